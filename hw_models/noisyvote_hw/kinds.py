@@ -1,0 +1,105 @@
+"""Kinds: interchangeable sections, such as faults, that a scenario picks by name."""
+
+import hashlib
+import importlib
+import inspect
+import pkgutil
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, ClassVar, Self
+from uuid import uuid4
+
+from pydantic import Field, ValidationInfo
+
+from noisyvote_hw.errors import InputError, suggest
+from noisyvote_hw.schema import Section
+
+
+class Kind(Section):
+    """A family is a subclass that sets `package`; its kinds are the subclasses there that name a `kind`.
+
+    A user's own kind is `module:Class`, or an entry point in the group `noisyvote.<last part of package>`.
+    """
+
+    package: ClassVar[str]
+    kind: str = Field(description="Which kind this is.")
+
+    @classmethod
+    def kinds(cls) -> dict[str, type[Self]]:
+        """The family's built-in kinds, by name."""
+        found = _classes_in(cls.package)
+        named = (one for one in found if issubclass(one, cls) and not one.model_fields["kind"].is_required())
+        return dict(sorted({one.model_fields["kind"].default: one for one in named}.items()))
+
+    @classmethod
+    def parse(cls, given: Any, info: ValidationInfo) -> Self:
+        """Turn `name` or `{kind: name, ...}` into that kind's model."""
+        if isinstance(given, cls):
+            return given
+        given = {"kind": given} if isinstance(given, str) else given
+        if not isinstance(given, dict) or not isinstance(given.get("kind"), str):
+            raise InputError(f"needs a kind: one of {', '.join(cls.kinds())}")
+        folder = (info.context or {}).get("folder", Path.cwd())
+        return cls._named(given["kind"], folder).model_validate(given, context=info.context)
+
+    @classmethod
+    def _named(cls, name: str, folder: Path) -> type[Self]:
+        if name in (kinds := cls.kinds()):
+            return kinds[name]
+        installed = {point.name: point.value for point in entry_points(group=f"noisyvote.{cls.family()}")}
+        if ":" not in (target := installed.get(name, name)):
+            raise InputError(f"unknown kind '{name}'; {suggest(name, [*kinds, *installed])}", "kind")
+        found = _import(target, folder)
+        if not (isinstance(found, type) and issubclass(found, cls)):
+            raise InputError(f"{target} is not among the {cls.family()}; derive it from {cls.__name__}", "kind")
+        return found
+
+    @classmethod
+    def family(cls) -> str:
+        return cls.package.rpartition(".")[2]
+
+    @property
+    def is_plug_in(self) -> bool:
+        return not type(self).__module__.startswith(self.package)
+
+    def content(self) -> dict[str, Any]:
+        return super().content() | ({"source": _source(type(self))} if self.is_plug_in else {})
+
+
+@cache
+def _classes_in(package: str) -> list[type]:
+    paths = importlib.import_module(package).__path__
+    modules = [importlib.import_module(f"{package}.{module.name}") for module in pkgutil.iter_modules(paths)]
+    return [one for module in modules for one in vars(module).values() if inspect.isclass(one)]
+
+
+def _import(target: str, folder: Path) -> object:
+    """Import `module:Class`, looking beside the scenario first."""
+    sys.path.insert(0, str(folder))
+    importlib.invalidate_caches()
+    try:
+        return pkgutil.resolve_name(target)
+    except Exception as error:
+        mend = "put the module beside the scenario, or install it"
+        raise InputError(f"cannot load {target} ({type(error).__name__}: {error}); {mend}", "kind") from error
+    finally:
+        sys.path.remove(str(folder))
+
+
+@cache
+def _source(plug_in: type) -> list[str]:
+    """Digests of a plug-in's package and of the loaded modules beside it, as they stood at its first use."""
+    home = getattr(sys.modules.get(plug_in.__module__), "__file__", None)
+    if home is None:  # typed at a prompt: there is no text to compare, so no stored result is trusted
+        return [uuid4().hex]
+    top, folder = plug_in.__module__.partition(".")[0], Path(home).parent
+    texts = []
+    for name, module in sorted(sys.modules.copy().items()):
+        file = Path(vars(module).get("__file__") or "/") if inspect.ismodule(module) else Path("/")
+        if name.partition(".")[0] == top or (file.parent == folder and folder.name != "site-packages"):
+            with suppress(OSError):
+                texts.append(hashlib.sha256(file.read_bytes()).hexdigest())
+    return texts

@@ -1,0 +1,68 @@
+"""How features and thresholds become unsigned codes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyvote_hw.arrays import Floats, Ints
+from noisyvote_hw.memory.image import Inputs
+from noisyvote_hw.trees import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class RankCoding:
+    """A feature's code is how many of that feature's thresholds lie below it. Exact when they all fit the word."""
+
+    cuts: list[Floats]
+
+    @classmethod
+    def fit(cls, trees: Sequence[Tree], features: int, bits: int) -> "RankCoding":
+        used = np.concatenate([tree.feature[tree.left >= 0] for tree in trees])
+        thresholds = np.concatenate([tree.threshold[tree.left >= 0] for tree in trees])
+        return cls([_thinned(np.unique(thresholds[used == f]), 2**bits - 1) for f in range(features)])
+
+    def inputs(self, features: Floats) -> Inputs:
+        ranks = [np.searchsorted(cuts, column) for cuts, column in zip(self.cuts, features.T, strict=True)]
+        return np.column_stack(ranks).astype(np.uint32)
+
+    def thresholds(self, feature: Ints, threshold: Floats) -> Ints:
+        """The rank of the nearest threshold that was kept."""
+        codes = np.zeros(len(feature), np.int64)
+        for f in np.unique(feature):
+            cuts, mine = self.cuts[f], threshold[feature == f]
+            above = np.minimum(np.searchsorted(cuts, mine), len(cuts) - 1)
+            below = np.maximum(above - 1, 0)
+            codes[feature == f] = np.where(mine - cuts[below] < cuts[above] - mine, below, above)
+        return codes
+
+
+def _thinned(cuts: Floats, most: int) -> Floats:
+    return cuts if len(cuts) <= most else cuts[((np.arange(most) + 0.5) * len(cuts) / most).astype(int)]
+
+
+@dataclass(frozen=True, eq=False)
+class FixedCoding:
+    """Each feature in power-of-two steps above the bottom of its training range, saturating at both ends."""
+
+    origin: Floats
+    step: Floats
+    top: int
+
+    @classmethod
+    def fit(cls, training: Floats, bits: int) -> "FixedCoding":
+        low, high, top = training.min(axis=0), training.max(axis=0), 2**bits - 1
+        step = 2.0 ** np.ceil(np.log2(np.where(high > low, high - low, 1) / top))
+        step = np.where(np.rint(high / step) - np.floor(low / step) > top, 2 * step, step)
+        return cls(np.floor(low / step) * step, step, top)
+
+    def inputs(self, features: Floats) -> Inputs:
+        codes = np.clip(np.rint((features - self.origin) / self.step), 0, self.top)
+        return np.ascontiguousarray(codes, np.uint32)
+
+    def thresholds(self, feature: Ints, threshold: Floats) -> Ints:
+        """Rounded down: to the nearest code, a threshold of 1.5 would send both 1 and 2 to the left."""
+        return np.clip(np.floor((threshold - self.origin[feature]) / self.step[feature]), 0, self.top).astype(np.int64)
+
+
+Coding = RankCoding | FixedCoding

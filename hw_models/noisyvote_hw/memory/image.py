@@ -1,0 +1,156 @@
+"""A node's memory image, and the walk that turns it into outputs. This is the reference for firmware and RTL.
+
+The walk starts at vertex 0 with a sum of 0 and repeats:
+
+1. An address at or past `vertices`, or a word with an error that cannot be corrected, is a detected error.
+2. At a leaf, add the signed value to the sum. After `trees` leaves the sum is the output; otherwise the pointer is
+   the next tree's root.
+3. At a branch, a feature index at or past `features`, or a branch after `depth` of them in this tree, is a detected
+   error. Go to the pointer if the input is at most the value, both unsigned, and else to the pointer plus one.
+
+Each field is masked to its width after correction.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noisyvote_hw.arrays import Bits, Flags, Floats, Ints
+from noisyvote_hw.jit import kernel
+from noisyvote_hw.memory import protection
+from noisyvote_hw.memory.layout import FEATURE_AT, HAMMING_AT, LEAF_AT, POINTER_AT, Protection
+
+Inputs = NDArray[np.uint32]  # coded features, (rows, features)
+
+_LANES = 256
+_STAY = np.uint64(0xFFFFFFFF)  # a threshold that no input exceeds
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """The stored words, and the registers that say how to read them. Registers cannot be hit."""
+
+    words: Bits
+    protection: Protection
+    value_bits: int
+    features: int
+    trees: int
+    depth: int
+    step: float  # what one unit of the sum is worth
+
+    @property
+    def vertices(self) -> int:
+        return len(self.words) // protection.copies(self.protection)
+
+    @property
+    def feature_bits(self) -> int:
+        return (self.features - 1).bit_length()
+
+    @property
+    def pointer_bits(self) -> int:
+        return (self.vertices - 1).bit_length()
+
+    @cached_property
+    def stored_bits(self) -> list[int]:
+        """The positions in a word that exist, in their physical order."""
+        slots = [(0, self.value_bits), (FEATURE_AT, self.feature_bits), (POINTER_AT, self.pointer_bits), (LEAF_AT, 1)]
+        return [at + i for at, width in slots for i in range(width)] + protection.check_bits(self.protection)
+
+    @property
+    def size_bits(self) -> int:
+        return len(self.words) * len(self.stored_bits)
+
+    def field(self, word: int, position: int) -> str:
+        """What the bit at this position of a stored word holds."""
+        is_leaf = int(self.words[word]) >> LEAF_AT & 1
+        if position < FEATURE_AT:
+            return "leaf_value" if is_leaf else "threshold"
+        if position < LEAF_AT:
+            return "feature" if position < POINTER_AT else "pointer"
+        return "leaf_flag" if position < HAMMING_AT else "check"
+
+    def walk(self, inputs: Inputs, stored: Bits | None = None) -> tuple[Ints, Flags]:
+        """Each row's sum, and whether it met a detected error (its sum is then 0), from these or the intact words."""
+        data, broken = protection.read(self.words if stored is None else stored, self.protection)
+        return self.walk_data(inputs, data, broken)
+
+    def walk_data(self, inputs: Inputs, data: Bits, broken: Flags) -> tuple[Ints, Flags]:
+        """The walk over words that have been through `protection.read`."""
+        return _walk(*self._decode(data, broken), inputs, self.trees, self.depth)
+
+    def outputs(self, inputs: Inputs, stored: Bits | None = None) -> Floats:
+        """The model's output on each row; NaN where an error was detected."""
+        sums, detected = self.walk(inputs, stored)
+        return np.where(detected, np.nan, sums * self.step)
+
+    def visits(self, inputs: Inputs) -> Flags:
+        """Which rows read each vertex of the intact image, (vertices, rows)."""
+        return _visits(*self._decode(*protection.read(self.words, self.protection)), inputs, self.trees, self.depth)
+
+    def _decode(self, data: Bits, broken: Flags) -> tuple[Bits, Ints, Ints]:
+        return _decode(data, broken, self.value_bits, self.feature_bits, self.pointer_bits, self.features)
+
+
+@kernel
+def _decode(
+    data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointer_bits: int, features: int
+) -> tuple[Bits, Ints, Ints]:
+    """Tables for a walk without branches, in which leaves and errors lead back to themselves.
+
+    A move packs threshold, feature and pointer. `onward` is a leaf's pointer, and -1 at any other address.
+    """
+    addresses = (1 << pointer_bits) + 1
+    moves = np.arange(addresses).astype(np.uint64) << np.uint64(48) | _STAY
+    values, onward = np.zeros(addresses, np.int64), np.full(addresses, -1)
+    for at in range(len(data)):
+        word = np.int64(data[at])
+        value = word & ((1 << value_bits) - 1)
+        feature = word >> FEATURE_AT & ((1 << feature_bits) - 1)
+        pointer = word >> POINTER_AT & ((1 << pointer_bits) - 1)
+        if broken[at]:
+            continue
+        if word >> LEAF_AT & 1:
+            values[at], onward[at] = value - (value >> (value_bits - 1) << value_bits), pointer
+        elif feature < features:
+            moves[at] = value | feature << 32 | pointer << 48
+    return moves, values, onward
+
+
+@kernel
+def _walk(moves: Bits, values: Ints, onward: Ints, inputs: Inputs, trees: int, depth: int) -> tuple[Ints, Flags]:
+    rows, width = len(inputs), np.uint64(inputs.shape[1])
+    sums, detected = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
+    at = np.empty(_LANES, np.uint64)
+    for first in range(0, rows, _LANES):
+        codes, total, failed = inputs[first : first + _LANES].ravel(), sums[first:], detected[first:]
+        lanes = min(_LANES, rows - first)
+        at[:] = 0
+        for _ in range(trees):
+            for _ in range(depth):
+                for i in range(lanes):
+                    move = moves[at[i]]
+                    code = codes[np.uint64(i) * width + (move >> np.uint64(32) & np.uint64(0xFFFF))]
+                    at[i] = (move >> np.uint64(48)) + np.uint64(code > np.uint32(move))
+            for i in range(lanes):
+                root = onward[at[i]]
+                failed[i] |= root < 0
+                total[i] = 0 if failed[i] else total[i] + values[at[i]]
+                at[i] = max(root, 0)
+    return sums, detected
+
+
+@kernel
+def _visits(moves: Bits, values: Ints, onward: Ints, inputs: Inputs, trees: int, depth: int) -> Flags:
+    seen = np.zeros((len(values), len(inputs)), np.bool_)
+    for i in range(len(inputs)):
+        at = 0
+        for _ in range(trees):
+            seen[at, i] = True
+            for _ in range(depth):
+                move = np.int64(moves[at])
+                at = (move >> 48) + (inputs[i, move >> 32 & 0xFFFF] > (move & 0xFFFFFFFF))
+                seen[at, i] = True
+            at = onward[at]
+    return seen

@@ -1,0 +1,73 @@
+"""The `memory` section, and the packing of trees into images."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw.arrays import Floats, Ints
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.formats.rounding import finest_step
+from noisyvote_hw.memory import layout
+from noisyvote_hw.memory.coding import Coding, FixedCoding, RankCoding
+from noisyvote_hw.memory.image import Image
+from noisyvote_hw.memory.protection import protect
+from noisyvote_hw.schema import Section
+from noisyvote_hw.trees import Tree
+
+
+class Memory(Section):
+    """Run each node's trees from a bit-level image, which upsets can hit and devices can load."""
+
+    bits: int = Field(
+        16, ge=2, le=layout.VALUE_BITS, description="Width of a threshold or leaf value. 16 is a block RAM's width."
+    )
+    inputs: Literal["rank", "fixed"] = Field(
+        "rank",
+        description="`rank` codes a feature by its place among the thresholds, which sends no row to a wrong leaf. "
+        "`fixed` codes it in equal steps, as a converter would.",
+    )
+    protection: layout.Protection = Field("none", description="The code that guards each word.")
+    scrub_every_s: float | None = Field(
+        None, ge=1e-9, le=1e15, description="Seconds between rewrites from an intact copy. Default: never."
+    )
+
+    def coding(self, members: Sequence[Sequence[Tree]], training: Floats) -> Coding:
+        """One coding of the features for all nodes, so that a device that hosts several is sent each row once."""
+        features = training.shape[1]
+        if features > (most := 2**layout.FEATURE_BITS):
+            raise InputError(f"an image addresses {most} features, and the data has {features}; drop some")
+        if self.inputs == "fixed":
+            return FixedCoding.fit(training, self.bits)
+        return RankCoding.fit([tree for member in members for tree in member], features, self.bits)
+
+    def image(self, trees: Sequence[Tree], coding: Coding, features: int) -> Image:
+        """Lay one node's trees end to end, each in breadth-first order, so that siblings are neighbours."""
+        orders, depths = zip(*map(_breadth_first, trees), strict=True)
+        roots = np.cumsum([0, *map(len, orders)])
+        if roots[-1] > (most := 2**layout.POINTER_BITS):
+            mend = "lower ensemble.max_depth, or share the trees among more nodes"
+            raise InputError(f"a node's image holds {most:,} tree vertices, and one needs {roots[-1]:,}; {mend}")
+        step = finest_step(np.concatenate([tree.value[tree.left < 0] for tree in trees]), self.bits)
+        words = []
+        for tree, order, root, onward in zip(trees, orders, roots, [*roots[1:-1], 0], strict=False):
+            branches = order[is_branch := tree.left[order] >= 0]
+            leaf_values = np.rint(np.where(is_branch, 0, tree.value[order]) / step).astype(np.int64)
+            word = leaf_values & (2**self.bits - 1) | onward << layout.POINTER_AT | 1 << layout.LEAF_AT
+            word[is_branch] = (
+                coding.thresholds(tree.feature[branches], tree.threshold[branches])
+                | tree.feature[branches] << layout.FEATURE_AT
+                | (root + 1 + 2 * np.arange(len(branches))) << layout.POINTER_AT
+            )
+            words.append(word.astype(np.uint64))
+        stored = protect(np.concatenate(words), self.protection)
+        return Image(stored, self.protection, self.bits, features, len(trees), max(depths), step)
+
+
+def _breadth_first(tree: Tree) -> tuple[Ints, int]:
+    """The tree's vertices level by level, and its depth."""
+    levels = [np.zeros(1, np.int64)]
+    while len(branches := levels[-1][tree.left[levels[-1]] >= 0]):
+        levels.append(np.column_stack([tree.left[branches], tree.right[branches]]).ravel())
+    return np.concatenate(levels), len(levels) - 1
