@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 from uuid import uuid4
 
-from pydantic import Field, ValidationInfo
+from pydantic import Field, ValidationInfo, field_validator
 
 from noisyvote_hw.errors import InputError, suggest
-from noisyvote_hw.schema import Section
+from noisyvote_hw.schema import NodeList, Section
 
 
 class Kind(Section):
@@ -67,6 +67,41 @@ class Kind(Section):
 
     def content(self) -> dict[str, Any]:
         return super().content() | ({"source": _source(type(self))} if self.is_plug_in else {})
+
+
+class Labelled(Kind):
+    """An item of a list, which `sweep`, `--set` and the results address by its label."""
+
+    label: str | None = Field(
+        None, min_length=1, max_length=80, description="Its name in paths and results. Default: its kind."
+    )
+
+    @field_validator("label")
+    @classmethod
+    def _printable(cls, label: str | None) -> str | None:
+        if label is not None and not (label.isprintable() and label.strip()):
+            raise InputError("must be printable text on one line")
+        return label
+
+    @property
+    def name(self) -> str:
+        return self.label or self.kind
+
+
+class Placed(Labelled):
+    """An item that acts on some of the nodes."""
+
+    nodes: NodeList | None = Field(None, description="The nodes it acts on, counted from 0. Default: all.")
+
+    def placed(self, size: int) -> list[int]:
+        """Its nodes, in an ensemble of this size."""
+        if self.nodes is None:
+            return list(range(size))
+        if max(self.nodes) >= size:
+            raise InputError(f"there is no node {max(self.nodes)}; the {size} nodes are 0 to {size - 1}", "nodes")
+        if len(set(self.nodes)) < len(self.nodes):
+            raise InputError("names a node twice; list each once", "nodes")
+        return list(self.nodes)
 
 
 @cache
