@@ -1,0 +1,68 @@
+"""The numbers and layouts of the node protocol, which docs/protocol.md describes. All are little-endian."""
+
+from enum import IntEnum
+from struct import Struct
+from typing import NamedTuple
+
+import numpy as np
+
+from noisyvote_hw.memory.layout import Protection
+
+VERSION = 1
+REPLY = 0x80  # set in the command byte of a reply
+PROTECTIONS: tuple[Protection, ...] = ("none", "parity", "secded", "tmr")
+
+
+class Command(IntEnum):
+    HELLO = 1
+    RESET = 2
+    DEFINE = 3
+    LOAD = 4
+    READ = 5
+    FLIP = 6
+    INFER = 7
+
+
+class Status(IntEnum):
+    OK = 0
+    UNKNOWN_COMMAND = 1
+    NOT_RESET = 2
+    BAD_ARGUMENT = 3
+
+
+REQUEST_HEAD = Struct("<BB")  # sequence, command
+REPLY_HEAD = Struct("<BBB")  # sequence, command | REPLY, status
+LIMITS = Struct("<BBB?HHIH")
+RESET = Struct("<HBB")  # features, value bits, protection
+DEFINE = Struct("<IHHHH")  # address, slot, vertices, trees, depth
+READ = Struct("<IH")  # address, count
+ADDRESS = Struct("<I")
+WORD = np.dtype("<u8")
+
+
+class Limits(NamedTuple):
+    """What a device says of itself in reply to HELLO."""
+
+    version: int
+    protection_mask: int
+    value_bits: int
+    counts_cycles: bool
+    features: int
+    nodes: int
+    words: int
+    request_bytes: int
+
+    @property
+    def protections(self) -> list[Protection]:
+        return [name for bit, name in enumerate(PROTECTIONS) if self.protection_mask >> bit & 1]
+
+
+def code_type(value_bits: int) -> np.dtype:
+    """One feature of one row in an INFER request."""
+    return np.dtype("<u2" if value_bits <= 16 else "<u4")
+
+
+def result_type(value_bits: int, counts_cycles: bool) -> np.dtype:
+    """One node's result on one row in an INFER reply."""
+    fields = [("detected", "u1"), ("sum", "<i4" if value_bits <= 16 else "<i8")]
+    return np.dtype([*fields, ("cycles", "<u4")] if counts_cycles else fields)
