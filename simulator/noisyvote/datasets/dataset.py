@@ -1,0 +1,98 @@
+"""A data set in memory, and how it is made from a table's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyvote.datasets.labels import read_groups, read_labels
+from noisyvote.datasets.split import Task
+from noisyvote_hw.arrays import Floats, Ints
+from noisyvote_hw.errors import InputError, under
+from noisyvote_hw.tables.table import Column, Table, markers_of
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user wants of a table's columns. Those not named here are the features."""
+
+    task: Task
+    target: int | str
+    drop: tuple[int | str, ...] = ()
+    group: int | str | None = None
+    positive: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    features: Floats  # (rows, features)
+    targets: Floats
+    names: tuple[str, ...]  # of the features; empty where the file gives none
+    groups: Ints | None = None  # each row's subject, from 0
+    labels: tuple[str, str] | None = None  # the classes -1 and +1
+    dropped_rows: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def from_table(table: Table, roles: Roles) -> Dataset:
+    target, group, columns = _cast(table, roles)
+    notes = list(table.notes)
+    markers = markers_of(table.hints)
+    empty = [column for column in columns if all(cell.lower() in markers for cell in column.cells)]
+    notes += [f"Ignored {column}, which has no values." for column in empty]
+    if not (columns := [column for column in columns if column not in empty]):
+        mend = "set `separator`" if len(table.columns) == 1 else "drop fewer columns"
+        raise InputError(f"{table.source} has no column left to be a feature; {mend}")
+
+    mark = table.decimal_mark([*columns, target] if roles.task == "regression" else columns)
+    mend = "list the column under `drop`, or, if this marks a missing value, list it under `missing`"
+    features = np.column_stack([table.numbers(column, mark, mend) for column in columns])
+    labels = None
+    if roles.task == "regression":
+        mend = "choose another `target`, say `task: classification`, or list it under `missing`"
+        targets = table.numbers(target, mark, mend)
+        notes.append(f"The target is {target}.")
+    else:
+        targets, labels = read_labels(table, target, mark, roles.positive)
+        notes.append(f"The target is {target}: '{labels[1]}' is the positive class and '{labels[0]}' the negative.")
+    subjects = read_groups(table, group) if group else np.zeros(len(targets))
+
+    gaps = np.isnan(np.column_stack([features, targets, subjects]))
+    kept = ~gaps.any(axis=1)
+    if not kept.all():
+        worst = [*columns, target, group][int(gaps.sum(axis=0).argmax())]
+        if not kept.any():
+            raise InputError(f"every row of {table.source} lacks a value, most often in {worst}; fill or `drop` it")
+        where = f"the first on line {table.lines[~kept][0]}, most often in {worst}"
+        notes.append(f"Dropped {(~kept).sum():,} of {len(kept):,} rows for a missing value: {where}.")
+    if labels and np.ptp(targets[kept]) == 0:
+        lost = labels[int(targets[kept][0] < 0)]
+        raise InputError(f"every row of class '{lost}' lacks a value, which leaves one class; fill the gaps or `drop`")
+    notes += [f"The feature in {one} only counts the rows; consider `drop`." for one in _counters(columns, features)]
+    groups = np.unique(subjects[kept], return_inverse=True)[1] if group else None
+    names = tuple(column.name for column in columns)
+    return Dataset(features[kept], targets[kept], names, groups, labels, int((~kept).sum()), tuple(notes))
+
+
+def _cast(table: Table, roles: Roles) -> tuple[Column, Column | None, list[Column]]:
+    """The target, the group and the features."""
+    with under("target"):
+        target = table.column(roles.target)
+    with under("group"):
+        group = None if roles.group is None else table.column(roles.group)
+        if group is target:
+            raise InputError(f"{target} is the target; name the column that tells subjects apart")
+    with under("drop"):
+        dropped = {table.column(which) for which in roles.drop}
+        if target in dropped:
+            raise InputError(f"{target} is the target; take it off this list")
+    return (
+        target,
+        group,
+        [column for column in table.columns if column not in dropped and column not in (target, group)],
+    )
+
+
+def _counters(columns: Sequence[Column], features: Floats) -> list[Column]:
+    counting = (np.diff(features, axis=0) == 1).all(axis=0) & (len(features) >= 10) & (len(columns) > 1)
+    return [column for column, counts in zip(columns, counting, strict=True) if counts]

@@ -1,0 +1,52 @@
+"""Finding a published file, or fetching it once."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from noisyvote_hw.errors import InputError
+
+
+class Published(NamedTuple):
+    """A file pinned by its hash, since many copies in circulation are altered."""
+
+    name: str
+    sha256: str
+    address: str
+    direct: bool = True  # False where the address is a page for people
+
+    def locate(self) -> Path:
+        """Its path: in $NOISYVOTE_DATA, else in the cache, to which it is downloaded if need be."""
+        cache = platformdirs.user_cache_path("noisyvote") / "data"
+        own = os.environ.get("NOISYVOTE_DATA")
+        for folder in [Path(own).expanduser(), cache] if own else [cache]:
+            if (folder / self.name).is_file():
+                return self._checked(folder / self.name)
+        mend = f"get it from {self.address} and put it in {own or f'{cache}, or in a folder named by NOISYVOTE_DATA'}"
+        if not self.direct:
+            raise InputError(f"{self.name} was not found, and has no address to download it from unattended; {mend}")
+        return self._download(cache, mend)
+
+    def _checked(self, path: Path) -> Path:
+        try:
+            with path.open("rb") as file:
+                digest = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            raise InputError(f"cannot read {path} ({error.strerror}); check its permissions") from None
+        if digest != self.sha256:
+            cause = f"{path} is not the published file (its SHA-256 is {digest[:12]}..., not {self.sha256[:12]}...)"
+            raise InputError(f"{cause}; replace it from {self.address}, or use your copy through `file`")
+        return path
+
+    def _download(self, cache: Path, mend: str) -> Path:
+        import pooch
+
+        try:
+            return Path(pooch.retrieve(self.address, f"sha256:{self.sha256}", self.name, cache))
+        except ValueError:
+            raise InputError(f"the download of {self.name} does not have the published hash; {mend}") from None
+        except OSError as error:  # which the errors of requests are too
+            raise InputError(f"{self.name} could not be downloaded ({type(error).__name__}); {mend}") from None

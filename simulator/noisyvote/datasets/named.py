@@ -1,0 +1,124 @@
+"""The six real data sets of the two papers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from noisyvote.datasets.dataset import Roles
+from noisyvote.datasets.download import Published
+from noisyvote_hw.arrays import Floats
+from noisyvote_hw.tables.table import Column, Hints, Table, read_table
+
+_UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
+_HEART = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal num"
+_NUCLEUS = "radius,texture,perimeter,area,smoothness,compactness,concavity,concave points,symmetry,fractal dimension"
+
+
+@dataclass(frozen=True)
+class Named:
+    roles: Roles
+    credit: str
+    source: Published | Callable[[], Table]
+    prepare: Callable[[Table], Table] = lambda table: table
+
+    def table(self) -> Table:
+        if isinstance(self.source, Published):
+            return self.prepare(read_table(self.source.locate(), Hints(decimal=".")))
+        return self.source()
+
+
+def _shipped(name: str) -> Path:
+    """A file of scikit-learn's, found without the second that its import takes."""
+    package = find_spec("sklearn")
+    assert package is not None
+    return Path(str(package.origin)).parent / "datasets" / "data" / name
+
+
+def _table(source: str, names: Sequence[str], values: Floats) -> Table:
+    cells = [[repr(value).removesuffix(".0") for value in column] for column in values.T.tolist()]
+    columns = tuple(Column(name, at, cells[at]) for at, name in enumerate(names))
+    return Table(source, columns, np.arange(len(values)) + 1, ",", Hints(decimal="."), ())
+
+
+def _breast_cancer() -> Table:
+    names = [form.format(trait) for form in ("mean {}", "{} error", "worst {}") for trait in _NUCLEUS.split(",")]
+    values = np.loadtxt(_shipped("breast_cancer.csv"), delimiter=",", skiprows=1)
+    return _table("breast_cancer", [*names, "benign"], values)
+
+
+def _diabetes() -> Table:
+    """Scaled as `load_diabetes` scales it, so that a model trained on that can be imported."""
+    raw, targets = np.loadtxt(_shipped("diabetes_data_raw.csv.gz")), np.loadtxt(_shipped("diabetes_target.csv.gz"))
+    scaled = (raw - raw.mean(axis=0)) / raw.std(axis=0) / len(raw) ** 0.5
+    names = ["age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "progression"]
+    return _table("diabetes", names, np.column_stack([scaled, targets]))
+
+
+def _with_subjects(table: Table) -> Table:
+    """Recording phon_R01_S01_2 is of subject phon_R01_S01, whom `group` may call `name` or `subject`."""
+    subjects = [cell.rpartition("_")[0] for cell in table.columns[0].cells]
+    first, last = Column("name", 0, subjects), Column("subject", len(table.columns), subjects)
+    return replace(table, columns=(first, *table.columns[1:], last))
+
+
+def _with_diagnosis(table: Table) -> Table:
+    """Name the columns, and count grades 1 to 4 as disease."""
+    *features, grade = (replace(one, name=name) for one, name in zip(table.columns, _HEART.split(), strict=True))
+    return replace(table, columns=(*features, replace(grade, cells=[min(cell, "1") for cell in grade.cells])))
+
+
+NAMED = {
+    "breast_cancer": Named(
+        Roles("classification", "benign"),
+        "Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian, as shipped with scikit-learn",
+        _breast_cancer,
+    ),
+    "diabetes": Named(
+        Roles("regression", "progression"),
+        "Diabetes, from Efron, Hastie, Johnstone and Tibshirani, as shipped with scikit-learn",
+        _diabetes,
+    ),
+    "parkinsons": Named(
+        Roles("classification", "status", drop=("name", "subject")),
+        "Parkinsons, by Little (UCI Machine Learning Repository, CC BY 4.0)",
+        Published(
+            "parkinsons.data",
+            "a36116c2deac07895b79ce97a2f99a1b3720ac4892995ff5c3b9ccb397ed2bc5",
+            f"{_UCI}/parkinsons/parkinsons.data",
+        ),
+        _with_subjects,
+    ),
+    "heart": Named(
+        Roles("classification", "num"),
+        "Heart Disease (Cleveland), by Janosi, Steinbrunn, Pfisterer and Detrano "
+        "(UCI Machine Learning Repository, CC BY 4.0)",
+        Published(
+            "processed.cleveland.data",
+            "a74b7efa387bc9d108d7d0115d831fe9b414b29ae7124f331b622b4efa0427c8",
+            f"{_UCI}/heart-disease/processed.cleveland.data",
+        ),
+        _with_diagnosis,
+    ),
+    "white_wine": Named(
+        Roles("regression", "quality"),
+        "Wine Quality, by Cortez, Cerdeira, Almeida, Matos and Reis (UCI Machine Learning Repository, CC BY 4.0)",
+        Published(
+            "winequality-white.csv",
+            "76c3f809815c17c07212622f776311faeb31e87610d52c26d87d6e361b169836",
+            f"{_UCI}/wine-quality/winequality-white.csv",
+        ),
+    ),
+    "king_county": Named(
+        Roles("regression", "price", drop=("id", "date")),
+        "House Sales in King County, by harlfoxem (Kaggle, CC0)",
+        Published(
+            "kc_house_data.csv",
+            "d0875baa0251b21d4bdc9d2ae940a4fe0bb6009824f23dd0e2a5b2bf04557b7e",
+            "https://www.kaggle.com/datasets/harlfoxem/housesalesprediction",
+            direct=False,
+        ),
+    ),
+}

@@ -1,0 +1,204 @@
+"""The scenario's `data` section."""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, StrictInt, field_validator, model_validator
+
+from noisyvote.datasets.dataset import Dataset, Roles
+from noisyvote.datasets.download import Published
+from noisyvote.datasets.named import NAMED
+from noisyvote.datasets.sources import read_file, read_named
+from noisyvote.datasets.split import Rows, Split, Task
+from noisyvote.datasets.synthetic import LABEL_NOISE_VARIANCE, ROWS, SYNTHETIC
+from noisyvote_hw.arrays import Ints
+from noisyvote_hw.errors import InputError, suggest
+from noisyvote_hw.schema import InputFile, Section
+from noisyvote_hw.tables.records import WHITESPACE
+from noisyvote_hw.tables.table import Hints
+
+ColumnKey = Annotated[StrictInt | str, Field(union_mode="left_to_right")]
+NAMES = (*NAMED, *SYNTHETIC)
+
+_FOR_FILES = ("target", "separator", "decimal", "header", "missing")
+_SPELLED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": WHITESPACE, WHITESPACE: WHITESPACE}
+
+
+class Facts(NamedTuple):
+    rows: int  # kept
+    features: int
+    dropped_rows: int
+
+
+class Data(Section):
+    """The rows that the ensemble is trained and evaluated on: a named set, or a table of your own."""
+
+    name: str | None = Field(None, description=f"A data set of the papers: {', '.join(NAMES)}. Or give `file`.")
+    file: InputFile | None = Field(None, description="A text table in UTF-8, with one row a line. Or give `name`.")
+    target: ColumnKey | None = Field(
+        None, description="The file's column to predict: its name, or its index from 0 (-1 is the last)."
+    )
+    task: Task | None = Field(None, description="What the file's target is: one of two classes, or a number.")
+    drop: tuple[ColumnKey, ...] = Field((), description="Columns that are not features, by name or index.")
+    group: ColumnKey | None = Field(
+        None, description="A column of subjects, each kept on one side of the split. Default: rows are split singly."
+    )
+    positive: str | bool | None = Field(None, description="The label of class +1. Default: the one that sorts last.")
+    train_fraction: float = Field(
+        0.8, gt=0, le=1, description="The share of rows to train on. The default is the classification paper's."
+    )
+    evaluate_on: Literal["test", "train"] = Field(
+        "test", description="The rows to simulate: those held out, or the training rows, which allows a fraction of 1."
+    )
+    separator: str | None = Field(
+        None, description="The character between cells, or `tab` or `whitespace`. Default: found from the file."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark; the other one then sets off thousands. Default: found from the file."
+    )
+    header: bool | None = Field(None, description="Whether a line names the columns. Default: found from the file.")
+    missing: tuple[str, ...] = Field(
+        (), description="Markers of a missing value, beside the usual ones (an empty cell, ?, NA, NaN, null, ...)."
+    )
+
+    @field_validator("drop", "missing", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return (given,) if isinstance(given, str | int | float) else given
+
+    @field_validator("name")
+    @classmethod
+    def _known_name(cls, name: str | None) -> str | None:
+        if name is not None and name not in NAMES:
+            raise InputError(f"unknown data set '{name}' (your own table goes under `file`); {suggest(name, NAMES)}")
+        return name
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        if given is None or given.lower() in _SPELLED:
+            return given and _SPELLED[given.lower()]
+        if len(given) != 1 or given.isalnum() or given in '"\r\n\0':
+            raise InputError('must be one character such as ";", or `tab` or `whitespace`')
+        return given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.name is None) == (self.file is None):
+            raise InputError(f"needs either `file` or `name`, and not both; the names are {', '.join(NAMES)}")
+        if self.file and self.target is None:
+            raise InputError("a file needs `target`: the name or index of the column to predict", "target")
+        if self.file and self.task is None:
+            raise InputError("a file needs `task`: classification or regression", "task")
+        unused = (*_FOR_FILES, "drop", "group") if self.name in SYNTHETIC else _FOR_FILES if self.name else ()
+        for key in unused:
+            if getattr(self, key) not in (None, ()):
+                raise InputError(f"does not apply to the data set {self.name}; remove it", key)
+        if self.task not in (None, self.problem):
+            raise InputError(f"{self.name} is a {self.problem} set; remove this key", "task")
+        if self.positive is not None and self.problem == "regression":
+            raise InputError("regression has no classes; remove this key", "positive")
+        if self.train_fraction == 1 and self.evaluate_on == "test":
+            raise InputError("leaves no rows to test on; lower it, or say `evaluate_on: train`", "train_fraction")
+        return self
+
+    @property
+    def problem(self) -> Task:
+        """The task, whether it was given or comes with the name."""
+        if self.name is None:
+            return self.task or "regression"
+        return NAMED[self.name].roles.task if self.name in NAMED else "regression"
+
+    @cached_property
+    def _dataset(self) -> Dataset:
+        """For a synthetic set, a stand-in of the right shape."""
+        positive = None if self.positive is None else str(self.positive)
+        if self.file is not None and self.target is not None:
+            known_name = self.target if isinstance(self.target, str) else None
+            hints = Hints(self.separator, self.decimal, self.header, self.missing, known_name)
+            return read_file(self.file, hints, Roles(self.problem, self.target, self.drop, self.group, positive))
+        if self.name in NAMED:
+            return read_named(self.name, self.drop, self.group, positive)
+        synthetic = SYNTHETIC[str(self.name)]
+        note = (
+            f"Each trial draws {ROWS:,} rows of f = {synthetic.formula}, trains on labels with noise of variance "
+            f"{LABEL_NOISE_VARIANCE}, and is scored against f itself."
+        )
+        return Dataset(np.zeros((ROWS, synthetic.features)), np.zeros(ROWS), ("",) * synthetic.features, notes=(note,))
+
+    def load(self) -> None:
+        rows, groups = self.facts.rows, self._dataset.groups
+        if self.train_fraction == 1:
+            return
+        if self._training_rows == 0 or self.evaluation_rows == 0:
+            side = "train" if self._training_rows == 0 else "test"
+            mend = "change it, or say `train_fraction: 1` and `evaluate_on: train`"
+            raise InputError(
+                f"{self.train_fraction:g} of {rows} rows leaves none to {side} on; {mend}", "train_fraction"
+            )
+        if groups is not None and groups.max() == 0:
+            raise InputError("all rows are of one subject, who cannot be on both sides; name another column", "group")
+
+    def content(self) -> dict[str, Any]:
+        source = NAMED[self.name].source if self.name in NAMED else None
+        return super().content() | ({"sha256": source.sha256} if isinstance(source, Published) else {})
+
+    @property
+    def facts(self) -> Facts:
+        rows, features = self._dataset.features.shape
+        return Facts(rows, features, self._dataset.dropped_rows)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """x0, x1, ... stand in for names that the table does not give."""
+        return tuple(name or f"x{at}" for at, name in enumerate(self._dataset.names))
+
+    @property
+    def has_feature_names(self) -> bool:
+        return all(self._dataset.names)
+
+    @property
+    def labels(self) -> tuple[str, str] | None:
+        """The classes -1 and +1 as the table spells them."""
+        return self._dataset.labels
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of how the data were read."""
+        return list(self._dataset.notes)
+
+    @property
+    def _training_rows(self) -> int:
+        return int(self.train_fraction * self.facts.rows + 0.5)
+
+    @property
+    def evaluation_rows(self) -> int:
+        """Exact, except under `group`, where whole subjects make it vary from trial to trial."""
+        return self._training_rows if self.evaluate_on == "train" else self.facts.rows - self._training_rows
+
+    @property
+    def varies(self) -> bool:
+        """Whether trials differ in their rows."""
+        return self.train_fraction < 1 or self.name in SYNTHETIC
+
+    def split(self, rng: np.random.Generator) -> Split:
+        features, exact, observed = self._dataset.features, self._dataset.targets, self._dataset.targets
+        if self.name in SYNTHETIC:
+            features, exact, observed = SYNTHETIC[self.name].draw(rng)
+        training, held_out = self._partition(rng)
+        evaluation = training if self.evaluate_on == "train" else held_out
+        return Split(
+            Rows(features[training], observed[training], training),
+            Rows(features[evaluation], exact[evaluation], evaluation),
+        )
+
+    def _partition(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        order = np.arange(self.facts.rows) if self.train_fraction == 1 else rng.permutation(self.facts.rows)
+        if self.train_fraction == 1 or (groups := self._dataset.groups) is None:
+            return order[: self._training_rows], order[self._training_rows :]
+        subjects = rng.permutation(groups.max() + 1)
+        rows_so_far = np.bincount(groups)[subjects].cumsum()[:-1]
+        taken = np.abs(rows_so_far - self._training_rows).argmin() + 1
+        trains = np.isin(groups[order], subjects[:taken])
+        return order[trains], order[~trains]

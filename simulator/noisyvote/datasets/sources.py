@@ -1,0 +1,43 @@
+"""Reading a data set once, however many points of a sweep ask for it."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from noisyvote.datasets.dataset import Dataset, Roles, from_table
+from noisyvote.datasets.named import NAMED
+from noisyvote_hw.errors import under
+from noisyvote_hw.tables.records import MAX_BYTES
+from noisyvote_hw.tables.table import Hints, read_table
+
+
+def read_file(path: Path, hints: Hints, roles: Roles) -> Dataset:
+    digest = None
+    with suppress(OSError), path.open("rb") as file:  # the reader reports a file that is unreadable or too large
+        if path.stat().st_size <= MAX_BYTES:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return _read_file(path, digest, hints, roles)
+
+
+@lru_cache(maxsize=4)
+def _read_file(path: Path, _digest: str | None, hints: Hints, roles: Roles) -> Dataset:
+    with under("file"):
+        table = read_table(path, hints)
+    return _read_only(from_table(table, roles))
+
+
+@lru_cache(maxsize=8)
+def read_named(name: str, drop: tuple[int | str, ...], group: int | str | None, positive: str | None) -> Dataset:
+    named = NAMED[name]
+    with under("name"):
+        table = named.table()
+    dataset = from_table(table, replace(named.roles, drop=named.roles.drop + drop, group=group, positive=positive))
+    return _read_only(replace(dataset, notes=(f"Data: {named.credit}.", *dataset.notes)))
+
+
+def _read_only(dataset: Dataset) -> Dataset:
+    """It is shared, so nobody may write to it."""
+    dataset.features.flags.writeable = dataset.targets.flags.writeable = False
+    return dataset

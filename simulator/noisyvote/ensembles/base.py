@@ -1,0 +1,72 @@
+"""The scenario's `ensemble` section: the family of ways to come by an ensemble."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote.datasets.section import Data
+from noisyvote.datasets.split import Rows
+from noisyvote.ensembles.ensemble import Ensemble
+from noisyvote.ensembles.forest import Forest
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.kinds import Kind
+from noisyvote_hw.schema import MAX_NODES
+
+MAX_TREES = 100_000
+
+
+class EnsembleKind(Kind):
+    package: ClassVar[str] = "noisyvote.ensembles"
+    has_trees: ClassVar[bool] = True
+
+    def check(self, data: Data) -> None:
+        """Refuse data that this ensemble cannot take."""
+        if (count := self.node_count(data)) > MAX_NODES:
+            mend = "share the trees among fewer with `nodes`" if self.has_trees else "`drop` some of the data's columns"
+            raise InputError(f"{count:,} nodes are past the limit of {MAX_NODES:,}; {mend}")
+
+    @abstractmethod
+    def node_count(self, data: Data) -> int: ...
+
+    @abstractmethod
+    def train(self, data: Data, rows: Rows, rng: np.random.Generator) -> Ensemble:
+        """An ensemble of exactly `node_count` nodes."""
+
+    @property
+    def is_random(self) -> bool:
+        """Whether two trainings on the same rows can differ."""
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of this ensemble."""
+        return []
+
+
+class TreeEnsemble(EnsembleKind):
+    """An ensemble of trees, which are shared out among the nodes."""
+
+    nodes: int | None = Field(
+        None, ge=1, le=MAX_NODES, description="How many nodes the trees are dealt to, in turn. Default: one a tree."
+    )
+
+    @property
+    @abstractmethod
+    def tree_count(self) -> int: ...
+
+    @abstractmethod
+    def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
+        """A forest of exactly `tree_count` trees."""
+
+    def check(self, data: Data) -> None:
+        if self.node_count(data) > self.tree_count:
+            raise InputError(f"{self.tree_count} trees cannot fill {self.nodes} nodes; ask for fewer nodes", "nodes")
+        super().check(data)
+
+    def node_count(self, data: Data) -> int:
+        return self.nodes or self.tree_count
+
+    def train(self, data: Data, rows: Rows, rng: np.random.Generator) -> Ensemble:
+        return self.grow(data, rows, rng).deal(self.node_count(data))

@@ -1,0 +1,54 @@
+"""Trees and the rule that joins them, before they are dealt to nodes."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from noisyvote.datasets.split import Task
+from noisyvote.ensembles.ensemble import Ensemble
+from noisyvote_hw.arrays import Ints
+from noisyvote_hw.trees import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Its score is `base` plus the mean or the sum of the trees. A classifier decides by the score's sign."""
+
+    trees: tuple[Tree, ...]
+    task: Task
+    averaged: bool
+    base: float = 0.0
+    tie: Literal[-1, 1] = 1
+
+    def deal(self, nodes: int) -> Ensemble:
+        """Give tree t to node t mod `nodes`, leaving the ensemble's own prediction as it is."""
+        trees, base = self.trees, self.base
+        if self.task == "classification" and base:
+            trees, base = tuple(rescaled(tree, 1, base if self.averaged else base / len(trees)) for tree in trees), 0.0
+        hands = tuple(trees[node::nodes] for node in range(nodes))
+        if self.averaged and nodes < len(trees):
+            # Every tree must keep the weight 1/T, so a node with an extra tree swings more than the others. Scaling
+            # about a typical output keeps each node near the target all the same; the centre cancels in the mean.
+            leaves = (tree.value[tree.left < 0].mean() for tree in trees)
+            centre = float(np.mean(list(leaves))) if self.task == "regression" else 0.0
+            scale = nodes / len(trees)
+            hands = tuple(
+                tuple(rescaled(tree, scale, centre * (1 / len(hand) - scale)) for tree in hand) for hand in hands
+            )
+        return Ensemble(hands, self.averaged, base, self.tie)
+
+    def negated(self) -> Self:
+        """The same classifier, with the other class as +1."""
+        trees = tuple(rescaled(tree, -1) for tree in self.trees)
+        return replace(self, trees=trees, base=-self.base, tie=-1 if self.tie == 1 else 1)
+
+
+def rescaled(tree: Tree, scale: float, shift: float = 0.0) -> Tree:
+    """The tree that gives `scale` times this one's output, plus `shift`."""
+    return replace(tree, value=tree.value * scale + shift)
+
+
+def rewired(tree: Tree, columns: Ints) -> Tree:
+    """The tree that reads column `columns[k]` where this one reads feature k."""
+    return replace(tree, feature=np.where(tree.left < 0, 0, columns[tree.feature]))

@@ -1,0 +1,27 @@
+"""Node outputs that were recorded elsewhere."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from noisyvote.datasets.section import Data
+from noisyvote.datasets.split import Rows
+from noisyvote.ensembles.base import EnsembleKind
+from noisyvote.ensembles.ensemble import Ensemble
+
+
+class Recorded(EnsembleKind):
+    """Each feature column already is one node's output. Its own rule is the sign of the sum, or the mean."""
+
+    kind: str = "recorded"
+    has_trees: ClassVar[bool] = False
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    def node_count(self, data: Data) -> int:
+        return data.facts.features
+
+    def train(self, data: Data, rows: Rows, rng: np.random.Generator) -> Ensemble:
+        return Ensemble(None, averaged=data.problem == "regression")
