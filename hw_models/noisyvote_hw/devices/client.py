@@ -71,6 +71,10 @@ class Client:
             data += self._call(Command.INFER, batch.tobytes(), len(batch) * row_bytes)
         return np.frombuffer(data, result).reshape(len(codes), self._nodes)
 
+    def most_features(self, value_bits: int) -> int:
+        """A row must also fit in one request."""
+        return min(self.limits.features, self._room_bytes // protocol.code_type(value_bits).itemsize)
+
     def _call(self, command: Command, arguments: bytes, reply_bytes: int = 0) -> bytes:
         status, data = self.link.ask(command, arguments, reply_bytes)
         if status == Status.NOT_RESET:
@@ -92,8 +96,7 @@ class Client:
         if image.value_bits > limits.value_bits:
             mend = f"lower memory.bits to {limits.value_bits}"
             raise InputError(f"stores values of {limits.value_bits} bits, not {image.value_bits}; {mend}")
-        features = min(limits.features, self._room_bytes // protocol.code_type(image.value_bits).itemsize)
-        if image.features > features:
+        if image.features > (features := self.most_features(image.value_bits)):
             raise InputError(f"takes {features} features, and the data has {image.features}; list some in data.drop")
         if len(images) > limits.nodes:
             raise InputError(f"hosts {limits.nodes:,} nodes, not {len(images):,}; {spread}", "nodes")

@@ -1,0 +1,173 @@
+"""The conformance suite: what any device must do, held against the software node. It overwrites the device's memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from noisyvote_hw.devices import framing, protocol, samples
+from noisyvote_hw.devices.client import Client
+from noisyvote_hw.devices.protocol import ADDRESS, DEFINE, PROTECTIONS, READ, REQUEST_HEAD, RESET, WORD, Command, Status
+from noisyvote_hw.errors import DeviceError
+from noisyvote_hw.memory.image import Image, Inputs
+from noisyvote_hw.memory.layout import Protection
+from noisyvote_hw.memory.protection import copies
+
+Check = Callable[[Client, np.random.Generator], None]  # raises DeviceError if the device fails it
+
+_VALUE = 0xDBC0  # both of the bytes that a frame must escape
+
+
+def checks(client: Client) -> dict[str, Check]:
+    """The checks that apply to this device, by what each shows."""
+    agreement = {
+        f"agrees with the software node on intact and damaged images, protection {name}": partial(_agrees, name)
+        for name in client.limits.protections
+    }
+    return {
+        "keeps every stored bit, at both ends of its memory": _keeps_words,
+        **agreement,
+        "flips once when a request is repeated": _flips_once,
+        "rejects every single-bit corruption of a frame": _rejects_corruption,
+        "recovers from noise, and from cut and overlong frames": _recovers,
+        "refuses unknown commands and bad arguments": _refuses,
+    }
+
+
+def outcomes(client: Client, seed: int = 0) -> Iterator[tuple[str, DeviceError | None]]:
+    """Run each check, and say how it failed. A device that has stopped answering ends the suite."""
+    for name, check in checks(client).items():
+        try:
+            check(client, np.random.default_rng(seed))
+        except DeviceError as failure:
+            yield name, failure
+            client.link.ask(Command.HELLO)
+        else:
+            yield name, None
+
+
+def _keeps_words(client: Client, rng: np.random.Generator) -> None:
+    limits = client.limits
+    for protection in limits.protections:
+        vertices = min(limits.words // copies(protection), 64)
+        image = samples.random_image(
+            rng, protection, limits.value_bits, client.most_features(limits.value_bits), vertices
+        )
+        client.install([image])
+        mask = np.uint64(sum(1 << position for position in image.stored_bits))
+        words = rng.integers(0, 2**64, min(limits.words // 2, 16), np.uint64) & mask
+        written = {0: words, limits.words - len(words): words ^ mask}
+        for address, content in written.items():
+            client.load(address, content)
+        for address, content in written.items():
+            _expect(np.array_equal(client.read(address, len(content)), content), f"words from {address} on differ")
+
+
+def _agrees(protection: Protection, client: Client, rng: np.random.Generator) -> None:
+    limits = client.limits
+    nodes, most = min(limits.nodes, 4), client.most_features(limits.value_bits)
+    sizes = [min(size, limits.words // nodes // copies(protection)) for size in (27, 15, 5, 1)[:nodes]]
+    narrow, few = int(rng.integers(2, limits.value_bits + 1)), min(int(rng.integers(3, 8)), most)
+    for bits, features, rows, rounds in [(limits.value_bits, few, 12, 8), (narrow, 1, 8, 4), (narrow, most, 1, 1)]:
+        intact = held = [samples.random_image(rng, protection, bits, features, size) for size in sizes]
+        addresses = client.install(intact)
+        _same_results(client, intact, samples.random_inputs(rng, intact[0], rows))
+        for _ in range(rounds):
+            before, held = held, [replace(image, words=samples.damaged(rng, image)) for image in intact]
+            for address, old, new in zip(addresses, before, held, strict=True):
+                for at in np.flatnonzero(masks := old.words ^ new.words).tolist():
+                    client.flip(address + at, int(masks[at]))
+            _same_results(client, held, samples.random_inputs(rng, intact[0], rows))
+
+
+def _same_results(client: Client, images: list[Image], inputs: Inputs) -> None:
+    for slot, (image, results) in enumerate(zip(images, client.infer(inputs).T, strict=True)):
+        sums, detected = image.walk(inputs)
+        where = f"node {slot}, with {image.value_bits}-bit values and {image.features} features,"
+        _expect(np.array_equal(results["detected"], detected), f"{where} detects errors on other rows")
+        _expect(np.array_equal(results["sum"], sums), f"{where} gives {results['sum']}, not {sums}")
+        _expect(not client.limits.counts_cycles or results["cycles"].all(), f"{where} counts 0 cycles")
+
+
+def _flips_once(client: Client, _: np.random.Generator) -> None:
+    value = _one_word(client)
+    client.flip(0, 1)
+    client.link.ask(Command.FLIP, _flip_arguments(1), again=True)
+    _expect(client.read(0, 1)[0] == value ^ 1, "a repeated FLIP undid itself")
+    client.flip(0, 1)
+    _expect(client.read(0, 1)[0] == value, "a new FLIP was taken for a repeat")
+
+
+def _rejects_corruption(client: Client, _: np.random.Generator) -> None:
+    value = _one_word(client)
+    whole = _flip_frame(value)
+    for bit in range(8 * len(whole)):
+        corrupted = bytearray(whole)
+        corrupted[bit // 8] ^= 1 << bit % 8
+        _ignores(client, bytes(corrupted), value, f"a FLIP with bit {bit} inverted")
+
+
+def _recovers(client: Client, rng: np.random.Generator) -> None:
+    value = _one_word(client)
+    whole = _flip_frame(value)
+    overlong = REQUEST_HEAD.pack(0, Command.HELLO).ljust(client.limits.request_bytes + 1, b"\0")
+    for name, sent in {
+        "noise": rng.bytes(300),
+        "a cut frame": whole[:-3],
+        "a frame that ends in ESC": whole[:-1] + framing.ESC,
+        "a frame too short for a request": framing.frame(b"\0"),
+        "an overlong frame": framing.frame(overlong),
+        "a reply": framing.frame(REQUEST_HEAD.pack(0, Command.HELLO | protocol.REPLY)),
+    }.items():
+        _ignores(client, sent, value, name)
+
+
+def _refuses(client: Client, _: np.random.Generator) -> None:
+    limits, value = client.limits, _one_word(client)
+    _expect(client.link.ask(0x7F)[0] == Status.UNKNOWN_COMMAND, "an unknown command was not refused as one")
+    for name, (command, arguments) in {
+        "too wide a value": (Command.RESET, RESET.pack(1, limits.value_bits + 1, 0)),
+        "too many features": (Command.RESET, RESET.pack(limits.features + 1, 2, 0)),
+        "an unknown protection": (Command.RESET, RESET.pack(1, 2, len(PROTECTIONS))),
+        "a node past the end of memory": (Command.DEFINE, DEFINE.pack(limits.words - 1, 0, 3, 1, 1)),
+        "a node out of turn": (Command.DEFINE, DEFINE.pack(0, 1, 1, 1, 0)),
+        "a node without trees": (Command.DEFINE, DEFINE.pack(0, 0, 1, 0, 0)),
+        "words past the end of memory": (Command.LOAD, ADDRESS.pack(limits.words - 1) + bytes(16)),
+        "part of a word": (Command.LOAD, ADDRESS.pack(0) + bytes(10)),
+        "an address that wraps": (Command.READ, READ.pack(2**32 - 1, 2)),
+        "no arguments": (Command.FLIP, b""),
+        "no nodes": (Command.INFER, bytes(4)),
+    }.items():
+        refused = client.link.ask(command, arguments) == (Status.BAD_ARGUMENT, b"")
+        _expect(refused, f"{command.name} with {name} was not refused")
+    _expect(client.read(0, 1)[0] == value, "a refused request changed the memory")
+
+
+def _ignores(client: Client, sent: bytes, value: int, name: str) -> None:
+    link = client.link
+    before = link.discarded, link.retries
+    link.send(sent)
+    _expect(client.read(0, 1)[0] == value and link.discarded == before[0], f"{name} was obeyed or answered")
+    _expect(link.retries == before[1], f"the request after {name} was lost")
+
+
+def _one_word(client: Client) -> int:
+    """Leave the device with no nodes, and a known value at address 0."""
+    bits, protection = client.limits.value_bits, PROTECTIONS.index(client.limits.protections[0])
+    _expect(client.link.ask(Command.RESET, RESET.pack(1, bits, protection))[0] == Status.OK, "RESET was refused")
+    client.load(0, np.array([value := _VALUE % 2**bits], np.uint64))
+    return value
+
+
+def _flip_arguments(mask: int) -> bytes:
+    return ADDRESS.pack(0) + np.array(mask, WORD).tobytes()
+
+
+def _flip_frame(mask: int) -> bytes:
+    return framing.frame(REQUEST_HEAD.pack(0, Command.FLIP) + _flip_arguments(mask))
+
+
+def _expect(holds: bool | np.bool_, failure: str) -> None:
+    if not holds:
+        raise DeviceError(failure)

@@ -1,0 +1,128 @@
+/* The node: answers the requests that docs/protocol.md describes, one at a time. */
+#include "board.h"
+#include "frame.h"
+#include "walk.h"
+
+#define MAX_NODES 1024u
+
+enum { VERSION = 1, REPLY = 0x80, MAX_VALUE_BITS = 32, MAX_FEATURES = 1024, MAX_VERTICES = 16384 };
+enum command { HELLO = 1, RESET, DEFINE, LOAD, READ, FLIP, INFER };
+enum status { OK, UNKNOWN_COMMAND, NOT_RESET, BAD_ARGUMENT };
+
+struct request {
+    uint8_t sequence, command;
+    bool repeated; /* it has the sequence number of the request before it */
+    const uint8_t *arguments;
+    uint32_t length; /* of the arguments */
+};
+
+extern uint64_t memory[], memory_end[]; /* from node.ld */
+
+static struct format format; /* no features until the first RESET */
+static struct node nodes[MAX_NODES];
+static uint32_t node_count;
+
+static uint32_t capacity(void) { return (uint32_t)(memory_end - memory); }
+
+static bool fits(uint32_t address, uint32_t words) { return address <= capacity() && words <= capacity() - address; }
+
+static uint32_t argument(const struct request *request, uint32_t at, unsigned bytes) {
+    return little_endian(request->arguments + at, bytes);
+}
+
+/* Opens the reply, and says whether the command is to be carried out. */
+static bool answer(const struct request *request, enum status status) {
+    frame_open();
+    frame_put(request->sequence, 1);
+    frame_put(request->command | REPLY, 1);
+    frame_put(status, 1);
+    return status == OK;
+}
+
+static bool accept(const struct request *request, bool valid) { return answer(request, valid ? OK : BAD_ARGUMENT); }
+
+static void hello(const struct request *request) {
+    if (!accept(request, request->length == 0)) return;
+    frame_put(VERSION, 1);
+    frame_put((1u << PROTECTIONS) - 1, 1);
+    frame_put(MAX_VALUE_BITS, 1);
+    frame_put(board_counts_cycles, 1);
+    frame_put(MAX_FEATURES, 2);
+    frame_put(MAX_NODES, 2);
+    frame_put(capacity(), 4);
+    frame_put(REQUEST_BYTES, 2);
+}
+
+static void reset(const struct request *request) {
+    struct format asked = {(uint16_t)argument(request, 0, 2), request->arguments[2], request->arguments[3]};
+    bool valid = request->length == 4 && asked.features >= 1 && asked.features <= MAX_FEATURES &&
+                 asked.value_bits >= 1 && asked.value_bits <= MAX_VALUE_BITS && asked.protection < PROTECTIONS;
+    if (!accept(request, valid)) return;
+    format = asked;
+    node_count = 0;
+}
+
+static void define(const struct request *request) {
+    uint32_t address = argument(request, 0, 4), slot = argument(request, 4, 2), vertices = argument(request, 6, 2);
+    uint32_t trees = argument(request, 8, 2), depth = argument(request, 10, 2);
+    bool valid = request->length == 12 && slot <= node_count && slot < MAX_NODES && vertices <= MAX_VERTICES &&
+                 trees >= 1 && trees <= vertices && depth < vertices && fits(address, vertices * copies(&format));
+    if (!accept(request, valid)) return;
+    nodes[slot] = (struct node){memory + address, (uint16_t)vertices, (uint16_t)trees, (uint16_t)depth};
+    node_count = slot + 1;
+}
+
+/* LOAD and FLIP. A FLIP that is asked again because its reply was lost must not undo itself. */
+static void store(const struct request *request) {
+    uint32_t address = argument(request, 0, 4);
+    if (!accept(request, request->length % 8 == 4 && fits(address, request->length / 8))) return;
+    for (uint32_t at = 4; at < request->length; at += 8, address++) {
+        uint64_t word = (uint64_t)argument(request, at + 4, 4) << 32 | argument(request, at, 4);
+        if (request->command == LOAD) memory[address] = word;
+        else if (!request->repeated) memory[address] ^= word;
+    }
+}
+
+static void read_back(const struct request *request) {
+    uint32_t address = argument(request, 0, 4), count = argument(request, 4, 2);
+    if (!accept(request, request->length == 6 && fits(address, count))) return;
+    while (count--) frame_put(memory[address++], 8);
+}
+
+static void infer(const struct request *request) {
+    const uint32_t row_bytes = format.features * code_bytes(&format);
+    if (!accept(request, node_count > 0)) return;
+    for (uint32_t at = 0; at + row_bytes <= request->length; at += row_bytes) {
+        for (const struct node *node = nodes; node < nodes + node_count; node++) {
+            int64_t sum;
+            uint32_t started = board_cycles();
+            bool detected = !walk(&format, node, request->arguments + at, &sum);
+            uint32_t cycles = board_cycles() - started;
+            frame_put(detected, 1);
+            frame_put(detected ? 0 : (uint64_t)sum, 2 * code_bytes(&format));
+            if (board_counts_cycles) frame_put(cycles, 4);
+        }
+    }
+}
+
+static void serve(const struct request *request) {
+    static void (*const handlers[])(const struct request *) = {
+        [HELLO] = hello, [RESET] = reset, [DEFINE] = define, [LOAD] = store,
+        [READ] = read_back, [FLIP] = store, [INFER] = infer,
+    };
+    if (request->command < HELLO || request->command > INFER) answer(request, UNKNOWN_COMMAND);
+    else if (request->command > RESET && format.features == 0) answer(request, NOT_RESET);
+    else handlers[request->command](request);
+    frame_close();
+}
+
+int main(void) {
+    uart_init();
+    for (uint8_t last_sequence = 0;;) {
+        uint32_t length;
+        const uint8_t *body = frame_receive(&length);
+        if (length < 2 || body[1] & REPLY) continue; /* not a request: perhaps the echo of a reply */
+        serve(&(struct request){body[0], body[1], body[0] == last_sequence, body + 2, length - 2});
+        last_sequence = body[0];
+    }
+}

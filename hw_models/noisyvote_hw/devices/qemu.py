@@ -1,0 +1,35 @@
+"""The C firmware on an emulated Cortex-M3."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from noisyvote_hw.devices import build, tools
+from noisyvote_hw.devices.cache import built
+from noisyvote_hw.devices.emulated import Emulated
+from noisyvote_hw.errors import InputError
+
+
+class Qemu(Emulated):
+    """The C firmware on a Cortex-M3 under QEMU."""
+
+    kind: str = Field("qemu", description="Which kind this is.")
+    clock_hz: None = Field(None, description="Cannot be given: QEMU counts no cycles.")
+
+    @field_validator("clock_hz", mode="before")
+    @classmethod
+    def _no_clock(cls, given: Any) -> None:
+        if given is not None:
+            raise InputError("QEMU counts no cycles; use the kind verilator, or remove this and set timing.compute")
+
+    def command(self) -> list[str | Path]:
+        tools.require("arm-none-eabi-gcc", "qemu-system-arm")
+        return emulator(built(build.FIRMWARE, build.compile_firmware))
+
+
+def emulator(firmware: Path) -> list[str | Path]:
+    """QEMU's command line, with the board's first UART on standard input and output."""
+    board = ["-M", "mps2-an385", "-display", "none", "-monitor", "none", "-nic", "none"]
+    uart = ["-chardev", "stdio,id=link,signal=off", "-serial", "chardev:link"]
+    return ["qemu-system-arm", *board, *uart, "-kernel", firmware]
