@@ -62,6 +62,11 @@ class Image:
     def size_bits(self) -> int:
         return len(self.words) * len(self.stored_bits)
 
+    def mask(self, bit: int, width: int = 1) -> int:
+        """`width` neighbouring stored bits from the `bit`-th up, moved down where they would leave the word."""
+        first = max(min(bit, len(self.stored_bits) - width), 0)
+        return sum(1 << position for position in self.stored_bits[first : first + width])
+
     def field(self, word: int, position: int) -> str:
         """What the bit at this position of a stored word holds."""
         is_leaf = int(self.words[word]) >> LEAF_AT & 1

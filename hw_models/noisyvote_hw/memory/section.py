@@ -8,7 +8,7 @@ from pydantic import Field
 
 from noisyvote_hw.arrays import Floats, Ints
 from noisyvote_hw.errors import InputError
-from noisyvote_hw.formats.rounding import finest_step
+from noisyvote_hw.formats.steps import finest_step
 from noisyvote_hw.memory import layout
 from noisyvote_hw.memory.coding import Coding, FixedCoding, RankCoding
 from noisyvote_hw.memory.image import Image

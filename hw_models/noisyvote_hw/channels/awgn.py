@@ -1,0 +1,111 @@
+"""Additive Gaussian noise: the papers' channel."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Floats, Singles
+from noisyvote_hw.channels.base import Channel, add_noise, received_covariance
+from noisyvote_hw.effect import Setting, Site, Stage
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.jit import kernel, wide_vectors
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import NonNegative, Number
+from noisyvote_hw.tile import Tile
+from noisyvote_hw.timing.clock import Window
+
+
+class Awgn(Channel):
+    """Zero-mean Gaussian noise, drawn afresh for every word. Give one of `snr_db`, `variance` and `covariance`."""
+
+    injects: ClassVar[str] = "words with noise"
+    independent: ClassVar[bool] = True
+    adds_noise: ClassVar[bool] = True
+    kind: str = "awgn"
+    snr_db: float | None = Field(
+        None,
+        ge=-200,
+        le=200,
+        description="Signal power over the sum of this channel's variances, on the training rows before gains. The "
+        "signal power is var(y) for regression, and the mean of Σh² over all nodes for classification.",
+    )
+    profile: tuple[NonNegative, ...] | None = Field(
+        None, description="With `snr_db`: the links' relative variances. Default: equal."
+    )
+    variance: NonNegative | tuple[NonNegative, ...] | None = Field(None, description="One number, or one per node.")
+    covariance: tuple[tuple[Number, ...], ...] | None = Field(None, description="A matrix, for correlated links.")
+
+    @model_validator(mode="after")
+    def _one_strength(self) -> "Awgn":
+        if sum(value is not None for value in (self.snr_db, self.variance, self.covariance)) != 1:
+            raise InputError("needs exactly one of snr_db, variance and covariance")
+        if self.profile is not None and (self.snr_db is None or not any(self.profile)):
+            raise InputError("goes with snr_db, and needs an entry above 0", "profile")
+        if self.covariance is not None:
+            if not self.covariance or any(len(row) != len(self.covariance) for row in self.covariance):
+                raise InputError("must be square: one row and one column for each node", "covariance")
+            matrix = np.array(self.covariance)
+            slack = 1e-9 * np.abs(matrix).max()
+            if np.abs(matrix - matrix.T).max() > slack or np.linalg.eigvalsh(matrix)[0] < -slack:
+                raise InputError("must be symmetric and positive semi-definite; check its signs and sizes", "covariance")
+        return self
+
+    @property
+    def is_inert(self) -> bool:
+        return self.snr_db is None and not np.any(self.variance or self.covariance or 0)
+
+    def check(self, setting: Setting) -> None:
+        for key in ("profile", "variance", "covariance"):
+            self._one_each(key, setting.size)
+
+    def noise(self, site: Site) -> Floats:
+        if self.covariance is not None:
+            return np.array(self.covariance)[np.ix_(site.places, site.places)]
+        if self.snr_db is None:
+            return np.diag(site.each(self.variance or 0))
+        if site.signal_power == 0:
+            raise InputError("the training rows hold no signal to measure an SNR against; give a variance", "snr_db")
+        shares = site.each(self.profile or 1) / (sum(self.profile) if self.profile else site.listed)
+        return np.diag(shares * site.signal_power / 10 ** (self.snr_db / 10))
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        law.gaussian[np.ix_(site.nodes, site.nodes)] += received_covariance(site, self.noise(site))
+
+    def stage(self, site: Site) -> Stage:
+        keys, covariance = site.stream.keys(site.nodes), self.noise(site)
+        deviations = np.sqrt(np.diag(covariance))
+        scales = (deviations / site.gains).astype(np.float32)
+        root = None if self.covariance is None else _square_root(covariance)
+        noisy = int(np.count_nonzero(deviations))
+
+        def add(tile: Tile, _: Window) -> int:
+            if root is not None:
+                add_noise(tile, site, _mix(root, draws.normals(keys, tile.start, tile.stop)))
+            elif tile.noise_scale is not None:
+                add_noise(tile, site, draws.normals(keys, tile.start, tile.stop) * deviations[:, None].astype("f4"))
+            else:
+                draws.add_normals(keys, site.nodes, scales, tile.start, tile.deviation)
+            return noisy * tile.width
+
+        return add
+
+
+def _square_root(covariance: Floats) -> Singles:
+    """The symmetric root: it exists for a singular matrix too, and moves smoothly through a sweep."""
+    values, vectors = np.linalg.eigh(covariance)
+    return ((vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T).astype(np.float32)
+
+
+@kernel
+def _mix(root: Singles, normals: Singles) -> Singles:
+    """A matrix product whose rounding, unlike BLAS's, does not depend on the tile's width."""
+    wide_vectors()
+    noise = np.zeros_like(normals)
+    for k in range(len(root)):
+        for j in range(len(root)):
+            out, source, weight = noise[k], normals[j], root[k, j]
+            for i in range(len(out)):
+                out[i] += weight * source[i]
+    return noise

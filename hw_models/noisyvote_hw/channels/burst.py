@@ -1,0 +1,73 @@
+"""The Gilbert-Elliott channel."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Flags, Floats
+from noisyvote_hw.channels.base import Channel
+from noisyvote_hw.effect import Setting, Site, Stage
+from noisyvote_hw.jit import kernel
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import Probability
+from noisyvote_hw.tile import Tile
+from noisyvote_hw.timing.clock import Window
+
+
+class Burst(Channel):
+    """Each link is a two-state Markov chain that steps once an inference, starting in the steady state.
+
+    It is bad for a share enter / (enter + leave) of the time, in bursts of 1 / leave words on average.
+    """
+
+    injects: ClassVar[str] = "words lost"
+    kind: str = "burst"
+    enter: Probability = Field(description="The probability per word of going from good to bad.")
+    leave: Probability = Field(description="The probability per word of going from bad to good.")
+    bad_loss: Probability = Field(1, description="The probability of losing a word in the bad state.")
+    good_loss: Probability = Field(0, description="The probability of losing a word in the good state.")
+
+    @property
+    def bad_share(self) -> float:
+        return self.enter / (self.enter + self.leave) if self.enter else 0
+
+    @property
+    def loss(self) -> float:
+        return self.bad_share * self.bad_loss + (1 - self.bad_share) * self.good_loss
+
+    @property
+    def is_inert(self) -> bool:
+        return self.loss == 0
+
+    def persistence(self, setting: Setting) -> float:
+        return 1 / self.leave if self.leave else math.inf
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        law.lose_each(site.nodes, self.loss)
+
+    def stage(self, site: Site) -> Stage:
+        step_keys, loss_keys, first_keys = (site.stream.child(use).keys(site.nodes) for use in ("step", "loss", "first"))
+        is_bad = draws.uniforms(first_keys, 0, 1)[:, 0] < self.bad_share
+
+        def lose(tile: Tile, _: Window) -> int:
+            lost = _chain(draws.uniforms(step_keys, tile.start, tile.stop), is_bad, self.enter, self.leave)
+            if (self.bad_loss, self.good_loss) != (1, 0):
+                lost = draws.uniforms(loss_keys, tile.start, tile.stop) < np.where(lost, self.bad_loss, self.good_loss)
+            return tile.lose(site.nodes, lost)
+
+        return lose
+
+
+@kernel
+def _chain(uniforms: Floats, is_bad: Flags, enter: float, leave: float) -> Flags:
+    states = np.empty(uniforms.shape, np.bool_)
+    for k in range(len(is_bad)):
+        bad = is_bad[k]
+        for i in range(uniforms.shape[1]):
+            bad = (bad & (uniforms[k, i] >= leave)) | (~bad & (uniforms[k, i] < enter))
+            states[k, i] = bad
+        is_bad[k] = bad
+    return states

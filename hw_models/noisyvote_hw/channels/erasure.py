@@ -1,0 +1,52 @@
+"""Independent loss of words."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Ints, Singles
+from noisyvote_hw.channels.base import Channel
+from noisyvote_hw.effect import Site, Stage
+from noisyvote_hw.jit import kernel
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import Probability
+from noisyvote_hw.tile import MAX_WIDTH, Tile
+from noisyvote_hw.timing.clock import Window
+
+
+class Erasure(Channel):
+    """Each word is lost, independently of all others. The receiver knows which."""
+
+    injects: ClassVar[str] = "words lost"
+    independent: ClassVar[bool] = True
+    kind: str = "erasure"
+    rate: Probability = Field(description="The probability that one word is lost.")
+
+    @property
+    def is_inert(self) -> bool:
+        return self.rate == 0
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        law.lose_each(site.nodes, self.rate)
+
+    def stage(self, site: Site) -> Stage:
+        keys, one_bit = site.stream.keys(site.nodes), np.ones_like(site.nodes)
+        found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
+
+        def erase(tile: Tile, _: Window) -> int:
+            words, _bits = draws.rare_hits(keys, site.nodes, one_bit, self.rate, tile.start, tile.stop, found)
+            tile.lossy |= words > 0
+            return _erase(tile.deviation, found[0, :words], found[1, :words])
+
+        return erase
+
+
+@kernel
+def _erase(deviation: Singles, nodes: Ints, columns: Ints) -> int:
+    lost = 0
+    for i in range(len(nodes)):
+        lost += not np.isnan(deviation[nodes[i], columns[i]])
+        deviation[nodes[i], columns[i]] = np.nan
+    return lost

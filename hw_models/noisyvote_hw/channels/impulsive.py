@@ -1,0 +1,50 @@
+"""Bernoulli-Gaussian impulses."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Floats
+from noisyvote_hw.channels.base import Channel, add_noise
+from noisyvote_hw.effect import Setting, Site, Stage
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import NonNegative, Probability
+from noisyvote_hw.tile import Tile
+from noisyvote_hw.timing.clock import Window
+
+
+class Impulsive(Channel):
+    """Now and then a word is hit by a strong Gaussian impulse, as near a switching supply or a motor."""
+
+    injects: ClassVar[str] = "impulses"
+    independent: ClassVar[bool] = True
+    adds_noise: ClassVar[bool] = True
+    kind: str = "impulsive"
+    rate: Probability = Field(description="The probability that one word is hit.")
+    variance: NonNegative | tuple[NonNegative, ...] = Field(description="Of an impulse: one number, or one per node.")
+
+    @property
+    def is_inert(self) -> bool:
+        return self.rate == 0 or not np.any(self.variance)
+
+    def check(self, setting: Setting) -> None:
+        self._one_each("variance", setting.size)
+
+    def noise(self, site: Site) -> Floats:
+        return np.diag(self.rate * site.each(self.variance))
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        law.variance[site.nodes] += (self.rate * site.each(self.variance) / site.gains**2)[:, None]
+
+    def stage(self, site: Site) -> Stage:
+        when_keys, size_keys = (site.stream.child(use).keys(site.nodes) for use in ("when", "size"))
+        deviations = np.sqrt(site.each(self.variance)).astype(np.float32)[:, None]
+
+        def strike(tile: Tile, _: Window) -> int:
+            hit = draws.uniforms(when_keys, tile.start, tile.stop) < self.rate
+            add_noise(tile, site, hit * deviations * draws.normals(size_keys, tile.start, tile.stop))
+            return int(np.count_nonzero(hit))
+
+        return strike

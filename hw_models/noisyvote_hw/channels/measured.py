@@ -1,0 +1,101 @@
+"""Errors that a user recorded on a real link."""
+
+import math
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Floats
+from noisyvote_hw.channels.base import Channel, add_noise
+from noisyvote_hw.effect import Setting, Site, Stage
+from noisyvote_hw.errors import InputError, under
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import InputFile, Number
+from noisyvote_hw.tile import Tile
+from noisyvote_hw.timing.clock import Window
+
+
+class Measured(Channel):
+    """Adds recorded errors: received minus sent, one row a word. A missing value is a lost word.
+
+    With one column per node the columns stay in step, so that their correlation is kept. A single column serves all
+    nodes, each from a place of its own.
+    """
+
+    injects: ClassVar[str] = "errors replayed"
+    adds_noise: ClassVar[bool] = True
+    kind: str = "measured"
+    file: InputFile = Field(description="A table of numbers, with or without a header.")
+    order: Literal["replay", "resample"] = Field(
+        "replay",
+        description="`replay` loops over the rows from a random start, which keeps bursts. `resample` draws rows "
+        "independently.",
+    )
+    scale: Number = Field(1, description="Multiplies the errors, to change their unit or to sweep their strength.")
+    separator: str | None = Field(None, description="A character or `whitespace`. Default: read from the file.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark. Default: read from the file.")
+
+    @cached_property
+    def errors(self) -> Floats:
+        """(columns, rows), with NaN for a lost word."""
+        from noisyvote_hw.tables.numbers import read_numbers
+
+        return self.scale * read_numbers(self.file, self.separator, self.decimal).T
+
+    def load(self) -> None:
+        with under("file"):
+            if np.isnan(self.errors).all(axis=1).any() or np.nanmax(np.abs(self.errors)) > 1e30:
+                raise InputError("each column needs at least one number, and none above 1e30")
+
+    def check(self, setting: Setting) -> None:
+        if len(self.errors) not in (1, wanted := len(self.placed(setting.size))):
+            raise InputError(f"has {len(self.errors)} columns; give one, or one for each of the {wanted} nodes", "file")
+
+    def persistence(self, setting: Setting) -> float:
+        return math.inf if self.order == "replay" else 0
+
+    def is_stationary(self, setting: Setting) -> bool:
+        return not self.is_timed
+
+    def _of(self, site: Site) -> Floats:
+        shape = len(site.nodes), self.errors.shape[1]
+        return self.errors[site.places] if len(self.errors) > 1 else np.broadcast_to(self.errors, shape)
+
+    def noise(self, site: Site) -> Floats:
+        """The second moment, so that a fit is wary of a bias too."""
+        if len(self.errors) == 1:
+            return np.eye(len(site.nodes)) * np.nanmean(np.square(self.errors))
+        errors = self._of(site)
+        weighed = np.nan_to_num(errors) / np.sqrt(np.isfinite(errors).sum(axis=1, keepdims=True))
+        return weighed @ weighed.T
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        if len(self.errors) > 1:
+            law.forget_values("recorded errors may depend on each other across links")
+            if np.isnan(self.errors).any():
+                law.forget_losses("recorded losses may depend on each other across links")
+            return
+        law.mean[site.nodes] += np.nanmean(self.errors) / site.gains[:, None]
+        law.variance[site.nodes] += np.nanvar(self.errors) / site.gains[:, None] ** 2
+        law.lose_each(site.nodes, float(np.isnan(self.errors).mean()))
+
+    def stage(self, site: Site) -> Stage:
+        errors, length = self._of(site), self.errors.shape[1]
+        keys = site.stream.keys(site.nodes if len(self.errors) == 1 else [0])
+        starts, links = (draws.uniforms(keys, 0, 1) * length).astype(np.int64), np.arange(len(errors))[:, None]
+        loses = bool(np.isnan(self.errors).any())
+
+        def replay(tile: Tile, _: Window) -> int:
+            if self.order == "replay":
+                rows = (starts + np.arange(tile.start, tile.stop)) % length
+            else:
+                rows = (draws.uniforms(keys, tile.start, tile.stop) * length).astype(np.int64)
+            drawn = errors[links, rows]
+            add_noise(tile, site, drawn)
+            tile.lossy |= loses
+            return int(np.count_nonzero(drawn))
+
+        return replay

@@ -1,0 +1,49 @@
+"""Faults: what goes wrong in a node."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+import simpy
+from simpy.events import ProcessGenerator
+
+from noisyvote_hw.effect import Effect, Setting, Site, Stage
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.memory.image import Image
+from noisyvote_hw.node import Node
+from noisyvote_hw.timing.clock import NEVER, ticks
+
+MAX_EVENTS = 10**8  # of one fault in one trial: about an hour of SimPy
+
+
+class Fault(Effect):
+    package: ClassVar[str] = "noisyvote_hw.faults"
+
+    def _word_bits(self, setting: Setting) -> int:
+        if setting.word_bits is None:
+            raise InputError(f"{self.kind} acts on the bits of a word; add a format, such as {{kind: fixed, bits: 8}}")
+        return setting.word_bits
+
+
+class StateFault(Fault):
+    """A fault that changes the state of nodes, through SimPy processes, and leaves the words alone."""
+
+    def stage(self, site: Site) -> Stage | None:
+        return None
+
+    def processes(
+        self, env: simpy.Environment, site: Site, nodes: Sequence[Node], images: Sequence[Image]
+    ) -> Iterable[ProcessGenerator]:
+        """The processes of one trial. `nodes` and `images` are the whole ensemble's; images need `memory`."""
+        raise NotImplementedError
+
+    @property
+    def _end_tick(self) -> int:
+        return NEVER if self.end_s is None else ticks(self.end_s)
+
+    def _active_s(self, setting: Setting) -> float:
+        return max(min(setting.duration_s, self.end_s or setting.duration_s) - self.onset_s, 0)
+
+    def _limit_events(self, expected: float) -> None:
+        if expected > MAX_EVENTS:
+            mend = "lower its rate, shorten the trial or raise timing.rate_hz"
+            raise InputError(f"would change state {expected:.1g} times a trial, past {MAX_EVENTS:.0g}; {mend}")

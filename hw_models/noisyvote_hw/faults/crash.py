@@ -1,0 +1,85 @@
+"""Nodes that go down and come back."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+import numpy as np
+import simpy
+from pydantic import Field, model_validator
+from simpy.events import ProcessGenerator
+
+from noisyvote_hw.effect import Setting, Site
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.faults.base import StateFault
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.memory.image import Image
+from noisyvote_hw.node import Node
+from noisyvote_hw.schema import Positive
+from noisyvote_hw.timing.clock import NEVER, ticks
+
+
+class Crash(StateFault):
+    """A node that is down when an inference arrives sends nothing for it. Its memory stays as it was.
+
+    Up and down times are exponential, starting in the steady state. With neither mean, the nodes are simply down
+    from `onset_s` to `end_s`.
+    """
+
+    injects: ClassVar[str] = "crashes"
+    kind: str = "crash"
+    mean_up_s: Positive | None = Field(None, description="Mean seconds to a crash. Default: down at the onset.")
+    mean_down_s: Positive | None = Field(None, description="Mean seconds to repair. Default: never repaired.")
+    together: bool = Field(False, description="Whether the nodes go down as one, as on a shared supply.")
+
+    @model_validator(mode="after")
+    def _repair_needs_failures(self) -> "Crash":
+        if self.mean_down_s is not None and self.mean_up_s is None:
+            raise InputError("needs mean_up_s too; for one planned outage give only onset_s and end_s", "mean_down_s")
+        return self
+
+    @property
+    def unavailability(self) -> float:
+        """The long-run share of time that a node is down."""
+        return self.mean_down_s / (self.mean_up_s + self.mean_down_s) if self.mean_up_s and self.mean_down_s else 1
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        if self.mean_up_s and self.mean_down_s:
+            groups = 1 if self.together else len(self.placed(setting.size))
+            self._limit_events(2 * groups * self._active_s(setting) / (self.mean_up_s + self.mean_down_s))
+
+    def persistence(self, setting: Setting) -> float:
+        return 0 if self.mean_up_s is None else (self.mean_down_s or math.inf) * setting.rate_hz
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        if self.mean_up_s and not self.mean_down_s:
+            law.forget_losses(f"{self.name} is never repaired, so its losses grow with time")
+        elif self.together:
+            law.losses.append((site.nodes, self.unavailability))
+        else:
+            law.lose_each(site.nodes, self.unavailability)
+
+    def processes(
+        self, env: simpy.Environment, site: Site, nodes: Sequence[Node], images: Sequence[Image]
+    ) -> Iterable[ProcessGenerator]:
+        groups = {"together": list(site.nodes)} if self.together else {str(node): [node] for node in site.nodes}
+        for name, group in groups.items():
+            yield self._life(env, [nodes[node] for node in group], site.stream.child(name).generator(), site)
+
+    def _life(self, env: simpy.Environment, group: list[Node], rng: np.random.Generator, site: Site) -> ProcessGenerator:
+        def wait(mean_s: float | None) -> simpy.Timeout:
+            span = NEVER if mean_s is None else ticks(mean_s * rng.standard_exponential())
+            return env.timeout(min(span, self._end_tick - env.now))
+
+        yield env.timeout(ticks(self.onset_s))
+        if self.mean_up_s and not (self.mean_down_s and rng.random() < self.unavailability):
+            yield wait(self.mean_up_s)
+        while env.now < self._end_tick:
+            site.counts["injected"] += 1
+            for node in group:
+                node.crash()
+            yield wait(self.mean_down_s)
+            for node in group:
+                node.repair()
+            yield wait(self.mean_up_s)

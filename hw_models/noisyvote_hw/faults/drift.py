@@ -1,0 +1,69 @@
+"""Slow drift of a node's output."""
+
+import math
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Floats, Singles
+from noisyvote_hw.effect import Setting, Site, Stage
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.faults.base import Fault
+from noisyvote_hw.jit import kernel
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import NonNegative, Number
+from noisyvote_hw.tile import Tile
+from noisyvote_hw.timing.clock import TICKS_PER_S, Window
+
+
+class Drift(Fault):
+    """At t seconds after the onset a word x becomes (1 + gain_per_s t) x + offset_per_s t + a random walk."""
+
+    kind: str = "drift"
+    offset_per_s: Number = Field(0, description="Growth of the offset, in output units a second.")
+    gain_per_s: Number = Field(0, description="Growth of the gain error a second; 0.01 is 1%.")
+    walk_per_root_s: NonNegative = Field(
+        0, description="Standard deviation of each node's own random walk after one second, in output units."
+    )
+
+    @model_validator(mode="after")
+    def _has_a_rate(self) -> "Drift":
+        if not self.model_fields_set & {"offset_per_s", "gain_per_s", "walk_per_root_s"}:
+            raise InputError("needs offset_per_s, gain_per_s or walk_per_root_s")
+        return self
+
+    @property
+    def is_inert(self) -> bool:
+        return not (self.offset_per_s or self.gain_per_s or self.walk_per_root_s)
+
+    def persistence(self, setting: Setting) -> float:
+        return math.inf if self.walk_per_root_s else 0
+
+    def is_stationary(self, setting: Setting) -> bool:
+        return False
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        law.forget_values(f"{self.name} changes with time")
+
+    def stage(self, site: Site) -> Stage:
+        keys, walk, last_s = site.stream.keys(site.nodes), np.zeros(len(site.nodes)), np.zeros(1)
+
+        def drift(tile: Tile, window: Window) -> int:
+            elapsed_s = window.arrivals(tile.start, tile.stop) / TICKS_PER_S - self.onset_s
+            words = tile.words(site.nodes) * (1 + self.gain_per_s * elapsed_s) + self.offset_per_s * elapsed_s
+            if self.walk_per_root_s:
+                steps = self.walk_per_root_s * np.sqrt(np.abs(np.diff(elapsed_s, prepend=last_s)))
+                _add_walk(words, draws.normals(keys, tile.start, tile.stop), steps, walk)
+                last_s[0] = elapsed_s[-1]
+            return tile.set_words(site.nodes, words)
+
+        return drift
+
+
+@kernel
+def _add_walk(words: Floats, normals: Singles, steps: Floats, walk: Floats) -> None:
+    for k in range(len(walk)):
+        for i in range(len(steps)):
+            walk[k] += steps[i] * normals[k, i]
+            words[k, i] += walk[k]

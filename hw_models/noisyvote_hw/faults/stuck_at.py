@@ -1,0 +1,48 @@
+"""A node whose output is stuck."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw.arrays import Ints, Singles
+from noisyvote_hw.effect import Site, Stage
+from noisyvote_hw.faults.base import Fault
+from noisyvote_hw.jit import kernel
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import Number
+from noisyvote_hw.tile import Tile, repeated
+from noisyvote_hw.timing.clock import Window
+
+
+class StuckAt(Fault):
+    """The node sends one value whatever its input. The value is sent as given, even outside the format's range."""
+
+    injects: ClassVar[str] = "words replaced"
+    independent: ClassVar[bool] = True
+    kind: str = "stuck_at"
+    value: Number = Field(description="What the node sends, in the units of its output.")
+
+    def stage(self, site: Site) -> Stage:
+        tables: list[Singles] = []
+
+        def stick(tile: Tile, _: Window) -> int:
+            if not tables:
+                tables.append(repeated(self.value - tile.nominal.words[site.nodes]))
+            return _replace(tile.deviation, site.nodes, tables[0], tile.first_row)
+
+        return stick
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        law.mean[site.nodes], law.variance[site.nodes] = self.value, 0
+
+
+@kernel
+def _replace(deviation: Singles, nodes: Ints, table: Singles, first_row: int) -> int:
+    replaced = 0
+    for k, node in enumerate(nodes):
+        row, stuck = deviation[node], table[k, first_row:]
+        for i in range(len(row)):
+            replaced += not np.isnan(row[i])
+            row[i] = row[i] if np.isnan(row[i]) else stuck[i]
+    return replaced

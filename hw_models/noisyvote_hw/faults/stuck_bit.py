@@ -1,0 +1,53 @@
+"""One line of a node's output bus, stuck."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw.arrays import Floats
+from noisyvote_hw.effect import Setting, Site, Stage
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.faults.base import Fault
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.tile import Tile
+from noisyvote_hw.timing.clock import Window
+
+
+class StuckBit(Fault):
+    """One bit of every sent word is held at a level."""
+
+    independent: ClassVar[bool] = True
+    kind: str = "stuck_bit"
+    bit: int = Field(ge=0, description="Which bit; 0 is the lowest.")
+    level: Literal[0, 1] = Field(description="What it is held at.")
+
+    def check(self, setting: Setting) -> None:
+        super().check(setting)
+        if self.bit >= (bits := self._word_bits(setting)):
+            raise InputError(f"a word of {bits} bits has the bits 0 to {bits - 1}", "bit")
+
+    def stage(self, site: Site) -> Stage:
+        def hold(tile: Tile, _: Window) -> int:
+            before = tile.words(site.nodes)
+            after = self._held(before, site)
+            site.counts["non_finite"] += int(np.count_nonzero(np.isnan(after) & ~np.isnan(before)))
+            return tile.set_words(site.nodes, after)
+
+        return hold
+
+    def describe(self, law: WordLaw, site: Site) -> None:
+        held = self._held(law.mean[site.nodes], site)
+        if not law.is_certain(site.nodes):
+            law.forget_values("a stuck bit follows random flips")
+        elif np.isnan(held).any():
+            law.forget("a stuck bit makes some words non-finite")
+        else:
+            law.mean[site.nodes] = held
+
+    def _held(self, words: Floats, site: Site) -> Floats:
+        assert site.codec is not None
+        owners = np.repeat(site.nodes, words.shape[1])
+        codes, _ = site.codec.encode(words.ravel(), owners)
+        held = codes & ~(1 << self.bit) | self.level << self.bit
+        return words + (site.codec.decode(held, owners) - site.codec.decode(codes, owners)).reshape(words.shape)

@@ -1,0 +1,91 @@
+"""Two's complement fixed point."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw.arrays import Flags, Floats, Ints
+from noisyvote_hw.formats.base import Format
+from noisyvote_hw.formats.steps import finest_step
+from noisyvote_hw.jit import inlined, kernel
+
+Rounding = Literal["nearest_even", "nearest_away", "nearest_up", "floor", "ceiling", "toward_zero"]
+_NEAREST_EVEN, _NEAREST_AWAY, _NEAREST_UP, _FLOOR, _CEILING, _TOWARD_ZERO = range(6)
+
+
+class Fixed(Format):
+    """Two's complement fixed point: the value is the signed word times 2^-fraction_bits."""
+
+    kind: str = "fixed"
+    bits: int = Field(16, ge=1, le=32, description="Word length, sign included. 16 is a common sensor word.")
+    fraction_bits: int | None = Field(
+        None, ge=-64, le=64, description="Bits after the point. Default: the most at which all training outputs fit."
+    )
+    rounding: Rounding = Field("nearest_even", description="The default adds no bias; `floor` is plain truncation.")
+    overflow: Literal["saturate", "wrap"] = Field("saturate", description="What a value out of range becomes.")
+    range: Literal["shared", "per_node"] = Field(
+        "shared", description="Whether a chosen range is one for all nodes, as on a common bus, or each node's own."
+    )
+
+    def codec(self, training: Floats, bits: Ints | None = None) -> "FixedCodec":
+        """A node with fewer bits of its own keeps the range and takes a coarser step."""
+        bits = np.full(len(training), self.bits) if bits is None else bits
+        if self.fraction_bits is not None:
+            steps = 2.0 ** (self.bits - bits - self.fraction_bits)
+        else:
+            extremes = np.column_stack([training.min(axis=1), training.max(axis=1)])
+            spans = extremes if self.range == "per_node" else [np.array([training.min(), training.max()])] * len(bits)
+            steps = np.array([finest_step(span, width) for span, width in zip(spans, bits, strict=True)])
+        return FixedCodec(bits, steps, get_args(Rounding).index(self.rounding), self.overflow == "wrap")
+
+
+@dataclass(frozen=True, eq=False)
+class FixedCodec:
+    bits: Ints
+    steps: Floats
+    rounding: int
+    wraps: bool
+    weighs_bits = True
+
+    def encode(self, values: Floats, nodes: Ints) -> tuple[Ints, Flags]:
+        return _encode(values, nodes, self.bits, 1 / self.steps, self.rounding, self.wraps)
+
+    def decode(self, codes: Ints, nodes: Ints) -> Floats:
+        return _decode(codes, nodes, self.bits, self.steps)
+
+
+@kernel
+def _encode(values: Floats, nodes: Ints, bits: Ints, per_step: Floats, rounding: int, wraps: bool) -> tuple[Ints, Flags]:
+    codes, overflowed = np.zeros(len(values), np.int64), np.zeros(len(values), np.bool_)
+    for i in range(len(values)):
+        half = 1 << (bits[nodes[i]] - 1)
+        steps = _round(values[i] * per_step[nodes[i]], rounding)
+        if steps < -half or steps >= half:
+            overflowed[i] = True
+            steps = steps % (2.0 * half) if wraps else min(max(steps, -half), half - 1)
+        if not np.isnan(steps):
+            codes[i] = np.int64(steps) & (2 * half - 1)
+    return codes, overflowed
+
+
+@inlined
+def _round(steps: float, rounding: int) -> float:
+    if rounding == _NEAREST_EVEN:
+        return np.rint(steps)
+    below = np.floor(steps)
+    if rounding == _NEAREST_UP or (rounding == _NEAREST_AWAY and steps > 0):
+        return below + (steps - below >= 0.5)
+    if rounding == _NEAREST_AWAY:
+        return below + (steps - below > 0.5)
+    return below if rounding == _FLOOR or (rounding == _TOWARD_ZERO and steps > 0) else np.ceil(steps)
+
+
+@kernel
+def _decode(codes: Ints, nodes: Ints, bits: Ints, steps: Floats) -> Floats:
+    values = np.empty(len(codes))
+    for i in range(len(codes)):
+        sign = 1 << (bits[nodes[i]] - 1)
+        values[i] = ((codes[i] ^ sign) - sign) * steps[nodes[i]]
+    return values

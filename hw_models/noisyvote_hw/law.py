@@ -1,0 +1,41 @@
+"""The distribution of the received words, as far as it is known in closed form."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from noisyvote_hw.arrays import Floats, Ints
+
+
+@dataclass(eq=False)
+class WordLaw:
+    """Each effect in turn writes itself in. A word is its mean, plus Gaussian noise, plus an independent remainder."""
+
+    mean: Floats  # (nodes, rows)
+    gaussian: Floats  # covariance, (nodes, nodes)
+    variance: Floats  # of the remainder, (nodes, rows)
+    losses: list[tuple[Ints, float]] = field(default_factory=list)  # independent events: whose words, how likely
+    values_unknown: str = ""  # why there is no closed form for what the words that arrive hold
+    losses_unknown: str = ""  # why there is none for which words arrive
+
+    @classmethod
+    def certain(cls, words: Floats) -> "WordLaw":
+        return cls(words.copy(), np.zeros((len(words), len(words))), np.zeros_like(words))
+
+    def is_certain(self, nodes: Ints) -> bool:
+        return not self.variance[nodes].any()
+
+    def lose_each(self, nodes: Ints, probability: float | Floats) -> None:
+        """Each of these nodes' words is lost independently of the others."""
+        for node, chance in zip(nodes, np.broadcast_to(probability, len(nodes)), strict=True):
+            self.losses.append((np.array([node]), float(chance)))
+
+    def forget_values(self, reason: str) -> None:
+        self.values_unknown = self.values_unknown or reason
+
+    def forget_losses(self, reason: str) -> None:
+        self.losses_unknown = self.losses_unknown or reason
+
+    def forget(self, reason: str) -> None:
+        self.forget_values(reason)
+        self.forget_losses(reason)

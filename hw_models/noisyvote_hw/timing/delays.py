@@ -1,0 +1,83 @@
+"""How long a node takes to compute, or a link to carry a word."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote_hw import draws
+from noisyvote_hw.arrays import Bits, Floats, Ints
+from noisyvote_hw.kinds import Kind
+from noisyvote_hw.timing.clock import TICKS_PER_S
+
+MeanSeconds = Annotated[float, Field(ge=0, le=1e6)]
+
+
+class Delay(Kind):
+    """A delay is its mean times a random factor whose mean is 1."""
+
+    package: ClassVar[str] = "noisyvote_hw.timing"
+    mean_s: MeanSeconds | tuple[MeanSeconds, ...] = Field(description="Mean seconds: one number, or one per node.")
+
+    def factors(self, keys: Bits, start: int, stop: int) -> Floats:
+        raise NotImplementedError
+
+    def chance_above(self, factor: Floats) -> Floats:
+        """The probability that the random factor exceeds each of these."""
+        raise NotImplementedError
+
+    def means_s(self, size: int) -> Floats:
+        return np.broadcast_to(np.asarray(self.mean_s, float), size)
+
+    def ticks(self, means_s: Floats, keys: Bits, start: int, stop: int) -> Ints:
+        """The delays of these nodes, (nodes, inferences)."""
+        return np.rint(self.factors(keys, start, stop) * (means_s * TICKS_PER_S)[:, None]).astype(np.int64)
+
+
+class Constant(Delay):
+    """Always the mean."""
+
+    kind: str = "constant"
+
+    def ticks(self, means_s: Floats, keys: Bits, start: int, stop: int) -> Ints:
+        return np.repeat(np.rint(means_s * TICKS_PER_S).astype(np.int64)[:, None], stop - start, axis=1)
+
+
+class Exponential(Delay):
+    """Memoryless, as in an M/M/1 queue."""
+
+    kind: str = "exponential"
+
+    def factors(self, keys: Bits, start: int, stop: int) -> Floats:
+        return -np.log(draws.uniforms(keys, start, stop))
+
+    def chance_above(self, factor: Floats) -> Floats:
+        return np.exp(-factor)
+
+
+class Uniform(Delay):
+    """Evenly spread jitter about the mean."""
+
+    kind: str = "uniform"
+    jitter: float = Field(1, gt=0, le=1, description="Half the width over the mean. 1 spans zero to twice the mean.")
+
+    def factors(self, keys: Bits, start: int, stop: int) -> Floats:
+        return 1 + self.jitter * (2 * draws.uniforms(keys, start, stop) - 1)
+
+    def chance_above(self, factor: Floats) -> Floats:
+        return np.clip((1 + self.jitter - factor) / (2 * self.jitter), 0, 1)
+
+
+class Lognormal(Delay):
+    """A long right tail, as from stragglers."""
+
+    kind: str = "lognormal"
+    sigma: float = Field(1, gt=0, le=3, description="Standard deviation of the delay's logarithm.")
+
+    def factors(self, keys: Bits, start: int, stop: int) -> Floats:
+        return np.exp(self.sigma * draws.normals(keys, start, stop).astype(float) - self.sigma**2 / 2)
+
+    def chance_above(self, factor: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return ndtr(-(np.log(np.maximum(factor, 1e-300)) + self.sigma**2 / 2) / self.sigma)

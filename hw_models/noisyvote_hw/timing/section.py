@@ -1,0 +1,78 @@
+"""The `timing` section."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from noisyvote_hw.arrays import Floats, Ints
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.law import WordLaw
+from noisyvote_hw.schema import Seconds, Section
+from noisyvote_hw.timing.clock import NEVER, TICKS_PER_S, ticks
+from noisyvote_hw.timing.delays import Constant, Delay, Exponential
+
+AnyDelay = Annotated[SerializeAsAny[Delay], BeforeValidator(Delay.parse)]
+
+
+class Timing(Section):
+    """When inferences arrive and how long they take. A node serves in order of arrival, late work too."""
+
+    rate_hz: float = Field(1000, ge=1e-6, le=1e8, description="Inferences a second. It sets a trial's length in time.")
+    arrivals: Literal["periodic", "poisson"] = Field("periodic", description="All nodes get each input at once.")
+    compute: AnyDelay | None = Field(None, description="A node's service time. Default: none.")
+    link: AnyDelay | None = Field(None, description="A word's time on its link, which has no queue. Default: none.")
+    deadline_s: Seconds | None = Field(
+        None, description="Seconds after an arrival at which the combiner stops waiting. A word exactly on it counts."
+    )
+    pacing: Literal["lockstep", "wall_clock"] = Field(
+        "lockstep",
+        description="`lockstep` runs in virtual time and repeats exactly. `wall_clock` holds the run to real time, "
+        "for a board under a beam, and reports how far it lagged.",
+    )
+
+    def check(self, size: int, inferences: int) -> None:
+        for key, delay in (("compute", self.compute), ("link", self.link)):
+            if delay and isinstance(delay.mean_s, tuple) and len(delay.mean_s) != size:
+                raise InputError(f"has {len(delay.mean_s)} entries for {size} nodes; give one each", key, "mean_s")
+        if inferences / self.rate_hz > NEVER / TICKS_PER_S / 2:
+            raise InputError("makes a trial last over 36 years; raise it, or run more and shorter trials", "rate_hz")
+
+    def load_factor(self) -> float:
+        """The share of time for which the slowest node has work."""
+        return float(np.max(self.compute.mean_s)) * self.rate_hz if self.compute else 0
+
+    def queues(self) -> bool:
+        """Whether an inference can find a node busy."""
+        steady = self.arrivals == "periodic" and isinstance(self.compute, Constant)
+        return self.load_factor() > (1 if steady else 0)
+
+    def persistence(self) -> float:
+        """A queue's relaxation time in inferences, as for M/M/1, lengthened for service with a longer tail."""
+        if not self.queues():
+            return 0
+        spread = math.exp(getattr(self.compute, "sigma", 0) ** 2)
+        return spread / (1 - self.load_factor() ** 0.5) ** 2 if self.load_factor() < 1 else math.inf
+
+    def describe(self, law: WordLaw, nodes: Ints) -> None:
+        """Late words are independent losses if there is no queue. One M/M/1 node has an exponential response time."""
+        if self.deadline_s is None:
+            return
+        compute_s, link_s = (self._means_s(delay, len(law.mean))[nodes] for delay in (self.compute, self.link))
+        link_is_constant = self.link is None or isinstance(self.link, Constant)
+        spare = ticks(self.deadline_s) - np.rint(compute_s * TICKS_PER_S)
+        if not self.queues():
+            if self.link is None or link_is_constant:
+                return law.lose_each(nodes, 1.0 * (np.rint(link_s * TICKS_PER_S) > spare))
+            factors = np.maximum(spare, 0) / np.maximum(link_s * TICKS_PER_S, 1e-9)
+            late = np.where(link_s > 0, self.link.chance_above(factors), 0)
+            return law.lose_each(nodes, np.where(spare < 0, 1, late))
+        is_mm1 = self.arrivals == "poisson" and isinstance(self.compute, Exponential) and self.load_factor() < 1
+        if is_mm1 and link_is_constant and len(nodes) == 1 and compute_s[0] > 0 and not law.losses:
+            return law.lose_each(nodes, np.exp((self.rate_hz - 1 / compute_s) * np.maximum(self.deadline_s - link_s, 0)))
+        return law.forget_losses("queues that share their arrivals have no closed form")
+
+    @staticmethod
+    def _means_s(delay: Delay | None, size: int) -> Floats:
+        return np.zeros(size) if delay is None else delay.means_s(size)
