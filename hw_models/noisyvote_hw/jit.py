@@ -11,20 +11,29 @@ from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+_OPTIONS = {"error_model": "numpy", "nogil": True}
 
 
 def kernel(function: F) -> F:
-    """Compile on first use, and keep the machine code where there is a folder to keep it in."""
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Numba found no writable cache folder
-        return cast(F, numba.njit(**_OPTIONS)(function))
+    return _compiled(function, {"contract"})
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel that may reorder additions, so that its sums vectorise. Give it fixed blocks, to keep them repeatable."""
+    return _compiled(function, {"contract", "reassoc"})
 
 
 def inlined(function: F) -> F:
     """A piece of a kernel, pasted into its callers."""
     return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def _compiled(function: F, fastmath: set[str]) -> F:
+    """Compile on first use, and keep the machine code where there is a folder to keep it in."""
+    try:
+        return cast(F, numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function))
+    except RuntimeError:  # Numba found no writable cache folder
+        return cast(F, numba.njit(fastmath=fastmath, **_OPTIONS)(function))
 
 
 @intrinsic

@@ -1,0 +1,83 @@
+"""Gains: by how much each node amplifies its word before the link. The receiver divides by it again."""
+
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from noisyvote.combiners.evidence import Evidence
+from noisyvote_hw.arrays import Floats
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.kinds import Kind
+from noisyvote_hw.schema import NonNegative, Positive
+
+if TYPE_CHECKING:
+    from noisyvote.theory.gains import Budget
+
+
+class Gains(Kind):
+    package: ClassVar[str] = "noisyvote.allocation"
+
+    def check(self, size: int) -> None:
+        for key in type(self).model_fields:
+            if isinstance(values := getattr(self, key), tuple) and len(values) != size:
+                raise InputError(f"has {len(values)} entries for {size} nodes; give one for each node", key)
+
+    @property
+    def needs_pilot(self) -> bool:
+        return False
+
+    def allocate(self, evidence: Evidence, link_noise: Floats) -> Floats:
+        """A gain for each node. The evidence's own noise is that which arises before the links."""
+        raise NotImplementedError
+
+
+class Budgeted(Gains):
+    """Its keys are the same for every policy, so that `gains.kind` can be swept."""
+
+    constraint: Literal["gain", "power"] = Field(
+        "gain", description="`gain` limits Σg², as the classification paper does. `power` limits Σg²E[h²], what is sent."
+    )
+    budget: Positive | None = Field(None, description="The limit. Default: what gains of 1 use.")
+    min_gain: NonNegative | tuple[NonNegative, ...] = Field(
+        0, description="One number, or one per node. Above 0 it keeps a node on, as a spare."
+    )
+    max_gain: Positive | tuple[Positive, ...] | None = Field(None, description="One number, or one per node.")
+    intercept: bool = Field(False, description="For `joint` in regression: plan for a combiner with an intercept.")
+    calibrate: bool = Field(False, description="For `joint`: plan for the faults, as measured in a pilot run.")
+
+    def check(self, size: int) -> None:
+        super().check(size)
+        lowest, highest = self._limits(size)
+        if (lowest > highest).any():
+            raise InputError("is above max_gain; lower it", "min_gain")
+        if self.constraint == "gain":
+            self._total(np.ones(size), lowest)
+
+    def _limits(self, size: int) -> tuple[Floats, Floats]:
+        return np.zeros(size) + self.min_gain, np.zeros(size) + (self.max_gain or np.inf)
+
+    def _total(self, costs: Floats, lowest: Floats) -> float:
+        total = self.budget or float(costs.sum())
+        if (least := costs @ np.square(lowest)) > total * (1 + 1e-9):
+            raise InputError(f"alone uses {least:.4g} of a budget of {total:.4g}; lower it, or raise that", "min_gain")
+        return total
+
+    def _budget(self, evidence: Evidence, deviations: Floats | None) -> "Budget":
+        """Without deviations, one that makes equal gains the best."""
+        from noisyvote.theory.gains import Budget
+
+        sound = evidence.words if evidence.bias is None else evidence.words - evidence.bias
+        costs = np.square(sound).mean(axis=1) if self.constraint == "power" else np.ones(evidence.size)
+        costs = np.maximum(costs, 1e-12 * (costs.max() or 1))
+        lowest, highest = self._limits(evidence.size)
+        deviations = np.sqrt(costs) if deviations is None else deviations
+        return Budget(deviations, costs, self._total(costs, lowest), lowest, highest)
+
+    def _deviations(self, link_noise: Floats) -> Floats | None:
+        """Each link's σ. A noiseless link gets a token amount, as a gain of 0 would silence its node."""
+        variances = np.diag(link_noise)
+        if np.abs(link_noise - np.diag(variances)).max() > 0:
+            mend = "describe the links by their variances, or use uniform or given gains"
+            raise InputError(f"{self.kind} gains are derived for independent links, and these are correlated; {mend}")
+        return np.sqrt(np.maximum(variances, 1e-18 * variances.max())) if variances.any() else None

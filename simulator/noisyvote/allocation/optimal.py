@@ -1,0 +1,16 @@
+"""The classification paper's Theorem 1."""
+
+import numpy as np
+
+from noisyvote.allocation.base import Budgeted
+from noisyvote.combiners.evidence import Evidence
+from noisyvote_hw.arrays import Floats
+
+
+class Optimal(Budgeted):
+    """The gains that leave the least noise in the unweighted sum or mean: g² ∝ σ, or σ/√E[h²] under `power`."""
+
+    kind: str = "optimal"
+
+    def allocate(self, evidence: Evidence, link_noise: Floats) -> Floats:
+        return self._budget(evidence, self._deviations(link_noise)).gains(np.ones(evidence.size))

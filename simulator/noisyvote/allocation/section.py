@@ -1,0 +1,36 @@
+"""The `allocation` section."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.formats.base import Format
+from noisyvote_hw.formats.fixed import Fixed
+from noisyvote_hw.schema import Section
+
+
+class Allocation(Section):
+    """Sharing out links and bits, for the sake of `reweighted` or `robust_lr` on the training rows."""
+
+    links: Literal["listed", "best"] = Field(
+        "listed", description="`listed` gives node i the channels' link i. `best` chooses which node gets which link."
+    )
+    total_bits: int | None = Field(
+        None, ge=1, description="Bits to share among the nodes' fixed-point words. Default: `format.bits` for each."
+    )
+    bits: Literal["importance", "equal"] = Field(
+        "importance",
+        description="`importance` minimises Σ weight² × quantisation error. `equal` is the even split, to compare with.",
+    )
+    min_bits: int = Field(2, ge=1, le=32, description="The shortest word. 2 is the least that can hold both signs.")
+    max_bits: int = Field(16, ge=1, le=32, description="The longest word.")
+
+    def check(self, size: int, word: Format | None) -> None:
+        if self.total_bits is None:
+            return
+        if not isinstance(word, Fixed):
+            raise InputError("shares out the bits of fixed-point words; add format: fixed", "total_bits")
+        if not size * self.min_bits <= self.total_bits <= size * self.max_bits:
+            span = f"{size * self.min_bits} to {size * self.max_bits}"
+            raise InputError(f"{size} words of min_bits to max_bits take {span} bits; change one of them", "total_bits")

@@ -1,0 +1,17 @@
+"""The ensemble's own rule."""
+
+import numpy as np
+
+from noisyvote.combiners.base import Combiner
+from noisyvote.combiners.evidence import Evidence
+from noisyvote.combiners.rule import LinearRule
+
+
+class Native(Combiner):
+    """What the ensemble does by itself: the sign of the sum, the mean, or the base score plus the sum."""
+
+    kind: str = "native"
+
+    def fit(self, evidence: Evidence) -> LinearRule:
+        weight = 1 if evidence.task == "classification" else evidence.total / evidence.size
+        return LinearRule.of(evidence, np.full(evidence.size, float(weight)), evidence.offset, evidence.tie)

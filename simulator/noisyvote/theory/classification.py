@@ -1,0 +1,47 @@
+"""Mismatch and error probabilities under Gaussian noise, and C's bounds."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from noisyvote.theory import Floats
+
+
+def q(z: Floats | float) -> Floats:
+    """The Gaussian tail, accurate far out.
+
+    >>> print(f"{q(9.0):.3g}")
+    1.13e-19
+    """
+    return ndtr(-np.asarray(z))
+
+
+def disagreement(sums: Floats, deviation: float, reference: Floats, tie: int = 1) -> Floats:
+    """For each row, the probability that sign(sum + noise) is not the reference: C's (15), given the noise's size.
+
+    With the exact ensemble's decisions as the reference this is the mismatch, and with the labels it is the error.
+    """
+    if deviation == 0:
+        return 1.0 * (np.where(sums == 0, tie, np.sign(sums)) != reference)
+    return q(reference * sums / deviation)
+
+
+class Bounds(NamedTuple):
+    lower: float  # (22): no weights do better
+    upper: float  # (20): the unweighted sum, so the best weights do no worse
+    chernoff: float  # (19): a looser form of (20)
+
+
+def bounds(outputs: Floats, noise: Floats, decisions: Floats) -> Bounds:
+    """C's bounds on the least mismatch, on these rows. The lower one is NaN unless Σ is positive definite."""
+    deviation = float(np.sqrt(max(noise.sum(), 0)))
+    upper = disagreement(outputs.sum(axis=0), deviation, decisions)
+    z = decisions * outputs.sum(axis=0) / max(deviation, 1e-150)
+    chernoff = np.where(z >= 0, 0.5 * np.exp(-0.5 * np.square(z)), 1)  # quantising can put a sum on the wrong side
+    try:
+        whitened = np.linalg.solve(np.linalg.cholesky(noise), outputs)
+        lower = q(np.linalg.norm(whitened, axis=0)).mean()
+    except np.linalg.LinAlgError:
+        lower = np.nan
+    return Bounds(float(lower), float(upper.mean()), float(chernoff.mean()))

@@ -1,0 +1,83 @@
+"""The best gains for given weights, and the best gains and weights together, over independent links."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq, minimize
+
+from noisyvote.theory import Floats
+from noisyvote.theory.reweighting import log_mismatch
+
+Cost = Callable[[Floats, float], tuple[float, Floats, float]]  # (α, s²) to the cost and its derivatives by each
+
+
+@dataclass(frozen=True, eq=False)
+class Budget:
+    """Σ c g² ≤ total, with each g between its limits. The links' standard deviations are σ."""
+
+    deviations: Floats
+    costs: Floats
+    total: float
+    lowest: Floats
+    highest: Floats
+
+    def gains(self, weights: Floats) -> Floats:
+        """The gains that minimise Σ α²σ²/g²: g² ∝ |α|σ/√c, clipped to the limits. For α = c = 1 it is C's Theorem 1."""
+        shape = np.sqrt(np.abs(weights) * self.deviations / np.sqrt(self.costs))
+
+        def at(log_level: float) -> Floats:
+            return np.clip(np.exp(log_level) * shape, self.lowest, self.highest)
+
+        def excess(log_level: float) -> float:
+            return float(self.costs @ np.square(at(log_level)) - self.total)
+
+        free = 0.5 * np.log(self.total / (self.costs @ np.square(shape)))
+        if abs(excess(free)) <= 1e-12 * self.total:
+            return at(free)
+        low, high = free - 60, free + 60
+        return at(low if excess(low) >= 0 else high if excess(high) <= 0 else brentq(excess, low, high, xtol=1e-14))
+
+    def variance(self, sizes: Floats) -> tuple[float, Floats]:
+        """The least Σ α²σ²/g² for these |α|, and its gradient. Without limits it is (Σ|α|σ√c)² / total."""
+        sizes = np.maximum(sizes, 1e-14 * sizes.max() + 1e-100)  # the gradient at 0 is a limit
+        per_size = sizes * np.square(self.deviations / self.gains(sizes))
+        return float(sizes @ per_size), 2 * per_size
+
+
+def joint_weights(cost: Cost, budget: Budget, floor: Floats, starts: list[Floats]) -> Floats:
+    """The α of least cost when the gains are the best for it. `floor` is noise that gains cannot lower.
+
+    Writing α = u - v with u, v ≥ 0 makes |α| smooth, and lets weights come to rest at exactly 0.
+    """
+    size = len(floor)
+
+    def objective(parts: Floats) -> tuple[float, Floats]:
+        weights = parts[:size] - parts[size:]
+        variance, by_size = budget.variance(parts[:size] + parts[size:])
+        value, by_weights, by_variance = cost(weights, variance + weights @ floor @ weights)
+        signed = by_weights + 2 * by_variance * floor @ weights
+        return value, np.concatenate([signed, -signed]) + by_variance * np.tile(by_size, 2)
+
+    options = {"maxiter": 2000, "ftol": 1e-14, "gtol": 1e-9}
+    limits = [(0, None)] * 2 * size
+    splits = [np.concatenate([np.maximum(start, 0), np.maximum(-start, 0)]) for start in starts]
+    fits = [minimize(objective, split, jac=True, method="L-BFGS-B", bounds=limits, options=options) for split in splits]
+    parts = min(fits, key=lambda fit: fit.fun).x
+    weights = parts[:size] - parts[size:]
+    return np.where(np.abs(weights) > 1e-9 * np.abs(weights).max(), weights, 0)
+
+
+def mismatch_cost(margins: Floats) -> Cost:
+    return lambda weights, variance: log_mismatch(margins, weights, variance)
+
+
+def squared_error_cost(outputs: Floats, targets: Floats) -> Cost:
+    """The logarithm of R's (9), which makes the solver's tolerances relative."""
+
+    def cost(weights: Floats, variance: float) -> tuple[float, Floats, float]:
+        errors = weights @ outputs - targets
+        total = errors @ errors / len(errors) + variance + 1e-300
+        return float(np.log(total)), 2 * (outputs @ errors) / len(errors) / total, 1 / total
+
+    return cost

@@ -1,0 +1,94 @@
+"""R's combining weights, and the expected errors under noise."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import erf
+
+from noisyvote.theory import Floats
+
+
+def error_moments(outputs: Floats, targets: Floats) -> Floats:
+    """R's estimate of E: the uncentred second moment of the nodes' errors, over N - 1."""
+    errors = outputs - targets
+    return errors @ errors.T / max(len(targets) - 1, 1)
+
+
+def least_normalised(matrix: Floats) -> Floats:
+    """The α with Σα = 1 that minimises αᵀAα, which is A⁻¹1 / 1ᵀA⁻¹1; the shortest such α if A is singular.
+
+    >>> least_normalised(np.diag([1.0, 4.0])).round(6).tolist()
+    [0.8, 0.2]
+    """
+    size, diagonal = len(matrix), np.diag(matrix)
+    if not matrix.any():
+        return np.full(size, 1 / size)
+    scales = 1 / np.sqrt(np.where(diagonal > 0, diagonal, diagonal[diagonal > 0].min()))
+    edge = scales / np.linalg.norm(scales)
+    system = np.block([[matrix * np.outer(scales, scales), edge[:, None]], [edge, 0]])
+    weights = scales * np.linalg.lstsq(system, np.eye(size + 1)[-1], rcond=1e-13)[0][:size]
+    return weights / weights.sum()
+
+
+def by_eigenvectors(matrix: Floats, count: int) -> Floats:
+    """R's (13): the mean of the `count` least eigenvectors, each scaled to add up to 1.
+
+    Where eigenvalues tie, the basis is the nodes' axes in order, projected and made orthogonal. An eigenvector whose
+    entries add up to 0 cannot be scaled: that raises ZeroDivisionError.
+    """
+    values, vectors = np.linalg.eigh(matrix)
+    chosen: list[Floats] = []
+    for space in np.split(vectors, 1 + np.flatnonzero(np.diff(values) > 1e-12 * np.abs(values).max()), axis=1):
+        remaining = space @ space.T
+        for _ in range(min(space.shape[1], count - len(chosen))):
+            axis = remaining[:, np.argmax(np.diag(remaining) > 1e-9)]
+            chosen.append(axis / np.linalg.norm(axis))
+            remaining = remaining - np.outer(chosen[-1], chosen[-1])
+        if len(chosen) == count:
+            break
+    if any(abs(vector.sum()) < 1e-9 for vector in chosen):
+        raise ZeroDivisionError
+    return np.mean([vector / vector.sum() for vector in chosen], axis=0)
+
+
+def _stacked(outputs: Floats, noise: Floats) -> Floats:
+    """The matrix whose Gram matrix is FᵀF + NΣ. Working on it keeps the digits that a large offset would take."""
+    values, vectors = np.linalg.eigh(noise)
+    return np.vstack([outputs.T, (vectors * np.sqrt(np.maximum(values, 0) * outputs.shape[1])).T])
+
+
+def least_squares(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
+    """R's (17), α = (FᵀF + NΣ)⁻¹Fᵀy; with Σ = 0 it is (5)."""
+    return np.linalg.lstsq(_stacked(outputs, noise), np.pad(targets, (0, len(outputs))), rcond=1e-12)[0]
+
+
+def expected_absolute(errors: Floats, deviation: float) -> Floats:
+    """E|e + sZ| for each noiseless error e: the mean of a folded normal."""
+    if deviation == 0:
+        return np.abs(errors)
+    z = errors / deviation
+    return deviation * np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z) + errors * erf(z / np.sqrt(2))
+
+
+def least_absolute(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
+    """The α that minimises the expected absolute error under Gaussian noise. The problem is convex."""
+    start = least_squares(outputs, targets, noise)
+    typical = np.sqrt(np.mean(np.square(start @ outputs - targets)) + start @ noise @ start)
+    if typical == 0:
+        return start
+    _, sizes, axes = np.linalg.svd(_stacked(outputs, noise), full_matrices=False)
+    kept = sizes > 1e-12 * sizes[0]
+    basis = axes[kept].T / sizes[kept] * typical * np.sqrt(len(targets))  # in which the problem is round
+
+    def objective(move: Floats) -> tuple[float, Floats]:
+        weights = start + basis @ move
+        errors, spread = weights @ outputs - targets, noise @ weights
+        deviation = np.sqrt(max(weights @ spread, 0) + (1e-4 * typical) ** 2)  # smooth even without noise
+        z = errors / deviation
+        by_deviation = np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z).mean()
+        gradient = outputs @ erf(z / np.sqrt(2)) / len(z) + by_deviation * spread / deviation
+        return expected_absolute(errors, deviation).mean() / typical, gradient @ basis / typical
+
+    if not kept.any():
+        return start
+    options = {"ftol": 1e-13, "gtol": 1e-8, "maxiter": 500}
+    return start + basis @ minimize(objective, np.zeros(kept.sum()), jac=True, method="L-BFGS-B", options=options).x

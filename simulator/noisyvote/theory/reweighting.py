@@ -1,0 +1,73 @@
+"""C's Problem 3: the weights that minimise the mismatch.
+
+`margins` are the outputs times the exact decision, m = sign(Σh) h. With s² = αᵀΣα and z = mᵀα / s, the mismatch is
+the mean of Q(z), and its gradient is -mean φ(z) (m / s - z Σα / s²).
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_ndtr
+
+from noisyvote.theory import Floats
+
+
+def log_mismatch(margins: Floats, weights: Floats, variance: float) -> tuple[float, Floats, float]:
+    """log P, and its derivatives by the weights and by the noise variance s², each with the other held."""
+    deviation = np.sqrt(variance)
+    z = weights @ margins / deviation
+    logs = log_ndtr(-z)
+    total = logs.max() + np.log(np.exp(logs - logs.max()).sum())
+    far = np.maximum(z, 1e3)  # there φ/Q is z + 1/z, and the difference of logarithms would cancel
+    hazards = np.where(z > 1e3, far + 1 / far, np.exp(np.minimum(-0.5 * z * z - logs, 50)) / np.sqrt(2 * np.pi))
+    pulls = hazards * np.exp(logs - total)
+    return float(total - np.log(len(z))), -(margins @ pulls) / deviation, float(pulls @ z / (2 * variance))
+
+
+def _objective(weights: Floats, margins: Floats, noise: Floats) -> tuple[float, Floats]:
+    spread = noise @ weights
+    value, by_weights, by_variance = log_mismatch(margins, weights, weights @ spread)
+    return value, by_weights + 2 * by_variance * spread
+
+
+def _definite(noise: Floats) -> Floats:
+    """A floor under Σ, far below the quietest noisy link, so that s never reaches 0."""
+    variances = np.diag(noise)
+    return noise + np.diag(1e-10 * np.where(variances > 0, variances, variances[variances > 0].min()))
+
+
+def by_lbfgs(margins: Floats, noise: Floats) -> Floats:
+    """L-BFGS on log P, which does not stall at high SNR as P itself does. Never worse than α = 1."""
+    ones = np.ones(len(margins))
+    if not noise.any():
+        return ones
+    noise = _definite(noise)
+    variances = np.diag(noise)
+    scales = np.sqrt(np.maximum(variances, 1e-2 * np.median(variances[variances > 1e-9 * variances.max()])))
+    starts = [ones, 1 / scales**2]
+    start = scales * min(starts, key=lambda weights: _objective(weights, margins, noise)[0])
+    scaled = margins / scales[:, None], noise / np.outer(scales, scales)
+    options = {"maxiter": 200, "ftol": 1e-12, "gtol": 1e-7}
+    found = minimize(_objective, start / np.linalg.norm(start), scaled, "L-BFGS-B", jac=True, options=options).x / scales
+    best = min([ones, found], key=lambda weights: _objective(weights, margins, noise)[0])
+    return best / np.abs(best).mean()
+
+
+def by_momentum(
+    margins: Floats, noise: Floats, steps: int, learning_rate: float, momentum: float, tolerance: float
+) -> Floats:
+    """C's Algorithm 1: normalised gradient steps with momentum from α = 1, keeping the best iterate."""
+    weights = best = np.ones(len(margins))
+    if not noise.any():
+        return weights
+    noise, step, least, last = _definite(noise), np.zeros(len(margins)), np.inf, np.inf
+    for _ in range(steps + 1):
+        log_p, log_gradient = _objective(weights, margins, noise)
+        if log_p < least:
+            best, least = weights, log_p
+        if abs(np.exp(log_p) - last) <= tolerance:
+            break
+        last = np.exp(log_p)
+        gradient = last * log_gradient
+        step = momentum * step - learning_rate * gradient / (np.linalg.norm(gradient) + 1e-12)
+        weights = weights + step
+    return best
