@@ -9,7 +9,7 @@ from pydantic import Field
 from noisyvote_hw.devices.client import Client
 from noisyvote_hw.devices.host import Host
 from noisyvote_hw.devices.link import Link
-from noisyvote_hw.errors import DeviceError
+from noisyvote_hw.errors import DeviceError, InputError
 from noisyvote_hw.kinds import Placed
 from noisyvote_hw.memory.image import Image, Inputs
 
@@ -58,7 +58,10 @@ class Device(Placed):
     def hosting(self, images: dict[int, Image], inputs: Inputs) -> Iterator[Host]:
         """The device, loaded with these nodes' images, for one trial."""
         with self.named(), self.open() as link:
-            host = Host(Client(link), images, inputs, self.clock_hz, self.named)
+            try:
+                host = Host(Client(link), images, inputs, self.clock_hz, self.named)
+            except InputError as error:
+                raise InputError(f"{self._title} {error}", *error.key) from error
             yield host
             host.verify()
 
@@ -70,8 +73,11 @@ class Device(Placed):
         except NamedError:
             raise
         except DeviceError as error:
-            where = f" at {self.address}" if self.address else ""
-            raise NamedError(f"device '{self.name}'{where}: {error}") from error
+            raise NamedError(f"{self._title}: {error}") from error
+
+    @property
+    def _title(self) -> str:
+        return f"device '{self.name}'" + (f" at {self.address}" if self.address else "")
 
     def content(self) -> dict[str, Any]:
         """Without the time-out, so that a run which failed for want of a longer one resumes with it."""

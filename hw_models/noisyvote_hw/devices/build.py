@@ -38,16 +38,16 @@ def compile_firmware(folder: Path) -> Path:
 
 
 def compile_simulator(folder: Path) -> Path:
-    speed = ["-O3", "-j", "2", "-MAKEFLAGS", "OPT_FAST=-O2 OPT_GLOBAL=-O0"]
+    speed = ["-O3", "-j", "2", "-MAKEFLAGS", "OPT_FAST=-O2 OPT_GLOBAL=-O1"]
     tools.run(["verilator", "--cc", "--exe", "--build", *speed, "-Wno-fatal", "node.v", "simulate.cpp"], folder)
     return folder / "obj_dir" / "Vnode"
 
 
 def firmware(out: Path, sources: Path = FIRMWARE) -> FirmwareSize:
     """Write node.elf, and node.bin to flash, into `out`."""
-    tools.require("arm-none-eabi-gcc", "arm-none-eabi-objcopy", "arm-none-eabi-size")
     with TemporaryDirectory() as scratch:
         folder = _laid_out(sources, "node.ld", Path(scratch))
+        tools.require("arm-none-eabi-gcc", "arm-none-eabi-objcopy", "arm-none-eabi-size")
         compile_firmware(folder)
         tools.run(["arm-none-eabi-objcopy", "-O", "binary", "node.elf", "node.bin"], folder)
         text, data, bss = map(int, tools.run(["arm-none-eabi-size", "node.elf"], folder).splitlines()[1].split()[:3])

@@ -14,9 +14,9 @@ from noisyvote_hw.devices.client import Client, Results
 from noisyvote_hw.errors import DeviceError, InputError
 from noisyvote_hw.memory.core import Core, Outputs
 from noisyvote_hw.memory.image import Image, Inputs
+from noisyvote_hw.timing.clock import TICKS_PER_S
 
 _CHECKED_AT_ONCE = 2048  # rows
-_TICKS_PER_S = 1e9
 
 
 class Host:
@@ -80,7 +80,7 @@ class DeviceCore:
         values = np.where(results["detected"], np.nan, results["sum"] * self._image.step)
         if self._host.clock_hz is None:
             return Outputs(values)
-        return Outputs(values, np.rint(results["cycles"] * _TICKS_PER_S / self._host.clock_hz).astype(np.int64))
+        return Outputs(values, np.rint(results["cycles"] * (TICKS_PER_S / self._host.clock_hz)).astype(np.int64))
 
     def flip(self, word: int, mask: int) -> None:
         with self._host.named():

@@ -21,10 +21,11 @@ _LONGEST_FRAME_BYTES = 1 << 21  # above any reply, so that endless noise takes n
 class Link:
     """Asking again is safe: it repeats the sequence number, by which a device knows not to flip twice."""
 
-    def __init__(self, port: serial.SerialBase, timeout_s: float) -> None:
+    def __init__(self, port: serial.Serial, timeout_s: float) -> None:
+        self.timeout_s = timeout_s
         self.retries = 0
         self.discarded = 0  # frames that were damaged, or answered another request
-        self._port, self._timeout_s = port, timeout_s
+        self._port = port
         self._sequence = 0
         self._unread = bytearray()
         self._heard_bytes = 0
@@ -34,7 +35,7 @@ class Link:
         self._sequence = (self._sequence + (not again)) % 256
         request = REQUEST_HEAD.pack(self._sequence, command) + arguments
         due_bytes = framing.OVERHEAD_BYTES + REPLY_HEAD.size + reply_bytes
-        wait_s = self._timeout_s + (len(request) + due_bytes) * _BITS_PER_BYTE / self._port.baudrate
+        wait_s = self.timeout_s + (len(request) + due_bytes) * _BITS_PER_BYTE / self._port.baudrate
         self._heard_bytes = 0
         for attempt in range(ATTEMPTS):
             self.retries += attempt > 0
@@ -68,7 +69,7 @@ class Link:
 
     def _why_unanswered(self, command: int) -> str:
         name = next((known.name for known in Command if known == command), command)
-        lead = f"no reply to {name} in {ATTEMPTS} tries of {self._timeout_s:g} s"
+        lead = f"no reply to {name} in {ATTEMPTS} tries of {self.timeout_s:g} s"
         if self._heard_bytes:
             return f"{lead}, only {self._heard_bytes:,} bytes of something else; check the baud rate and the firmware"
         return f"{lead}; check that the node is running, or raise timeout_s if it is slow"
@@ -81,7 +82,7 @@ def linked(url: str, baud: int, timeout_s: float) -> Iterator[Link]:
     write_timeout_s = None if url.lower().startswith("rfc2217:") else ATTEMPTS * timeout_s + 1e5 / baud
     try:
         port = serial.serial_for_url(url, baud, timeout=_POLL_S, write_timeout=write_timeout_s, exclusive=True)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # each of pyserial's URL handlers has its own ways to refuse
         mend = "check its name, your rights to it, and that nothing else has it open"
         raise DeviceError(f"cannot open the port ({error}); {mend}") from error
     with port:

@@ -14,7 +14,7 @@ class Serial(Device):
     provenance = "serial port"
     exclusive = True
 
-    kind: str = Field("serial", description="Which kind this is.")
+    kind: str = "serial"
     url: str = Field(
         min_length=1,
         max_length=1000,

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from pydantic import Field
-
 from noisyvote_hw.devices import build, tools
 from noisyvote_hw.devices.cache import built
 from noisyvote_hw.devices.emulated import Emulated
@@ -12,7 +10,7 @@ from noisyvote_hw.devices.emulated import Emulated
 class Verilator(Emulated):
     """The Verilog node under Verilator. It holds 2,048 words with values of up to 16 bits, and counts cycles."""
 
-    kind: str = Field("verilator", description="Which kind this is.")
+    kind: str = "verilator"
 
     def command(self) -> list[str | Path]:
         tools.require("verilator", "g++", "make")

@@ -1,0 +1,129 @@
+"""Devices for tests: the emulated ones, small models for them, and a mock board that can be made to misbehave."""
+
+import os
+import struct
+import termios
+import threading
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from noisyvote_hw.devices import framing, samples
+from noisyvote_hw.devices.base import Device
+from noisyvote_hw.devices.protocol import PROTECTIONS, Command, Limits
+from noisyvote_hw.devices.serial_port import Serial
+from noisyvote_hw.memory.image import Image
+from noisyvote_hw.memory.section import Memory
+from noisyvote_hw.trees import Tree
+from support.tools import PROGRAMS, require
+
+
+def emulated(kind, **keys):
+    require(*PROGRAMS[kind])
+    return Device.kinds()[kind](timeout_s=10, **keys)
+
+
+def models(nodes=(0, 2), protection="none", bits=16, features=3, vertices=15, seed=0):
+    """Random images for these nodes, and seven rows of input."""
+    rng = np.random.default_rng(seed)
+    images = {node: samples.random_image(rng, protection, bits, features, vertices) for node in nodes}
+    return images, samples.random_inputs(rng, images[nodes[0]], 7)
+
+
+def full_trees(count, depth, protection="none", trees_each=1):
+    """Nodes of complete trees over ten features, and twenty rows of input."""
+    rng, size = np.random.default_rng(0), 2 ** (depth + 1) - 1
+    left = np.where(np.arange(size) < size // 2, 2 * np.arange(size) + 1, -1)
+
+    def tree():
+        right = np.where(left < 0, -1, left + 1)
+        return Tree(rng.integers(10, size=size), rng.normal(size=size), left, right, rng.normal(size=size))
+
+    members, rows = [[tree() for _ in range(trees_each)] for _ in range(count)], rng.normal(size=(20, 10))
+    memory = Memory(protection=protection)
+    coding = memory.coding(members, rows)
+    return {node: memory.image(trees, coding, 10) for node, trees in enumerate(members)}, coding.inputs(rows)
+
+
+class Board:
+    """A node with 16-bit values, written from docs/protocol.md. It trusts its arguments. Override `transmit`."""
+
+    limits = Limits(1, 0b1111, 16, False, features=16, nodes=4, words=256, request_bytes=64)
+
+    def __init__(self):
+        self.memory = np.zeros(self.limits.words, np.uint64)
+        self.format = self.last_sequence = None
+        self.nodes, self.commands = [], []
+
+    def transmit(self, command, reply):
+        """What goes on the wire in answer to a command: pieces of bytes."""
+        yield framing.frame(reply)
+
+    def unframe(self, piece):
+        return framing.unframe(piece)
+
+    def answer(self, request):
+        sequence, command = request[:2]
+        self.commands.append(command)
+        if command > Command.RESET and self.format is None:
+            return bytes([sequence, command | 0x80, 2])
+        data = self.obey(command, request[2:], sequence == self.last_sequence)
+        self.last_sequence = sequence
+        return bytes([sequence, command | 0x80, 0]) + data
+
+    def obey(self, command, arguments, repeated):
+        address = int.from_bytes(arguments[:4], "little")
+        if command == Command.HELLO:
+            return struct.pack("<4BHHIH", *self.limits)
+        if command == Command.RESET:
+            self.format, self.nodes = struct.unpack("<HBB", arguments), []
+        if command == Command.DEFINE:
+            slot, *shape = struct.unpack("<4H", arguments[4:])
+            self.nodes[slot:] = [(address, *shape)]
+        if command == Command.LOAD or (command == Command.FLIP and not repeated):
+            words = np.frombuffer(arguments[4:], "<u8")
+            there = self.memory[address : address + len(words)]
+            there[:] = words if command == Command.LOAD else there ^ words
+        if command == Command.READ:
+            return self.memory[address : address + int.from_bytes(arguments[4:], "little")].tobytes()
+        if command == Command.INFER:
+            rows = np.frombuffer(arguments, "<u2").reshape(-1, 1, self.format[0]).astype(np.uint32)
+            return b"".join(self.result(row, *node) for row in rows for node in self.nodes)
+        return b""
+
+    def result(self, row, address, vertices, trees, depth):
+        features, bits, protection = self.format
+        words = self.memory[address : address + vertices * (3 if protection == 3 else 1)]
+        (total,), (detected,) = Image(words, PROTECTIONS[protection], bits, features, trees, depth, 1).walk(row)
+        return struct.pack("<Bi", int(detected), total)
+
+
+class Unplugged(Exception):
+    """Raised by a board to close its end of the port."""
+
+
+@contextmanager
+def plugged(board, timeout_s=10, **keys):
+    """A `serial` device whose port is a pseudo-terminal with this board at the far end."""
+    (far, near), done = os.openpty(), threading.Event()
+
+    def serve():
+        unread = b""
+        with suppress(OSError, Unplugged), os.fdopen(far, "r+b", 0) as wire:
+            while arrived := wire.read(4096):
+                *pieces, unread = (unread + arrived).split(framing.END)
+                for request in filter(None, map(board.unframe, pieces)):
+                    for piece in board.transmit(request[1], board.answer(request)):
+                        if done.is_set():
+                            return
+                        wire.write(piece)
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield Serial(label="bench", url=os.ttyname(near), timeout_s=timeout_s, **keys)
+    finally:
+        done.set()
+        termios.tcflush(near, termios.TCIFLUSH)  # frees a board that is blocked in mid-babble
+        os.close(near)
+        thread.join(10)
