@@ -22,21 +22,27 @@ class Forest:
     tie: Literal[-1, 1] = 1
 
     def deal(self, nodes: int) -> Ensemble:
-        """Give tree t to node t mod `nodes`, leaving the ensemble's own prediction as it is."""
+        """Give tree t to node t mod `nodes`, leaving the ensemble's own prediction as it is.
+
+        A classifier's node sends the plain sum of its trees, so that a tied vote stays exactly 0 in float32.
+        """
         trees, base = self.trees, self.base
         if self.task == "classification" and base:
             trees, base = tuple(rescaled(tree, 1, base if self.averaged else base / len(trees)) for tree in trees), 0.0
         hands = tuple(trees[node::nodes] for node in range(nodes))
-        if self.averaged and nodes < len(trees):
+        if self.task == "regression" and self.averaged and nodes < len(trees):
             # Every tree must keep the weight 1/T, so a node with an extra tree swings more than the others. Scaling
             # about a typical output keeps each node near the target all the same; the centre cancels in the mean.
-            leaves = (tree.value[tree.left < 0].mean() for tree in trees)
-            centre = float(np.mean(list(leaves))) if self.task == "regression" else 0.0
+            centre = float(np.mean([tree.value[tree.left < 0].mean() for tree in trees]))
             scale = nodes / len(trees)
             hands = tuple(
                 tuple(rescaled(tree, scale, centre * (1 / len(hand) - scale)) for tree in hand) for hand in hands
             )
         return Ensemble(hands, self.averaged, base, self.tie)
+
+    def reading(self, columns: Ints) -> Self:
+        """The same forest, with its feature k in column `columns[k]`."""
+        return replace(self, trees=tuple(rewired(tree, columns) for tree in self.trees))
 
     def negated(self) -> Self:
         """The same classifier, with the other class as +1."""

@@ -1,0 +1,48 @@
+"""Enough of Universal Binary JSON to read an XGBoost file's feature names and attributes, which treelite drops."""
+
+import struct
+from io import BytesIO
+from typing import Any
+
+_NUMBERS = {b"i": ">b", b"U": ">B", b"I": ">h", b"l": ">i", b"L": ">q", b"d": ">f", b"D": ">d"}
+_CONSTANTS = {b"Z": None, b"T": True, b"F": False}
+
+
+def outline(content: bytes) -> Any:
+    """The document, with None for each packed array of numbers."""
+    stream = BytesIO(content)
+    return _value(stream, stream.read(1))
+
+
+def _value(stream: BytesIO, marker: bytes) -> Any:
+    if marker == b"{":
+        keys = iter(lambda: stream.read(1), b"}")
+        return {_text(stream, key): _value(stream, stream.read(1)) for key in keys}
+    if marker == b"[":
+        return _array(stream)
+    if marker == b"S":
+        return _text(stream, stream.read(1))
+    return _CONSTANTS[marker] if marker in _CONSTANTS else _number(stream, marker)
+
+
+def _array(stream: BytesIO) -> list[Any] | None:
+    marker = stream.read(1)
+    if marker == b"$":
+        size = struct.calcsize(_NUMBERS[stream.read(2)[:1]])
+        stream.read(size * _number(stream, stream.read(1)))
+        return None
+    if marker == b"#":
+        return [_value(stream, stream.read(1)) for _ in range(_number(stream, stream.read(1)))]
+    items = []
+    while marker != b"]":
+        items.append(_value(stream, marker))
+        marker = stream.read(1)
+    return items
+
+
+def _text(stream: BytesIO, marker: bytes) -> str:
+    return stream.read(_number(stream, marker)).decode()
+
+
+def _number(stream: BytesIO, marker: bytes) -> Any:
+    return struct.unpack(_NUMBERS[marker], stream.read(struct.calcsize(_NUMBERS[marker])))[0]
