@@ -1,18 +1,23 @@
 #!/usr/bin/env python3
-"""Print, as Markdown table rows, how fast each emulated device runs ten depth-6 trees on the diabetes data.
+"""Print, as Markdown, how fast each emulated device runs ten depth-6 trees, and how the RTL routes on an FPGA.
 
 An inference is one row through all ten trees, as a run asks for it: over the link, and checked by the host.
 """
 
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import BaggingRegressor
 from sklearn.tree import DecisionTreeRegressor
 
+from noisyvote_hw.devices import build
 from noisyvote_hw.devices.base import Device
+from noisyvote_hw.devices.link import DEFAULT_BAUD
 from noisyvote_hw.devices.qemu import Qemu
 from noisyvote_hw.devices.verilator import Verilator
 from noisyvote_hw.memory.image import Image, Inputs
@@ -20,6 +25,12 @@ from noisyvote_hw.memory.section import Memory
 from noisyvote_hw.trees import Tree
 
 REPEATS = 5
+
+
+class Figures(NamedTuple):
+    inferences_per_s: float  # the median of the repeats
+    start_s: float  # to start the device, load it and read it back
+    cycles_per_tree: float | None
 
 
 def workload() -> tuple[dict[int, Image], Inputs]:
@@ -33,7 +44,8 @@ def workload() -> tuple[dict[int, Image], Inputs]:
     return images, coding.inputs(features)
 
 
-def row(device: Device, inferences: int, images: dict[int, Image], inputs: Inputs) -> str:
+def rate(device: Device, inferences: int, images: dict[int, Image], inputs: Inputs) -> Figures:
+    """By the wall clock, as the device is another process."""
     device.prepare()
     images[0].walk(inputs)  # compiles the host's check
     began = perf_counter()
@@ -44,15 +56,32 @@ def row(device: Device, inferences: int, images: dict[int, Image], inputs: Input
             outputs = [core.outputs(first, first + inferences) for core in host.cores.values()]
             rates.append(inferences / (perf_counter() - began))
     ticks = [one.compute_ticks for one in outputs if one is not None and one.compute_ticks is not None]
-    cycles = f"{np.mean(ticks):.1f}" if ticks else "not counted"
-    return f"| `{device.kind}` | {median(rates):,.0f} | {start_s:.2f} | {cycles} |"
+    return Figures(median(rates), start_s, float(np.mean(ticks)) if ticks else None)
+
+
+def measure() -> dict[str, Figures]:
+    """The figures of each emulated kind. A missing tool is a DeviceError."""
+    images, inputs = workload()
+    return {
+        "qemu": rate(Qemu(), 1000, images, inputs),
+        "verilator": rate(Verilator(clock_hz=1e9), 20_000, images, inputs),  # at 1 GHz a tick is a cycle
+    }
+
+
+def route() -> build.BitstreamSize:
+    """The design on an iCE40 HX8K, placed and routed for 40 MHz."""
+    with TemporaryDirectory() as out:
+        return build.bitstream(Path(out), 40e6, DEFAULT_BAUD)
 
 
 def main() -> None:
-    images, inputs = workload()
     print("| Device | Inferences/s | Start and load, s | Cycles a tree |\n|---|--:|--:|--:|")
-    print(row(Qemu(), 1000, images, inputs))
-    print(row(Verilator(clock_hz=1e9), 20_000, images, inputs))  # at 1 GHz a tick is a cycle
+    for kind, (inferences_per_s, start_s, cycles) in measure().items():
+        counted = "not counted" if cycles is None else f"{cycles:.1f}"
+        print(f"| `{kind}` | {inferences_per_s:,.0f} | {start_s:.2f} | {counted} |")
+    used = route()
+    print("\n| FPGA | LUTs | Block RAMs | Clock, MHz |\n|---|--:|--:|--:|")
+    print(f"| iCE40 HX8K | {used.luts:,} | {used.block_rams} | {used.routed_clock_hz / 1e6:.1f} |")
 
 
 if __name__ == "__main__":

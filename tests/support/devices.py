@@ -1,6 +1,7 @@
 """Devices for tests: the emulated ones, small models for them, and a mock board that can be made to misbehave."""
 
 import os
+import socket
 import struct
 import termios
 import threading
@@ -102,28 +103,42 @@ class Unplugged(Exception):
     """Raised by a board to close its end of the port."""
 
 
+def _serve(board, wire, done):
+    unread = b""
+    with suppress(OSError, Unplugged), wire:
+        while arrived := wire.read(4096):
+            *pieces, unread = (unread + arrived).split(framing.END)
+            for request in filter(None, map(board.unframe, pieces)):
+                for piece in board.transmit(request[1], board.answer(request)):
+                    if done.is_set():
+                        return
+                    wire.write(piece)
+
+
 @contextmanager
 def plugged(board, timeout_s=10, **keys):
     """A `serial` device whose port is a pseudo-terminal with this board at the far end."""
     (far, near), done = os.openpty(), threading.Event()
-
-    def serve():
-        unread = b""
-        with suppress(OSError, Unplugged), os.fdopen(far, "r+b", 0) as wire:
-            while arrived := wire.read(4096):
-                *pieces, unread = (unread + arrived).split(framing.END)
-                for request in filter(None, map(board.unframe, pieces)):
-                    for piece in board.transmit(request[1], board.answer(request)):
-                        if done.is_set():
-                            return
-                        wire.write(piece)
-
-    thread = threading.Thread(target=serve, daemon=True)
+    thread = threading.Thread(target=_serve, args=(board, os.fdopen(far, "r+b", 0), done), daemon=True)
     thread.start()
     try:
         yield Serial(label="bench", url=os.ttyname(near), timeout_s=timeout_s, **keys)
     finally:
         done.set()
-        termios.tcflush(near, termios.TCIFLUSH)  # frees a board that is blocked in mid-babble
+        with suppress(termios.error):  # an unplugged board has closed its end
+            termios.tcflush(near, termios.TCIFLUSH)  # frees a board that is blocked in mid-babble
         os.close(near)
         thread.join(10)
+
+
+@contextmanager
+def networked(board):
+    """A `serial` device whose URL leads to this board over TCP, for one connection."""
+
+    def accept():
+        with listener.accept()[0] as connection:
+            _serve(board, connection.makefile("rwb", 0), threading.Event())
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield Serial(url=f"socket://127.0.0.1:{listener.getsockname()[1]}", timeout_s=10)

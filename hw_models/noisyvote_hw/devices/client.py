@@ -16,6 +16,7 @@ from noisyvote_hw.memory.image import Image, Inputs
 Results = NDArray[np.void]  # (rows, nodes) of `protocol.result_type`
 
 _BATCH_BYTES = 4096  # of a request or a reply: enough to hide a round trip, and little to repeat
+_BATCH_STEPS = 50_000  # vertices read for one request, so that a node of many trees answers within the time-out
 
 
 class Client:
@@ -30,7 +31,7 @@ class Client:
         self._room_bytes = min(self.limits.request_bytes - REQUEST_HEAD.size, _BATCH_BYTES)
         if self._room_bytes < protocol.DEFINE.size:
             raise DeviceError(f"it takes requests of only {self.limits.request_bytes} bytes; give it a longer buffer")
-        self._nodes = self._value_bits = 0
+        self._nodes = self._value_bits = self._row_steps = 0
 
     def install(self, images: Sequence[Image]) -> list[int]:
         """Replace the device's nodes by these, which share a word format. Returns the address of each."""
@@ -43,6 +44,7 @@ class Client:
             self._call(Command.DEFINE, protocol.DEFINE.pack(address, slot, image.vertices, image.trees, image.depth))
         self.load(0, np.concatenate([image.words for image in images]))
         self._nodes, self._value_bits = len(images), value_bits
+        self._row_steps = sum(image.trees * (image.depth + 1) for image in images)
         return addresses
 
     def load(self, address: int, words: Bits) -> None:
@@ -65,7 +67,8 @@ class Client:
         codes = inputs.astype(protocol.code_type(self._value_bits))
         result = protocol.result_type(self._value_bits, self.limits.counts_cycles)
         row_bytes = self._nodes * result.itemsize
-        most, data = max(1, min(self._room_bytes // codes[0].nbytes, _BATCH_BYTES // row_bytes)), bytearray()
+        fitting = min(self._room_bytes // codes[0].nbytes, _BATCH_BYTES // row_bytes, _BATCH_STEPS // self._row_steps)
+        most, data = max(1, fitting), bytearray()
         for at in range(0, len(codes), most):
             batch = codes[at : at + most]
             data += self._call(Command.INFER, batch.tobytes(), len(batch) * row_bytes)

@@ -9,7 +9,7 @@ from noisyvote_hw.devices.protocol import Command
 from noisyvote_hw.devices.qemu import Qemu
 from noisyvote_hw.devices.verilator import Verilator
 from noisyvote_hw.errors import DeviceError, InputError
-from support.devices import Board, models, plugged
+from support.devices import Board, full_trees, models, plugged
 
 IMAGES, INPUTS = models()
 LEAF = 1 << 56
@@ -44,6 +44,18 @@ def test_nodes_share_each_inference_and_take_their_outputs_at_their_own_pace():
             np.testing.assert_array_equal(outputs.values, due(node, start, stop))
             assert outputs.compute_ticks is None
     assert host.served == 41
+
+
+def test_a_node_of_many_trees_is_sent_few_rows_at_once():
+    """Or else a sound board would take longer than the time-out over one request."""
+
+    class Roomy(Board):
+        limits = Board.limits._replace(words=3000, request_bytes=4098)
+
+    board, (images, inputs) = Roomy(), full_trees(1, 1, trees_each=1000)
+    with plugged(board) as device, device.hosting(images, inputs) as host:
+        np.testing.assert_array_equal(host.cores[0].outputs(0, 100).values, np.tile(images[0].outputs(inputs), 5))
+    assert board.commands.count(Command.INFER) == 4  # 2,000 vertices a row, and 50,000 a request
 
 
 def test_an_upset_voids_what_was_computed_ahead_for_that_node_alone():

@@ -11,7 +11,7 @@ from noisyvote_hw.devices.link import ATTEMPTS
 from noisyvote_hw.devices.protocol import Command
 from noisyvote_hw.devices.serial_port import Serial
 from noisyvote_hw.errors import DeviceError
-from support.devices import Board, Unplugged, models, plugged
+from support.devices import Board, Unplugged, models, networked, plugged
 
 IMAGES, INPUTS = models()
 
@@ -44,6 +44,18 @@ def test_a_request_whose_reply_is_lost_is_asked_again_and_obeyed_once(lost):
                 yield frame(reply)
 
     assert upset_run(Lossy(), 0.2).retries >= 1
+
+
+@pytest.mark.parametrize("slow", [Command.FLIP, Command.INFER])
+def test_a_reply_that_comes_after_the_time_out_is_taken_and_its_double_is_not(slow):
+    class Slow(Board):
+        """Holds its first reply to the command until it has been asked again."""
+
+        def transmit(self, command, reply):
+            asked = self.commands.count(slow) if command == slow else 0
+            yield frame(reply) * {1: 0, 2: 2}.get(asked, 1)
+
+    assert upset_run(Slow(), 0.2).retries >= 1
 
 
 def test_a_late_reply_does_not_answer_the_next_request():
@@ -116,6 +128,11 @@ class Newer(Board):
 def test_a_failure_names_the_device_and_its_port(board, said):
     with pytest.raises(DeviceError, match=f"^device 'bench' at /dev/[^ ]+: {said}"):
         upset_run(board(), 0.2)
+
+
+def test_a_board_is_reached_by_url():
+    with networked(Board()) as device, device.hosting(IMAGES, INPUTS) as host:
+        np.testing.assert_array_equal(host.cores[2].outputs(0, 7).values, IMAGES[2].outputs(INPUTS))
 
 
 def test_a_loopback_is_not_taken_for_a_node():
