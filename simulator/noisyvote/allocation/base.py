@@ -36,7 +36,8 @@ class Budgeted(Gains):
     """Its keys are the same for every policy, so that `gains.kind` can be swept."""
 
     constraint: Literal["gain", "power"] = Field(
-        "gain", description="`gain` limits Σg², as the classification paper does. `power` limits Σg²E[h²], what is sent."
+        "gain",
+        description="`gain` limits Σg², as the classification paper does. `power` limits Σg²E[h²], what is sent.",
     )
     budget: Positive | None = Field(None, description="The limit. Default: what gains of 1 use.")
     min_gain: NonNegative | tuple[NonNegative, ...] = Field(

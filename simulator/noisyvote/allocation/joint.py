@@ -33,13 +33,10 @@ class Joint(Budgeted):
         noise = evidence.noise + np.diag(np.square(deviations / budget.gains(ones)))
         starts = [robust_rule(replace(evidence, noise=noise), self.intercept).weights]
         if evidence.task == "classification":
-            cost = mismatch_cost(evidence.margins)
+            cost = mismatch_cost(evidence.margins, starts[0], starts[0] @ noise @ starts[0])
             worth = evidence.margins.mean(axis=1) / (deviations * np.sqrt(budget.costs))
             starts = [start / np.linalg.norm(start) for start in (*starts, ones, 1.0 * (worth == worth.max()))]
-        elif self.intercept:
-            centred = evidence.words - evidence.words.mean(axis=1, keepdims=True)
-            cost = squared_error_cost(centred, evidence.targets - evidence.targets.mean())
         else:
-            cost = squared_error_cost(evidence.words, evidence.targets - evidence.offset)
+            cost = squared_error_cost(evidence.words, evidence.targets - evidence.offset, self.intercept, noise)
         weights = joint_weights(cost, budget, evidence.noise, starts)
         return budget.gains(weights if weights.any() else ones)

@@ -26,7 +26,7 @@ def best_links(variances: Floats, judge: Judge) -> Ints:
 
     def settled(links: Ints) -> tuple[float, Ints]:
         cost, importance = judge(links)
-        while (tried := judge(rival := matched(importance)))[0] < cost - 1e-12:
+        while _is_better((tried := judge(rival := matched(importance)))[0], cost):
             links, (cost, importance) = rival, tried
         return cost, links
 
@@ -39,7 +39,12 @@ def best_links(variances: Floats, judge: Judge) -> Ints:
         for first, second in (quietest_first[list(pair)] for pair in swaps):
             if variances[first] != variances[second] and (tries := tries + 1) <= _MOST_TRIES:
                 rival = np.where(links == first, second, np.where(links == second, first, links))
-                if (rival_cost := judge(rival)[0]) < cost - 1e-12:
+                if _is_better(rival_cost := judge(rival)[0], cost):
                     cost, links = rival_cost, rival
-        if cost == before:
+        if not _is_better(cost, before):
             return links
+
+
+def _is_better(cost: float, than: float) -> bool:
+    """By more than the fits' own rounding, in whatever units the cost has."""
+    return cost < than - 1e-9 * abs(than)

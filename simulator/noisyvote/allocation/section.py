@@ -21,7 +21,7 @@ class Allocation(Section):
     )
     bits: Literal["importance", "equal"] = Field(
         "importance",
-        description="`importance` minimises Σ weight² × quantisation error. `equal` is the even split, to compare with.",
+        description="`importance` minimises Σ weight² × quantisation error. `equal` is the even split.",
     )
     min_bits: int = Field(2, ge=1, le=32, description="The shortest word. 2 is the least that can hold both signs.")
     max_bits: int = Field(16, ge=1, le=32, description="The longest word.")

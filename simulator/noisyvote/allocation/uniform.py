@@ -14,4 +14,5 @@ class Uniform(Budgeted):
 
     def allocate(self, evidence: Evidence, link_noise: Floats) -> Floats:
         ones = np.ones(evidence.size)
-        return ones if self == Uniform() else self._budget(evidence, None).gains(ones)
+        is_plain = self.budget is None and not self.min_gain and self.max_gain is None
+        return ones if is_plain else self._budget(evidence, None).gains(ones)

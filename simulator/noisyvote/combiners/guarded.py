@@ -7,10 +7,11 @@ from pydantic import Field
 
 from noisyvote.combiners.base import Combiner, FittedCombiner
 from noisyvote.combiners.evidence import Evidence
-from noisyvote.combiners.guard import REVIEW, Guard
+from noisyvote.combiners.guard import Guard
 from noisyvote.combiners.reweighted import Reweighted
 from noisyvote.combiners.rule import LinearRule
 from noisyvote.combiners.unconstrained import RobustLr
+from noisyvote.combiners.watch import REVIEW
 
 _INTERCEPT = "For regression: fit a constant too. The default is that of `robust_lr`."
 
@@ -34,7 +35,7 @@ class Guarded(FittedCombiner):
         ge=1,
         le=100,
         description="Drop a word this many standard deviations from what the others predict. At 4, one sound "
-        "Gaussian word in 16,000 is dropped.",
+        "Gaussian word in 16,000 is dropped. A node with heavy tails on the training rows is allowed more.",
     )
     intercept: bool = Field(False, description=_INTERCEPT)
 

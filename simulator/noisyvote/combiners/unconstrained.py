@@ -26,7 +26,9 @@ class Unconstrained(FittedCombiner):
     def fit(self, evidence: Evidence) -> LinearRule:
         words, targets = evidence.words, evidence.targets
         if not self.intercept:
-            return LinearRule.of(evidence, self.solve(words, targets - evidence.offset, evidence.noise), evidence.offset)
+            return LinearRule.of(
+                evidence, self.solve(words, targets - evidence.offset, evidence.noise), evidence.offset
+            )
         means, size = words.mean(axis=1), targets.std() or 1
         widened = np.vstack([words - means[:, None], np.full(len(targets), size)])  # a noiseless, constant node
         solution = self.solve(widened, targets - targets.mean(), np.pad(evidence.noise, (0, 1)))

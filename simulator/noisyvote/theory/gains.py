@@ -50,30 +50,51 @@ def joint_weights(cost: Cost, budget: Budget, floor: Floats, starts: list[Floats
 
     Writing α = u - v with u, v ≥ 0 makes |α| smooth, and lets weights come to rest at exactly 0.
     """
-    size = len(floor)
+    size, unit = len(floor), np.linalg.norm(starts[0]) or 1
 
     def objective(parts: Floats) -> tuple[float, Floats]:
-        weights = parts[:size] - parts[size:]
-        variance, by_size = budget.variance(parts[:size] + parts[size:])
+        weights = unit * (parts[:size] - parts[size:])
+        variance, by_size = budget.variance(unit * (parts[:size] + parts[size:]))
         value, by_weights, by_variance = cost(weights, variance + weights @ floor @ weights)
         signed = by_weights + 2 * by_variance * floor @ weights
-        return value, np.concatenate([signed, -signed]) + by_variance * np.tile(by_size, 2)
+        return value, unit * (np.concatenate([signed, -signed]) + by_variance * np.tile(by_size, 2))
 
-    options = {"maxiter": 2000, "ftol": 1e-14, "gtol": 1e-9}
+    options = {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-9}
     limits = [(0, None)] * 2 * size
-    splits = [np.concatenate([np.maximum(start, 0), np.maximum(-start, 0)]) for start in starts]
+    splits = [np.maximum(np.concatenate([start, -start]) / unit, 0) for start in starts]
     fits = [minimize(objective, split, jac=True, method="L-BFGS-B", bounds=limits, options=options) for split in splits]
-    parts = min(fits, key=lambda fit: fit.fun).x
-    weights = parts[:size] - parts[size:]
+    parts = min(
+        (fit.x for fit in fits), key=lambda x: objective(x)[0]
+    )  # after a failed line search, fit.fun is not x's
+    weights = unit * (parts[:size] - parts[size:])
     return np.where(np.abs(weights) > 1e-9 * np.abs(weights).max(), weights, 0)
 
 
-def mismatch_cost(margins: Floats) -> Cost:
-    return lambda weights, variance: log_mismatch(margins, weights, variance)
+def mismatch_cost(margins: Floats, weights: Floats, variance: float) -> Cost:
+    """The logarithm of the mismatch, for a problem in which these weights leave this noise variance.
+
+    Where they already put every row over 6 deviations from a wrong decision, the noise is scaled up to that point.
+    The mismatch is below 1e-9 either way, and with less noise the problem has corners on which the solver crawls.
+    """
+    scale = max(1, max((weights @ margins).min() / 6, 0) ** 2 / variance)
+
+    def cost(weights: Floats, variance: float) -> tuple[float, Floats, float]:
+        value, by_weights, by_variance = log_mismatch(margins, weights, scale * variance)
+        return value, by_weights, scale * by_variance
+
+    return cost
 
 
-def squared_error_cost(outputs: Floats, targets: Floats) -> Cost:
-    """The logarithm of R's (9), which makes the solver's tolerances relative."""
+def squared_error_cost(outputs: Floats, targets: Floats, intercept: bool, noise: Floats) -> Cost:
+    """The logarithm of R's (9), which makes the solver's tolerances relative.
+
+    Without an intercept, a large offset only pins the weighted mean of the outputs, and would stall the solver. It is
+    cut to 100 times the spread and typical noise, which pins that mean as well as the gains need.
+    """
+    means, mean = outputs.mean(axis=1, keepdims=True), targets.mean()
+    most = 100 * np.sqrt(outputs.var(axis=1).max() + np.median(np.diag(noise)))
+    cut = 1 if intercept else 1 - most / max(most, np.abs(means).max())
+    outputs, targets = outputs - cut * means, targets - cut * mean
 
     def cost(weights: Floats, variance: float) -> tuple[float, Floats, float]:
         errors = weights @ outputs - targets

@@ -50,15 +50,25 @@ def by_eigenvectors(matrix: Floats, count: int) -> Floats:
     return np.mean([vector / vector.sum() for vector in chosen], axis=0)
 
 
-def _stacked(outputs: Floats, noise: Floats) -> Floats:
-    """The matrix whose Gram matrix is FᵀF + NΣ. Working on it keeps the digits that a large offset would take."""
-    values, vectors = np.linalg.eigh(noise)
-    return np.vstack([outputs.T, (vectors * np.sqrt(np.maximum(values, 0) * outputs.shape[1])).T])
+def _stacked(outputs: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """The matrix whose Gram matrix is FᵀF + NΣ, with its columns divided by scales; and those scales.
+
+    Working on it keeps the digits that a large offset would take, and the scales those that one very noisy link would.
+    """
+    variances = np.diag(noise)
+    scales = np.sqrt(variances + (np.square(outputs).mean() or 1))
+    if np.count_nonzero(noise) == np.count_nonzero(variances):
+        root = np.diag(np.sqrt(variances) / scales)
+    else:
+        values, vectors = np.linalg.eigh(noise / np.outer(scales, scales))
+        root = (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))).T
+    return np.vstack([outputs.T / scales, root * np.sqrt(outputs.shape[1])]), scales
 
 
 def least_squares(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
-    """R's (17), α = (FᵀF + NΣ)⁻¹Fᵀy; with Σ = 0 it is (5)."""
-    return np.linalg.lstsq(_stacked(outputs, noise), np.pad(targets, (0, len(outputs))), rcond=1e-12)[0]
+    """R's (17), α = (FᵀF + NΣ)⁻¹Fᵀy; with Σ = 0 it is (5), and the shortest such α if there are many."""
+    stacked, scales = _stacked(outputs, noise)
+    return np.linalg.lstsq(stacked, np.pad(targets, (0, len(outputs))), rcond=1e-12)[0] / scales
 
 
 def expected_absolute(errors: Floats, deviation: float) -> Floats:
@@ -75,9 +85,10 @@ def least_absolute(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
     typical = np.sqrt(np.mean(np.square(start @ outputs - targets)) + start @ noise @ start)
     if typical == 0:
         return start
-    _, sizes, axes = np.linalg.svd(_stacked(outputs, noise), full_matrices=False)
+    stacked, scales = _stacked(outputs, noise)
+    _, sizes, axes = np.linalg.svd(stacked, full_matrices=False)
     kept = sizes > 1e-12 * sizes[0]
-    basis = axes[kept].T / sizes[kept] * typical * np.sqrt(len(targets))  # in which the problem is round
+    basis = (axes[kept] / scales).T / sizes[kept] * typical * np.sqrt(len(targets))  # in which the problem is round
 
     def objective(move: Floats) -> tuple[float, Floats]:
         weights = start + basis @ move

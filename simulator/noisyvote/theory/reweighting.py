@@ -43,12 +43,14 @@ def by_lbfgs(margins: Floats, noise: Floats) -> Floats:
     noise = _definite(noise)
     variances = np.diag(noise)
     scales = np.sqrt(np.maximum(variances, 1e-2 * np.median(variances[variances > 1e-9 * variances.max()])))
-    starts = [ones, 1 / scales**2]
-    start = scales * min(starts, key=lambda weights: _objective(weights, margins, noise)[0])
     scaled = margins / scales[:, None], noise / np.outer(scales, scales)
     options = {"maxiter": 200, "ftol": 1e-12, "gtol": 1e-7}
-    found = minimize(_objective, start / np.linalg.norm(start), scaled, "L-BFGS-B", jac=True, options=options).x / scales
-    best = min([ones, found], key=lambda weights: _objective(weights, margins, noise)[0])
+    found = [ones]
+    for power in (0, 1, 2) if np.ptp(scales) else (0,):  # over unequal links there can be several minima
+        start = scales ** (1 - power)
+        fit = minimize(_objective, start / np.linalg.norm(start), scaled, "L-BFGS-B", jac=True, options=options)
+        found.append(fit.x / scales)
+    best = min(found, key=lambda weights: _objective(weights, margins, noise)[0])
     return best / np.abs(best).mean()
 
 
