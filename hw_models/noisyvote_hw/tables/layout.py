@@ -9,6 +9,8 @@ from noisyvote_hw.errors import InputError
 from noisyvote_hw.tables.notation import is_number
 from noisyvote_hw.tables.records import Record, usual_width
 
+TITLE = "a title or units"
+
 _MARGIN = 200  # records at either end in which a title or a footer may lie
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|mean|average|avg|median|std|count|min|max|summe|gesamt|mittelwert)\b", re.IGNORECASE
@@ -85,7 +87,7 @@ def find_layout(records: list[Record], markers: frozenset[str], header: bool | N
     if end == 0:
         raise InputError("there are no rows under the header; give a table with one row a line")
     skipped = {
-        "a title": [record for record in records[:start] if record is not names],
+        TITLE: [record for record in records[:start] if record is not names],
         "a comment": [record for record in comments if names is None or record.line != names.line],
         "a repeat of the header": sorted(set(body) - set(rows)) if len(rows) < len(body) else [],
         "a total or footer": rows[end:],
@@ -175,6 +177,8 @@ def _first_row_at(records: list[Record], shape: _Shape, header_at: int | None) -
     def is_skipped(record: Record) -> bool:
         if header_at is None:
             return shape.is_remark(record)
+        if shape.filled > 1 and not "".join(record.cells).strip("-–—=:"):  # no units, or a rule under the header
+            return True
         return shape.filled > 1 and len(shape.words(record)) * 2 >= len(shape.numeric) > 0 == len(shape.numbers(record))
 
     start = 0 if header_at is None else header_at + 1
@@ -195,6 +199,8 @@ def _is_footer(rows: list[Record], at: int, shape: _Shape) -> bool:
         word = first.lower().split()[0]
         above = (cells[column] for _, cells in rows[:at] if column < len(cells))
         return not any(cell.lower().startswith(word) for cell in above)
+    if len(record.cells) == 1 < shape.width and not any(map(str.isalnum, first)):  # a closing rule
+        return True
     stands_apart = at > 0 and record.line > rows[at - 1].line + 1
     is_prose = not shape.numbers(record) and bool(shape.words(record))
     return (shape.is_remark(record) and (is_prose or stands_apart)) or (is_prose and stands_apart)

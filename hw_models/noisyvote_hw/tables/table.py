@@ -1,6 +1,7 @@
 """A text table as named columns of cells, and those cells as numbers."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from noisyvote_hw.arrays import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest
-from noisyvote_hw.tables.layout import Layout, find_layout
+from noisyvote_hw.tables.layout import TITLE, Layout, find_layout
 from noisyvote_hw.tables.notation import MISSING, Decimal, first_with_mark, is_number, to_number
 from noisyvote_hw.tables.records import WHITESPACE, Record, read_text, split_records
 
@@ -68,7 +69,9 @@ class Table:
         if point or comma:
             return "." if point else ","
         doubt = self._find(with_comma, ",", proving=False)
-        if doubt := doubt or (self.separator == ";" and self._find(columns, ".", proving=False)):
+        if not doubt and self.separator == ";":
+            doubt = self._find(columns, ".", proving=False)
+        if doubt:
             mend = 'say `decimal: "."` or `decimal: ","`'
             raise InputError(f"{self.source}: the mark in {doubt} may set off decimals or thousands; {mend}")
         return "."
@@ -137,8 +140,8 @@ def find_column(names: Sequence[str], which: int | str, source: str) -> int:
 
 
 def fold(text: str) -> str:
-    """A name or a label, without the differences of case and spacing that people do not mean."""
-    return " ".join(text.casefold().split())
+    """A name or a label, without the differences of case, spacing and accents' encoding that people do not mean."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def read_table(path: Path, hints: Hints) -> Table:
@@ -148,6 +151,8 @@ def read_table(path: Path, hints: Hints) -> Table:
         layout = find_layout(records, markers_of(hints), hints.header, hints.known_name)
         if separator == "," and not (hints.separator or hints.decimal):
             _refuse_split_decimals(layout)
+        if separator == "," and hints.header is None:
+            _refuse_short_header(layout)
         notes = [f"Skipped {_lines(found)} as {what}." for what, found in layout.skipped.items()]
         columns = _columns(layout, separator, notes)
     except InputError as error:
@@ -171,6 +176,14 @@ def _refuse_split_decimals(layout: Layout) -> None:
         raise InputError(
             f'line {line} ({",".join(cells)}) may be one number or two; say `decimal: ","` or `decimal: "."`'
         )
+
+
+def _refuse_short_header(layout: Layout) -> None:
+    """Under a,y the line 1,5,2,5 is two numbers with decimal commas, and not four columns under a title."""
+    above = [title for title in layout.skipped.get(TITLE, ()) if title.line == layout.rows[0].line - 1]
+    if not layout.header and above and all(above[0].cells) and 1 < len(above[0].cells) < layout.width:
+        cause = f"line {above[0].line} names {len(above[0].cells)} columns, but the rows have {layout.width} cells"
+        raise InputError(f"{cause}; put quotes around decimal commas, or say `header: false` if that line is a title")
 
 
 def _columns(layout: Layout, separator: str, notes: list[str]) -> tuple[Column, ...]:

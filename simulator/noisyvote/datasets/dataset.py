@@ -62,9 +62,10 @@ def from_table(table: Table, roles: Roles) -> Dataset:
     if not kept.all():
         worst = [*columns, target, group][int(gaps.sum(axis=0).argmax())]
         if not kept.any():
-            raise InputError(f"every row of {table.source} lacks a value, most often in {worst}; fill or `drop` it")
+            mend = "fill it, or choose another `target`" if worst is target else "fill or `drop` it"
+            raise InputError(f"every row of {table.source} lacks a value, most often in {worst}; {mend}")
         where = f"the first on line {table.lines[~kept][0]}, most often in {worst}"
-        notes.append(f"Dropped {(~kept).sum():,} of {len(kept):,} rows for a missing value: {where}.")
+        notes.append(f"Dropped {(~kept).sum():,} of {len(gaps):,} rows for a missing value: {where}.")
     if labels and np.ptp(targets[kept]) == 0:
         lost = labels[int(targets[kept][0] < 0)]
         raise InputError(f"every row of class '{lost}' lacks a value, which leaves one class; fill the gaps or `drop`")

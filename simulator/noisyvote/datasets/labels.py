@@ -55,7 +55,7 @@ def _not_two(table: Table, column: Column, counts: Counter[str]) -> InputError:
         found = f"only the class '{next(iter(counts))}'" if counts else "no labels"
         return InputError(f"{column} of {table.source} has {found}; classification needs rows of two classes", "target")
     common = counts.most_common(6)
-    listed = ", ".join(f"'{label[:30]}' ({count:,})" for label, count in common) + (", ..." if len(counts) > 6 else "")
+    listed = ", ".join(f"{label[:30]!r} ({count:,})" for label, count in common) + (", ..." if len(counts) > 6 else "")
     cause = f"{table.place(column, common[2][0])} is a third class, of {len(counts):,}: {listed}"
     mend = "merge them into two, list those to leave out under `missing`, or say `task: regression`"
     return InputError(f"{cause}. Classification takes two; {mend}", "target")

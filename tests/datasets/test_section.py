@@ -1,0 +1,158 @@
+"""The `data` section: named sets, users' tables and splits."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer, load_diabetes
+
+from noisyvote.datasets.section import Data
+from support.papers import needs_data
+
+WHOLE = {"train_fraction": 1, "evaluate_on": "train"}
+TABLE = "who,volts,temp,state\nann,3.3,20,ok\nann,2.9,21,Fault\nbob,3.2,?,ok\nbob,3.1,25,OK\ncy,2.8,30,fault\n"
+
+
+def rows_of(data):
+    return data.split(np.random.default_rng(0)).training
+
+
+@pytest.fixture
+def own(tmp_path):
+    def section(text=TABLE, **keys):
+        (path := tmp_path / "t.csv").write_text(text, encoding="utf-8")
+        data = Data(file=path, **{"target": "state", "task": "classification", "drop": "who"} | WHOLE | keys)
+        data.load()
+        return data
+
+    return section
+
+
+@pytest.mark.parametrize(("name", "load"), [("breast_cancer", load_breast_cancer), ("diabetes", load_diabetes)])
+def test_the_shipped_sets_equal_scikit_learns(name, load):
+    data, theirs = Data(name=name, **WHOLE), load()
+    assert data.feature_names == tuple(theirs.feature_names)
+    assert np.array_equal(rows_of(data).features, theirs.data)
+    assert np.array_equal(rows_of(data).targets, theirs.target if name == "diabetes" else 2 * theirs.target - 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "facts"),
+    [
+        ("parkinsons", (195, 22, 0)),
+        ("heart", (297, 13, 6)),
+        ("white_wine", (4898, 11, 0)),
+        ("king_county", (21613, 18, 0)),
+    ],
+)
+def test_the_published_sets(name, facts):
+    needs_data(name)
+    assert Data(name=name).facts == facts
+
+
+def test_synthetic_sets_train_on_noisy_labels_and_score_against_f():
+    split = Data(name="sine", **WHOLE).split(np.random.default_rng(0))
+    x = split.evaluation.features[:, 0]
+    assert split.evaluation.targets == pytest.approx(np.sin(x) + np.sin(6 * x))
+    noise = split.training.targets - split.evaluation.targets
+    assert np.mean(noise**2) == pytest.approx(0.1, abs=4 * 0.1 * np.sqrt(2 / 1000))
+
+
+def test_a_table_with_text_labels_and_a_gap(own):
+    data = own()
+    assert (data.facts, data.labels, data.feature_names) == ((4, 2, 1), ("Fault", "ok"), ("volts", "temp"))
+    assert rows_of(data).features.tolist() == [[3.3, 20], [2.9, 21], [3.1, 25], [2.8, 30]]
+    assert rows_of(data).targets.tolist() == [1, -1, 1, -1]
+    assert any("Dropped 1 of 5" in note and "line 4" in note for note in data.notes)
+    assert rows_of(own(positive="fault")).targets.tolist() == [-1, 1, -1, 1]
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [("9", "10"), ("-1", "+1"), ("fault", "none"), ("FALSE", "TRUE"), ("0.0", "1"), ("b", "G")]
+)
+def test_the_label_that_sorts_last_is_positive(low, high, own):
+    data = own(f"x,state\n1.5,{high}\n2.5,{low}\n3.5,{high}\n", drop=())
+    assert (data.labels, rows_of(data).targets.tolist()) == ((low, high), [1, -1, 1])
+
+
+def test_one_label_in_two_encodings_of_its_accent(own):
+    assert own("x,state\n1.5,usé\n2.5,use\u0301\n3.5,neuf\n", drop=()).labels == ("neuf", "usé")
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "said"),
+    [
+        (TABLE, {"drop": ()}, r"line 2: 'ann' in column 'who' is not a number.*`drop`"),
+        (TABLE + "cy,3,22,worn\n", {}, "line 7: 'worn' in column 'state' is a third class"),
+        (TABLE.lower().replace("fault", "ok"), {}, "only the class 'ok'"),
+        (TABLE.replace(",21,", ",,").replace(",30,", ",,"), {}, "every row of class 'Fault' lacks a value"),
+        (TABLE, {"target": "stat"}, "did you mean 'state'"),
+        (TABLE, {"positive": "falt"}, "did you mean 'Fault'"),
+        (TABLE, {"task": "regression"}, "task: classification"),
+        (TABLE, {"drop": ["who", "state"]}, "is the target"),
+        (TABLE, {"drop": [0, 1, 2]}, "no column left"),
+        (TABLE, {"separator": "::"}, "one character"),
+        (TABLE, {"train_fraction": 0.95, "evaluate_on": "test"}, "none to test on"),
+        (TABLE, {"evaluate_on": "test"}, "no rows to test on"),
+        (TABLE.replace("bob", "ann").replace("cy", "Ann"), {"group": "who", "train_fraction": 0.5}, "one subject"),
+    ],
+)
+def test_refusals_name_the_cause(text, keys, said, own):
+    with pytest.raises(ValueError, match=said):
+        own(text, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({}, "either `file` or `name`"),
+        ({"name": "diabetis"}, "did you mean 'diabetes'"),
+        ({"name": "sine", "drop": [0]}, "does not apply"),
+        ({"name": "heart", "task": "regression"}, "is a classification set"),
+    ],
+)
+def test_keys_that_do_not_go_together(keys, said):
+    with pytest.raises(ValueError, match=said):
+        Data(**keys)
+
+
+def test_a_changed_file_is_read_again_and_a_loaded_one_travels(own):
+    data = own()
+    before = data.fingerprint()
+    changed = own(TABLE.replace("3.3", "3.4"))
+    assert rows_of(changed).features[0, 0] == 3.4
+    assert changed.fingerprint() != before
+    data.file.unlink()
+    assert rows_of(pickle.loads(pickle.dumps(data))).features[0, 0] == 3.3
+
+
+def test_a_split_is_a_seeded_partition():
+    data = Data(name="diabetes", train_fraction=0.2)
+    one, same, other = (data.split(np.random.default_rng(seed)) for seed in (1, 1, 2))
+    assert (len(one.training.numbers), len(one.evaluation.numbers)) == (88, data.evaluation_rows)
+    assert sorted([*one.training.numbers, *one.evaluation.numbers]) == list(range(442))
+    assert np.array_equal(one.evaluation.targets, load_diabetes().target[one.evaluation.numbers])
+    assert list(one.training.numbers) == list(same.training.numbers) != list(other.training.numbers)
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=8), st.floats(0.3, 0.7), st.integers(0, 99))
+@settings(derandomize=True, deadline=None, max_examples=50)
+def test_a_subject_stays_on_one_side(tmp_path_factory, sizes, fraction, seed):
+    rng, path = np.random.default_rng(seed), tmp_path_factory.getbasetemp() / "subjects.csv"
+    subjects = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    path.write_text("who,x,y\n" + "".join(f"s{subject},0.5,{subject}\n" for subject in subjects))
+    data = Data(file=path, target="y", task="regression", group="who", train_fraction=fraction)
+    split = data.split(rng)
+    trained, tested = set(split.training.targets), set(split.evaluation.targets)
+    assert set() < trained == set(subjects) - tested < set(subjects)
+    assert len(split.training.targets) + len(split.evaluation.targets) == len(subjects)
+    assert abs(len(split.training.targets) - fraction * len(subjects)) <= max(sizes)
+    assert data.feature_names == ("x",)
+
+
+def test_parkinsons_has_32_subjects():
+    needs_data("parkinsons")
+    data = Data(name="parkinsons", group="subject", train_fraction=0.01)
+    assert len({frozenset(data.split(np.random.default_rng(seed)).training.numbers) for seed in range(400)}) == 32
