@@ -157,6 +157,23 @@ def test_xgboost_stops_early_as_the_object_that_was_saved(suffix, parallel, as_d
         for section in Imported(model=source), Imported(file=saved(source, tmp_path, suffix)):
             assert own_rule(section, data) == pytest.approx(expected, abs=1e-3)
             assert said in section.notes[1]
+    reloaded = xgb.Booster(model_file=saved(model, tmp_path, suffix))
+    assert own_rule(Imported(model=reloaded), data) == pytest.approx(whole, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sk.RandomForestRegressor(**FEW),
+        sk.HistGradientBoostingRegressor(max_iter=6),
+        xgb.XGBRegressor(**XGB),
+        lgb.LGBMRegressor(**LGB),
+    ],
+)
+def test_a_model_trained_with_gaps_is_exact_on_whole_rows(model, as_data, own_rule):
+    model.fit(np.where((SIGNAL > 3)[:, None] & [True, False, False, True], np.nan, X), Y)
+    found = own_rule(Imported(model=model), as_data(X, Y, "regression"))
+    assert found == pytest.approx(model.predict(X), abs=5e-4)
 
 
 def test_lightgbm_stops_early(as_data, own_rule):

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from noisyvote.ensembles.imported import Imported
+from noisyvote.ensembles.libraries import readers
 from noisyvote_hw.errors import InputError
 
 xgb, lgb, skops = map(pytest.importorskip, ("xgboost", "lightgbm", "skops.io"))
@@ -131,11 +132,11 @@ def test_a_skops_file_with_foreign_types_is_not_loaded(tmp_path):
 
 @pytest.fixture
 def files(tmp_path):
-    targets = Y + np.random.default_rng().normal(size=len(Y))  # a new model each time, which no cache holds
+    readers._read.cache_clear()
     for name in "model.json", "model.ubj":
-        xgb.XGBRegressor(**XGB).fit(X, targets).save_model(tmp_path / name)
-    lgb.LGBMRegressor(**LGB).fit(X, targets).booster_.save_model(tmp_path / "model.txt")
-    skops.dump(DecisionTreeRegressor().fit(X, targets), tmp_path / "model.skops")
+        xgb.XGBRegressor(**XGB).fit(X, Y).save_model(tmp_path / name)
+    lgb.LGBMRegressor(**LGB).fit(X, Y).booster_.save_model(tmp_path / "model.txt")
+    skops.dump(DecisionTreeRegressor().fit(X, Y), tmp_path / "model.skops")
     return {path.suffix: path for path in tmp_path.iterdir()}
 
 

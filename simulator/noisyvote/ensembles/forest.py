@@ -28,7 +28,9 @@ class Forest:
         """
         trees, base = self.trees, self.base
         if self.task == "classification" and base:
-            trees, base = tuple(rescaled(tree, 1, base if self.averaged else base / len(trees)) for tree in trees), 0.0
+            shares = np.full(len(trees), base if self.averaged else float(np.float32(base / len(trees))))
+            shares[0] += 0 if self.averaged else base - shares.sum()  # short shares add up exactly, and keep a tie
+            trees, base = tuple(rescaled(tree, 1, share) for tree, share in zip(trees, shares, strict=True)), 0.0
         hands = tuple(trees[node::nodes] for node in range(nodes))
         if self.task == "regression" and self.averaged and nodes < len(trees):
             # Every tree must keep the weight 1/T, so a node with an extra tree swings more than the others. Scaling
