@@ -165,3 +165,13 @@ def test_noise_that_all_links_share_raises_no_alarms():
     trial = Trial("sine", inferences=5000)
     evidence = replace(trial.evidence, noise=np.full((10, 10), trial.evidence.noise[0, 0]))
     assert run(Guarded().fit(evidence), trial.words + trial.noise[0])[1].mean() < 0.005
+
+
+@pytest.mark.parametrize("snr_db", [0, 30])
+def test_an_input_that_moves_slowly_raises_no_alarms(snr_db):
+    trial = Trial("sine", snr_db=snr_db, inferences=20_000)
+    words = trial.words[:, np.argsort(trial.targets)] + trial.noise
+    guard = Guarded().fit(trial.evidence)
+    assert run(guard, words)[1].mean() < 0.005
+    words[3] = 4
+    assert run(guard, words)[1][3].mean() > 0.99

@@ -26,6 +26,7 @@ class Guard(Rule):
         spread = evidence.words - self._means[:, None]
         covariance = _covariance(spread, evidence.noise)
         self._scales = np.sqrt(np.diag(covariance))
+        self._noises = _unshared(evidence.noise / np.outer(self._scales, self._scales))
         self._at_first = trusting_all(covariance / np.outer(self._scales, self._scales), rule.weights * self._scales)
         self._limits = (threshold * _leeway(spread / self._scales[:, None], self._at_first)).astype(np.float32)
         self._forget()
@@ -40,7 +41,11 @@ class Guard(Rule):
         size = len(self._means)
         self.dropped: Flags = np.zeros((size, 0), bool)  # the words of the last call that arrived and were not used
         self._matrix, self._trusted = self._at_first.copy(), np.ones(size, bool)
-        self._watch, self._watched, self._stride = Watch.over(size), 0, REVIEW if self._remembers else _LONGEST_STRIDE
+        self._watch, self._watched, self._stride = (
+            Watch.over(self._noises),
+            0,
+            REVIEW if self._remembers else _LONGEST_STRIDE,
+        )
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         """Screens a stride ahead on the guess that the trusted nodes stay the same, and goes back where they do not."""
@@ -75,9 +80,16 @@ def _covariance(spread: Floats, noise: Floats) -> Floats:
     """Of the received words. It is positive definite even for constant, identical or noiseless nodes."""
     covariance = spread @ spread.T / spread.shape[1]
     variances, noises = np.diag(covariance), np.diag(noise)
-    noise = noise + np.diag(1e-6 * (noises + (variances.mean() or noises.mean() or 1)))
-    unshared = 1 / np.diag(np.linalg.inv(noise))  # the part of a link's noise that the other links do not give away
-    return covariance + noise + np.diag(np.maximum(_LEAST_NOISE * variances - unshared, 0))
+    least = np.maximum(_LEAST_NOISE * variances - _unshared(noise), 0)
+    return covariance + noise + np.diag(least + 1e-6 * (noises + (variances.mean() or noises.mean() or 1)))
+
+
+def _unshared(noise: Floats) -> Floats:
+    """The variance of each link's noise that the other links do not give away."""
+    variances = np.diag(noise)
+    if np.count_nonzero(noise) == np.count_nonzero(variances):
+        return variances
+    return 1 / np.diag(np.linalg.inv(noise + np.diag(1e-9 * variances + 1e-100)))
 
 
 def _leeway(z: Floats, matrix: Floats) -> Floats:

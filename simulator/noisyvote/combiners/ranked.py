@@ -12,7 +12,7 @@ from noisyvote.combiners.rule import Centres, Rule
 from noisyvote_hw.arrays import Ints, Singles
 from noisyvote_hw.jit import kernel, wide_vectors
 
-_LANES = 128
+_LANES = 256
 
 
 class Median(Combiner):
@@ -77,10 +77,10 @@ def _trimmed_mean(words: Singles, network: Ints, cuts: Ints, scale: np.float32, 
                 row[i] = source[i] if source[i] == source[i] else np.float32(np.inf)
                 arrived[i] += source[i] == source[i]
         for pair in range(len(network)):
-            low, high = np.uint64(network[pair, 0]), np.uint64(network[pair, 1])
-            for i in range(_LANES):
-                a, b = lanes[low, i], lanes[high, i]
-                lanes[low, i], lanes[high, i] = a if a < b else b, b if a < b else a
+            low, high = lanes[network[pair, 0]], lanes[network[pair, 1]]
+            for i in range(len(out)):
+                a, b = low[i], high[i]
+                low[i], high[i] = a if a < b else b, b if a < b else a
         for i in range(_LANES):
             begin[i] = cuts[arrived[i]]
             arrived[i] -= begin[i]

@@ -16,9 +16,11 @@ REVIEW = 64  # inferences between decisions
 _EXPEL, _MOST_SUSPICION, _FORGIVENESS = 12.0, 24.0, 3.0  # in log likelihood
 _FEWEST_WORDS = 4  # from which a review draws a conclusion
 _LARGEST_RESIDUAL = np.float32(4)  # so that one wild word does not expel a node
+_STILL_ALLOWANCE = 9.0  # on an input that stands still, a sound node may stay 3 of its own deviations off
 
 
 class Watch(NamedTuple):
+    noises: Floats  # the share of each word's variance that is noise
     expelled: Flags
     silent: Flags
     suspicion: Floats
@@ -26,9 +28,10 @@ class Watch(NamedTuple):
     residuals: Singles
 
     @classmethod
-    def over(cls, size: int) -> Self:
+    def over(cls, noises: Floats) -> Self:
+        size = len(noises)
         words, residuals = np.zeros((2, size, REVIEW), np.float32)
-        return cls(np.zeros(size, bool), np.zeros(size, bool), np.zeros(size), words, residuals)
+        return cls(noises, np.zeros(size, bool), np.zeros(size, bool), np.zeros(size), words, residuals)
 
     @property
     def trusted(self) -> Flags:
@@ -48,13 +51,14 @@ def _read(
     residuals: Singles,
     start: int,
     variances: Floats,
+    noises: Floats,
     expelled: Flags,
     silent: Flags,
     suspicion: Floats,
     kept_words: Singles,
     kept_residuals: Singles,
 ) -> int:
-    first, evidence = 0, np.empty(len(words))
+    first = 0
     while first < words.shape[1]:
         place = (start + first) % REVIEW
         count, woken = min(REVIEW - place, words.shape[1] - first), -1
@@ -71,8 +75,10 @@ def _read(
             silent[woken] = False
             return first
         if place + count == REVIEW:
-            fell_silent = _weigh(kept_words, kept_residuals, variances, silent, evidence)
-            if _review(evidence, suspicion, expelled) or fell_silent:
+            moments = _moments(kept_words, kept_residuals)
+            fell_silent = ((moments[0] == 0) != silent).any()
+            silent[:] = moments[0] == 0
+            if _review(_evidence(moments, variances, noises, expelled), suspicion, expelled) or fell_silent:
                 return first
     return first
 
@@ -84,9 +90,9 @@ def _copy(source: Singles, target: Singles, count: int) -> None:
 
 
 @summing_kernel
-def _weigh(words: Singles, residuals: Singles, variances: Floats, silent: Flags, evidence: Floats) -> bool:
-    """Fill in the evidence against each node, NaN if it sent too little, and say whether one has fallen silent."""
-    fell_silent, zero = False, np.float32(0)
+def _moments(words: Singles, residuals: Singles) -> Floats:
+    """For each node: how many words arrived, their residuals' first two moments, and their own variance."""
+    moments, zero = np.empty((4, len(words))), np.float32(0)
     for k in range(len(words)):
         count = bias = power = total = square = zero
         for i in range(words.shape[1]):
@@ -95,11 +101,31 @@ def _weigh(words: Singles, residuals: Singles, variances: Floats, silent: Flags,
             residual = min(max(residual, -_LARGEST_RESIDUAL), _LARGEST_RESIDUAL) if arrived else zero
             count, bias, power = count + np.float32(arrived), bias + residual, power + residual * residual
             total, square = total + word, square + word * word
-        spread = (square / count - (total / count) ** 2) / variances[k]
-        evidence[k] = count * _log_odds(bias / count, power / count, spread) if count >= _FEWEST_WORDS else np.nan
-        if count == 0 and not silent[k]:
-            silent[k] = fell_silent = True
-    return fell_silent
+        moments[0, k], moments[1, k], moments[2, k] = count, bias / count, power / count
+        moments[3, k] = square / count - (total / count) ** 2
+    return moments
+
+
+@kernel
+def _evidence(moments: Floats, variances: Floats, noises: Floats, expelled: Flags) -> Floats:
+    """The log likelihood ratio against each node; NaN for one that sent too little.
+
+    While the input hardly moves, a sound node repeats one error, which looks like a fault. Evidence that such an error
+    could explain then leaves the suspicion as it is.
+    """
+    counts, biases, powers, spreads = moments[0], moments[1], moments[2], moments[3]
+    missing = expected = 0.0
+    for k in range(len(counts)):
+        if counts[k] >= _FEWEST_WORDS and not expelled[k]:
+            missing, expected = missing + 1 - min(spreads[k], 1.5), expected + 1 - noises[k]
+    stillness = min(max(2.5 * missing / (expected + 1e-9) - 1, 0), 1)  # rises as 40% to 80% of the signal goes
+    evidence = np.full(len(counts), np.nan)
+    for k in range(len(counts)):
+        if counts[k] >= _FEWEST_WORDS:
+            found = counts[k] * _log_odds(biases[k], powers[k], spreads[k] / variances[k])
+            excused = counts[k] / 2 * stillness * _STILL_ALLOWANCE * (1 - noises[k] / variances[k])
+            evidence[k] = max(found - excused, min(found, _FORGIVENESS))
+    return evidence
 
 
 @inlined

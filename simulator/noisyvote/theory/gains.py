@@ -32,7 +32,7 @@ class Budget:
         def excess(log_level: float) -> float:
             return float(self.costs @ np.square(at(log_level)) - self.total)
 
-        free = 0.5 * np.log(self.total / (self.costs @ np.square(shape)))
+        free = float(np.log(self.total / (self.costs @ np.square(shape))) / 2)
         if abs(excess(free)) <= 1e-12 * self.total:
             return at(free)
         low, high = free - 60, free + 60
@@ -55,7 +55,7 @@ def joint_weights(cost: Cost, budget: Budget, floor: Floats, starts: list[Floats
     def objective(parts: Floats) -> tuple[float, Floats]:
         weights = unit * (parts[:size] - parts[size:])
         variance, by_size = budget.variance(unit * (parts[:size] + parts[size:]))
-        value, by_weights, by_variance = cost(weights, variance + weights @ floor @ weights)
+        value, by_weights, by_variance = cost(weights, variance + float(weights @ floor @ weights))
         signed = by_weights + 2 * by_variance * floor @ weights
         return value, unit * (np.concatenate([signed, -signed]) + by_variance * np.tile(by_size, 2))
 

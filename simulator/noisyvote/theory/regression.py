@@ -93,7 +93,7 @@ def least_absolute(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
     def objective(move: Floats) -> tuple[float, Floats]:
         weights = start + basis @ move
         errors, spread = weights @ outputs - targets, noise @ weights
-        deviation = np.sqrt(max(weights @ spread, 0) + (1e-4 * typical) ** 2)  # smooth even without noise
+        deviation = float(np.sqrt(abs(weights @ spread) + (1e-4 * typical) ** 2))  # smooth even without noise
         z = errors / deviation
         by_deviation = np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z).mean()
         gradient = outputs @ erf(z / np.sqrt(2)) / len(z) + by_deviation * spread / deviation

@@ -25,7 +25,7 @@ def log_mismatch(margins: Floats, weights: Floats, variance: float) -> tuple[flo
 
 def _objective(weights: Floats, margins: Floats, noise: Floats) -> tuple[float, Floats]:
     spread = noise @ weights
-    value, by_weights, by_variance = log_mismatch(margins, weights, weights @ spread)
+    value, by_weights, by_variance = log_mismatch(margins, weights, float(weights @ spread))
     return value, by_weights + 2 * by_variance * spread
 
 
