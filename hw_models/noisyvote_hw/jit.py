@@ -19,7 +19,7 @@ def kernel(function: F) -> F:
 
 
 def summing_kernel(function: F) -> F:
-    """A kernel that may reorder additions, so that its sums vectorise. Give it fixed blocks, to keep them repeatable."""
+    """A kernel that may reorder additions, so that its sums vectorise. Give it fixed blocks, so that they repeat."""
     return _compiled(function, {"contract", "reassoc"})
 
 

@@ -120,13 +120,16 @@ def _words_at(nominal: Floats, deviation: Singles, nodes: Ints, columns: Ints, f
 
 @kernel
 def _lose(deviation: Singles, nodes: Ints, lost: Flags) -> int:
-    count = 0
+    wide_vectors()
+    total = 0
     for k, node in enumerate(nodes):
-        row, marks = deviation[node], lost[k]
+        row, marks, count = deviation[node], lost[k], np.int32(0)
         for i in range(len(row)):
-            count += marks[i] & (row[i] == row[i])
-            row[i] = np.float32(np.nan) if marks[i] else row[i]
-    return count
+            word = row[i]
+            count = np.int32(count + (marks[i] & (word == word)))
+            row[i] = word + np.float32(np.nan if marks[i] else 0)  # a choice would compile to a slow masked store
+        total += int(count)
+    return total
 
 
 @kernel

@@ -49,7 +49,7 @@ class Awgn(Channel):
             matrix = np.array(self.covariance)
             slack = 1e-9 * np.abs(matrix).max()
             if np.abs(matrix - matrix.T).max() > slack or np.linalg.eigvalsh(matrix)[0] < -slack:
-                raise InputError("must be symmetric and positive semi-definite; check its signs and sizes", "covariance")
+                raise InputError("must be symmetric and positive semi-definite; check its entries", "covariance")
         return self
 
     @property
@@ -84,7 +84,7 @@ class Awgn(Channel):
             if root is not None:
                 add_noise(tile, site, _mix(root, draws.normals(keys, tile.start, tile.stop)))
             elif tile.noise_scale is not None:
-                add_noise(tile, site, draws.normals(keys, tile.start, tile.stop) * deviations[:, None].astype("f4"))
+                add_noise(tile, site, draws.normals(keys, tile.start, tile.stop), deviations)
             else:
                 draws.add_normals(keys, site.nodes, scales, tile.start, tile.deviation)
             return noisy * tile.width

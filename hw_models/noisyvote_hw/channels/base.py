@@ -4,8 +4,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from noisyvote_hw.arrays import Floats
+from noisyvote_hw.arrays import Floats, Ints, Singles
 from noisyvote_hw.effect import Effect, Site
+from noisyvote_hw.jit import kernel, wide_vectors
 from noisyvote_hw.tile import Tile
 
 
@@ -26,11 +27,19 @@ class Channel(Effect):
         return site.gains[:, None]
 
 
-def add_noise(tile: Tile, site: Site, noise: np.ndarray) -> None:
-    """Add noise on the site's links, as it is after the receiver has undone the gain and any fade."""
-    noise = noise / site.gains[:, None].astype(np.float32)
-    tile.deviation[site.nodes] += noise if tile.noise_scale is None else noise * tile.noise_scale[site.nodes]
+def add_noise(tile: Tile, site: Site, noise: np.ndarray, scales: Floats | float = 1.0) -> None:
+    """Add noise, times each link's scale, as it is after the receiver has undone the gain and any fade."""
+    _add(tile.deviation, site.nodes, noise, (scales / site.gains).astype(np.float32), tile.noise_scale)
 
 
 def received_covariance(site: Site, covariance: Floats) -> Floats:
     return covariance / np.outer(site.gains, site.gains)
+
+
+@kernel
+def _add(deviation: Singles, nodes: Ints, noise: np.ndarray, scales: Singles, magnified: Singles | None) -> None:
+    wide_vectors()
+    for k, node in enumerate(nodes):
+        row, added, scale = deviation[node], noise[k], scales[k]
+        for i in range(len(row)):
+            row[i] += added[i] * (scale if magnified is None else scale * magnified[np.uint64(node), i])

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from noisyvote_hw import draws
-from noisyvote_hw.arrays import Flags, Floats
+from noisyvote_hw.arrays import Flags
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.effect import Setting, Site, Stage
 from noisyvote_hw.jit import kernel
@@ -49,25 +49,28 @@ class Burst(Channel):
         law.lose_each(site.nodes, self.loss)
 
     def stage(self, site: Site) -> Stage:
-        step_keys, loss_keys, first_keys = (site.stream.child(use).keys(site.nodes) for use in ("step", "loss", "first"))
-        is_bad = draws.uniforms(first_keys, 0, 1)[:, 0] < self.bad_share
+        keys = {use: site.stream.child(use).keys(site.nodes) for use in ("first", "enter", "leave", "bad", "good")}
+        is_bad = draws.uniforms(keys["first"], 0, 1)[:, 0] < self.bad_share
 
         def lose(tile: Tile, _: Window) -> int:
-            lost = _chain(draws.uniforms(step_keys, tile.start, tile.stop), is_bad, self.enter, self.leave)
-            if (self.bad_loss, self.good_loss) != (1, 0):
-                lost = draws.uniforms(loss_keys, tile.start, tile.stop) < np.where(lost, self.bad_loss, self.good_loss)
-            return tile.lose(site.nodes, lost)
+            def marks(use: str, rate: float) -> Flags:
+                return draws.marks(keys[use], rate, tile.start, tile.stop)
+
+            bad = _chain(marks("enter", self.enter), marks("leave", self.leave), is_bad)
+            lost = bad if self.bad_loss == 1 else bad & marks("bad", self.bad_loss)
+            return tile.lose(site.nodes, lost | ~bad & marks("good", self.good_loss) if self.good_loss else lost)
 
         return lose
 
 
 @kernel
-def _chain(uniforms: Floats, is_bad: Flags, enter: float, leave: float) -> Flags:
-    states = np.empty(uniforms.shape, np.bool_)
+def _chain(enters: Flags, leaves: Flags, is_bad: Flags) -> Flags:
+    """The state at each step, given where a good link would turn bad and where a bad one would recover."""
+    states = np.empty_like(enters)
     for k in range(len(is_bad)):
-        bad = is_bad[k]
-        for i in range(uniforms.shape[1]):
-            bad = (bad & (uniforms[k, i] >= leave)) | (~bad & (uniforms[k, i] < enter))
-            states[k, i] = bad
+        bad, enter, leave, row = is_bad[k], enters[k], leaves[k], states[k]
+        for i in range(len(row)):
+            bad = enter[i] ^ (bad & (enter[i] == leave[i]))
+            row[i] = bad
         is_bad[k] = bad
     return states

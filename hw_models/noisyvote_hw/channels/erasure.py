@@ -15,6 +15,8 @@ from noisyvote_hw.schema import Probability
 from noisyvote_hw.tile import MAX_WIDTH, Tile
 from noisyvote_hw.timing.clock import Window
 
+_RARE = 0.03  # up to this rate, skipping from loss to loss is faster than a draw for each word
+
 
 class Erasure(Channel):
     """Each word is lost, independently of all others. The receiver knows which."""
@@ -33,14 +35,20 @@ class Erasure(Channel):
 
     def stage(self, site: Site) -> Stage:
         keys, one_bit = site.stream.keys(site.nodes), np.ones_like(site.nodes)
+
+        def draw_each(tile: Tile, _: Window) -> int:
+            return tile.lose(site.nodes, draws.marks(keys, self.rate, tile.start, tile.stop))
+
+        if self.rate > _RARE:
+            return draw_each
         found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
 
-        def erase(tile: Tile, _: Window) -> int:
+        def skip_gaps(tile: Tile, _: Window) -> int:
             words, _bits = draws.rare_hits(keys, site.nodes, one_bit, self.rate, tile.start, tile.stop, found)
             tile.lossy |= words > 0
             return _erase(tile.deviation, found[0, :words], found[1, :words])
 
-        return erase
+        return skip_gaps
 
 
 @kernel

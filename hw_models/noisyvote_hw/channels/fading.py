@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from noisyvote_hw import draws
+from noisyvote_hw.arrays import Flags, Ints, Singles
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.effect import Setting, Site, Stage
 from noisyvote_hw.errors import InputError
+from noisyvote_hw.jit import kernel, wide_vectors
 from noisyvote_hw.law import WordLaw
 from noisyvote_hw.tile import Tile
 from noisyvote_hw.timing.clock import Window
@@ -74,18 +76,65 @@ class Fading(Channel):
         direct, scatter = (self.k_factor / (self.k_factor + 1)) ** 0.5, (2 * self.k_factor + 2) ** -0.5
 
         def fade(tile: Tile, _: Window) -> int:
-            blocks = np.arange(tile.start, tile.stop) // self.block
-            span = int(blocks[0]), int(blocks[-1]) + 1
+            span = tile.start // self.block, (tile.stop - 1) // self.block + 1
             real, imaginary = draws.normals(real_keys, *span), draws.normals(imaginary_keys, *span)
-            power = np.maximum(np.square(direct + scatter * real) + np.square(scatter * imaginary), 1e-20)
-            power = power.take(blocks - blocks[0], axis=1)
-            if self.equalise:
-                tile.noise_scale = np.ones_like(tile.deviation) if tile.noise_scale is None else tile.noise_scale
-                tile.noise_scale[site.nodes] /= np.sqrt(power)
+            factors, outages = _fades(real, imaginary, direct, scatter, self._outage_power, self.equalise)
+            factors = self._per_word(factors, tile)
+            if not self.equalise:
+                nominal = tile.nominal
+                _multiply(tile.deviation, site.nodes, factors, nominal.centred, nominal.centre, tile.first_row)
+            elif tile.noise_scale is None and len(site.nodes) == len(tile.deviation):
+                tile.noise_scale = factors
             else:
-                tile.set_words(site.nodes, tile.words(site.nodes) * np.sqrt(power))
+                tile.noise_scale = np.ones_like(tile.deviation) if tile.noise_scale is None else tile.noise_scale
+                tile.noise_scale[site.nodes] *= factors
             if self.outage_db is not None:
-                tile.lose(site.nodes, power < self._outage_power)
-            return power.size
+                tile.lose(site.nodes, self._per_word(outages, tile))
+            return factors.size
 
         return fade
+
+    def _per_word(self, per_block: np.ndarray, tile: Tile) -> np.ndarray:
+        if self.block == 1:
+            return per_block
+        edges = (tile.start // self.block + np.arange(per_block.shape[1] + 1)) * self.block
+        return _spread(per_block, np.clip(edges - tile.start, 0, tile.width))
+
+
+@kernel
+def _fades(
+    real: Singles, imaginary: Singles, direct: float, scatter: float, outage_power: float, inverted: bool
+) -> tuple[Singles, Flags]:
+    """Each amplitude or its inverse, in place of the real parts, and whether it is an outage."""
+    wide_vectors()
+    outages = np.empty(real.shape, np.bool_)
+    mean, spread, level = np.float32(direct), np.float32(scatter), np.float32(outage_power)
+    for k in range(len(real)):
+        row, other, lost = real[k], imaginary[k], outages[k]
+        for i in range(len(row)):
+            x, y = mean + spread * row[i], spread * other[i]
+            power = x * x + y * y
+            amplitude = np.sqrt(max(power, np.float32(1e-20)))
+            row[i], lost[i] = np.float32(1) / amplitude if inverted else amplitude, power < level
+    return real, outages
+
+
+@kernel
+def _spread(per_block: np.ndarray, edges: Ints) -> np.ndarray:
+    per_word = np.empty((len(per_block), edges[-1]), per_block.dtype)
+    for k in range(len(per_block)):
+        row = per_word[k]
+        for block in range(len(edges) - 1):
+            value = per_block[k, block]
+            for i in range(np.uint64(edges[block]), np.uint64(edges[block + 1])):
+                row[i] = value
+    return per_word
+
+
+@kernel
+def _multiply(deviation: Singles, nodes: Ints, factors: Singles, centred: Singles, centre: float, first: int) -> None:
+    wide_vectors()
+    for k, node in enumerate(nodes):
+        row, factor, nominal = deviation[node], factors[k], centred[node, first:]
+        for i in range(len(row)):
+            row[i] += (factor[i] - np.float32(1)) * (nominal[i] + np.float32(centre) + row[i])

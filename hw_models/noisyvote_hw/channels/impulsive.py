@@ -40,11 +40,12 @@ class Impulsive(Channel):
 
     def stage(self, site: Site) -> Stage:
         when_keys, size_keys = (site.stream.child(use).keys(site.nodes) for use in ("when", "size"))
-        deviations = np.sqrt(site.each(self.variance)).astype(np.float32)[:, None]
+        deviations = np.sqrt(site.each(self.variance))
 
         def strike(tile: Tile, _: Window) -> int:
-            hit = draws.uniforms(when_keys, tile.start, tile.stop) < self.rate
-            add_noise(tile, site, hit * deviations * draws.normals(size_keys, tile.start, tile.stop))
-            return int(np.count_nonzero(hit))
+            hit = draws.marks(when_keys, self.rate, tile.start, tile.stop)
+            sizes = draws.normals(size_keys, tile.start, tile.stop)
+            add_noise(tile, site, np.multiply(sizes, hit, out=sizes), deviations)
+            return int(np.count_nonzero(hit if deviations.all() else hit[deviations > 0]))
 
         return strike

@@ -9,6 +9,7 @@ from noisyvote_hw import draws
 from noisyvote_hw.arrays import Floats, Ints, Singles
 from noisyvote_hw.effect import Setting, Site, Stage
 from noisyvote_hw.faults.base import Fault
+from noisyvote_hw.formats.fixed import FixedCodec
 from noisyvote_hw.jit import kernel
 from noisyvote_hw.law import WordLaw
 from noisyvote_hw.schema import Probability
@@ -39,11 +40,16 @@ class BitFlip(Fault):
 
         def flip(tile: Tile, _: Window) -> int:
             words, flips = draws.rare_hits(keys, site.nodes, bits, self.rate, tile.start, tile.stop, found)
+            if words and isinstance(codec, FixedCodec):
+                nominal = tile.nominal.words
+                words = _flip_nominal(tile.deviation, nominal, tile.first_row, codec.bits, codec.steps, found, words)
             if words:
                 nodes, columns, masks = found[:, :words]
                 codes, _overflowed = codec.encode(tile.words_at(nodes, columns), nodes)
                 before, after = codec.decode(codes, nodes), codec.decode(codes ^ masks, nodes)
-                if lost := _shift(tile.deviation, nodes, columns, before, after):
+                lost, spared = _shift(tile.deviation, nodes, columns, masks, before, after)
+                flips -= spared
+                if lost:
                     site.counts["non_finite"] += lost
                     tile.lossy = True
             return flips
@@ -51,7 +57,7 @@ class BitFlip(Fault):
         return flip
 
     def describe(self, law: WordLaw, site: Site) -> None:
-        """Flipping bit b moves a fixed-point word by d_b, so the mean moves by pΣd_b and the variance is p(1-p)Σd_b²."""
+        """Bit b moves a fixed-point word by d_b, so the mean moves by pΣd_b and the variance is p(1-p)Σd_b²."""
         assert site.codec is not None
         if not site.codec.weighs_bits:
             return law.forget("bit flips in a float do not add up")
@@ -68,12 +74,37 @@ class BitFlip(Fault):
 
 
 @kernel
-def _shift(deviation: Singles, nodes: Ints, columns: Ints, before: Floats, after: Floats) -> int:
-    """Move the words that were hit; return how many are no longer finite."""
-    lost = 0
+def _flip_nominal(
+    deviation: Singles, nominal: Floats, first_row: int, bits: Ints, steps: Floats, found: Ints, words: int
+) -> int:
+    """Flip the fixed-point words that nothing else has touched, as they need no rounding.
+
+    The other hits move to the front of `found`; returns how many they are.
+    """
+    others, rows = 0, np.uint32(nominal.shape[1])
+    for i in range(words):
+        node, column, mask = np.uint64(found[0, i]), np.uint64(found[1, i]), found[2, i]
+        if deviation[node, column] == 0:
+            row = np.uint32(np.uint32(first_row + found[1, i]) % rows)
+            above_lowest = np.int64(nominal[node, row] / steps[node]) + (1 << (bits[node] - 1))
+            deviation[node, column] = ((above_lowest ^ mask) - above_lowest) * steps[node]
+        else:
+            found[0, others], found[1, others], found[2, others] = node, column, mask
+            others += 1
+    return others
+
+
+@kernel
+def _shift(
+    deviation: Singles, nodes: Ints, columns: Ints, masks: Ints, before: Floats, after: Floats
+) -> tuple[int, int]:
+    """Move the words that were hit. Returns how many are no longer finite, and how many flips met no word."""
+    lost = spared = 0
     for i in range(len(nodes)):
-        old = deviation[nodes[i], columns[i]]
+        old, mask = deviation[nodes[i], columns[i]], masks[i]
         new = np.float32(old + (after[i] - before[i]))
         deviation[nodes[i], columns[i]] = new if np.isfinite(new) else np.nan
         lost += np.isfinite(old) and not np.isfinite(new)
-    return lost
+        while mask and np.isnan(old):
+            mask, spared = mask & (mask - 1), spared + 1
+    return lost, spared

@@ -44,5 +44,5 @@ def _replace(deviation: Singles, nodes: Ints, table: Singles, first_row: int) ->
         row, stuck = deviation[node], table[k, first_row:]
         for i in range(len(row)):
             replaced += not np.isnan(row[i])
-            row[i] = row[i] if np.isnan(row[i]) else stuck[i]
+            row[i] = stuck[i] + (row[i] - row[i])  # NaN stays NaN
     return replaced

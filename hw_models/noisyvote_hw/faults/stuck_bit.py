@@ -40,8 +40,8 @@ class StuckBit(Fault):
         held = self._held(law.mean[site.nodes], site)
         if not law.is_certain(site.nodes):
             law.forget_values("a stuck bit follows random flips")
-        elif np.isnan(held).any():
-            law.forget("a stuck bit makes some words non-finite")
+        elif np.isnan(held).any() or (law.values_unknown and site.codec and not site.codec.weighs_bits):
+            law.forget("a stuck bit can make some words non-finite")
         else:
             law.mean[site.nodes] = held
 

@@ -35,7 +35,7 @@ class Format(Kind):
 
 
 def quantise(codec: Codec | None, outputs: Floats, node: int | None = None) -> tuple[Floats, Flags]:
-    """What the words for these outputs stand for, and which overflowed. The outputs are (nodes, rows), or one node's."""
+    """What the words for these outputs, (nodes, rows) or one node's, stand for, and which overflowed."""
     if codec is None:
         return outputs, np.zeros(outputs.shape, bool)
     nodes = np.repeat(np.arange(len(outputs)) if node is None else node, outputs.shape[-1])

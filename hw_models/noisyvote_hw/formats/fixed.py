@@ -33,7 +33,7 @@ class Fixed(Format):
         """A node with fewer bits of its own keeps the range and takes a coarser step."""
         bits = np.full(len(training), self.bits) if bits is None else bits
         if self.fraction_bits is not None:
-            steps = 2.0 ** (self.bits - bits - self.fraction_bits)
+            steps: Floats = np.ldexp(np.ones(len(bits)), self.bits - bits - self.fraction_bits)
         else:
             extremes = np.column_stack([training.min(axis=1), training.max(axis=1)])
             spans = extremes if self.range == "per_node" else [np.array([training.min(), training.max()])] * len(bits)
@@ -57,7 +57,9 @@ class FixedCodec:
 
 
 @kernel
-def _encode(values: Floats, nodes: Ints, bits: Ints, per_step: Floats, rounding: int, wraps: bool) -> tuple[Ints, Flags]:
+def _encode(
+    values: Floats, nodes: Ints, bits: Ints, per_step: Floats, rounding: int, wraps: bool
+) -> tuple[Ints, Flags]:
     codes, overflowed = np.zeros(len(values), np.int64), np.zeros(len(values), np.bool_)
     for i in range(len(values)):
         half = 1 << (bits[nodes[i]] - 1)
@@ -74,12 +76,13 @@ def _encode(values: Floats, nodes: Ints, bits: Ints, per_step: Floats, rounding:
 def _round(steps: float, rounding: int) -> float:
     if rounding == _NEAREST_EVEN:
         return np.rint(steps)
-    below = np.floor(steps)
-    if rounding == _NEAREST_UP or (rounding == _NEAREST_AWAY and steps > 0):
-        return below + (steps - below >= 0.5)
     if rounding == _NEAREST_AWAY:
-        return below + (steps - below > 0.5)
-    return below if rounding == _FLOOR or (rounding == _TOWARD_ZERO and steps > 0) else np.ceil(steps)
+        return np.trunc(steps) + np.sign(steps) * (abs(steps - np.trunc(steps)) >= 0.5)
+    if rounding == _NEAREST_UP:
+        return np.floor(steps) + (steps - np.floor(steps) >= 0.5)
+    if rounding == _TOWARD_ZERO:
+        return np.trunc(steps)
+    return np.floor(steps) if rounding == _FLOOR else np.ceil(steps)
 
 
 @kernel

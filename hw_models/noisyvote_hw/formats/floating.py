@@ -48,13 +48,13 @@ def _encode(values: Floats, exponent_bits: int, mantissa_bits: int, saturates: b
     codes, overflowed = np.zeros(len(values), np.int64), np.zeros(len(values), np.bool_)
     lowest, infinity = 2 - (1 << (exponent_bits - 1)), ((1 << exponent_bits) - 1) << mantissa_bits
     for i in range(len(values)):
-        size = abs(values[i])
+        size = np.minimum(abs(values[i]), 1e300)  # an infinity has no exponent
         if size > 0:  # neither zero nor NaN
             exponent = max(math.frexp(size)[1] - 1, lowest)
             significand = np.int64(np.rint(math.ldexp(size, mantissa_bits - exponent)))
             code = ((exponent - lowest) << mantissa_bits) + significand  # its hidden bit carries into the exponent
             overflowed[i] = code >= infinity
-            codes[i] = min(code, infinity - saturates)
+            codes[i] = infinity - saturates if overflowed[i] else code
         codes[i] |= np.signbit(values[i]) << (exponent_bits + mantissa_bits)
     return codes, overflowed
 

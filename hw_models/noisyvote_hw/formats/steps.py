@@ -1,6 +1,6 @@
 """Choosing a fixed-point step, for sent words and for leaf values in memory."""
 
-import numpy as np
+import math
 
 from noisyvote_hw.arrays import Floats
 
@@ -9,4 +9,5 @@ def finest_step(values: Floats, bits: int) -> float:
     """The smallest power of two at which a two's complement word of `bits` bits spans all the values."""
     half = 2.0 ** (bits - 1)
     needed = max(values.max() / max(half - 1, 1), -values.min() / half)
-    return float(2.0 ** np.ceil(np.log2(needed))) if needed > 0 else 1 / half
+    mantissa, exponent = math.frexp(needed)
+    return math.ldexp(1, max(exponent - (mantissa == 0.5), -1022)) if needed > 0 else 1 / half

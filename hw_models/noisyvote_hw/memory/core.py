@@ -1,10 +1,11 @@
 """What runs a node's image: this process, or a device."""
 
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from noisyvote_hw.arrays import Floats, Ints
+from noisyvote_hw.arrays import Bits, Floats, Ints
 from noisyvote_hw.memory.image import Image, Inputs
 
 
@@ -29,28 +30,41 @@ class Core(Protocol):
 
 
 class SoftwareCore:
-    """Tabulates the outputs on all rows, and again only after the memory has changed."""
+    """Walks the rows that are asked for, until it is cheaper to tabulate them all; then again only after a change."""
 
     def __init__(self, image: Image, inputs: Inputs) -> None:
         self._image, self._inputs = image, inputs
-        self._stored = image.words
+        self._stored: Bits | None = None  # None while intact
         self._table: Floats | None = None
+        self._masked = False  # whether the damage changes no output
+        self._asked = 0  # how many outputs since the last change
+
+    @cached_property
+    def _intact(self) -> Floats:
+        return self._image.outputs(self._inputs)
 
     def outputs(self, start: int, stop: int) -> Outputs | None:
-        if self._stored is self._image.words:
+        if self._stored is None:
             return None
-        rows = np.arange(start, min(stop, start + len(self._inputs))) % len(self._inputs)
         if self._table is None:
-            if 2 * len(rows) < len(self._inputs):
-                return Outputs(self._image.outputs(self._inputs[rows], self._stored))
+            self._asked += stop - start
+            if 2 * self._asked < len(self._inputs):
+                return Outputs(self._image.outputs(_stretch(self._inputs, start, stop), self._stored))
             self._table = self._image.outputs(self._inputs, self._stored)
-        return Outputs(self._table[rows])
+            self._masked = bool((self._table == self._intact).all())
+        return None if self._masked else Outputs(_stretch(self._table, start, stop))
 
     def flip(self, word: int, mask: int) -> None:
-        if self._stored is self._image.words:
-            self._stored = self._stored.copy()
+        if self._stored is None:
+            self._stored = self._image.words.copy()
         self._stored[word] ^= np.uint64(mask)
-        self._table = None
+        self._table, self._asked = None, 0
 
     def scrub(self) -> None:
-        self._stored, self._table = self._image.words, None
+        self._stored = None
+
+
+def _stretch(table: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """The table's rows for these inferences, up to one pass."""
+    first, count = start % len(table), min(stop - start, len(table))
+    return np.concatenate((table[first : first + count], table[: max(first + count - len(table), 0)]))

@@ -24,8 +24,8 @@ from noisyvote_hw.memory.layout import FEATURE_AT, HAMMING_AT, LEAF_AT, POINTER_
 
 Inputs = NDArray[np.uint32]  # coded features, (rows, features)
 
-_LANES = 256
-_STAY = np.uint64(0xFFFFFFFF)  # a threshold that no input exceeds
+_Tables = tuple[Inputs, Inputs, Bits, Ints, Bits]
+_STAY = np.uint32(0xFFFFFFFF)  # a threshold that no input exceeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,32 +83,34 @@ class Image:
 
     def walk_data(self, inputs: Inputs, data: Bits, broken: Flags) -> tuple[Ints, Flags]:
         """The walk over words that have been through `protection.read`."""
-        return _walk(*self._decode(data, broken), inputs, self.trees, self.depth)
+        return _walk(self._decode(data, broken), inputs, self.trees, self.depth)
 
     def outputs(self, inputs: Inputs, stored: Bits | None = None) -> Floats:
         """The model's output on each row; NaN where an error was detected."""
         sums, detected = self.walk(inputs, stored)
-        return np.where(detected, np.nan, sums * self.step)
+        values = np.multiply(sums, self.step, dtype=np.float64)
+        values[detected] = np.nan
+        return values
 
     def visits(self, inputs: Inputs) -> Flags:
         """Which rows read each vertex of the intact image, (vertices, rows)."""
-        return _visits(*self._decode(*protection.read(self.words, self.protection)), inputs, self.trees, self.depth)
+        tables = self._decode(*protection.read(self.words, self.protection))
+        return _visits(tables, inputs, self.trees, self.depth)[: self.vertices]
 
-    def _decode(self, data: Bits, broken: Flags) -> tuple[Bits, Ints, Ints]:
+    def _decode(self, data: Bits, broken: Flags) -> _Tables:
         return _decode(data, broken, self.value_bits, self.feature_bits, self.pointer_bits, self.features)
 
 
 @kernel
-def _decode(
-    data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointer_bits: int, features: int
-) -> tuple[Bits, Ints, Ints]:
-    """Tables for a walk without branches, in which leaves and errors lead back to themselves.
+def _decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointer_bits: int, features: int) -> _Tables:
+    """Tables by address, for a walk without branches: feature, threshold, left child, leaf value and next root.
 
-    A move packs threshold, feature and pointer. `onward` is a leaf's pointer, and -1 at any other address.
+    Leaves and errors are their own left child. All but leaves have as next root the last address, which is an error.
     """
-    addresses = (1 << pointer_bits) + 1
-    moves = np.arange(addresses).astype(np.uint64) << np.uint64(48) | _STAY
-    values, onward = np.zeros(addresses, np.int64), np.full(addresses, -1)
+    error = 1 << pointer_bits
+    tested, thresholds = np.zeros(error + 1, np.uint32), np.full(error + 1, _STAY)
+    left = np.arange(error + 1).astype(np.uint64)
+    values, onward = np.zeros(error + 1, np.int64), np.full(error + 1, np.uint64(error))
     for at in range(len(data)):
         word = np.int64(data[at])
         value = word & ((1 << value_bits) - 1)
@@ -119,43 +121,48 @@ def _decode(
         if word >> LEAF_AT & 1:
             values[at], onward[at] = value - (value >> (value_bits - 1) << value_bits), pointer
         elif feature < features:
-            moves[at] = value | feature << 32 | pointer << 48
-    return moves, values, onward
+            tested[at], thresholds[at], left[at] = feature, value, pointer
+    return tested, thresholds, left, values, onward
 
 
 @kernel
-def _walk(moves: Bits, values: Ints, onward: Ints, inputs: Inputs, trees: int, depth: int) -> tuple[Ints, Flags]:
-    rows, width = len(inputs), np.uint64(inputs.shape[1])
-    sums, detected = np.zeros(rows, np.int64), np.zeros(rows, np.bool_)
-    at = np.empty(_LANES, np.uint64)
-    for first in range(0, rows, _LANES):
-        codes, total, failed = inputs[first : first + _LANES].ravel(), sums[first:], detected[first:]
-        lanes = min(_LANES, rows - first)
-        at[:] = 0
+def _walk(tables: _Tables, inputs: Inputs, trees: int, depth: int) -> tuple[Ints, Flags]:
+    """Four rows go abreast, so that their loads overlap. The last row stands in for those past the end."""
+    tested, thresholds, left, values, onward = tables
+    rows, error = np.uint64(len(inputs)), np.uint64(len(left) - 1)
+    sums, detected = np.empty(rows, np.int64), np.empty(rows, np.bool_)
+    one, last = np.uint64(1), rows - np.uint64(1)
+    for i in range(np.uint64(0), rows, np.uint64(4)):
+        j = min(i + one, last)
+        k = min(j + one, last)
+        m = min(k + one, last)
+        a = b = c = d = np.uint64(0)
+        sum_a = sum_b = sum_c = sum_d = 0
         for _ in range(trees):
             for _ in range(depth):
-                for i in range(lanes):
-                    move = moves[at[i]]
-                    code = codes[np.uint64(i) * width + (move >> np.uint64(32) & np.uint64(0xFFFF))]
-                    at[i] = (move >> np.uint64(48)) + np.uint64(code > np.uint32(move))
-            for i in range(lanes):
-                root = onward[at[i]]
-                failed[i] |= root < 0
-                total[i] = 0 if failed[i] else total[i] + values[at[i]]
-                at[i] = max(root, 0)
+                a = left[a] + np.uint64(inputs[i, tested[a]] > thresholds[a])
+                b = left[b] + np.uint64(inputs[j, tested[b]] > thresholds[b])
+                c = left[c] + np.uint64(inputs[k, tested[c]] > thresholds[c])
+                d = left[d] + np.uint64(inputs[m, tested[d]] > thresholds[d])
+            sum_a, sum_b, sum_c, sum_d = sum_a + values[a], sum_b + values[b], sum_c + values[c], sum_d + values[d]
+            a, b, c, d = onward[a], onward[b], onward[c], onward[d]
+        sums[i], sums[j], sums[k], sums[m] = sum_a, sum_b, sum_c, sum_d
+        detected[i], detected[j], detected[k], detected[m] = a == error, b == error, c == error, d == error
+    for i in range(rows):
+        sums[i] *= not detected[i]
     return sums, detected
 
 
 @kernel
-def _visits(moves: Bits, values: Ints, onward: Ints, inputs: Inputs, trees: int, depth: int) -> Flags:
-    seen = np.zeros((len(values), len(inputs)), np.bool_)
+def _visits(tables: _Tables, inputs: Inputs, trees: int, depth: int) -> Flags:
+    tested, thresholds, left, _values, onward = tables
+    seen = np.zeros((len(left), len(inputs)), np.bool_)
     for i in range(len(inputs)):
-        at = 0
+        at = np.uint64(0)
         for _ in range(trees):
             seen[at, i] = True
             for _ in range(depth):
-                move = np.int64(moves[at])
-                at = (move >> 48) + (inputs[i, move >> 32 & 0xFFFF] > (move & 0xFFFFFFFF))
+                at = left[at] + np.uint64(inputs[i, tested[at]] > thresholds[at])
                 seen[at, i] = True
             at = onward[at]
     return seen

@@ -4,9 +4,12 @@ SECDED is the extended Hamming (64, 57) code, shortened by the bits that a model
 syndrome the i-th number from 3 up that is not a power of two; check bit j has 2^j.
 """
 
+from typing import Any
+
 import numpy as np
 
 from noisyvote_hw.arrays import Bits, Flags
+from noisyvote_hw.jit import inlined, kernel
 from noisyvote_hw.memory.layout import DATA_MASK, HAMMING_AT, HAMMING_BITS, PARITY_AT, Protection
 
 _SYNDROMES = [number for number in range(3, 64) if number & (number - 1)]
@@ -15,7 +18,6 @@ HAMMING_MASKS = np.array(
 )
 _REPAIRS = np.zeros(64, np.uint64)
 _REPAIRS[_SYNDROMES] = [1 << i for i in range(len(_SYNDROMES))]
-_PLACES = np.arange(HAMMING_BITS, dtype=np.uint64)
 
 
 def copies(protection: Protection) -> int:
@@ -30,31 +32,56 @@ def check_bits(protection: Protection) -> list[int]:
 
 def protect(data: Bits, protection: Protection) -> Bits:
     """The stored words for these data words."""
-    if protection == "secded":
-        data = data | _hamming(data) << np.uint64(HAMMING_AT)
     if protection in ("parity", "secded"):
-        data = data | _parity(data) << np.uint64(PARITY_AT)
+        data = _with_checks(data, protection == "secded")
     return np.repeat(data, copies(protection))
 
 
 def read(stored: Bits, protection: Protection) -> tuple[Bits, Flags]:
     """The data words after correction, and which of them hold an error that was seen but cannot be corrected."""
-    if protection == "tmr":
-        a, b, c = stored.reshape(-1, 3).T
-        stored = a & b | a & c | b & c
-    data = stored & np.uint64(DATA_MASK)
-    if protection in ("none", "tmr"):
-        return data, np.zeros(len(data), bool)
-    odd = _parity(stored) == 1
-    if protection == "parity":
-        return data, odd
-    syndrome = _hamming(data) ^ (stored >> np.uint64(HAMMING_AT) & np.uint64(63))
-    return np.where(odd, data ^ _REPAIRS[syndrome], data), ~odd & (syndrome != 0)
+    return _read(stored, protection == "parity", protection == "secded", protection == "tmr")
 
 
-def _parity(words: Bits) -> Bits:
-    return (np.bitwise_count(words) & 1).astype(np.uint64)
+@kernel
+def _with_checks(data: Bits, secded: bool) -> Bits:
+    stored = np.empty_like(data)
+    for i in range(len(data)):
+        word = data[i] | _hamming(data[i]) << np.uint64(HAMMING_AT) if secded else data[i]
+        stored[i] = word | _parity(word) << np.uint64(PARITY_AT)
+    return stored
 
 
-def _hamming(data: Bits) -> Bits:
-    return (_parity(data[:, None] & HAMMING_MASKS) << _PLACES).sum(axis=1, dtype=np.uint64)
+@kernel
+def _read(stored: Bits, parity: bool, secded: bool, tmr: bool) -> tuple[Bits, Flags]:
+    count = len(stored) // 3 if tmr else len(stored)
+    data, broken = np.empty(count, np.uint64), np.zeros(count, np.bool_)
+    for i in range(count):
+        word = stored[i]
+        if tmr:
+            a, b, c = stored[3 * i], stored[3 * i + 1], stored[3 * i + 2]
+            word = a & b | a & c | b & c
+        elif parity:
+            broken[i] = _parity(word) != 0
+        elif secded:
+            syndrome = _hamming(word) ^ (word >> np.uint64(HAMMING_AT) & np.uint64(63))
+            if _parity(word):
+                word ^= _REPAIRS[syndrome]
+            else:
+                broken[i] = syndrome != 0
+        data[i] = word & np.uint64(DATA_MASK)
+    return data, broken
+
+
+@inlined
+def _parity(word: Any) -> Any:
+    """Fold each nibble into its lowest bit; the product adds those bits up in the top nibble."""
+    pairs, lowest = word ^ word >> np.uint64(1), np.uint64(0x1111111111111111)
+    return ((pairs ^ pairs >> np.uint64(2)) & lowest) * lowest >> np.uint64(60) & np.uint64(1)
+
+
+@inlined
+def _hamming(word: Any) -> Any:
+    checks = np.uint64(0)
+    for j in range(HAMMING_BITS):
+        checks |= _parity(word & HAMMING_MASKS[j]) << np.uint64(j)
+    return checks

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from noisyvote_hw import draws
 from noisyvote_hw.arrays import Bits, Floats, Ints
+from noisyvote_hw.jit import kernel
 from noisyvote_hw.kinds import Kind
-from noisyvote_hw.timing.clock import TICKS_PER_S
+from noisyvote_hw.timing.clock import NEVER, TICKS_PER_S
 
 MeanSeconds = Annotated[float, Field(ge=0, le=1e6)]
 
@@ -31,13 +32,19 @@ class Delay(Kind):
 
     def ticks(self, means_s: Floats, keys: Bits, start: int, stop: int) -> Ints:
         """The delays of these nodes, (nodes, inferences)."""
-        return np.rint(self.factors(keys, start, stop) * (means_s * TICKS_PER_S)[:, None]).astype(np.int64)
+        return _ticks(self.factors(keys, start, stop), means_s * TICKS_PER_S)
 
 
 class Constant(Delay):
     """Always the mean."""
 
     kind: str = "constant"
+
+    def factors(self, keys: Bits, start: int, stop: int) -> Floats:
+        return np.ones((len(keys), stop - start))
+
+    def chance_above(self, factor: Floats) -> Floats:
+        return np.where(factor < 1, 1.0, 0.0)
 
     def ticks(self, means_s: Floats, keys: Bits, start: int, stop: int) -> Ints:
         return np.repeat(np.rint(means_s * TICKS_PER_S).astype(np.int64)[:, None], stop - start, axis=1)
@@ -81,3 +88,13 @@ class Lognormal(Delay):
         from scipy.special import ndtr
 
         return ndtr(-(np.log(np.maximum(factor, 1e-300)) + self.sigma**2 / 2) / self.sigma)
+
+
+@kernel
+def _ticks(factors: Floats, means: Floats) -> Ints:
+    """A long tail ends at NEVER, before it can overflow."""
+    delays = np.empty(factors.shape, np.int64)
+    for k in range(len(means)):
+        for i in range(factors.shape[1]):
+            delays[k, i] = np.rint(min(factors[k, i] * means[k], float(NEVER)))
+    return delays

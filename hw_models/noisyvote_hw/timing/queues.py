@@ -64,6 +64,6 @@ def _meet_deadline(deviation: Singles, nodes: Ints, delays: Ints, deadline: int)
         for i in range(len(row)):
             sent, on_time = row[i] == row[i], delay[i] <= deadline
             late += sent & ~on_time
-            row[i] = row[i] if on_time else np.float32(np.nan)
+            row[i] += np.float32(0 if on_time else np.nan)
             latency[i] = max(latency[i], delay[i] if sent & on_time else given_up)
     return late, latency
