@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
-from noisyvote_hw.arrays import Bits
+from noisyvote_hw.arrays import Bits, Ints
 from noisyvote_hw.devices.client import Client, Results
 from noisyvote_hw.errors import DeviceError, InputError
 from noisyvote_hw.memory.core import Core, Outputs
@@ -51,6 +51,14 @@ class Host:
         for core in self._cores:
             core.confirm(0, len(core.stored))
 
+    def compute_ticks(self) -> dict[int, Ints]:
+        """Each node's compute time on each row, as its memory now stands; empty without a clock. Not `served`."""
+        if self.clock_hz is None:
+            return {}
+        with self.named():
+            results = self.client.infer(self._inputs).T
+        return {core.node: _ticks(own, self.clock_hz) for core, own in zip(self._cores, results, strict=True)}
+
     def run(self, start: int, stop: int) -> None:
         """Have the device compute these inferences for all its nodes."""
         for first in range(start, stop, _CHECKED_AT_ONCE):
@@ -80,7 +88,7 @@ class DeviceCore:
         values = np.where(results["detected"], np.nan, results["sum"] * self._image.step)
         if self._host.clock_hz is None:
             return Outputs(values)
-        return Outputs(values, np.rint(results["cycles"] * (TICKS_PER_S / self._host.clock_hz)).astype(np.int64))
+        return Outputs(values, _ticks(results, self._host.clock_hz))
 
     def flip(self, word: int, mask: int) -> None:
         with self._host.named():
@@ -119,6 +127,10 @@ class DeviceCore:
         self.stored[word] = value
         self.confirm(word, 1)
         self._ready, self._waiting = self._taken, []  # whatever was computed ahead is out of date
+
+
+def _ticks(results: Results, clock_hz: float) -> Ints:
+    return np.rint(results["cycles"] * (TICKS_PER_S / clock_hz)).astype(np.int64)
 
 
 def _told(total: int, detected: int) -> str:

@@ -110,3 +110,14 @@ def test_the_rtls_compute_time_is_the_documented_count_at_the_clock(protection, 
         for core in host.cores.values():
             ticks = core.outputs(0, 30).compute_ticks
             assert (ticks.dtype, ticks.tolist()) == (np.int64, [25 * cycles] * 30)
+
+
+def test_the_table_of_compute_times_follows_each_rows_path():
+    images, inputs = models(features=2, vertices=31)
+    with emulated("verilator", clock_hz=1e9).hosting(images, inputs) as host:
+        table = host.compute_ticks()
+    assert (list(table), host.served) == (list(images), 0)
+    for node, image in images.items():  # 3 cycles for each vertex, less 1 for each leaf
+        np.testing.assert_array_equal(table[node], 3 * image.visits(inputs).sum(axis=0) - image.trees)
+    with emulated("verilator").hosting(images, inputs) as host:
+        assert host.compute_ticks() == {}
