@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, Self
 from uuid import uuid4
 
@@ -124,17 +125,25 @@ def _import(target: str, folder: Path) -> object:
         sys.path.remove(str(folder))
 
 
+def modules_of(plug_in: type) -> list[ModuleType]:
+    """A plug-in's package and the loaded modules beside it: the user's own code, as far as it can be told."""
+    home = getattr(sys.modules.get(plug_in.__module__), "__file__", None)
+    if home is None:
+        return []
+    top, folder, found = plug_in.__module__.partition(".")[0], Path(home).parent, []
+    for name, module in sorted(sys.modules.copy().items()):
+        file = vars(module).get("__file__") if inspect.ismodule(module) else None
+        is_beside = file and Path(file).parent == folder and folder.name != "site-packages"
+        if file and (is_beside or name.partition(".")[0] == top):
+            found.append(module)
+    return found
+
+
 @cache
 def _source(plug_in: type) -> list[str]:
-    """Digests of a plug-in's package and of the loaded modules beside it, as they stood at its first use."""
-    home = getattr(sys.modules.get(plug_in.__module__), "__file__", None)
-    if home is None:  # typed at a prompt: there is no text to compare, so no stored result is trusted
-        return [uuid4().hex]
-    top, folder = plug_in.__module__.partition(".")[0], Path(home).parent
-    texts = []
-    for name, module in sorted(sys.modules.copy().items()):
-        file = Path(vars(module).get("__file__") or "/") if inspect.ismodule(module) else Path("/")
-        if name.partition(".")[0] == top or (file.parent == folder and folder.name != "site-packages"):
-            with suppress(OSError):
-                texts.append(hashlib.sha256(file.read_bytes()).hexdigest())
-    return texts
+    """Digests of a plug-in's modules, as they stood at its first use."""
+    digests = []
+    for module in modules_of(plug_in):
+        with suppress(OSError):
+            digests.append(hashlib.sha256(Path(str(module.__file__)).read_bytes()).hexdigest())
+    return digests or [uuid4().hex]  # typed at a prompt: there is no text to compare, so no stored result is trusted

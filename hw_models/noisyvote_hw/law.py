@@ -14,13 +14,14 @@ class WordLaw:
     mean: Floats  # (nodes, rows)
     gaussian: Floats  # covariance, (nodes, nodes)
     variance: Floats  # of the remainder, (nodes, rows)
+    fourth: Floats  # the remainder's fourth cumulant, at most, for each node: how heavy its tails are
     losses: list[tuple[Ints, float]] = field(default_factory=list)  # independent events: whose words, how likely
     values_unknown: str = ""  # why there is no closed form for what the words that arrive hold
     losses_unknown: str = ""  # why there is none for which words arrive
 
     @classmethod
     def certain(cls, words: Floats) -> "WordLaw":
-        return cls(words.copy(), np.zeros((len(words), len(words))), np.zeros_like(words))
+        return cls(words.copy(), np.zeros((len(words), len(words))), np.zeros_like(words), np.zeros(len(words)))
 
     def is_certain(self, nodes: Ints) -> bool:
         return not self.variance[nodes].any()

@@ -42,6 +42,7 @@ class SignalPath:
                 if effect.is_timed:
                     step.first = math.inf
                     clock.env.process(_switch(step, effect, clock))
+        self._faults = sum(step.name.startswith("faults.") for step in self._steps)
         if rig.has_delays:
             queues = Queues(rig.timing, rig.live, rig.size, rig.stream.child("timing"))
             self._steps.append(_Step("deadline", queues, self.counts.setdefault("deadline", Counter())))
@@ -56,12 +57,19 @@ class SignalPath:
         deviation.view(np.uint8).fill(0)
         return Tile(self._nominal, start, deviation)
 
-    def carry(self, tile: Tile, window: Window, tap: Tap | None = None) -> None:
-        for step in self._steps:
-            if step.first <= tile.start < step.stop:
-                step.counts["injected"] += step.stage(tile, window)
-                if tap:
-                    tap(step.name, tile)
+    def carry(self, tile: Tile, window: Window, tap: Tap | None = None, marks_faults: bool = False) -> None:
+        _apply(self._steps[: self._faults], tile, window, tap)
+        if marks_faults:
+            tile.altered = tile.deviation != 0
+        _apply(self._steps[self._faults :], tile, window, tap)
+
+
+def _apply(steps: list[_Step], tile: Tile, window: Window, tap: Tap | None) -> None:
+    for step in steps:
+        if step.first <= tile.start < step.stop:
+            step.counts["injected"] += step.stage(tile, window)
+            if tap:
+                tap(step.name, tile)
 
 
 def _switch(step: _Step, effect: Effect, clock: Clock) -> ProcessGenerator:
@@ -89,10 +97,14 @@ def overlay(tile: Tile, spans: Iterable[Span]) -> None:
             tile.down[span.node, columns] = True
         if span.flagged is not None:
             tile.flagged = np.zeros(tile.width, bool) if tile.flagged is None else tile.flagged
-            tile.flagged[columns] |= span.flagged[np.arange(skip, skip + end - begin) % len(span.flagged)]
+            tile.flagged[columns] |= _repeated(span.flagged, skip, end - begin)
         if span.compute_ticks is not None:
             tile.compute_ticks = np.full(tile.deviation.shape, -1) if tile.compute_ticks is None else tile.compute_ticks
-            tile.compute_ticks[span.node, columns] = span.compute_ticks[skip : skip + end - begin]
+            tile.compute_ticks[span.node, columns] = _repeated(span.compute_ticks, skip, end - begin)
+
+
+def _repeated(pattern: np.ndarray, skip: int, count: int) -> np.ndarray:
+    return pattern[np.arange(skip, skip + count) % len(pattern)]
 
 
 @kernel

@@ -1,7 +1,7 @@
 """One trial's hardware, loaded and ready: the description from which nodes and the signal path are built."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,11 @@ class Rig:
     @property
     def has_delays(self) -> bool:
         return self.clocked or self.timing.compute is not None or self.timing.link is not None
+
+    @property
+    def unpaced(self) -> "Rig":
+        """The same hardware in virtual time."""
+        return replace(self, timing=self.timing.model_copy(update={"pacing": "lockstep"}))
 
     @cached_property
     def _quantised(self) -> tuple[Floats, Flags]:

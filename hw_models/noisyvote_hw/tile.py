@@ -43,6 +43,7 @@ class Tile:
     lossy: bool = False  # whether any word may be NaN
     flagged: Flags | None = None  # inferences in which a node flagged an error
     down: Flags | None = None  # (nodes, inferences) where the node had crashed
+    altered: Flags | None = None  # (nodes, inferences) where a fault changed or lost the word, if that was asked for
     compute_ticks: Ints | None = None  # (nodes, inferences) as devices measured them; -1 elsewhere
     noise_scale: Singles | None = None  # (nodes, inferences) by which equalising a fade multiplies the link's noise
     latency_ticks: Ints | None = None  # per inference; -1 where the combiner never decides

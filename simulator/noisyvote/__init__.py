@@ -1,0 +1,33 @@
+"""A hardware-in-the-loop simulator for ensemble inference on unreliable hardware.
+
+The names in `__all__` are the public interface. They are imported on first use, so that `--help` stays quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "run": "noisyvote.api",
+    "inject": "noisyvote.api",
+    "Results": "noisyvote.api",
+    "RobustEnsembleClassifier": "noisyvote.estimators",
+    "RobustEnsembleRegressor": "noisyvote.estimators",
+    "Fault": "noisyvote_hw.faults.base",
+    "Channel": "noisyvote_hw.channels.base",
+    "Words": "noisyvote_hw.effect",
+    "Combiner": "noisyvote.combiners.base",
+    "Evidence": "noisyvote.combiners.evidence",
+    "InputError": "noisyvote_hw.errors",
+    "DeviceError": "noisyvote_hw.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'noisyvote' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

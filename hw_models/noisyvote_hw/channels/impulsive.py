@@ -36,7 +36,9 @@ class Impulsive(Channel):
         return np.diag(self.rate * site.each(self.variance))
 
     def describe(self, law: WordLaw, site: Site) -> None:
-        law.variance[site.nodes] += (self.rate * site.each(self.variance) / site.gains**2)[:, None]
+        variances = site.each(self.variance) / site.gains**2
+        law.variance[site.nodes] += self.rate * variances[:, None]
+        law.fourth[site.nodes] += 3 * self.rate * variances**2
 
     def stage(self, site: Site) -> Stage:
         when_keys, size_keys = (site.stream.child(use).keys(site.nodes) for use in ("when", "size"))

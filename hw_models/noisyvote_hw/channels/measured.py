@@ -80,6 +80,7 @@ class Measured(Channel):
             return
         law.mean[site.nodes] += np.nanmean(self.errors) / site.gains[:, None]
         law.variance[site.nodes] += np.nanvar(self.errors) / site.gains[:, None] ** 2
+        law.fourth[site.nodes] += np.nanmean((self.errors - np.nanmean(self.errors)) ** 4) / site.gains**4
         law.lose_each(site.nodes, float(np.isnan(self.errors).mean()))
 
     def stage(self, site: Site) -> Stage:

@@ -70,6 +70,7 @@ class BitFlip(Fault):
             moves -= site.codec.decode(codes, owner)
             law.mean[node] += self.rate * moves.sum(axis=0)
             law.variance[node] = self.rate * (1 - self.rate) * np.square(moves).sum(axis=0)
+            law.fourth[node] = self.rate * np.sum(moves[:, 0] ** 4)
         return None
 
 

@@ -67,7 +67,9 @@ class Crash(StateFault):
         for name, group in groups.items():
             yield self._life(env, [nodes[node] for node in group], site.stream.child(name).generator(), site)
 
-    def _life(self, env: simpy.Environment, group: list[Node], rng: np.random.Generator, site: Site) -> ProcessGenerator:
+    def _life(
+        self, env: simpy.Environment, group: list[Node], rng: np.random.Generator, site: Site
+    ) -> ProcessGenerator:
         def wait(mean_s: float | None) -> simpy.Timeout:
             span = NEVER if mean_s is None else ticks(mean_s * rng.standard_exponential())
             return env.timeout(min(span, self._end_tick - env.now))

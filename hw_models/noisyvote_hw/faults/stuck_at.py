@@ -34,7 +34,7 @@ class StuckAt(Fault):
         return stick
 
     def describe(self, law: WordLaw, site: Site) -> None:
-        law.mean[site.nodes], law.variance[site.nodes] = self.value, 0
+        law.mean[site.nodes], law.variance[site.nodes], law.fourth[site.nodes] = self.value, 0, 0
 
 
 @kernel

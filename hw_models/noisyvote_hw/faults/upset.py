@@ -29,7 +29,8 @@ class Upset(StateFault):
     rate_per_bit_s: NonNegative | None = Field(None, description="Strikes per stored bit and second.")
     fit_per_mbit: NonNegative | None = Field(None, description="The same as strikes per 10^6 bits and 10^9 hours.")
     acceleration: Positive = Field(
-        1, description="Multiplies the rate in `run`, as a beam does, so that a short trial sees upsets. FIT ignores it."
+        1,
+        description="Multiplies the rate in `run`, as a beam does, so that a short trial sees upsets. FIT ignores it.",
     )
     adjacent: tuple[Probability, ...] = Field(
         (1,),

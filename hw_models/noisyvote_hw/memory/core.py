@@ -30,10 +30,13 @@ class Core(Protocol):
 
 
 class SoftwareCore:
-    """Walks the rows that are asked for, until it is cheaper to tabulate them all; then again only after a change."""
+    """Walks the rows that are asked for, until it is cheaper to tabulate them all; then again only after a change.
 
-    def __init__(self, image: Image, inputs: Inputs) -> None:
-        self._image, self._inputs = image, inputs
+    To stand in for a device that counts cycles, it is given that device's compute time on each row.
+    """
+
+    def __init__(self, image: Image, inputs: Inputs, compute_ticks: Ints | None = None) -> None:
+        self._image, self._inputs, self._compute_ticks = image, inputs, compute_ticks
         self._stored: Bits | None = None  # None while intact
         self._table: Floats | None = None
         self._masked = False  # whether the damage changes no output
@@ -43,16 +46,28 @@ class SoftwareCore:
     def _intact(self) -> Floats:
         return self._image.outputs(self._inputs)
 
+    @property
+    def damage(self) -> Bits:
+        """The inverted bits of each stored word."""
+        return self._image.words ^ (self._image.words if self._stored is None else self._stored)
+
     def outputs(self, start: int, stop: int) -> Outputs | None:
+        values = self._changed(start, stop)
+        if self._compute_ticks is None:
+            return None if values is None else Outputs(values)
+        values = _stretch(self._intact, start, stop) if values is None else values
+        return Outputs(values, _stretch(self._compute_ticks, start, stop))
+
+    def _changed(self, start: int, stop: int) -> Floats | None:
         if self._stored is None:
             return None
         if self._table is None:
             self._asked += stop - start
             if 2 * self._asked < len(self._inputs):
-                return Outputs(self._image.outputs(_stretch(self._inputs, start, stop), self._stored))
+                return self._image.outputs(_stretch(self._inputs, start, stop), self._stored)
             self._table = self._image.outputs(self._inputs, self._stored)
             self._masked = bool((self._table == self._intact).all())
-        return None if self._masked else Outputs(_stretch(self._table, start, stop))
+        return None if self._masked else _stretch(self._table, start, stop)
 
     def flip(self, word: int, mask: int) -> None:
         if self._stored is None:

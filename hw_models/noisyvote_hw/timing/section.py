@@ -29,7 +29,7 @@ class Timing(Section):
     pacing: Literal["lockstep", "wall_clock"] = Field(
         "lockstep",
         description="`lockstep` runs in virtual time and repeats exactly. `wall_clock` holds the run to real time, "
-        "for a board under a beam, and reports how far it lagged.",
+        "and reports how far it lagged.",
     )
 
     def check(self, size: int, inferences: int) -> None:
@@ -58,7 +58,7 @@ class Timing(Section):
     def describe(self, law: WordLaw, nodes: Ints) -> None:
         """Late words are independent losses if there is no queue. One M/M/1 node has an exponential response time."""
         if self.deadline_s is None:
-            return
+            return None
         compute_s, link_s = (self._means_s(delay, len(law.mean))[nodes] for delay in (self.compute, self.link))
         link_is_constant = self.link is None or isinstance(self.link, Constant)
         spare = ticks(self.deadline_s) - np.rint(compute_s * TICKS_PER_S)
@@ -70,7 +70,9 @@ class Timing(Section):
             return law.lose_each(nodes, np.where(spare < 0, 1, late))
         is_mm1 = self.arrivals == "poisson" and isinstance(self.compute, Exponential) and self.load_factor() < 1
         if is_mm1 and link_is_constant and len(nodes) == 1 and compute_s[0] > 0 and not law.losses:
-            return law.lose_each(nodes, np.exp((self.rate_hz - 1 / compute_s) * np.maximum(self.deadline_s - link_s, 0)))
+            return law.lose_each(
+                nodes, np.exp((self.rate_hz - 1 / compute_s) * np.maximum(self.deadline_s - link_s, 0))
+            )
         return law.forget_losses("queues that share their arrivals have no closed form")
 
     @staticmethod

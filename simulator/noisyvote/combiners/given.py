@@ -29,5 +29,5 @@ class Given(Combiner):
             return LinearRule.of(evidence, weights, intercept)
         stand_ins = np.zeros(len(weights)) if evidence.task == "classification" else None
         whole = LinearRule(weights, intercept, evidence.silent_means if evidence.is_additive else stand_ins)
-        weights, intercept = whole.given(np.isin(np.arange(len(weights)), evidence.live))
-        return LinearRule.of(evidence, weights[evidence.live], intercept)
+        weights, moved = whole.given(np.isin(np.arange(len(weights)), evidence.live))
+        return LinearRule.of(evidence, weights[evidence.live], float(moved))

@@ -59,12 +59,13 @@ class LinearRule(Rule):
         sizes = np.abs(self.weights)
         return sizes / (sizes.max() or 1) + 1e-12
 
-    def given(self, arrived: Flags) -> tuple[Floats, float]:
-        """The weights and intercept that are in effect when just these words arrive."""
+    def given(self, arrived: Flags) -> tuple[Floats, Floats]:
+        """The weights and intercept in effect when just these words arrive, for one pattern or a row for each."""
         kept, lost = np.where(arrived, self.weights, 0), np.where(arrived, 0, self.weights)
         if self.stand_ins is not None:
-            return kept, self.intercept + float(lost @ self.stand_ins)
-        return kept + lost.sum() * arrived * self._trust / (arrived @ self._trust), self.intercept
+            return kept, self.intercept + lost @ self.stand_ins
+        shares = lost.sum(axis=-1) / (arrived @ self._trust)
+        return kept + shares[..., None] * arrived * self._trust, np.full(shares.shape, self.intercept)
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         weights = self.weights.astype(np.float32)

@@ -17,14 +17,13 @@ def q(z: Floats | float) -> Floats:
     return ndtr(-np.asarray(z))
 
 
-def disagreement(sums: Floats, deviation: float, reference: Floats, tie: int = 1) -> Floats:
+def disagreement(sums: Floats, deviation: Floats | float, reference: Floats, tie: int = 1) -> Floats:
     """For each row, the probability that sign(sum + noise) is not the reference: C's (15), given the noise's size.
 
     With the exact ensemble's decisions as the reference this is the mismatch, and with the labels it is the error.
     """
-    if deviation == 0:
-        return 1.0 * (np.where(sums == 0, tie, np.sign(sums)) != reference)
-    return q(reference * sums / deviation)
+    noiseless = np.where(sums == 0, tie, np.sign(sums)) != reference
+    return np.where(deviation == 0, noiseless, q(reference * sums / np.where(deviation == 0, 1, deviation)))
 
 
 class Bounds(NamedTuple):

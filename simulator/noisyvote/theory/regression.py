@@ -71,12 +71,11 @@ def least_squares(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
     return np.linalg.lstsq(stacked, np.pad(targets, (0, len(outputs))), rcond=1e-12)[0] / scales
 
 
-def expected_absolute(errors: Floats, deviation: float) -> Floats:
+def expected_absolute(errors: Floats, deviation: Floats | float) -> Floats:
     """E|e + sZ| for each noiseless error e: the mean of a folded normal."""
-    if deviation == 0:
-        return np.abs(errors)
-    z = errors / deviation
-    return deviation * np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z) + errors * erf(z / np.sqrt(2))
+    z = errors / np.where(deviation == 0, 1, deviation)
+    folded = deviation * np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z) + errors * erf(z / np.sqrt(2))
+    return np.where(deviation == 0, np.abs(errors), folded)
 
 
 def least_absolute(outputs: Floats, targets: Floats, noise: Floats) -> Floats:

@@ -1,0 +1,53 @@
+"""The keys under which results are stored. Whatever can change a result changes its key."""
+
+import hashlib
+import json
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import noisyvote_hw
+from noisyvote.scenario.dependence import paired_inferences, wants_outcomes
+from noisyvote.scenario.model import Scenario
+from noisyvote_hw.schema import Section
+
+_WITHOUT_EFFECT = ("description", "preset", "run", "requirements")
+_PRESENTING = ("cli", "report")
+
+
+@cache
+def installation() -> str:
+    """A digest of the code that computes results, and of the libraries' versions."""
+    digest = hashlib.sha256(" ".join(map(version, ("numpy", "scipy", "scikit-learn", "numba"))).encode())
+    for root in (Path(__file__).parent.parent, Path(noisyvote_hw.__file__).parent):
+        for file in sorted(root.rglob("*.py")):
+            if file.relative_to(root).parts[0] not in (*_PRESENTING, "scenarios"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+class Keys:
+    """Digests each section once, however many points share it."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Section, str]] = {}
+
+    def of_point(self, scenario: Scenario) -> str:
+        run = scenario.run
+        effort = [run.inferences, run.tolerance, paired_inferences(scenario), wants_outcomes(scenario)]
+        return self._digest(
+            [*(value for name, value in scenario if name not in _WITHOUT_EFFECT), effort, installation()]
+        )
+
+    def of_model(self, scenario: Scenario) -> str:
+        """Points with the same key can share each trial's trained ensemble."""
+        return self._digest([scenario.seed, scenario.data, scenario.ensemble])
+
+    def _digest(self, parts: list[Any]) -> str:
+        return hashlib.sha256(json.dumps(parts, default=self._fingerprint).encode()).hexdigest()[:32]
+
+    def _fingerprint(self, section: Section) -> str:
+        if id(section) not in self._known:
+            self._known[id(section)] = section, section.fingerprint()
+        return self._known[id(section)][1]

@@ -1,0 +1,71 @@
+"""store.sqlite: every finished unit of work, by its point's key. Nothing in it is ever changed or removed."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import reduce
+from itertools import groupby
+from operator import add
+from pathlib import Path
+
+from noisyvote.campaign.manifest import FORMAT_VERSION
+from noisyvote.engine.tally import Record, Tally
+from noisyvote.reliability.plan import Plan
+from noisyvote.reliability.vulnerability import Injection
+from noisyvote_hw.errors import InputError
+
+INJECTION = -1  # the part number of a point's bit injection
+
+_TABLE = "CREATE TABLE IF NOT EXISTS units (key TEXT, trial INT, part INT, body BLOB, PRIMARY KEY (key, trial, part))"
+
+
+def packed(record: Record) -> bytes:
+    return zlib.compress(record.model_dump_json(exclude_defaults=True).encode(), 1)
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def put(self, units: Iterable[tuple[str, int, int, bytes]]) -> None:
+        """All of them, or after a crash none."""
+        with self._connection:
+            self._connection.executemany("INSERT OR IGNORE INTO units VALUES (?, ?, ?, ?)", units)
+
+    def finished(self, key: str) -> set[tuple[int, int]]:
+        """As (trial, part)."""
+        return set(self._connection.execute("SELECT trial, part FROM units WHERE key = ?", (key,)))
+
+    def tallies(self, plan: Plan) -> Iterator[Tally]:
+        """The point's trials from the first, for as long as they are whole."""
+        query = "SELECT trial, body FROM units WHERE key = ? AND trial < ? AND part >= 0 ORDER BY trial, part"
+        rows = self._connection.execute(query, (plan.key, plan.trials))
+        for expected, (trial, group) in enumerate(groupby(rows, lambda row: row[0])):
+            bodies = [body for _, body in group]
+            if trial != expected or len(bodies) != plan.parts:
+                return
+            yield reduce(add, (Tally.model_validate_json(zlib.decompress(body)) for body in bodies))
+
+    def injection(self, plan: Plan) -> Injection | None:
+        row = self._connection.execute(
+            "SELECT body FROM units WHERE key = ? AND part = ?", (plan.key, INJECTION)
+        ).fetchone()
+        return Injection.model_validate_json(zlib.decompress(row[0])) if row and plan.injects else None
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[Store]:
+    """A full disk is an OSError, as it is for any other file."""
+    try:
+        with closing(sqlite3.connect(file, timeout=60)) as connection:
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            if found > FORMAT_VERSION:
+                raise InputError(f"{file} has format {found}, from a later noisyvote; upgrade, or use another folder")
+            if found == 0:
+                connection.executescript(f"BEGIN; {_TABLE}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT")
+            yield Store(connection)
+    except sqlite3.OperationalError as error:
+        raise OSError(None, str(error), str(file)) from error
+    except (sqlite3.DatabaseError, zlib.error) as error:
+        raise InputError(f"{file} is damaged ({error}); move it away, or use another folder") from error

@@ -1,0 +1,52 @@
+"""Printing. Users' text is never read as markup, and its control characters never reach the terminal."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+
+def _safe(text: object) -> str:
+    shown = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(text))
+    return shown.encode(sys.stdout.encoding or "ascii", "replace").decode(sys.stdout.encoding or "ascii")
+
+
+def say(text: str = "") -> None:
+    print(_safe(text), flush=True)
+
+
+def complain(text: str, status: int) -> int:
+    print(f"error: {_safe(text)}", file=sys.stderr)
+    return status
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns. No cell is cut or wrapped, so that every number can be read and searched for."""
+    from rich.cells import cell_len
+
+    lines = [[_safe(cell).replace("\n", " ") for cell in row] for row in (header, *rows) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(
+            "  "
+            + "  ".join(
+                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+            ).rstrip()
+        )
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes the share done. The bar is drawn on a terminal only, and is gone afterwards."""
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)

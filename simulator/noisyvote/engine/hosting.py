@@ -1,0 +1,51 @@
+"""Where each node computes: in this process, or on a device."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from noisyvote_hw.arrays import Ints
+from noisyvote_hw.devices.base import Device
+from noisyvote_hw.devices.host import Host
+from noisyvote_hw.errors import under
+from noisyvote_hw.memory.core import Core, SoftwareCore
+from noisyvote_hw.rig import Rig
+
+
+def software_cores(rig: Rig, compute_ticks: Mapping[int, Ints] | None = None) -> dict[int, SoftwareCore]:
+    if rig.inputs is None:
+        return {}
+    timed = compute_ticks if compute_ticks and rig.clocked else {}
+    return {node: SoftwareCore(image, rig.inputs, timed.get(node)) for node, image in enumerate(rig.images)}
+
+
+@dataclass(frozen=True, eq=False)
+class Hosts:
+    """The running devices, by label."""
+
+    hosts: dict[str, Host]
+    compute_ticks: dict[int, Ints]  # on each row, for software nodes that stand in for a device in a paired run
+
+    def cores(self, rig: Rig) -> dict[int, Core]:
+        return {
+            **software_cores(rig),
+            **{node: core for host in self.hosts.values() for node, core in host.cores.items()},
+        }
+
+    @property
+    def counts(self) -> dict[str, int]:
+        pairs = ((f"devices.{name}", host) for name, host in self.hosts.items())
+        return {f"{name}.{what}": getattr(host, what) for name, host in pairs for what in ("served", "retries")}
+
+
+@contextmanager
+def hosted(devices: Sequence[Device], rig: Rig) -> Iterator[Hosts]:
+    """Start the devices and load them with the nodes that are switched on."""
+    with ExitStack() as stack:
+        hosts = {}
+        for device in devices:
+            assert rig.inputs is not None
+            if images := {node: rig.images[node] for node in device.placed(rig.size) if rig.gains[node] > 0}:
+                with under("devices", device.name):
+                    hosts[device.name] = stack.enter_context(device.hosting(images, rig.inputs))
+        yield Hosts(hosts, {node: ticks for host in hosts.values() for node, ticks in host.compute_ticks().items()})

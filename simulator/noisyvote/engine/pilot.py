@@ -1,0 +1,58 @@
+"""A pilot run: measuring what the combiner would receive on the training rows, with the faults on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from noisyvote.combiners.evidence import Evidence
+from noisyvote.engine.fusion import Fusion
+from noisyvote.engine.hosting import software_cores
+from noisyvote.engine.simulation import Simulation
+from noisyvote.engine.truth import Truth
+from noisyvote_hw.arrays import Floats
+from noisyvote_hw.rig import Rig
+from noisyvote_hw.tile import Tile
+
+_LEAST_PASSES = 16
+_MOST_INFERENCES = 2**20
+_WINDOW = 2**16
+
+
+def measured(evidence: Evidence, rig: Rig, truth: Truth, inferences: int) -> Evidence:
+    """The evidence on all nodes, with each row's mean word and the covariance about those as the pilot found them.
+
+    The pilot lasts as long as a trial, within limits, and has a random stream of its own. A lost word counts as what
+    linear rules put in its place.
+    """
+    rig = replace(rig.unpaced, stream=rig.stream.child("pilot"), clocked=False)
+    rows, live = rig.nominal.rows, rig.live
+    passes = max(-(-min(inferences, _MOST_INFERENCES) // rows), _LEAST_PASSES)
+    sums, products = np.zeros((rows, rig.size)), np.zeros((rig.size, rig.size))
+
+    def measure(stage: str, tile: Tile) -> None:
+        if stage == "combined":
+            deviation = np.zeros(tile.deviation.shape)
+            deviation[live] = _filled(tile, evidence, live) if tile.lossy else tile.deviation[live]
+            np.add(products, deviation @ deviation.T, out=products)
+            np.add.at(sums, np.arange(tile.start, tile.stop) % rows, deviation.T)
+
+    for _ in Simulation(rig, Fusion(rig, [], truth), software_cores(rig), measure).run(0, passes * rows, _WINDOW):
+        pass
+    bias = sums.T / passes
+    covariance = products / (passes * rows) - bias @ bias.T / rows
+    floor = 1e-12 * np.diag(products) / (passes * rows)  # above the rounding in that difference
+    return replace(evidence, words=evidence.words + bias, noise=covariance + np.diag(floor), bias=bias)
+
+
+def _filled(tile: Tile, evidence: Evidence, live: np.ndarray) -> Floats:
+    words = tile.words(live)
+    arrived, typical = ~np.isnan(words), evidence.words[live].mean(axis=1, keepdims=True)
+    if evidence.task == "classification":
+        stand_ins = np.zeros_like(typical)
+    elif evidence.is_additive:
+        stand_ins = typical
+    else:
+        heard = arrived.sum(axis=0)
+        stand_ins = np.where(heard > 0, np.nansum(words, axis=0) / np.maximum(heard, 1), typical)
+    nominal = evidence.words[live].take(np.arange(tile.start, tile.stop) % evidence.words.shape[1], axis=1)
+    return np.where(arrived, tile.deviation[live], stand_ins - nominal)

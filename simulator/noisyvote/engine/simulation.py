@@ -1,0 +1,145 @@
+"""The SimPy model of one trial: a clock, a process for each node and each fault, and the fusion process."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import simpy
+from simpy.events import ProcessGenerator
+from simpy.rt import RealtimeEnvironment
+
+from noisyvote.engine.fusion import Fusion
+from noisyvote_hw.arrays import Flags, Ints, Singles
+from noisyvote_hw.draws import BLOCK
+from noisyvote_hw.faults.base import StateFault
+from noisyvote_hw.memory.core import Core
+from noisyvote_hw.node import Node, Span
+from noisyvote_hw.path import SignalPath, Tap, overlay
+from noisyvote_hw.rig import Rig
+from noisyvote_hw.tile import MAX_WIDTH
+from noisyvote_hw.timing.clock import TICKS_PER_S, Clock, Window, ticks
+
+_TILE_WORDS = 2**17  # about a second-level cache
+
+
+class Batch(NamedTuple):
+    """One window's results. They are valid until the next batch is asked for."""
+
+    start: int
+    stop: int
+    results: Singles  # (combiners, at least stop - start)
+    flagged: Flags | None  # inferences in which a node flagged an error
+    latency_ticks: Ints | None
+    last_arrival: int  # the tick
+
+    @property
+    def trimmed(self) -> Singles:
+        return self.results[:, : self.stop - self.start]
+
+
+def cut(start: int, stop: int, width: int, also: Iterable[int] = ()) -> Iterator[tuple[int, int]]:
+    """The stretches between multiples of `width` and the other cuts."""
+    also = sorted(also)
+    while start < stop:
+        end = min(stop, start - start % width + width, *(at for at in also if at > start))
+        yield start, end
+        start = end
+
+
+class Simulation:
+    """Iterating runs it, a window at a time, so that paired runs can advance side by side.
+
+    `tap` is shown each tile as the nodes sent it ("nodes"), after each effect, and once it is combined ("combined").
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        fusion: Fusion,
+        cores: Mapping[int, Core],
+        tap: Tap | None = None,
+        marked_until: int = 0,
+    ) -> None:
+        self.lag_s = 0.0  # the most by which a paced run fell behind the wall clock
+        self._rig, self._fusion, self._cores, self._tap, self._marked_until = rig, fusion, cores, tap, marked_until
+        self._tile_width = min(max(_TILE_WORDS // len(rig.live) // BLOCK, 1) * BLOCK, MAX_WIDTH)
+        paced = rig.timing.pacing == "wall_clock"
+        self._env = RealtimeEnvironment(factor=1 / TICKS_PER_S, strict=False) if paced else simpy.Environment()
+        poisson_key = rig.stream.child("arrivals").keys([0]) if rig.timing.arrivals == "poisson" else None
+        self._clock = Clock(self._env, rig.timing.rate_hz, poisson_key)
+        self._path = SignalPath(rig, self._clock)
+        self._results = np.empty((len(fusion.rules), 0), np.float32)
+        self.nodes: list[Node] = []
+
+    def run(self, start: int, stop: int, window: int, cuts: Iterable[int] = ()) -> Iterator[Batch]:
+        env, rig = self._env, self._rig
+        scrub = None if rig.scrub_every_s is None else ticks(rig.scrub_every_s)
+        self.nodes = [Node(t, self._clock, rig.sender(t), self._cores.get(t), scrub, start) for t in range(rig.size)]
+        self._results = np.empty((len(self._fusion.rules), min(window, stop - start) + 16), np.float32)
+        inbox, decided = simpy.Store(env), simpy.Store(env)
+        env.process(self._clock.run(cut(start, stop, window, cuts)))
+        env.process(self._fuse(inbox, decided))
+        for node in rig.live:
+            env.process(self.nodes[node].run(inbox))
+        for effect, site in self._path.effects:
+            for process in (
+                effect.processes(env, site, self.nodes, rig.images) if isinstance(effect, StateFault) else ()
+            ):
+                env.process(process)
+        if isinstance(env, RealtimeEnvironment):
+            env.sync()
+        while start < stop:
+            batch = _next(env, decided)
+            if isinstance(env, RealtimeEnvironment):
+                self.lag_s = max(self.lag_s, time.monotonic() - env.real_start - env.now / TICKS_PER_S)
+            start = batch.stop
+            yield batch
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """What was injected and met so far."""
+        groups = self._path.counts | {"nodes": sum((node.counts for node in self.nodes), Counter())}
+        return {f"{group}.{what}": int(count) for group, counts in groups.items() for what, count in counts.items()}
+
+    def _fuse(self, inbox: simpy.Store, decided: simpy.Store) -> ProcessGenerator:
+        while True:
+            spans: list[Span] = []
+            for _ in self._rig.live:
+                window, sent = yield inbox.get()
+                spans += sent
+            decided.put(self._decide(window, spans))
+
+    def _decide(self, window: Window, spans: list[Span]) -> Batch:
+        width, flagged = window.stop - window.start, None
+        latency = np.empty(width, np.int64) if self._rig.has_delays else None
+        waiting, current = sorted(spans, key=lambda span: -span.start), []
+        for start, stop in cut(window.start, window.stop, self._tile_width, self._path.switches(window)):
+            while waiting and waiting[-1].start < stop:
+                current.append(waiting.pop())
+            tile, column = self._path.blank(start, stop), start - window.start
+            overlay(tile, current)
+            current = [span for span in current if span.stop > stop]
+            if self._tap:
+                self._tap("nodes", tile)
+            self._path.carry(tile, window, self._tap, self._fusion.needs_marks or start < self._marked_until)
+            self._fusion.combine(tile, self._results, column)
+            if self._tap:
+                self._tap("combined", tile)
+            if tile.flagged is not None:
+                flagged = np.zeros(width, bool) if flagged is None else flagged
+                flagged[column : column + tile.width] = tile.flagged
+            if latency is not None:
+                latency[column : column + tile.width] = tile.latency_ticks
+        last_arrival = int(window.arrivals(window.stop - 1, window.stop)[0])
+        return Batch(window.start, window.stop, self._results, flagged, latency, last_arrival)
+
+
+def _next(env: simpy.Environment, decided: simpy.Store) -> Batch:
+    try:
+        batch = env.run(decided.get())
+    except Exception as error:  # SimPy raises a copy of what a process raised, without its attributes
+        raise (error.__cause__ if type(error.__cause__) is type(error) and error.__cause__ else error) from None
+    assert isinstance(batch, Batch)
+    return batch

@@ -1,0 +1,68 @@
+"""Recording the start of a trial for the report: each node's state, and each combiner's loss, over time."""
+
+import numpy as np
+
+from noisyvote.combiners.guard import Guard
+from noisyvote.engine.design import Bench
+from noisyvote.engine.scoring import Scorer
+from noisyvote.engine.simulation import Batch
+from noisyvote.engine.tally import Timeline
+from noisyvote.scenario.metrics import HEADLINE
+from noisyvote_hw.arrays import Flags, Ints
+from noisyvote_hw.tile import Tile
+
+_BINS = 200
+
+
+class Recorder:
+    def __init__(self, bench: Bench, inferences: int, guards: dict[str, Guard]) -> None:
+        rows, width = bench.truth.rows, -(-inferences // _BINS)
+        self._width = width - width % rows if width > rows else width  # whole passes, so that rows add no ripple
+        self._bins = inferences // self._width
+        self._bench, self._guards = bench, guards
+        self._scorer = Scorer(bench.truth, len(bench.fitted), self._bins, self._width)
+        self._lost, self._changed, self._down = np.zeros((3, bench.rig.size, self._bins), np.int64)
+        self._dropped = {name: np.zeros((len(bench.rig.live), self._bins), np.int64) for name in guards}
+
+    def see(self, tile: Tile) -> None:
+        if tile.start < self._bins * self._width and tile.altered is not None:
+            lost = np.isnan(tile.deviation)
+            for counts, marks in ((self._lost, lost), (self._changed, tile.altered & ~lost), (self._down, tile.down)):
+                if marks is not None and marks.any():
+                    self._count(counts, marks, tile.start)
+            for name, guard in self._guards.items():
+                self._count(self._dropped[name], guard.dropped, tile.start)
+
+    def add(self, batch: Batch) -> None:
+        self._scorer.add(batch)
+
+    def _count(self, counts: Ints, marks: Flags, start: int) -> None:
+        marks, first = marks[:, : self._bins * self._width - start], start // self._width
+        edges = np.maximum(np.arange(first * self._width - start, marks.shape[1], self._width), 0)
+        counts[:, first : first + len(edges)] += np.add.reduceat(marks, edges, axis=1, dtype=np.int64)
+
+    def timeline(self) -> Timeline:
+        rig, half = self._bench.rig, self._width / 2
+        off = np.broadcast_to(rig.gains[:, None] == 0, self._lost.shape)
+        worst_first = [
+            off,
+            self._down > half,
+            self._changed > half,
+            self._lost > half,
+            self._changed > 0,
+            self._lost > 0,
+        ]
+        dropped = {name: np.zeros(self._lost.shape, np.int64) for name in self._guards}
+        for name, counts in self._dropped.items():
+            dropped[name][rig.live] = counts > half
+        metric = HEADLINE[self._bench.truth.task]
+        return Timeline(
+            bin_s=self._width / rig.timing.rate_hz,
+            states=_digits(np.select(worst_first, range(6, 0, -1))),
+            losses=[self._scorer.sums(k)[metric].slices for k in range(len(self._bench.fitted))],
+            dropped={name: _digits(marks) for name, marks in dropped.items()},
+        )
+
+
+def _digits(codes: Ints) -> list[str]:
+    return [bytes(row).decode() for row in (codes + ord("0")).astype(np.uint8)]

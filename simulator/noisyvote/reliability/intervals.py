@@ -1,0 +1,143 @@
+"""95% intervals that allow for what inferences have in common. docs/methods.md gives the reasoning."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv, gammaincinv, stdtrit
+
+from noisyvote.engine.tally import Histogram, Sum
+from noisyvote_hw.arrays import Floats
+
+TAIL = 0.025
+Z = 1.959963984540054
+_SPACING = 10  # inferences this many persistences apart count as independent
+_ENOUGH_TRIALS = 5  # that saw a failure, before their spread is trusted
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def complement(self) -> "Estimate":
+        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+
+    def minus(self, other: "Estimate") -> "Estimate":
+        """Without pairing: the widest difference that the two intervals allow."""
+        return Estimate(self.value - other.value, self.low - other.high, self.high - other.low)
+
+
+class Dependence(NamedTuple):
+    """What the inferences of one trial share."""
+
+    persistence: float = 0  # for about how many inferences a random choice holds
+    design_varies: bool = False  # whether trials have rows, models or weights of their own
+    rows: float = math.inf  # if so, and the metric depends on the row: how many rows a trial has
+
+    @property
+    def is_independent(self) -> bool:
+        return self.persistence == 0 and not self.design_varies
+
+    def looks(self, counts: Floats, per_inference: float = 1) -> float:
+        """A cautious count of the independent observations among these trials' inferences, or words."""
+        spaced = counts / max(_SPACING * self.persistence * per_inference, 1)
+        return float(np.minimum(np.clip(spaced, 1, self.rows), counts).sum())
+
+
+def student(replicates: float) -> float:
+    return float(stdtrit(replicates - 1, 1 - TAIL))
+
+
+def clopper_pearson(share: float, size: float) -> Estimate:
+    """For a size that need not be whole.
+
+    >>> round(clopper_pearson(0, 1000).high, 5)
+    0.00368
+    """
+    hits, misses = share * size, (1 - share) * size
+    low = betaincinv(hits, misses + 1, TAIL) if hits > 0 else 0
+    high = betaincinv(hits + 1, misses, 1 - TAIL) if misses > 0 else 1
+    return Estimate(share, min(float(low), share), max(float(high), share))
+
+
+def rate(sums: Sequence[Sum], dependence: Dependence, per_inference: float = 1) -> Estimate:
+    """A share, from each trial's count."""
+    hits, counts = np.array([(one.total, one.n) for one in sums if one.n]).T
+    return clopper_pearson(float(hits.sum() / counts.sum()), _effective_size(hits, counts, dependence, per_inference))
+
+
+def _effective_size(hits: Floats, counts: Floats, dependence: Dependence, per_inference: float = 1) -> float:
+    """How many independent draws would pin the share down as well as these trials do (Korn and Graubard, 1998)."""
+    trials, share, looks = len(hits), hits.sum() / counts.sum(), dependence.looks(counts, per_inference)
+    if dependence.is_independent or trials == 1 or share in (0, 1):
+        return looks
+    variance = _variance_of_ratio(hits, counts)
+    plain = min(share * (1 - share) / variance if variance else math.inf, counts.sum())
+    size = max(plain * (Z / student(trials)) ** 2, min(plain, looks), trials)
+    mixed = min(np.count_nonzero(hits > 0), np.count_nonzero(hits < counts))
+    return float(size if mixed >= _ENOUGH_TRIALS else min(size, looks))
+
+
+def _variance_of_ratio(totals: Floats, counts: Floats) -> float:
+    residuals = (totals - totals.sum() / counts.sum() * counts) / counts.sum()
+    return float(residuals @ residuals * len(totals) / (len(totals) - 1))
+
+
+def mean(sums: Sequence[Sum], dependence: Dependence) -> Estimate:
+    """The mean of a quantity that is never negative. Its interval is a gamma distribution's, so it leans upward."""
+    totals, squares, counts = np.array([(one.total, one.squares, one.n) for one in sums if one.n]).T
+    trials, value, looks = len(totals), float(totals.sum() / counts.sum()), dependence.looks(counts)
+    margin = math.inf
+    if looks >= 2 * trials:
+        margin = student(looks) * math.sqrt(max(squares.sum() / counts.sum() - value**2, 0) / (looks - 1))
+    if trials > 1 and not (dependence.is_independent and margin < math.inf):
+        error = math.sqrt(_variance_of_ratio(totals, counts))
+        margin = (
+            min(student(trials) * error, max(margin, Z * error)) if trials < _ENOUGH_TRIALS else student(trials) * error
+        )
+    if margin == math.inf:
+        return Estimate(value, 0, math.inf)
+    if margin <= 1e-7 * value:
+        return Estimate(value, value - margin, value + margin)
+    shape = (Z * value / margin) ** 2
+    low, high = gammaincinv(shape, TAIL) / shape, gammaincinv(shape + 1, 1 - TAIL) / shape
+    return Estimate(value, value * float(low), value * float(high))
+
+
+def of_replicates(value: float, replicates: Floats) -> Estimate:
+    """Student's interval about `value`, for a mean of independent replicates such as paired differences."""
+    margin = student(len(replicates)) * float(replicates.std(ddof=1)) / math.sqrt(len(replicates))
+    return Estimate(value, value - margin, value + margin)
+
+
+def jackknife(value: float, left_out: Floats) -> Estimate:
+    """From the estimate with each of some equal groups left out."""
+    return of_replicates(value, (len(left_out) - 1) * left_out)
+
+
+def percentile(histograms: Sequence[Histogram], share: float, dependence: Dependence) -> Estimate:
+    """The value that `share` of all observations stay within. The limits invert the interval of the share beyond."""
+    whole = sum(histograms[1:], histograms[0])
+    bins = np.array(sorted(whole.counts))
+    counts = np.array([whole.counts[at] for at in bins], float)
+    below = np.cumsum(counts) / counts.sum()
+    bits = (np.array([bins, bins + 1]) << whole.shift).astype(np.int32)
+    lower, upper = np.clip(bits.view(np.float32).astype(float), whole.least, whole.most)
+
+    def bin_of(level: float) -> int:
+        return min(int(np.searchsorted(below, level)), len(bins) - 1)
+
+    at = bin_of(share)
+    within = 1 - (below[at] - share) * counts.sum() / counts[at]
+    beyond = [
+        sum(n * (1 - within if b == bins[at] else b > bins[at]) for b, n in one.counts.items()) for one in histograms
+    ]
+    size = _effective_size(
+        np.array(beyond), np.array([sum(one.counts.values()) for one in histograms], float), dependence
+    )
+    _, fewest, most = clopper_pearson(1 - share, size)
+    high = upper[bin_of(1 - fewest)] if share**size < TAIL else math.inf
+    found = lower[at] + within * (upper[at] - lower[at]), lower[bin_of(1 - most)], high
+    return Estimate(*(float(f"{one:.6g}") for one in found))  # what float32 held, without its stray digits

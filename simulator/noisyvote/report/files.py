@@ -1,0 +1,32 @@
+"""Writing a stored run's tables, figures and page into its folder."""
+
+import csv
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from noisyvote.campaign.stored import Stored
+from noisyvote.report.tables import tables
+
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def publish(stored: Stored, point: int | None = None) -> Path:
+    """Returns the report. A table without rows is not written, except for results.csv."""
+    from noisyvote.report.page import page  # Matplotlib takes half a second to import
+
+    for name, (header, rows) in tables(stored).items():
+        if (first := next(rows, None)) is None and name != "results":
+            (stored.folder.path / f"{name}.csv").unlink(missing_ok=True)
+            continue
+        with stored.folder.writing(f"{name}.csv") as file:
+            csv.writer(file).writerows(map(_cell, row) for row in chain([header], filter(None, [first]), rows))
+    text = page(stored, point)
+    with stored.folder.writing("report.html") as file:
+        file.write(text)
+    return stored.folder.path / "report.html"
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would take some text for a formula, unless an apostrophe comes first."""
+    return f"'{value}" if type(value) is str and value.lstrip(" ").startswith(_FORMULA) else value

@@ -1,0 +1,104 @@
+"""Bit injection: where memory is vulnerable, and what that means in FIT."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from noisyvote.campaign.stored import Stored
+from noisyvote.reliability.findings import Finding
+from noisyvote.reliability.intervals import Estimate
+from noisyvote.reliability.vulnerability import FIELDS, Injection
+from noisyvote.report.blocks import Block, Bullets, Code, Picture, Table, Text
+from noisyvote.report.plots.bits import Bits, vulnerability
+from noisyvote.report.summary import chosen
+from noisyvote.report.wording import at, interval, mttf, number
+
+_FORMULA = """FIT = 3.6e12 × (λ Σ P_b + N λ^r τ^(r-1))        MTTF = 1e9 / FIT hours
+
+λ    upsets per bit and second, without any acceleration
+P_b  the chance that an upset of bit b spoils at least one result before it is scrubbed: the mean of
+     1 - (1 - s_b)^m over the m inferences that are left, where s_b is the share of rows that it spoils
+τ    the scrub period
+N    the patterns of r upsets in one word that defeat its code, each weighted by its chance of harm"""
+
+_ASSUMPTIONS = (
+    "Upsets strike all stored bits alike and independently, and stay until a scrub. Without scrubbing, any upset that "
+    "can spoil a row does so in the end.",
+    "Field inputs are like the evaluation rows, and the model is the first trial's. The interval covers the choice of "
+    "rows, and not the uncertainty of the upset rate, which is often the larger.",
+    "The links are on, and other faults are off. A guard judges each inference by itself.",
+    "The harm of coinciding upsets in a protected word is estimated from that of single ones; the upper limit takes "
+    "every one that is read as harmful.",
+    "FIT per read weights each upset by s_b alone, as an architectural vulnerability factor does. Times τ / 2 and over "
+    "3.6e12, it is the share of results that are silently wrong.",
+)
+NOT_MODELLED = (
+    "Upsets are not modelled in: an FPGA's configuration memory; a processor's code, stack, registers and caches; the "
+    "registers that describe an image; the input coding and its buffers; the correction logic and voters; the "
+    "scrubber and its intact copy; and the combiner. Nor are latch-up, transients in logic, or strikes that span words."
+)
+
+
+def injected(stored: Stored, finding: Finding) -> Iterator[Block]:
+    if (injection := finding.injection) is None:
+        return
+    k = finding.plan.labels.index(label := chosen(stored, finding))
+    bits = Bits.of(injection, k)
+    caption = (
+        f"Every stored bit was flipped in turn{at(finding)}, with protection {injection.protection}, on {injection.rows:,} rows. "
+        f"A bar is the share of rows on which a flip there changes the result of {label} silently, or is flagged. "
+        "Tall orange bars are what to protect first."
+    )
+    yield Picture("bits", caption, vulnerability(bits))
+    if total := bits.silent.sum():
+        order = np.argsort(-bits.silent, kind="stable")
+        half, most = 1 + np.searchsorted(np.cumsum(bits.silent[order]), [0.5 * total, 0.9 * total])
+        yield Text(f"Of the {len(order):,} bits, {half:,} carry half of the silent harm, and {most:,} carry 90% of it.")
+        rows = (
+            [bits.node[b], bits.word[b], bits.position[b], FIELDS[bits.field[b]], number(bits.silent[b])]
+            for b in order[:10]
+            if bits.silent[b]
+        )
+        yield Table.of(
+            "The worst bits. bits.csv has them all.",
+            ["node", "word", "bit", "field", "share of rows silently changed"],
+            rows,
+        )
+    yield _protections(injection, finding)
+    if injection.fit_per_mbit is None:
+        yield Text("No FIT is given without a rate. Add one, such as faults: [{kind: upset, fit_per_mbit: 500}].")
+    else:
+        scrubbed = (
+            f"scrubbed every {number(finding.plan.scrub_every_s)} s" if finding.plan.scrub_every_s else "never scrubbed"
+        )
+        yield Text(
+            f"The rates are for {number(injection.fit_per_mbit)} FIT/Mbit, {scrubbed}. A FIT is one failure in a billion hours."
+        )
+        yield Code(_FORMULA)
+        yield Bullets(_ASSUMPTIONS)
+    yield Text(NOT_MODELLED)
+
+
+def _protections(injection: Injection, finding: Finding) -> Table:
+    rows, bare = [], injection.protections["none"].bits
+    for k, label in enumerate(finding.plan.labels):
+        for name, one in injection.protections.items():
+            row = [label, name, f"{one.bits:,} (×{one.bits / bare:.2f})", f"{one.silent_bits[k]:,}"]
+            if one.rates:
+                silent, others = Estimate(*one.rates.fit_silent[k]), (one.rates.fit_per_read[k], one.rates.fit_detected)
+                row += [interval(silent), mttf(silent), *(interval(Estimate(*triple)) for triple in others)]
+            rows.append([*row, *["–"] * (8 - len(row))])
+    caption = (
+        "The same model under each protection. A code adds bits, and so draws more upsets: TMR triples the target."
+    )
+    header = [
+        "combiner",
+        "protection",
+        "bits",
+        "bits that can fail silently",
+        "silent FIT",
+        "silent MTTF",
+        "silent FIT per read",
+        "detected FIT",
+    ]
+    return Table.of(caption, header, rows)

@@ -1,0 +1,97 @@
+"""The result tables, row by row. Each starts with one column for each swept path; None is an empty cell."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any
+
+from noisyvote.campaign.stored import Stored
+from noisyvote.reliability.findings import Finding
+from noisyvote.reliability.vulnerability import FIELDS
+
+Row = tuple[Any, ...]
+_NO_ESTIMATE = (None, None, None)
+
+
+def tables(stored: Stored) -> dict[str, tuple[list[str], Iterator[Row]]]:
+    def table(columns: str, rows: Callable[[Stored, Finding], Iterator[Row]]) -> tuple[list[str], Iterator[Row]]:
+        found = ((*one.plan.values.values(), *row) for one in stored.findings for row in rows(stored, one))
+        return [*stored.paths, *columns.split()], found
+
+    return {
+        "results": table("combiner metric value low high theory", _results),
+        "weights": table("combiner trial node weight gain link bits intercept", _weights),
+        "comparisons": table("combiner baseline metric difference low high", _comparisons),
+        "budget": table("combiner metric source value low high", _budget),
+        "requirements": table("combiner metric at_most at_least value low high verdict more_trials", _requirements),
+        "theory": table("combiner metric verdict p_value reason", _theory),
+        "bits": table("node word bit field combiner silent detected", _bits),
+        "fit": table("protection bits combiner metric value low high", _fit),
+    }
+
+
+def _results(_: Stored, finding: Finding) -> Iterator[Row]:
+    for figure in finding.figures.values():
+        yield figure.combiner, figure.metric, *(figure.estimate or _NO_ESTIMATE), figure.theory
+
+
+def _weights(stored: Stored, finding: Finding) -> Iterator[Row]:
+    for trial, tally in enumerate(stored.tallies(finding.plan)):
+        design, absent = tally.design, [None] * finding.plan.nodes
+        for label, score in zip(finding.plan.labels, tally.scores, strict=True):
+            intercept = score.intercept if score.weights else None
+            nodes = zip(score.weights or absent, design.gains, design.links, design.word_bits or absent, strict=True)
+            yield from ((label, trial, node, *loaded, intercept) for node, loaded in enumerate(nodes))
+
+
+def _comparisons(_: Stored, finding: Finding) -> Iterator[Row]:
+    return ((*one[:3], *one.difference) for one in finding.comparisons)
+
+
+def _budget(stored: Stored, finding: Finding) -> Iterator[Row]:
+    return (
+        (label, stored.headline, name, *term)
+        for label, terms in finding.budgets.items()
+        for name, term in terms.items()
+    )
+
+
+def _requirements(_: Stored, finding: Finding) -> Iterator[Row]:
+    for one in finding.judgements:
+        asked, more = one.requirement, one.more and round(finding.trials * (one.more - 1) + 0.5)
+        yield (
+            one.combiner,
+            asked.metric,
+            asked.at_most,
+            asked.at_least,
+            *(one.estimate or _NO_ESTIMATE),
+            one.verdict,
+            more,
+        )
+
+
+def _theory(stored: Stored, finding: Finding) -> Iterator[Row]:
+    return ((one.combiner, one.metric, one.verdict(stored.tests), one.p_value, one.missing) for one in finding.tests)
+
+
+def _bits(_: Stored, finding: Finding) -> Iterator[Row]:
+    if (injection := finding.injection) is None:
+        return
+    for node in injection.nodes:
+        places = product(range(len(node.fields) // len(node.positions)), node.positions)
+        for at, (word, bit) in enumerate(places):
+            field, detected = FIELDS[node.fields[at]], node.detected[at] / injection.columns
+            for label, silent in zip(finding.plan.labels, node.silent, strict=True):
+                yield node.node, word, bit, field, label, silent[at] / injection.columns, detected
+
+
+def _fit(_: Stored, finding: Finding) -> Iterator[Row]:
+    for name, protected in finding.injection.protections.items() if finding.injection else ():
+        for k, label in enumerate(finding.plan.labels) if (rates := protected.rates) else ():
+            assert rates is not None
+            found = {
+                "fit_silent": rates.fit_silent[k],
+                "fit_detected": rates.fit_detected,
+                "fit_per_read": rates.fit_per_read[k],
+            }
+            found |= {"silent": rates.silent_share[k]} if rates.silent_share else {}
+            yield from ((name, protected.bits, label, metric, *triple) for metric, triple in found.items())

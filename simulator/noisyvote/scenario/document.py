@@ -1,0 +1,142 @@
+"""Reading YAML as people mean it, into containers that remember their lines.
+
+Scalars follow YAML 1.2: `1e-6` is a number, `010` is ten and `off` is text.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from noisyvote_hw.errors import InputError
+
+MAX_BYTES = 32 * 2**20  # a covariance of 1,000 nodes takes about 20 MB
+MAX_VALUES = 2_000_000  # with aliases expanded
+MAX_DEPTH = 24
+
+_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,40}(_[0-9]{3}){0,9}")
+_FLOAT = re.compile(r"[-+]?([0-9]+(_[0-9]{3})*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+class Mapping(dict[str, Any]):
+    def __init__(self, *items: Any) -> None:
+        super().__init__(*items)
+        self.lines: dict[str, int] = dict(getattr(items[0], "lines", {})) if items else {}
+
+
+class Sequence(list[Any]):
+    def __init__(self, *items: Any) -> None:
+        super().__init__(*items)
+        self.lines: list[int] = list(getattr(items[0], "lines", [])) if items else []
+
+
+class TextError(InputError):
+    """Text that cannot be read as a document."""
+
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def parse(text: bytes | str) -> Any:
+    """The one document in this text.
+
+    >>> parse("{rate: 1e-6, seed: 010, label: off}")
+    {'rate': 1e-06, 'seed': 10, 'label': 'off'}
+    """
+    try:
+        return _Builder(yaml.parse(text, _LOADER)).document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
+        mend = "check the brackets and quotes, and indent with spaces, not tabs"
+        raise TextError(f"not valid YAML: {error.problem}{begun}; {mend}", line) from None
+    except yaml.YAMLError:
+        raise TextError("holds bytes that are not text; save it as UTF-8") from None
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any]) -> None:
+        self._events = events
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # each with its count of values and its height
+        self._values = self._deepest = 0
+
+    def document(self) -> Any:
+        found = []
+        for event in self._events:
+            if isinstance(event, yaml.DocumentStartEvent) and (one := self._value(next(self._events), 0)) is not None:
+                found.append(one)
+                if len(found) > 1:
+                    raise TextError("a second document starts here; keep one scenario in a file", _line(event))
+        return found[0] if found else None
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise TextError(f"*{event.anchor} names no finished anchor; define it earlier", _line(event))
+            value, count, height = self._anchors[str(event.anchor)]
+            self._count(count, depth + height, event)
+            return value
+        if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
+            raise TextError(f"the tag {event.tag} is not read; remove it", _line(event))
+        before, deepest, self._deepest = self._values, self._deepest, 0
+        self._count(1, depth, event)
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style or event.tag else _scalar(event.value)
+        else:
+            value = self._mapping(depth + 1) if isinstance(event, yaml.MappingStartEvent) else self._sequence(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before, self._deepest - depth
+        self._deepest = max(self._deepest, deepest)
+        return value
+
+    def _count(self, values: int, depth: int, event: Any) -> None:
+        self._values, self._deepest = self._values + values, max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise TextError(f"is nested past the limit of {MAX_DEPTH} levels; flatten it", _line(event))
+        if self._values > MAX_VALUES:
+            raise TextError(f"expands past the limit of {MAX_VALUES:,} values; shorten it", _line(event))
+
+    def _sequence(self, depth: int) -> Sequence:
+        items = Sequence()
+        while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
+            items.append(self._value(event, depth))
+            items.lines.append(_line(event))
+        return items
+
+    def _mapping(self, depth: int) -> Mapping:
+        own, merged = Mapping(), Mapping()
+        while not isinstance(event := next(self._events), yaml.MappingEndEvent):
+            if not isinstance(event, yaml.ScalarEvent):
+                raise TextError("a key must be plain text; check the brackets and colons", _line(event))
+            key, line, value = event.value, _line(event), self._value(next(self._events), depth)
+            if key in own:
+                raise TextError(f"{key}: is given twice, first on line {own.lines[key]}; keep one, or merge them", line)
+            if value is None and key[:1].isdigit():
+                raise TextError(f"a comma cuts a number before {key}; write numbers as 0.5, 1000000 or 1e6", line)
+            if value is None and ":" in key:
+                raise TextError(f"{key} needs a space after its colon", line)
+            if key != "<<":
+                own[key], own.lines[key] = value, line
+                continue
+            for source in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(source, Mapping):
+                    raise TextError("<< merges mappings only; point it at one", line)
+                merged.update(source)
+                merged.lines.update(source.lines)
+        merged.update(own)
+        merged.lines.update(own.lines)
+        return merged
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _scalar(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    return int(text) if _INTEGER.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text

@@ -1,0 +1,46 @@
+"""The metrics: what each means, and when a scenario has it."""
+
+from typing import Literal, NamedTuple
+
+Needs = Literal["", "classification", "regression", "faults", "guard", "delays", "energy", "upsets", "twin"]
+
+
+class Metric(NamedTuple):
+    meaning: str
+    needs: Needs = ""
+    is_rate: bool = False
+    per_combiner: bool = True
+    can_be_required: bool = True
+
+
+METRICS = {
+    "mismatch": Metric("Share of decisions that differ from the exact, fault-free ensemble's", "classification", True),
+    "error": Metric("Share of decisions that differ from the label", "classification", True),
+    "mse": Metric("Mean squared error against the target", "regression"),
+    "mae": Metric("Mean absolute error", "regression"),
+    "nmse": Metric("MSE / var(y); above 1 is worse than predicting the mean", "regression"),
+    "mse_generalisation": Metric("The MSE with no fault, noise or deadline", "regression"),
+    "mse_noise": Metric("The rest of the MSE", "regression"),
+    "abs_error_p99": Metric("The absolute error that 1 inference in 100 exceeds", "regression"),
+    "abs_error_p999": Metric("The absolute error that 1 inference in 1,000 exceeds", "regression"),
+    "unanswered": Metric("Share of inferences for which no word arrived", "", True),
+    "availability": Metric("Share of inferences that were answered", "", True),
+    "silent": Metric("Share of inferences whose result a fault changed, with nothing flagged", "faults", True),
+    "detected": Metric("Share of inferences in which a node flagged an error", "faults", True),
+    "masked": Metric("Share of inferences that are neither silent nor detected", "faults", True),
+    "caught": Metric("Share of the words changed by a fault that the guard dropped", "guard", True),
+    "false_alarms": Metric("Share of the sound words that the guard dropped", "guard", True),
+    "detection_delay": Metric("Mean inferences from a lasting fault's start to the guard dropping the node", "guard"),
+    "latency_p50_s": Metric("Median seconds from an arrival to its decision", "delays", per_combiner=False),
+    "latency_p99_s": Metric("The latency that 1 decision in 100 exceeds", "delays", per_combiner=False),
+    "latency_p999_s": Metric("The latency that 1 decision in 1,000 exceeds", "delays", per_combiner=False),
+    "energy_j": Metric("Joules per inference, over all nodes", "energy", per_combiner=False),
+    "fit_silent": Metric("Upsets per 10^9 hours that silently change a result; by bit injection", "upsets"),
+    "fit_detected": Metric("Upsets per 10^9 hours that a node flags; by bit injection", "upsets"),
+    "gain_db": Metric("The non-robust twin's error or MSE over this one's, in dB", "twin", can_be_required=False),
+    "snr_saved_db": Metric("The extra SNR at which the twin does as well; in a sweep", "twin", can_be_required=False),
+}
+
+BOUNDS = {"bound_lower": "lower bound (22)", "bound_upper": "upper bound (20)", "bound_chernoff": "Chernoff (19)"}
+HEADLINE = {"classification": "error", "regression": "mse"}
+LOSSES = {"classification": ("error", "mismatch"), "regression": ("mse",)}  # what is plotted and compared
