@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -74,8 +75,8 @@ def inject(
 def _perform(
     scenario: Given, out: str | PathLike[str] | None, overrides: Mapping[str, Any] | None, means: Means, injecting: bool
 ) -> Results:
-    if means.workers is not None and means.workers < 1:
-        raise InputError(f"workers must be at least 1; it is {means.workers}")
+    if means.workers is not None and not (isinstance(means.workers, Integral) and means.workers >= 1):
+        raise InputError(f"workers must be a whole number from 1 up, or None for all cores; it is {means.workers!r}")
     study = load(scenario, overrides)
     with ExitStack() as stack:
         folder = Folder(Path(out or stack.enter_context(TemporaryDirectory(prefix="noisyvote-"))))

@@ -16,8 +16,8 @@ from noisyvote.campaign.store import Store, opened
 from noisyvote_hw.errors import InputError
 
 TABLES = ("results", "weights", "comparisons", "budget", "requirements", "theory", "bits", "fit")
-_OUTPUTS = ("run.json", "report.html", "figures", *(f"{name}.csv" for name in TABLES))
-_STORE = "store.sqlite"
+_RESULTS = ("report.html", *(f"{name}.csv" for name in TABLES))
+_MANIFEST, _STORE = "run.json", "store.sqlite"
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,12 @@ class Folder:
 
     def store(self) -> AbstractContextManager[Store]:
         """An earlier run that was set aside shares the store of the folder above."""
-        is_set_aside = self.path.resolve().parent.name == "earlier" and (self.path / "../.." / _STORE).exists()
-        return opened(self.path / ("../.." if is_set_aside else "") / _STORE)
+        above = self.path.resolve().parent
+        is_set_aside = above.name == "earlier" and (above.parent / _STORE).exists()
+        return opened((above.parent if is_set_aside else self.path) / _STORE)
 
     def manifest(self) -> Manifest:
-        file = self.path / "run.json"
+        file = self.path / _MANIFEST
         try:
             content = json.loads(file.read_bytes())
             if content["format_version"] > FORMAT_VERSION:
@@ -63,18 +64,37 @@ class Folder:
         return None
 
     def write_manifest(self, manifest: Manifest) -> None:
-        with self.writing("run.json") as file:
+        with self.writing(_MANIFEST) as file:
             file.write(manifest.model_dump_json(indent=1) + "\n")
+
+    @property
+    def has_results(self) -> bool:
+        return any((self.path / name).exists() for name in _RESULTS)
+
+    def refuse_strangers(self) -> None:
+        """In a folder that no run has written, files with a run's names are somebody else's."""
+        if not (self.path / _STORE).exists() and (files := self._files()) and self.earlier() is None:
+            raise InputError(f"{files[0]} is not a run's, and a run would replace it; choose another --out")
 
     def set_aside(self) -> Path | None:
         """Move an earlier run's files to a new folder under earlier/, and return that."""
-        if not (found := [name for name in _OUTPUTS if (self.path / name).exists()]):
+        if not (files := self._files()):
             return None
         aside = next(path for number in count(1) if not (path := self.path / "earlier" / str(number)).exists())
-        aside.mkdir(parents=True)
-        for name in reversed(found):
-            (self.path / name).rename(aside / name)
+        for file in files:
+            moved = aside / file.relative_to(self.path)
+            moved.parent.mkdir(parents=True, exist_ok=True)
+            file.rename(moved)
         return aside
+
+    def _files(self) -> list[Path]:
+        """Those with a run's names. A figure is an SVG with its PDF.
+
+        The manifest is last, so that a move that was cut short is taken up again.
+        """
+        drawn = [svg for svg in sorted(self.path.glob("figures/*.svg")) if svg.with_suffix(".pdf").exists()]
+        figures = [svg.with_suffix(suffix) for svg in drawn for suffix in (".svg", ".pdf")]
+        return [*figures, *(file for name in (*_RESULTS, _MANIFEST) if (file := self.path / name).exists())]
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[str]]:
@@ -84,5 +104,8 @@ class Folder:
             with partial.open("w", encoding="utf-8", newline="") as file:
                 yield file
             partial.replace(self.path / name)
+        except OSError as error:
+            error.filename = error.filename or str(self.path / name)
+            raise
         finally:
             partial.unlink(missing_ok=True)

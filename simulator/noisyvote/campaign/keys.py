@@ -13,7 +13,8 @@ from noisyvote.scenario.model import Scenario
 from noisyvote_hw.schema import Section
 
 _WITHOUT_EFFECT = ("description", "preset", "run", "requirements")
-_PRESENTING = ("cli", "report")
+_NOT_COMPUTING = ("cli", "report", "scenarios", "api.py", "estimators.py")
+_SOURCES = (".py", ".c", ".h", ".ld", ".cpp", ".v", ".vh")  # firmware and RTL compute results too
 
 
 @cache
@@ -21,8 +22,8 @@ def installation() -> str:
     """A digest of the code that computes results, and of the libraries' versions."""
     digest = hashlib.sha256(" ".join(map(version, ("numpy", "scipy", "scikit-learn", "numba"))).encode())
     for root in (Path(__file__).parent.parent, Path(noisyvote_hw.__file__).parent):
-        for file in sorted(root.rglob("*.py")):
-            if file.relative_to(root).parts[0] not in (*_PRESENTING, "scenarios"):
+        for file in sorted(root.rglob("*")):
+            if file.suffix in _SOURCES and file.relative_to(root).parts[0] not in _NOT_COMPUTING:
                 digest.update(file.read_bytes())
     return digest.hexdigest()
 
@@ -36,9 +37,8 @@ class Keys:
     def of_point(self, scenario: Scenario) -> str:
         run = scenario.run
         effort = [run.inferences, run.tolerance, paired_inferences(scenario), wants_outcomes(scenario)]
-        return self._digest(
-            [*(value for name, value in scenario if name not in _WITHOUT_EFFECT), effort, installation()]
-        )
+        sections = [value for name, value in scenario if name not in _WITHOUT_EFFECT]
+        return self._digest([*sections, effort, installation()])
 
     def of_model(self, scenario: Scenario) -> str:
         """Points with the same key can share each trial's trained ensemble."""

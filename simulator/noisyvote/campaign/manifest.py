@@ -30,8 +30,8 @@ class Manifest(Record):
     points: list[Plan]
 
     @classmethod
-    def of(cls, study: Study) -> Self:
-        keys, scenarios = Keys(), [point.scenario for point in study.points]
+    def of(cls, study: Study, keys: Keys) -> Self:
+        scenarios = [point.scenario for point in study.points]
         sections = {id(section): section for one in scenarios for section in (one.data, one.ensemble)}
         return cls(
             name=study.name,
@@ -46,13 +46,23 @@ class Manifest(Record):
             points=[Plan.of(point, keys.of_point(point.scenario)) for point in study.points],
         )
 
-    def covers(self, earlier: "Manifest") -> bool:
-        """Whether this run's files will hold all that the earlier one's did."""
-        plans = {plan.key: plan for plan in self.points}
+    def continues(self, earlier: "Manifest") -> bool:
+        """Whether it asks the same questions with no less work, so that its files can replace the earlier run's."""
+        if len(self.points) != len(earlier.points):
+            return False
+        grows_alike = self._growth is not None and self._growth == earlier._growth
         return all(
-            (mine := plans.get(plan.key)) and mine.trials >= plan.trials and mine.injects >= plan.injects
-            for plan in earlier.points
+            (mine.key, mine.values, mine.requirements) == (theirs.key, theirs.values, theirs.requirements)
+            and mine.injects >= theirs.injects
+            and (mine.trials >= theirs.trials or grows_alike)
+            for mine, theirs in zip(self.points, earlier.points, strict=True)
         )
+
+    @property
+    def _growth(self) -> tuple[Any, Any] | None:
+        """What decides the number of trials, if they grow until a precision is reached."""
+        run, sweep = self.scenario["run"], self.scenario["sweep"]
+        return (run, sweep) if run["precision"] or "run.precision" in sweep else None
 
 
 def _is_text(value: Any) -> bool:
@@ -74,11 +84,10 @@ def _sources(study: Study) -> dict[str, str]:
 
 def _at(document: Any, path: str) -> Any:
     for step in follow(document, tuple(path.split(".")))[0]:
-        document = (
-            document.get(step)
-            if isinstance(document, dict)
-            else document[step]
-            if isinstance(document, list) and isinstance(step, int)
-            else None
-        )
+        if isinstance(document, dict):
+            document = document.get(step)
+        elif isinstance(document, list) and isinstance(step, int):
+            document = document[step]
+        else:
+            return None
     return document

@@ -1,40 +1,47 @@
 """Running until a stated precision. Trials double, so the decision is made at fixed counts."""
 
-from noisyvote.reliability.estimates import figures
+import math
+
+from noisyvote.campaign.store import Store
+from noisyvote.reliability.estimates import Figure, figures
 from noisyvote.reliability.intervals import Estimate
 from noisyvote.reliability.plan import Plan
 from noisyvote.reliability.trials import Trials
 from noisyvote.scenario.effort import Effort
 
 
-def revised(trials: Trials, effort: Effort) -> Plan:
+def revised(plan: Plan, effort: Effort, store: Store) -> Plan:
     """The plan with more trials, or else with the reason for stopping."""
-    plan = trials.plan
-    if effort.precision is None or not plan.trials:
+    if effort.precision is None or plan.stopped:
         return plan
-    found = [(one.combiner, one.metric, one.estimate) for one in figures(trials) if one.estimate]
-    required = [
-        estimate
-        for combiner, metric, estimate in found
-        if any(one.metric == metric and (one.combiner in (None, combiner) or not combiner) for one in plan.requirements)
-    ]
-    widest = max(
-        map(_relative_width, required or [estimate for _, metric, estimate in found if metric == trials.headline])
-    )
+    widest = max(map(_relative_width, _watched(store.trials(plan))))
+    trials = f"{plan.trials:,} trial{'s' * (plan.trials > 1)}"
     if widest <= effort.precision:
-        return plan.model_copy(
-            update={"stopped": f"reached ±{effort.precision:.3g} of the value after {plan.trials:,} trials"}
-        )
-    if plan.trials >= effort.max_trials:
-        short = (
-            "with nothing seen to measure a precision against"
-            if widest == float("inf")
-            else f"at ±{widest:.2g} of the value"
-        )
-        return plan.model_copy(update={"stopped": f"stopped at the cap of {plan.trials:,} trials, {short}"})
-    return plan.model_copy(update={"trials": min(2 * plan.trials, effort.max_trials)})
+        stopped = f"reached a precision of ±{100 * effort.precision:g}% after {trials}"
+    elif plan.trials < effort.max_trials:
+        return plan.model_copy(update={"trials": min(2 * plan.trials, effort.max_trials)})
+    elif widest < math.inf:
+        stopped = f"stopped at the cap of {trials}, at a precision of ±{float(f'{100 * widest:.3g}'):g}%"
+    else:
+        stopped = f"stopped at the cap of {trials}, with too little seen to measure a precision"
+    return plan.model_copy(update={"stopped": stopped})
+
+
+def _watched(trials: Trials) -> list[Estimate]:
+    """Those that a requirement is on, or else the headline metric's."""
+    found = [(figure, figure.estimate) for figure in figures(trials) if figure.estimate]
+    required = [estimate for figure, estimate in found if _is_required(figure, trials.plan)]
+    return required or [estimate for figure, estimate in found if figure.metric == trials.headline]
+
+
+def _is_required(figure: Figure, plan: Plan) -> bool:
+    combiners = [one.combiner for one in plan.requirements if one.metric == figure.metric]
+    return any(combiner in (None, figure.combiner) or not figure.combiner for combiner in combiners)
 
 
 def _relative_width(estimate: Estimate) -> float:
+    """Half of the interval, as a share of the value."""
     half = (estimate.high - estimate.low) / 2
-    return half / abs(estimate.value) if estimate.value else float("inf") if half else 0
+    if half == 0:
+        return 0
+    return half / abs(estimate.value) if estimate.value and math.isfinite(half + estimate.value) else math.inf

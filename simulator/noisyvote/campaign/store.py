@@ -6,14 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import reduce
 from itertools import groupby
-from operator import add
+from operator import add, itemgetter
 from pathlib import Path
+from typing import TypeVar
 
 from noisyvote.campaign.manifest import FORMAT_VERSION
 from noisyvote.engine.tally import Record, Tally
 from noisyvote.reliability.plan import Plan
+from noisyvote.reliability.trials import Trials
 from noisyvote.reliability.vulnerability import Injection
 from noisyvote_hw.errors import InputError
+
+R = TypeVar("R", bound=Record)
 
 INJECTION = -1  # the part number of a point's bit injection
 
@@ -22,6 +26,10 @@ _TABLE = "CREATE TABLE IF NOT EXISTS units (key TEXT, trial INT, part INT, body 
 
 def packed(record: Record) -> bytes:
     return zlib.compress(record.model_dump_json(exclude_defaults=True).encode(), 1)
+
+
+def _unpacked(kind: type[R], body: bytes) -> R:
+    return kind.model_validate_json(zlib.decompress(body))
 
 
 class Store:
@@ -41,17 +49,30 @@ class Store:
         """The point's trials from the first, for as long as they are whole."""
         query = "SELECT trial, body FROM units WHERE key = ? AND trial < ? AND part >= 0 ORDER BY trial, part"
         rows = self._connection.execute(query, (plan.key, plan.trials))
-        for expected, (trial, group) in enumerate(groupby(rows, lambda row: row[0])):
-            bodies = [body for _, body in group]
-            if trial != expected or len(bodies) != plan.parts:
+        for expected, (trial, parts) in enumerate(groupby(rows, itemgetter(0))):
+            if trial != expected or self._parts(plan.key, trial) != plan.parts:
                 return
-            yield reduce(add, (Tally.model_validate_json(zlib.decompress(body)) for body in bodies))
+            yield reduce(add, (_unpacked(Tally, body) for _, body in parts))
+
+    def trials(self, plan: Plan) -> Trials:
+        """For analysis: without the later trials' weights and links, which only weights.csv needs."""
+        return Trials(plan, (_lightened(tally) if trial else tally for trial, tally in enumerate(self.tallies(plan))))
 
     def injection(self, plan: Plan) -> Injection | None:
-        row = self._connection.execute(
-            "SELECT body FROM units WHERE key = ? AND part = ?", (plan.key, INJECTION)
-        ).fetchone()
-        return Injection.model_validate_json(zlib.decompress(row[0])) if row and plan.injects else None
+        query = "SELECT body FROM units WHERE key = ? AND trial = 0 AND part = ?"
+        row = self._connection.execute(query, (plan.key, INJECTION)).fetchone() if plan.injects else None
+        return _unpacked(Injection, row[0]) if row else None
+
+    def _parts(self, key: str, trial: int) -> int:
+        query = "SELECT count(*) FROM units WHERE key = ? AND trial = ? AND part >= 0"
+        return int(self._connection.execute(query, (key, trial)).fetchone()[0])
+
+
+def _lightened(tally: Tally) -> Tally:
+    tally.design.links = []
+    for score in tally.scores:
+        score.weights = None
+    return tally
 
 
 @contextmanager

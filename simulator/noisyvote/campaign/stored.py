@@ -10,7 +10,6 @@ from noisyvote.engine.tally import Tally
 from noisyvote.reliability.findings import Finding, find
 from noisyvote.reliability.plan import Plan
 from noisyvote.reliability.tradeoffs import snr_saved
-from noisyvote.reliability.trials import Trials
 from noisyvote.scenario.metrics import HEADLINE, LOSSES
 from noisyvote_hw.errors import InputError
 
@@ -25,9 +24,7 @@ class Stored:
     def read(cls, folder: Folder) -> "Stored":
         manifest = folder.manifest()
         with folder.store() as store:
-            findings = [
-                find(Trials(plan, _light(store.tallies(plan))), store.injection(plan)) for plan in manifest.points
-            ]
+            findings = [find(store.trials(plan), store.injection(plan)) for plan in manifest.points]
         if not any(finding.trials or finding.injection for finding in findings):
             raise InputError(f"{folder.path} holds no finished trial; run the scenario again to resume")
         for finding, figure in list(snr_saved(findings, HEADLINE[manifest.task])):
@@ -67,13 +64,3 @@ class Stored:
     @property
     def passes(self) -> bool:
         return all(finding.passes for finding in self.findings)
-
-
-def _light(tallies: Iterator[Tally]) -> Iterator[Tally]:
-    """Without the later trials' weights and links, which take most of the memory and only weights.csv needs."""
-    for trial, tally in enumerate(tallies):
-        if trial:
-            tally.design.links = []
-            for score in tally.scores:
-                score.weights = None
-        yield tally

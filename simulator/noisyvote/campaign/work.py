@@ -1,41 +1,67 @@
-"""Units of work: which are left, what they cost, and how they are bundled into tasks."""
+"""Units of work: which are left, and how they are bundled into tasks."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from noisyvote.campaign.costs import injection_cost_s, training_cost_s, unit_cost_s
 from noisyvote.campaign.store import INJECTION, Store
 from noisyvote.reliability.plan import Plan
 from noisyvote.scenario.model import Scenario
 
-# Rough costs on one core. They size the tasks and the progress bar, and say whether workers are worth starting.
-_WORD_S = 2e-9
-_UNIT_S = 4e-3
-_TREE_S, _TREE_CELL_S = 5e-4, 1e-7
-_DEVICE_START_S, _DEVICE_INFERENCE_S = 0.2, 5e-4
-_INJECTED_NODE_S = 0.1
-_TASK_S = 0.5
+_TASK_S = 0.3  # long enough to pay for a message and a commit, and little to lose to a kill
+_TASKS_PER_WORKER = 4  # at least, so that no worker idles long at the end
+_COSTLY_TRAINING = 0.1  # of all the work
 
 
 class Unit(NamedTuple):
     point: int
     trial: int
     part: int  # a stretch of the trial, or INJECTION
-    model: str  # units of one trial that have the same key share a trained ensemble
+    model: tuple[str, int]  # units with the same one share a trained ensemble
     cost_s: float
+    is_tied: bool = False  # whether it goes with the unit before it, so that their model is trained once
 
 
-def unit_cost_s(scenario: Scenario, plan: Plan) -> float:
-    paired = plan.paired_inferences * len(scenario.faults) * 2
-    words = (plan.inferences + paired) * plan.nodes * (1 + sum(one.persistence > 0 for one in plan.combiners) * 4)
-    devices = len(plan.devices) * (_DEVICE_START_S + _DEVICE_INFERENCE_S * plan.inferences)
-    paced = plan.inferences / scenario.timing.rate_hz if plan.is_paced else 0
-    return _UNIT_S + max(words * _WORD_S / plan.parts + devices, paced)
+Task = list[Unit]
 
 
-def training_cost_s(scenario: Scenario) -> float:
-    rows, features, _ = scenario.data.facts
-    return getattr(scenario.ensemble, "size", 0) * (_TREE_S + _TREE_CELL_S * rows * features)
+def cost_s(task: Task) -> float:
+    return sum(unit.cost_s for unit in task)
+
+
+class _Group:
+    """Points that share each trial's trained ensemble, and what the store lacks of them."""
+
+    def __init__(self, key: str, scenarios: dict[int, Scenario], plans: Sequence[Plan], store: Store) -> None:
+        first = next(iter(scenarios.values()))
+        self._key, self._retrains = key, first.data.varies or first.ensemble.is_random
+        self._plans = {point: plans[point] for point in scenarios}
+        self._finished = {point: store.finished(plan.key) for point, plan in self._plans.items()}
+        self._costs_s = {point: unit_cost_s(scenarios[point], plan) for point, plan in self._plans.items()}
+        self.trials = max(max(plan.trials, plan.injects) for plan in self._plans.values())
+        self.units, self.cost_s = 0, 0.0
+        for point, plan in self._plans.items():
+            finished = self._finished[point]
+            parts = plan.trials * plan.parts - sum(trial < plan.trials and part >= 0 for trial, part in finished)
+            injects = plan.injects and (0, INJECTION) not in finished
+            self.units += parts + injects
+            self.cost_s += parts * self._costs_s[point] + injects * injection_cost_s(plan)
+        wanted = sum(plan.trials * plan.parts + plan.injects for plan in self._plans.values())
+        trainings = self.trials if self._retrains else 1
+        self._share_s = trainings * training_cost_s(first) / max(wanted, 1)  # each unit's share of the training
+        self.cost_s += self.units * self._share_s
+        self._ties = self._retrains and self.units * self._share_s > _COSTLY_TRAINING * self.cost_s
+
+    def of_trial(self, trial: int) -> Iterator[Unit]:
+        model, is_tied = (self._key, trial if self._retrains else 0), False
+        for point, plan in self._plans.items():
+            first = INJECTION if plan.injects and trial == 0 else 0
+            for part in range(first, plan.parts if trial < plan.trials else 0):
+                if (trial, part) not in self._finished[point]:
+                    own_s = injection_cost_s(plan) if part == INJECTION else self._costs_s[point]
+                    yield Unit(point, trial, part, model, own_s + self._share_s, is_tied)
+                    is_tied = self._ties
 
 
 class Backlog:
@@ -44,35 +70,46 @@ class Backlog:
     def __init__(
         self, scenarios: Sequence[Scenario], plans: Sequence[Plan], models: Sequence[str], store: Store
     ) -> None:
-        self._scenarios, self._plans = scenarios, plans
-        self._costs_s = [unit_cost_s(scenario, plan) for scenario, plan in zip(scenarios, plans, strict=True)]
-        self._finished = [store.finished(plan.key) for plan in plans]
-        self._sharing: dict[str, list[int]] = defaultdict(list)
+        sharing: dict[str, dict[int, Scenario]] = defaultdict(dict)
         for point, model in enumerate(models):
-            self._sharing[model].append(point)
-        self.units, self.cost_s = 0, 0.0
-        for unit in self:
-            self.units, self.cost_s = self.units + 1, self.cost_s + unit.cost_s
+            sharing[model][point] = scenarios[point]
+        groups = [_Group(model, points, plans, store) for model, points in sharing.items()]
+        self.units = sum(group.units for group in groups)  # that are not finished
+        self.cost_s = sum(group.cost_s for group in groups)  # of all that was left at the start
+        self.finished_s = 0.0
+        self._trainings = sum(group.trials for group in groups if group.units)
+        self._coming = _in_order([group for group in groups if group.units])
+        self._next = next(self._coming, None)
+        self._returned: deque[Task] = deque()
+        self._timed_s, self._took_s = 0.0, 0.0
 
-    def __iter__(self) -> Iterator[Unit]:
-        for trial in range(max(1, *(plan.trials for plan in self._plans))):
-            for model, points in self._sharing.items():
-                training_s = training_cost_s(self._scenarios[points[0]])
-                for point in points:
-                    plan = self._plans[point]
-                    parts = [INJECTION] * (plan.injects and trial == 0) + [*range(plan.parts * (trial < plan.trials))]
-                    for part in (part for part in parts if (trial, part) not in self._finished[point]):
-                        cost_s = _INJECTED_NODE_S * plan.nodes if part == INJECTION else self._costs_s[point]
-                        yield Unit(point, trial, part, model, cost_s + training_s)
-                        training_s = 0
-
-    def tasks(self, workers: int) -> Iterator[list[Unit]]:
-        """Small enough that little is lost to a kill, and that no worker idles long at the end."""
-        enough_s, task, cost_s = min(_TASK_S, self.cost_s / workers / 4), [], 0.0
-        for unit in self:
+    def take(self, workers: int) -> Task:
+        """The next task, which is empty if there is none. Tasks are short until one has been timed."""
+        if self._returned:
+            return self._returned.popleft()
+        by_the_clock_s = _TASK_S * self._timed_s / self._took_s if self._took_s else 0
+        enough_s = min(by_the_clock_s, self.cost_s / workers / _TASKS_PER_WORKER)
+        keeps_ties = 1 < workers <= self._trainings  # alone, a worker still has the model; and none should idle
+        task: Task = []
+        task_s = 0.0
+        while (unit := self._next) and (not task or task_s < enough_s or (keeps_ties and unit.is_tied)):
             task.append(unit)
-            if (cost_s := cost_s + unit.cost_s) >= enough_s:
-                yield task
-                task, cost_s = [], 0
-        if task:
-            yield task
+            task_s, self._next = task_s + unit.cost_s, next(self._coming, None)
+        return task
+
+    def put_back(self, task: Task) -> None:
+        self._returned.append(task)
+
+    def finish(self, task: Task, took_s: float) -> None:
+        """The latest tasks count most towards the size of the next."""
+        self.units -= len(task)
+        self.finished_s += cost_s(task)
+        self._timed_s, self._took_s = self._timed_s / 2 + cost_s(task), self._took_s / 2 + took_s
+
+
+def _in_order(groups: list[_Group]) -> Iterator[Unit]:
+    trial = 0
+    while groups := [group for group in groups if trial < group.trials]:
+        for group in groups:
+            yield from group.of_trial(trial)
+        trial += 1

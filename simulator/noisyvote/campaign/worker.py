@@ -1,11 +1,11 @@
 """Doing units of work, in this process or another."""
 
-import os
 import pickle
 import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
+from time import perf_counter
+from types import ModuleType
 from typing import NamedTuple
 
 import cloudpickle
@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from noisyvote.campaign.keys import installation
 from noisyvote.campaign.store import INJECTION, packed
-from noisyvote.campaign.work import Unit
+from noisyvote.campaign.work import Task, Unit
 from noisyvote.engine.design import prepare
 from noisyvote.engine.tally import Record
 from noisyvote.engine.training import Model, train
@@ -29,89 +29,77 @@ class Done(NamedTuple):
     """A task's finished units, and what stopped it, if anything did."""
 
     results: list[tuple[Unit, bytes]]
+    took_s: float
     failure: tuple[Unit, InputError | DeviceError] | None = None
 
 
 class Worker:
-    """It keeps the last trained model, as the units that share one come together."""
+    """Each thread keeps its last trained model, as the units that share one come together."""
 
     def __init__(self, scenarios: Sequence[Scenario], parts: Sequence[int]) -> None:
         self._scenarios, self._parts = scenarios, parts
-        self._last: tuple[tuple[str, int], Model] | None = None
+        self._last = threading.local()
 
-    def perform(self, task: Sequence[Unit], progress: Callable[[Unit, float], None] | None = None) -> Done:
-        results = []
+    def perform(self, task: Task, progress: Callable[[Unit, float], None] | None = None) -> Done:
+        results: list[tuple[Unit, bytes]] = []
+        began = perf_counter()
         for unit in task:
             try:
                 results.append((unit, packed(self._record(unit, partial(progress, unit) if progress else None))))
             except (InputError, DeviceError) as error:
-                return Done(results, (unit, error))
-        return Done(results)
+                return Done(results, perf_counter() - began, (unit, error))
+        return Done(results, perf_counter() - began)
 
     def _record(self, unit: Unit, progress: Progress | None) -> Record:
-        scenario = self._scenarios[unit.point]
-        bench = prepare(scenario, self._model(scenario, unit), unit.trial)
+        bench = prepare(self._scenarios[unit.point], self._model(unit), unit.trial)
         if unit.part == INJECTION:
             return inject(bench, progress)
         stop = None if unit.part == self._parts[unit.point] - 1 else (unit.part + 1) * PART
         return run_trial(bench, unit.trial == 0, unit.part * PART, stop, progress)
 
-    def _model(self, scenario: Scenario, unit: Unit) -> Model:
-        key = unit.model, unit.trial if scenario.data.varies or scenario.ensemble.is_random else 0
-        if (last := self._last) is None or last[0] != key:
-            last = self._last = key, train(scenario, unit.trial)
-        return last[1]
+    def _model(self, unit: Unit) -> Model:
+        last = vars(self._last)
+        if last.get("key") != unit.model:
+            last.clear()  # so that two models are never held at once
+            last.update(model=train(self._scenarios[unit.point], unit.trial), key=unit.model)
+        model: Model = last["model"]
+        return model
 
     def parcel(self) -> bytes:
         """This worker for another process, with the data that its sections have read and any plug-in's own code."""
-        items = (item for scenario in self._scenarios for _, value in scenario for item in _items(value))
-        plug_ins = {type(item) for item in items if isinstance(item, Kind) and item.is_plug_in}
-        modules = {
-            module for one in plug_ins for module in modules_of(one) if "site-packages" not in str(module.__file__)
-        }
+        modules = {module for plug_in in set(self._plug_ins()) for module in modules_of(plug_in) if _is_own(module)}
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return pickle.dumps((installation(), cloudpickle.dumps(Worker(self._scenarios, self._parts))))
+            return pickle.dumps((installation(), cloudpickle.dumps((self._scenarios, self._parts))))
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(f"a model or plug-in cannot be sent to workers ({error}); use --workers 1") from error
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
 
+    def _plug_ins(self) -> Iterator[type]:
+        for scenario in self._scenarios:
+            for _, value in scenario:
+                items = value if isinstance(value, tuple) else (value,)
+                yield from (type(item) for item in items if isinstance(item, Kind) and item.is_plug_in)
 
-def _items(value: object) -> tuple[object, ...]:
-    return value if isinstance(value, tuple) else (value,)
+
+def _is_own(module: ModuleType) -> bool:
+    """Whether it is the user's own file, and not an installed package's."""
+    return not any(folder in str(module.__file__) for folder in ("site-packages", "dist-packages"))
+
+
+def perform_remotely(parcel: bytes, task: Task) -> Done:
+    return _unpacked(parcel).perform(task)
 
 
 @lru_cache(maxsize=1)
 def _unpacked(parcel: bytes) -> Worker:
     sender, content = pickle.loads(parcel)
     if sender != installation():
-        raise DeviceError(
-            "a worker has other versions of noisyvote, NumPy, SciPy, scikit-learn or Numba; install the same"
-        )
+        packages = "noisyvote, NumPy, SciPy, scikit-learn or Numba"
+        raise DeviceError(f"a worker has another version of {packages}; install the same everywhere")
+    worker = Worker(*pickle.loads(content))
     threadpool_limits(1)  # the cores are taken already, and sums must not depend on the number of threads
-    worker: Worker = pickle.loads(content)
     return worker
-
-
-def perform_remotely(parcel: bytes, task: Sequence[Unit]) -> Done:
-    return _unpacked(parcel).perform(task)
-
-
-_parcel = b""  # in a pool's process, which is sent it once
-
-
-def join_pool(parcel: bytes, parent: int) -> None:
-    global _parcel
-    _parcel = parcel
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-
-
-def perform_in_pool(task: Sequence[Unit]) -> Done:
-    return perform_remotely(_parcel, task)
-
-
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
