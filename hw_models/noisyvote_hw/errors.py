@@ -6,6 +6,8 @@ from difflib import get_close_matches
 
 Key = tuple[str | int, ...]
 
+_MOST_CHOICES = 30
+
 
 class InputError(ValueError):
     """Bad input. The message names the cause and the mend; `key` is where in the scenario it lies."""
@@ -32,7 +34,9 @@ def under(*key: str | int) -> Iterator[None]:
 def suggest(word: object, known: Iterable[str]) -> str:
     """The mend for a word that is not known: its nearest neighbour, or else the choices."""
     choices = {choice.lower(): choice for choice in known}
-    if close := get_close_matches(str(word).lower(), choices, n=1):
+    typed = str(word).lower()
+    begun = [choice for choice in choices if len(typed) > 2 and choice.startswith(typed)]
+    if close := get_close_matches(typed, choices, n=1) or (begun if len(begun) == 1 else []):
         return f"did you mean '{choices[close[0]]}'?"
-    more = ", ..." if len(choices) > 30 else ""
-    return f"choose from: {', '.join(list(choices.values())[:30])}{more}" if choices else "remove it"
+    shown = [*choices.values()][:_MOST_CHOICES] + ["..."] * (len(choices) > _MOST_CHOICES)
+    return f"choose from: {', '.join(shown)}" if choices else "remove it"

@@ -18,6 +18,8 @@ from pydantic import Field, ValidationInfo, field_validator
 from noisyvote_hw.errors import InputError, suggest
 from noisyvote_hw.schema import NodeList, Section
 
+_EFFECTS = ("faults", "channels")  # a user may well take one for the other
+
 
 class Kind(Section):
     """A family is a subclass that sets `package`; its kinds are the subclasses there that name a `kind`.
@@ -31,9 +33,7 @@ class Kind(Section):
     @classmethod
     def kinds(cls) -> dict[str, type[Self]]:
         """The family's built-in kinds, by name."""
-        found = _classes_in(cls.package)
-        named = (one for one in found if issubclass(one, cls) and not one.model_fields["kind"].is_required())
-        return dict(sorted({one.model_fields["kind"].default: one for one in named}.items()))
+        return {name: kind for name, kind in _kinds_in(cls.package).items() if issubclass(kind, cls)}
 
     @classmethod
     def parse(cls, given: Any, info: ValidationInfo) -> Self:
@@ -42,7 +42,7 @@ class Kind(Section):
             return given
         given = {"kind": given} if isinstance(given, str) else given
         if not isinstance(given, dict) or not isinstance(given.get("kind"), str):
-            raise InputError(f"needs a kind: one of {', '.join(cls.kinds())}")
+            raise InputError(f"needs a kind, as a bare name or as {{kind: name, ...}}: one of {', '.join(cls.kinds())}")
         folder = (info.context or {}).get("folder", Path.cwd())
         return cls._named(given["kind"], folder).model_validate(given, context=info.context)
 
@@ -52,10 +52,14 @@ class Kind(Section):
             return kinds[name]
         installed = {point.name: point.value for point in entry_points(group=f"noisyvote.{cls.family()}")}
         if ":" not in (target := installed.get(name, name)):
-            raise InputError(f"unknown kind '{name}'; {suggest(name, [*kinds, *installed])}", "kind")
+            home = next((family for family in _EFFECTS if name in _kinds_in(f"{__package__}.{family}")), None)
+            mend = f"it belongs under {home}" if home else suggest(name, [*kinds, *installed])
+            raise InputError(f"unknown kind '{name}'; {mend}", "kind")
         found = _import(target, folder)
         if not (isinstance(found, type) and issubclass(found, cls)):
             raise InputError(f"{target} is not among the {cls.family()}; derive it from {cls.__name__}", "kind")
+        if inspect.isabstract(found):
+            raise InputError(f"{target} is unfinished; define {', '.join(sorted(found.__abstractmethods__))}", "kind")
         return found
 
     @classmethod
@@ -106,10 +110,13 @@ class Placed(Labelled):
 
 
 @cache
-def _classes_in(package: str) -> list[type]:
+def _kinds_in(package: str) -> dict[str, type[Kind]]:
     paths = importlib.import_module(package).__path__
     modules = [importlib.import_module(f"{package}.{module.name}") for module in pkgutil.iter_modules(paths)]
-    return [one for module in modules for one in vars(module).values() if inspect.isclass(one)]
+    classes = [one for module in modules for one in vars(module).values() if inspect.isclass(one)]
+    kinds = [one for one in classes if issubclass(one, Kind) and getattr(one, "package", None) == package]
+    named = {one.model_fields["kind"].default: one for one in kinds if not one.model_fields["kind"].is_required()}
+    return dict(sorted(named.items()))
 
 
 def _import(target: str, folder: Path) -> object:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
@@ -13,8 +13,12 @@ MAX_NODES = 4096
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:
-    found = Path((info.context or {}).get("folder", ""), path.expanduser()).resolve()
-    if not found.is_file():
+    try:
+        found = Path((info.context or {}).get("folder", ""), path.expanduser()).resolve()
+        is_file = found.is_file()
+    except (OSError, RuntimeError, ValueError) as error:  # no permission, an unknown ~user, a null character
+        raise InputError(f"cannot be opened ({getattr(error, 'strerror', error)}); check the path") from None
+    if not is_file:
         raise InputError(f"there is no file {found}; a path is relative to the scenario's own file")
     return found
 
@@ -41,8 +45,8 @@ class Section(BaseModel):
         for key, value in given.items() if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise InputError(f"unknown key; {suggest(key, cls.model_fields)}", key)
-            if isinstance(value, bool) and "bool" not in str(cls.model_fields[key].annotation):
-                raise InputError(f"cannot be {str(value).lower()}; give a value, in quotes if it is text", key)
+            if _holds_bool(value) and not _takes_bool(cls.model_fields[key].annotation):  # pydantic would read 1 or 0
+                raise InputError("cannot be true or false; give a value, in quotes if it is text", key)
         return given
 
     def load(self) -> None:
@@ -59,6 +63,14 @@ class Section(BaseModel):
     def content(self) -> dict[str, Any]:
         """What `fingerprint` digests. Override it to add what the keys do not show."""
         return {name: getattr(self, name) for name in type(self).model_fields}
+
+
+def _holds_bool(value: Any) -> bool:
+    return any(map(_holds_bool, value)) if isinstance(value, list) else isinstance(value, bool)
+
+
+def _takes_bool(annotation: Any) -> bool:
+    return annotation in (bool, Any) or isinstance(annotation, bool) or any(map(_takes_bool, get_args(annotation)))
 
 
 def _content(value: Any) -> Any:

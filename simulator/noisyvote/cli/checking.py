@@ -2,94 +2,121 @@
 
 from collections.abc import Iterator
 
-from noisyvote.campaign.work import training_cost_s, unit_cost_s
+from noisyvote.campaign.costs import training_cost_s, unit_cost_s
 from noisyvote.cli.terminal import say, table
+from noisyvote.datasets.section import Data
 from noisyvote.reliability.plan import Plan
 from noisyvote.report.wording import counted, listed, number
 from noisyvote.scenario.model import Scenario
-from noisyvote.scenario.study import Study, load, parse_override
+from noisyvote.scenario.study import Study, load, parse_overrides
 from noisyvote_hw.kinds import Labelled
 from noisyvote_hw.schema import Section
 
+_MOST_ENTRIES = 6
+
 
 def describe(given: str, overrides: list[str]) -> None:
-    study = load(given, dict(map(parse_override, overrides)))
-    first = study.points[0]
-    say(f"{study.source.file} is valid.{' At the first point of its sweep:' if first.values else ''}\n")
+    study = load(given, parse_overrides(overrides))
+    first, scenarios = study.points[0], [point.scenario for point in study.points]
+    say(f"{given} is valid.{' At the first point of its sweep:' if first.values else ''}\n")
     table([], _parts(first.scenario))
     say()
     for path in first.values:
         say(f"It sweeps {path} over {listed(dict.fromkeys(point.values[path] for point in study.points), 12)}.")
     say(_work(study))
-    for note in (*first.scenario.data.notes, *first.scenario.ensemble.notes, *_cautions(first.scenario)):
+    for note in dict.fromkeys(note for one in scenarios for note in (*one.data.notes, *one.ensemble.notes)):
         say(note)
+    for caution, point in {
+        caution: one for one in reversed(study.points) for caution in _cautions(one.scenario)
+    }.items():
+        say(f"Warning: {caution}{f', first at {point.source.point}' if point.values else ''}.")
+
+
+def _parts(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    """In the order of the signal path."""
+    if scenario.preset:
+        yield "preset", scenario.preset
+    yield "data", _rows(scenario.data)
+    yield "nodes", f"{scenario.size}, from {_keys(scenario.ensemble)}"
+    if scenario.devices:
+        yield "devices", "; ".join(map(_keys, scenario.devices))
+    yield "memory", _keys(scenario.memory) if scenario.memory else "not modelled"
+    yield "words", _keys(scenario.format) if scenario.format else "exact"
+    yield "faults", "; ".join(map(_keys, scenario.faults)) or "none"
+    yield "gains", _keys(scenario.gains)
+    yield "links", "; ".join(map(_keys, scenario.channels)) or "perfect"
+    for name in ("allocation", "timing", "energy"):
+        if (section := getattr(scenario, name)) and section.model_fields_set:
+            yield name, _keys(section)
+    yield "combiners", "; ".join(map(_keys, scenario.combiners))
+    for requirement in scenario.requirements:
+        yield "requires", f"{requirement}" + (f" for {requirement.combiner}" if requirement.combiner else "")
+
+
+def _rows(data: Data) -> str:
+    rows, features, _ = data.facts
+    shape = f"{counted(rows, 'row')} of {counted(features, 'feature')}"
+    evaluated = counted(data.evaluation_rows, "training row" if data.evaluate_on == "train" else "held-out row")
+    return f"{data.name or data.file}: {data.problem}, {shape}, evaluated on {evaluated}"
 
 
 def _keys(section: Section) -> str:
     """Its name, and the keys that were given."""
-    given = {key: value for key, value in section if key in section.model_fields_set - {"kind", "label"}}
-    shown = ", ".join(f"{key} {_value(value)}" for key, value in given.items())
-    name = section.name if isinstance(section, Labelled) else getattr(section, "kind", "")
+    given = section.model_fields_set - {"kind", "label"}
+    shown = ", ".join(f"{key} {_value(value)}" for key, value in section if key in given)
+    name = getattr(section, "kind", "")
+    if isinstance(section, Labelled) and section.name != name:
+        name = f"{section.name}: {name}"
     return f"{name} ({shown})" if name and shown else name or shown or "with its defaults"
 
 
 def _value(value: object) -> str:
+    if isinstance(value, Section):
+        return _keys(value)
+    if isinstance(value, tuple) and value and isinstance(value[0], tuple):
+        return f"{len(value)} × {len(value[0])}"
     if isinstance(value, tuple):
-        return f"[{', '.join(map(_value, value[:6]))}{', ...' * (len(value) > 6)}]"
-    return _keys(value) if isinstance(value, Section) else f"{value:g}" if isinstance(value, float) else str(value)[:80]
-
-
-def _parts(scenario: Scenario) -> Iterator[list[str]]:
-    data, (rows, features, _) = scenario.data, scenario.data.facts
-    which = "the training rows" if data.evaluate_on == "train" else "held-out rows"
-    yield [
-        "data",
-        f"{data.name or data.file}: {data.problem}, {rows:,} rows of {counted(features, 'feature')}, evaluated on {data.evaluation_rows:,} of {which}",
-    ]
-    yield ["nodes", f"{scenario.size}, from {_keys(scenario.ensemble)}"]
-    yield ["memory", _keys(scenario.memory) if scenario.memory else "not modelled"]
-    yield ["words", _keys(scenario.format) if scenario.format else "exact"]
-    yield ["faults", "; ".join(map(_keys, scenario.faults)) or "none"]
-    yield ["gains", _keys(scenario.gains)]
-    yield ["links", "; ".join(map(_keys, scenario.channels)) or "perfect"]
-    yield from (
-        [name, _keys(section)]
-        for name in ("allocation", "timing", "energy")
-        if name in scenario.model_fields_set and (section := getattr(scenario, name))
-    )
-    yield from ([["devices", "; ".join(map(_keys, scenario.devices))]] if scenario.devices else [])
-    yield ["combiners", "; ".join(one.name for one in scenario.combiners)]
-    yield from (["requires", f"{one} of {one.combiner or 'all'}"] for one in scenario.requirements)
+        return f"[{', '.join(map(_value, value[:_MOST_ENTRIES]))}{', ...' * (len(value) > _MOST_ENTRIES)}]"
+    if value is None or isinstance(value, bool):
+        return {None: "null", True: "true", False: "false"}[value]
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _work(study: Study) -> str:
-    first, words, cost_s = study.points[0].scenario, 0, 0.0
-    for point in study.points:
-        plan = Plan.of(point, "")
-        words += plan.trials * plan.inferences * plan.nodes
-        cost_s += plan.trials * plan.parts * unit_cost_s(point.scenario, plan)
-    cost_s += first.run.trials * training_cost_s(first)
-    rough = (
-        "a few seconds"
-        if cost_s < 10
-        else f"{number(cost_s, 1)} s"
-        if cost_s < 120
-        else f"{number(cost_s / 60, 1)} minutes"
-        if cost_s < 7200
-        else f"{number(cost_s / 3600, 1)} hours"
-    )
-    trial = f"{counted(first.inferences(), 'inference')} ({number(first.setting.duration_s)} simulated seconds)"
-    more = (
-        f" Trials then double until the precision is reached, up to {first.run.max_trials:,}."
-        if first.run.precision
-        else ""
-    )
-    return f"The work is {counted(len(study.points), 'point')} × {counted(first.run.trials, 'trial')} × {trial}: {number(words)} node-samples, very roughly {rough} on one core.{more}"
+    scenarios, plans = [point.scenario for point in study.points], [Plan.of(point, "") for point in study.points]
+    words = sum(plan.trials * plan.inferences * plan.nodes for plan in plans)
+    models = {(one.seed, id(one.data), id(one.ensemble)): one for one in scenarios}
+    cost_s = sum(one.run.trials * training_cost_s(one) for one in models.values())
+    cost_s += sum(plan.trials * plan.parts * unit_cost_s(one, plan) for one, plan in zip(scenarios, plans, strict=True))
+    first = scenarios[0]
+    factors = [
+        counted(len(plans), "point"),
+        counted(first.run.trials, "trial"),
+        counted(first.inferences(), "inference"),
+    ]
+    varies = len({(plan.trials, plan.inferences) for plan in plans}) > 1
+    said = [
+        f"The work is {' × '.join(factors)}{' at the first point' * varies}, "
+        f"and a trial simulates {number(first.setting.duration_s)} s.",
+        f"That is {number(words)} node-samples in all: {_roughly(cost_s)} on one core.",
+    ]
+    if first.run.precision:
+        said.append(f"Trials then double until the precision is reached, up to {first.run.max_trials:,}.")
+    if plans[0].injects:
+        said.append("Every bit of node memory is flipped as well, for the requirement on FIT.")
+    return "\n".join(said)
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 10:
+        return "a few seconds"
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
+    return next(f"very roughly {number(seconds / size, 1)} {name}" for name, size in units if seconds >= 2 * size)
 
 
 def _cautions(scenario: Scenario) -> Iterator[str]:
-    for effect in scenario.effects:
-        if effect.onset_s >= scenario.setting.duration_s:
-            yield f"Warning: {effect.name} begins after each trial has ended, so it will never fire."
+    for effect in (*scenario.faults, *scenario.channels):
+        if effect.onset_s and effect.onset_s >= scenario.setting.duration_s:
+            yield f"{effect.name} begins after each trial has ended, so it will never fire"
     if scenario.timing.load_factor() >= 1 and scenario.timing.queues():
-        yield "Warning: inferences arrive faster than a node computes, so its queue grows without end."
+        yield "inferences arrive faster than a node computes, so its queue grows without end"

@@ -1,10 +1,10 @@
 """`list` and `new`."""
 
 import json
+import shlex
 from pathlib import Path
-from textwrap import shorten
 
-from noisyvote.cli.terminal import say, table
+from noisyvote.cli.terminal import glossary, say
 from noisyvote.scenario import bundled
 from noisyvote.scenario.document import parse
 from noisyvote_hw.errors import InputError
@@ -15,15 +15,14 @@ def print_all() -> None:
     from noisyvote.scenario.schema import FAMILIES, first_sentence
     from noisyvote_hw.presets.preset import presets
 
-    say("Scenarios")
-    descriptions = {name: parse(file.read_bytes())["description"] for name, file in bundled.bundled().items()}
-    table([], ([name, shorten(first_sentence(text), 110)] for name, text in descriptions.items()))
-    say("\nPresets")
-    table([], ([name, preset.description] for name, preset in presets().items()))
-    say(f"\nData sets\n  {', '.join(NAMES)}")
+    descriptions = {name: parse(file.read_bytes()).get("description", "") for name, file in bundled.bundled().items()}
+    glossary("Scenarios", {name: first_sentence(text) for name, text in descriptions.items()})
+    glossary("Presets", {name: preset.description for name, preset in presets().items()})
+    say(f"Data sets\n  {', '.join(NAMES)}\n")
     for key, family in FAMILIES.items():
-        say(f"\nKinds for {key}")
-        table([], ([name, shorten(first_sentence(kind.__doc__ or ""), 110)] for name, kind in family.kinds().items()))
+        kinds = family.kinds()
+        glossary(f"Kinds for {key}", {name: first_sentence(kind.__doc__ or "") for name, kind in kinds.items()})
+    say("Run a scenario with `noisyvote run NAME`, or copy it out to edit with `noisyvote new NAME`.")
 
 
 def print_schema() -> None:
@@ -33,14 +32,17 @@ def print_schema() -> None:
 
 
 def copy_out(name: str, file: Path | None) -> None:
-    original = bundled.named(name) or bundled.bundled()["quickstart"]
-    file = file or Path(Path(name).name.removesuffix(".yaml") + ".yaml")
+    """A name that is not bundled is the user's name for a copy of quickstart."""
+    name = name.removesuffix(".yaml")
+    original = bundled.named(name)
+    file = file or Path(f"{original.stem if original else name}.yaml")
+    content = (original or bundled.bundled()["quickstart"]).read_bytes()
     try:
         with file.open("xb") as copy:
-            copy.write(original.read_bytes())
+            copy.write(content)
     except FileExistsError:
         raise InputError(f"{file} exists already; give another FILE after the name") from None
     except OSError as error:
         raise InputError(f"cannot write {file} ({error.strerror}); give another FILE after the name") from None
-    origin = original.stem if bundled.named(name) else f"quickstart, as no bundled scenario is called {name}"
-    say(f"Wrote {file}, a copy of {origin}. Edit it, then: noisyvote run {file}")
+    origin = name if original else f"quickstart, as no bundled scenario is called {name}"
+    say(f"Wrote {file}, a copy of {origin}. Edit it, then: noisyvote run {shlex.quote(str(file))}")

@@ -22,13 +22,17 @@ app = typer.Typer(
 Scenario = Annotated[str, typer.Argument(metavar="SCENARIO", help="A YAML file, or a name from `noisyvote list`.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. Default: results/NAME.")]
 Set = Annotated[
-    list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Override a key: channels.awgn.snr_db=-10.")
+    list[str] | None,
+    typer.Option("--set", metavar="PATH=VALUE", help="Override a key, as in run.trials=5. Repeatable."),
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, max=1024, metavar="N", help="Processes. Default: all cores, for long runs.")
 ]
 Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
 Point = Annotated[int | None, typer.Option(min=0, metavar="N", help="A point of the sweep, counted from 0.")]
+Inferences = Annotated[
+    list[int] | None, typer.Option(min=0, metavar="N", help="May be repeated. Default: a folder's worst, or else 0.")
+]
 
 
 def _version(wanted: bool) -> None:
@@ -39,12 +43,11 @@ def _version(wanted: bool) -> None:
         raise typer.Exit
 
 
+Version = Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")]
+
+
 @app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+def _options(version: Version = False) -> None:
     pass
 
 
@@ -71,14 +74,15 @@ def list_(
     """List the bundled scenarios, the presets and every kind."""
     from noisyvote.cli import listing
 
-    listing.print_schema() if schema else listing.print_all()
+    if schema:
+        listing.print_schema()
+    else:
+        listing.print_all()
 
 
 @app.command()
 def new(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="A bundled scenario, or a new name for a copy of quickstart.")
-    ],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A bundled scenario. Any other name copies quickstart.")],
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="Where to put it. Default: NAME.yaml.")] = None,
 ) -> None:
     """Copy a bundled scenario out, to edit it."""
@@ -110,20 +114,18 @@ def inject(
 @app.command()
 def trace(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A scenario, or the results folder of a run.")],
-    inference: Annotated[
-        list[int] | None,
-        typer.Option(
-            min=0, metavar="N", help="Which to replay; may be repeated. Default: a folder's worst, or else 0."
-        ),
-    ] = None,
+    inference: Inferences = None,
     trial: Annotated[int | None, typer.Option(min=0, metavar="N", help="Which trial, counted from 0.")] = None,
     point: Point = None,
+    worst_of: Annotated[
+        str | None, typer.Option(metavar="COMBINER", help="Whose worst inference, in a folder.")
+    ] = None,
     overrides: Set = None,
 ) -> None:
     """Replay chosen inferences, showing each node's value at each stage."""
-    from noisyvote.cli.tracing import show
+    from noisyvote.cli.tracing import Wanted, show
 
-    show(scenario, overrides or [], point, trial, inference or [])
+    show(scenario, overrides or [], Wanted(point, trial, inference or [], worst_of))
 
 
 app.add_typer(device.app, name="device")
@@ -137,7 +139,7 @@ def main() -> None:
     except DeviceError as error:
         sys.exit(complain(str(error), 3))
     except OSError as error:
-        place = f" {error.filename}" if error.filename else ""
-        sys.exit(complain(f"cannot write{place}: {error.strerror}. Finished work is kept; mend that and run again", 3))
+        cause = ": ".join(filter(None, [str(error.filename or ""), error.strerror or str(error)]))
+        sys.exit(complain(f"{cause}. Finished work is kept; mend that and run again", 3))
     except MemoryError:
         sys.exit(complain("out of memory; use fewer rows, nodes or --workers", 3))

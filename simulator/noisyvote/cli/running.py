@@ -1,5 +1,8 @@
 """`run`, `inject` and `report`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from noisyvote.campaign.folder import Folder
@@ -8,7 +11,8 @@ from noisyvote.cli.terminal import progress_bar, say, table
 from noisyvote.report import summary
 from noisyvote.report.files import publish
 from noisyvote.report.wording import effort, interval, metric_name, number
-from noisyvote.scenario.study import load, parse_override
+from noisyvote.scenario.study import load, parse_overrides
+from noisyvote_hw.errors import InputError
 
 _MOST_ROWS = 40
 _INTERRUPTED = 130
@@ -18,46 +22,70 @@ def perform(
     scenario: str, out: Path | None, overrides: list[str], workers: int | None, dask: str | None, injecting: bool
 ) -> int:
     """Returns the exit status."""
-    study = load(scenario, dict(map(parse_override, overrides)))
+    study = load(scenario, parse_overrides(overrides))
     from noisyvote.campaign.runner import Means, run_study  # after the scenario, so that a typo is refused at once
 
     folder = Folder(out or Path("results", study.name))
-    with folder.locked():
+    with _gone_if_refused(folder.path), folder.locked():
         try:
             with progress_bar("Injecting" if injecting else "Simulating") as progress:
                 run_study(study, folder, Means(workers, dask, progress, say), injecting)
         except KeyboardInterrupt:
             say(f"Stopped. The finished work is kept in {folder.path}; the same command resumes.")
             return _INTERRUPTED
-        stored = _published(folder, None)
+        stored = Stored.read(folder)
+        _publish(stored, None, "fit_silent" if injecting else stored.headline)
     return int(not stored.passes)
 
 
 def rebuild(path: Path, point: int | None) -> None:
     folder = Folder(path)
-    folder.manifest()
+    folder.manifest()  # refuses a folder that is no run's, before the lock would make it
     with folder.locked():
-        _published(folder, point)
+        stored = Stored.read(folder)
+        _publish(stored, point, stored.headline if stored.simulated else "fit_silent")
 
 
-def _published(folder: Folder, point: int | None) -> Stored:
-    stored = Stored.read(folder)
+@contextmanager
+def _gone_if_refused(path: Path) -> Iterator[None]:
+    """A run that is refused before it has written anything leaves no new folder behind."""
+    new = list(takewhile(lambda one: not one.exists(), (path, *path.parents)))
+    try:
+        yield
+    except InputError:
+        with suppress(OSError):
+            if new and all(file.name == ".lock" for file in path.iterdir()):
+                (path / ".lock").unlink(missing_ok=True)
+                for folder in new:
+                    folder.rmdir()
+        raise
+
+
+def _publish(stored: Stored, point: int | None, metric: str) -> None:
     finding, report = summary.focus(stored, point), publish(stored, point)
     say(f"{stored.manifest.name}: {effort(stored.findings)}\n")
-    metric = stored.headline if stored.simulated else "fit_silent"
-    rows = [
-        [*one.plan.values.values(), label, interval(figure.estimate), number(figure.theory, 4)]
-        for one in stored.findings
-        for label in one.plan.labels
-        if (figure := one.figures.get((label, metric)))
-    ]
-    if rows:
-        table([*stored.paths, "combiner", f"{metric_name(metric)} (95% interval)", "theory"], rows[:_MOST_ROWS])
-        say(f"  ... and {len(rows) - _MOST_ROWS:,} more rows in results.csv\n" if len(rows) > _MOST_ROWS else "")
-    stops = dict.fromkeys(one.plan.stopped for one in [finding] if one.plan.stopped)
-    for sentence in (*summary.sentences(stored, finding), *(f"The run {stop}." for stop in stops)):
+    _print_figures(stored, metric)
+    for sentence in summary.sentences(stored, finding):
         say(sentence)
+    if finding.plan.stopped:
+        say(f"The run {finding.plan.stopped}.")
     for warning in summary.warnings(stored):
         say(f"Warning: {warning}")
     say(f"\nReport: {report}")
-    return stored
+
+
+def _print_figures(stored: Stored, metric: str) -> None:
+    """The column `point` gives the number that `report --point` and `trace --point` take."""
+    header = ["point", *stored.paths, "combiner", f"{metric_name(metric)} (95% interval)", "theory"]
+    rows = [
+        [at, *finding.plan.values.values(), label, interval(figure.estimate), number(figure.theory, 4)]
+        for at, finding in enumerate(stored.findings)
+        for label in finding.plan.labels
+        if (figure := finding.figures.get((label, metric)))
+    ]
+    if not rows:
+        return
+    has_theory = any(row[-1] != number(None) for row in rows)
+    columns = slice(0 if stored.paths else 1, None if has_theory else -1)
+    table(header[columns], (row[columns] for row in rows[:_MOST_ROWS]))
+    say(f"  ... and {len(rows) - _MOST_ROWS:,} more rows in results.csv\n" if len(rows) > _MOST_ROWS else "")

@@ -1,6 +1,8 @@
 """Printing. Users' text is never read as markup, and its control characters never reach the terminal."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -26,12 +28,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = [[_safe(cell).replace("\n", " ") for cell in row] for row in (header, *rows) if row]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print(
-            "  "
-            + "  ".join(
-                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-            ).rstrip()
-        )
+        padded = [cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        print("  ".join(["", *padded]).rstrip())
+
+
+def glossary(title: str, meanings: dict[str, str]) -> None:
+    """Names, each with its meaning wrapped to the terminal."""
+    say(title)
+    width, columns = max(map(len, meanings)) + 4, shutil.get_terminal_size((120, 24)).columns
+    for name, meaning in meanings.items():
+        first, *rest = textwrap.wrap(meaning, max(columns - width, 40)) or [""]
+        say("\n".join([f"  {name}".ljust(width) + first, *(" " * width + line for line in rest)]))
+    say()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ def bundled() -> dict[str, Path]:
 
 
 def named(name: str) -> Path | None:
-    """The folder and the suffix may be left out."""
-    name = name.removesuffix(".yaml").removeprefix("scenarios/")
+    """The folder may be left out. `crashes.yaml` is not a name, lest a user's missing copy pass for the original."""
+    if name.startswith("scenarios/"):
+        name = name.removeprefix("scenarios/").removesuffix(".yaml")
     return next((file for full, file in bundled().items() if name in (full, file.stem)), None)

@@ -1,5 +1,6 @@
 """Refusing sections that are each valid, but do not fit together."""
 
+from noisyvote.combiners.base import Combiner
 from noisyvote.combiners.guarded import Guarded
 from noisyvote.scenario.metrics import METRICS, Needs
 from noisyvote.scenario.model import Scenario
@@ -18,7 +19,7 @@ def check(scenario: Scenario) -> None:
         with under(effect.family(), effect.name):
             effect.check(setting)
     if scenario.memory and not setting.has_trees:
-        raise InputError("recorded outputs have no model to hold in memory; remove this section", "memory")
+        raise InputError("recorded outputs have no model to hold in memory; say `memory: null`", "memory")
     with under("gains"):
         scenario.gains.check(size)
     with under("timing"):
@@ -48,24 +49,29 @@ def _check_devices(scenario: Scenario) -> None:
 
 
 def _check_requirement(requirement: Requirement, scenario: Scenario) -> None:
-    labels = [combiner.name for combiner in scenario.combiners]
-    if requirement.combiner not in (None, *labels):
-        raise InputError(
-            f"there is no combiner '{requirement.combiner}'; {suggest(requirement.combiner, labels)}", "combiner"
-        )
-    judged = [combiner for combiner in scenario.combiners if requirement.combiner in (None, combiner.name)]
-    met: dict[Needs, tuple[bool, str]] = {
-        "classification": (scenario.data.problem == "classification", "a classification task; use mse or mae"),
-        "regression": (scenario.data.problem == "regression", "a regression task; use error or mismatch"),
-        "faults": (scenario.run.paired_inferences != 0, "paired runs; remove run.paired_inferences"),
-        "guard": (any(isinstance(combiner, Guarded) for combiner in judged), "a guarded combiner; name one"),
-        "delays": (scenario.has_delays, "delays; give timing.compute or timing.link"),
-        "energy": (scenario.energy is not None, "costs; add an energy section"),
-        "upsets": (
-            any(isinstance(one, Upset) for one in scenario.effects),
-            "an upset rate above 0; add an upset fault",
-        ),
-    }
-    has_it, what = met.get(METRICS[requirement.metric].needs, (True, ""))
-    if not has_it:
-        raise InputError(f"{requirement.metric} needs {what}", "metric")
+    named, labels = requirement.combiner, [combiner.name for combiner in scenario.combiners]
+    if named not in (None, *labels):
+        raise InputError(f"there is no combiner '{named}'; {suggest(named, labels)}", "combiner")
+    judged = [combiner for combiner in scenario.combiners if named in (None, combiner.name)]
+    if lack := _lack(METRICS[requirement.metric].needs, scenario, judged):
+        raise InputError(f"{requirement.metric} needs {lack}", "metric")
+
+
+def _lack(needs: Needs, scenario: Scenario, judged: list[Combiner]) -> str | None:
+    """What a metric needs and this scenario does not have, with the mend."""
+    match needs:
+        case "classification" if scenario.data.problem != needs:
+            return "a classification task; use mse or mae"
+        case "regression" if scenario.data.problem != needs:
+            return "a regression task; use error or mismatch"
+        case "faults" if scenario.run.paired_inferences == 0:
+            return "paired runs; remove run.paired_inferences"
+        case "guard" if not any(isinstance(combiner, Guarded) for combiner in judged):
+            return "a guarded combiner; name one"
+        case "delays" if not scenario.has_delays:
+            return "delays; give timing.compute or timing.link"
+        case "energy" if scenario.energy is None:
+            return "costs; add an energy section"
+        case "upsets" if not any(isinstance(effect, Upset) for effect in scenario.effects):
+            return "an upset rate above 0; add an upset fault"
+    return None

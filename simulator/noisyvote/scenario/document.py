@@ -4,7 +4,9 @@ Scalars follow YAML 1.2: `1e-6` is a number, `010` is ten and `off` is text.
 """
 
 import re
-from collections.abc import Iterator
+from collections import abc
+from collections.abc import Callable, Iterator
+from os import PathLike
 from typing import Any
 
 import yaml
@@ -15,6 +17,7 @@ MAX_BYTES = 32 * 2**20  # a covariance of 1,000 nodes takes about 20 MB
 MAX_VALUES = 2_000_000  # with aliases expanded
 MAX_DEPTH = 24
 
+_TEXT_A_VALUE = 100  # long text counts as several values, so that aliases cannot multiply it unseen
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,40}(_[0-9]{3}){0,9}")
@@ -22,15 +25,19 @@ _FLOAT = re.compile(r"[-+]?([0-9]+(_[0-9]{3})*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-
 
 
 class Mapping(dict[str, Any]):
-    def __init__(self, *items: Any) -> None:
-        super().__init__(*items)
-        self.lines: dict[str, int] = dict(getattr(items[0], "lines", {})) if items else {}
+    """A dict that knows the line of each key. A copy keeps the lines."""
+
+    def __init__(self, items: Any = ()) -> None:
+        super().__init__(items)
+        self.lines: dict[str, int] = dict(getattr(items, "lines", {}))
 
 
 class Sequence(list[Any]):
-    def __init__(self, *items: Any) -> None:
-        super().__init__(*items)
-        self.lines: list[int] = list(getattr(items[0], "lines", [])) if items else []
+    """A list that knows the line of each item. A copy keeps the lines."""
+
+    def __init__(self, items: Any = ()) -> None:
+        super().__init__(items)
+        self.lines: list[int] = list(getattr(items, "lines", []))
 
 
 class TextError(InputError):
@@ -52,10 +59,44 @@ def parse(text: bytes | str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
-        mend = "check the brackets and quotes, and indent with spaces, not tabs"
-        raise TextError(f"not valid YAML: {error.problem}{begun}; {mend}", line) from None
-    except yaml.YAMLError:
-        raise TextError("holds bytes that are not text; save it as UTF-8") from None
+        raise TextError(f"not valid YAML: {error.problem}{begun}; {_mend(str(error.problem))}", line) from None
+    except (yaml.reader.ReaderError, UnicodeError) as error:
+        line = len(text[: getattr(error, "position", 0) + 1].splitlines())
+        raise TextError("holds bytes that are not text; save it as UTF-8", line) from None
+
+
+def _mend(problem: str) -> str:
+    if "escape" in problem or "hex" in problem:
+        return "put text with backslashes in 'single quotes'"
+    if "mapping values" in problem:
+        return "line the key up with its neighbours, or put text that holds a colon in quotes"
+    return "check the brackets and quotes, and indent evenly, with spaces and not tabs"
+
+
+def plain(given: Any, other: Callable[[Any], Any] = lambda value: value) -> Any:
+    """A value from Python, with arrays, tuples, ranges and paths as YAML would give them, and under the same limits.
+
+    Any other object, such as a fitted model, is passed through `other`.
+    """
+    room = MAX_VALUES
+
+    def convert(value: Any, depth: int) -> Any:
+        nonlocal room
+        if hasattr(value, "tolist") and not isinstance(value, type):
+            value = value.tolist()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if not isinstance(value, abc.Mapping | list | tuple | range):
+            return str(value) if isinstance(value, PathLike) else other(value)
+        if depth >= MAX_DEPTH:
+            raise InputError(f"the scenario is nested past the limit of {MAX_DEPTH} levels; flatten it")
+        if (room := room - len(value)) < 0:
+            raise InputError(f"the scenario expands past the limit of {MAX_VALUES:,} values; shorten it")
+        if isinstance(value, abc.Mapping):
+            return {str(key): convert(item, depth + 1) for key, item in value.items()}
+        return [convert(item, depth + 1) for item in value]
+
+    return convert(given, 0)
 
 
 class _Builder:
@@ -83,10 +124,11 @@ class _Builder:
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
             raise TextError(f"the tag {event.tag} is not read; remove it", _line(event))
         before, deepest, self._deepest = self._values, self._deepest, 0
-        self._count(1, depth, event)
         if isinstance(event, yaml.ScalarEvent):
+            self._count(1 + len(event.value) // _TEXT_A_VALUE, depth, event)
             value = event.value if event.style or event.tag else _scalar(event.value)
         else:
+            self._count(1, depth, event)
             value = self._mapping(depth + 1) if isinstance(event, yaml.MappingStartEvent) else self._sequence(depth + 1)
         if event.anchor:
             self._anchors[event.anchor] = value, self._values - before, self._deepest - depth
@@ -115,10 +157,8 @@ class _Builder:
             key, line, value = event.value, _line(event), self._value(next(self._events), depth)
             if key in own:
                 raise TextError(f"{key}: is given twice, first on line {own.lines[key]}; keep one, or merge them", line)
-            if value is None and key[:1].isdigit():
-                raise TextError(f"a comma cuts a number before {key}; write numbers as 0.5, 1000000 or 1e6", line)
-            if value is None and ":" in key:
-                raise TextError(f"{key} needs a space after its colon", line)
+            if value is None and not event.style:
+                _refuse_slip(key, line)
             if key != "<<":
                 own[key], own.lines[key] = value, line
                 continue
@@ -132,6 +172,15 @@ class _Builder:
         return merged
 
 
+def _refuse_slip(key: str, line: int) -> None:
+    """`{rate: 0,5}` and `{rate:0.5}` are valid YAML, each with a key that has no value."""
+    if _FLOAT.fullmatch(key):
+        raise TextError(f"a comma cuts a number before {key}; write numbers as 0.5, 1000000 or 1e6", line)
+    if ":" in key or "=" in key:
+        name, value = re.split(" *[:=] *", key, maxsplit=1)
+        raise TextError(f"{key} is read as one word; write {name}: {value}, with a space after the colon", line)
+
+
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
@@ -139,4 +188,6 @@ def _line(event: Any) -> int:
 def _scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    return int(text) if _INTEGER.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _FLOAT.fullmatch(text) else text

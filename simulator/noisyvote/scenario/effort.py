@@ -33,9 +33,13 @@ class Effort(Section):
         description="Double a point's trials until half of each interval is within this share of its value: those of "
         "the requirements, or else of `error` or `mse`. Default: run `trials` and stop.",
     )
-    max_trials: int = Field(1000, ge=1, le=MAX_TRIALS, description="Where `precision` gives up.")
+    max_trials: int = Field(
+        1000, ge=1, le=MAX_TRIALS, description="Where `precision` gives up: 1,000 are seven times as exact as 20."
+    )
     tolerance: NonNegative = Field(
-        0, description="For regression outcomes: by how much a result may move and count as unchanged, in its own unit."
+        0,
+        description="For regression outcomes: by how much a result may move and count as unchanged, in the target's "
+        "unit. By default any change counts.",
     )
     paired_inferences: int | None = Field(
         None,
@@ -49,13 +53,13 @@ class Effort(Section):
         ge=1024,
         le=2**20,
         multiple_of=1024,
-        description="Inferences that the nodes hand over at once. It changes speed and memory, and no result.",
+        description="Inferences that the nodes hand over at once. It changes speed and memory, and no result; the "
+        "default makes the cost of an event negligible.",
     )
 
     @model_validator(mode="after")
     def _room_to_grow(self) -> Self:
         if self.precision is not None and self.max_trials < self.trials:
-            raise InputError(
-                f"is {self.max_trials}, below the {self.trials} trials to start with; raise it", "max_trials"
-            )
+            problem = f"is {self.max_trials}, below the {self.trials} trials to start with"
+            raise InputError(f"{problem}; raise it", "max_trials")
         return self

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator
 
 from noisyvote.allocation.base import Gains
 from noisyvote.allocation.section import Allocation
@@ -44,7 +44,7 @@ class Scenario(Section):
     """
 
     description: str = Field("", max_length=2000, description="What the scenario is for; it heads the report.")
-    seed: int = Field(0, ge=0, description="Every random draw follows from it.")
+    seed: int = Field(0, ge=0, lt=2**128, description="Every random draw follows from it, so a run repeats exactly.")
     preset: str | None = Field(None, description="A device preset, whose values the scenario's own keys override.")
     data: Data = Field(description="The rows.")
     ensemble: AnyEnsemble = Field(description="The model whose members run on the nodes.")
@@ -52,14 +52,19 @@ class Scenario(Section):
     format: AnyFormat | None = Field(None, description="The word that a node sends. Default: the exact output.")
     faults: tuple[AnyFault, ...] = Field((), max_length=MAX_ITEMS, description="What goes wrong in nodes, in order.")
     gains: AnyGains = Field(Uniform(), description="How nodes amplify their words. Default: all by 1.")
-    allocation: Allocation = Field(Allocation(), description="Sharing out links and bits.")
+    allocation: Allocation = Field(Allocation(), description="Sharing out links and bits. Default: as listed.")
     channels: tuple[AnyChannel, ...] = Field((), max_length=MAX_ITEMS, description="What links do to words, in order.")
-    timing: Timing = Field(Timing(), description="Arrivals, delays and the deadline.")
-    energy: Energy | None = Field(None, description="Costs, for the energy per inference.")
+    timing: Timing = Field(Timing(), description="Arrivals, delays and the deadline. Default: no delay.")
+    energy: Energy | None = Field(None, description="Costs, for the energy per inference. Default: not counted.")
     devices: tuple[AnyDevice, ...] = Field((), max_length=MAX_ITEMS, description="Where nodes compute, if not here.")
     combiners: tuple[AnyCombiner, ...] = Field(max_length=MAX_ITEMS, description="All are given the same words.")
     run: Effort = Field(Effort(), description="How much to simulate.")
     requirements: tuple[Requirement, ...] = Field((), max_length=MAX_ITEMS, description="What the design must meet.")
+
+    @field_validator("gains", "allocation", "timing", "run", mode="before")
+    @classmethod
+    def _null_is_the_default(cls, given: Any, info: ValidationInfo) -> Any:
+        return cls.model_fields[str(info.field_name)].default if given is None else given
 
     @field_validator(*LISTS, "requirements", mode="before")
     @classmethod
@@ -71,10 +76,10 @@ class Scenario(Section):
     @field_validator(*LISTS)
     @classmethod
     def _distinct_labels(cls, items: tuple[Labelled, ...]) -> tuple[Labelled, ...]:
-        names = [item.name for item in items]
-        for at, name in enumerate(names):
-            if name in names[:at]:
-                raise InputError(f"two items go by '{name}'; give one a label of its own", at)
+        firsts: dict[str, int] = {}
+        for at, item in enumerate(items):
+            if firsts.setdefault(item.name, at) != at:
+                raise InputError(f"two items go by '{item.name}'; give one a `label` of its own", at)
         return items
 
     @property

@@ -14,8 +14,10 @@ class Requirement(Section):
 
     combiner: str | None = Field(None, description="A combiner's label. Default: each combiner that has the metric.")
     metric: str = Field(description="One of the metrics.")
-    at_most: NonNegative | None = Field(None, description="The highest value allowed. Or give `at_least`.")
-    at_least: NonNegative | None = Field(None, description="The lowest value allowed.")
+    at_most: NonNegative | None = Field(
+        None, description="The highest value allowed, in the metric's unit. Or give `at_least`."
+    )
+    at_least: NonNegative | None = Field(None, description="The lowest value allowed, in the metric's unit.")
 
     @field_validator("metric")
     @classmethod

@@ -10,7 +10,7 @@ from noisyvote.combiners.base import Combiner
 from noisyvote.datasets.section import NAMES
 from noisyvote.ensembles.base import EnsembleKind
 from noisyvote.scenario.metrics import METRICS
-from noisyvote.scenario.model import Scenario
+from noisyvote.scenario.model import LISTS, Scenario
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.faults.base import Fault
@@ -29,12 +29,16 @@ FAMILIES: dict[str, type[Kind]] = {
     "devices": Device,
     "combiners": Combiner,
 }
-SWEEP = "Maps paths, such as `channels.awgn.snr_db`, to lists of values, or to mappings that name them. All combinations run."
+SWEEP = "Maps paths to lists of values, or to mappings that name them. Every combination is run."
+
+Schema = dict[str, Any]
+
 _PLUG_IN = {"type": "string", "pattern": ":", "description": "Your own, as module:Class."}
+_KIND_FROM_PRESET = (Format, Delay)
 
 
 def first_sentence(text: str) -> str:
-    return re.split(r"(?<=\.)\s", " ".join(text.split()), maxsplit=1)[0]
+    return re.split(r"(?<=[.?])\s", " ".join(text.split()), maxsplit=1)[0]
 
 
 class _Lean(GenerateJsonSchema):
@@ -42,32 +46,36 @@ class _Lean(GenerateJsonSchema):
         return False
 
 
-def json_schema() -> dict[str, Any]:
+def json_schema() -> Schema:
     """It knows keys and ranges. Only `check` knows what fits together, and what a sweep or a preset fills in."""
     kinds = [kind for family in FAMILIES.values() for kind in family.kinds().values()]
     models = [(model, "validation") for model in (Scenario, *kinds, *FAMILIES.values())]
-    references, whole = models_json_schema(models, schema_generator=_Lean)  # type: ignore[arg-type]
+    found, whole = models_json_schema(models, schema_generator=_Lean)  # type: ignore[arg-type]
+    names = {model: str(reference["$ref"]).rpartition("/")[2] for (model, _), reference in found.items()}
     definitions = whole["$defs"]
-
-    def name_of(model: type) -> str:
-        return str(references[model, "validation"]["$ref"]).rpartition("/")[2]
-
     for family in FAMILIES.values():
         for name, kind in family.kinds().items():
-            definitions[name_of(kind)]["properties"]["kind"] = {"const": name}
-            definitions[name_of(kind)]["required"] = ["kind"]
+            definitions[names[kind]]["properties"]["kind"] = {"const": name}
+            definitions[names[kind]]["required"] = [] if family in _KIND_FROM_PRESET else ["kind"]
+        built_in = [found[kind, "validation"] for kind in family.kinds().values()]
         own = {"type": "object", "properties": {"kind": _PLUG_IN}, "required": ["kind"]}
-        choices = [references[kind, "validation"] for kind in family.kinds().values()]
-        definitions[name_of(family)] = {"anyOf": [{"enum": list(family.kinds())}, *choices, _PLUG_IN, own]}
-    definitions["Data"]["properties"]["name"]["examples"] = list(NAMES)
-    definitions["Requirement"]["properties"]["metric"]["enum"] = [
-        name for name, one in METRICS.items() if one.can_be_required
-    ]
-    root = definitions.pop(name_of(Scenario))
-    root["properties"]["preset"]["examples"] = list(presets())
-    root["properties"]["sweep"] = {
-        "type": "object",
-        "description": SWEEP,
-        "additionalProperties": {"type": ["array", "object"]},
-    }
+        definitions[names[family]] = {"anyOf": [{"enum": list(family.kinds())}, *built_in, _PLUG_IN, own]}
+    root = definitions.pop(names[Scenario])
+    _add_what_validators_know(root["properties"], definitions)
+    del root["required"]
     return {"$schema": _Lean.schema_dialect, **root, "$defs": definitions}
+
+
+def _add_what_validators_know(top: Schema, definitions: Schema) -> None:
+    data, requirement = definitions["Data"]["properties"], definitions["Requirement"]["properties"]
+    data["name"]["enum"] = [*NAMES, None]
+    requirement["metric"]["enum"] = [name for name, metric in METRICS.items() if metric.can_be_required]
+    top["preset"]["enum"] = [*presets(), None]
+    top["sweep"] = {"type": "object", "description": SWEEP, "additionalProperties": {"type": ["array", "object"]}}
+    for key in ("sweep", "requirements", *LISTS):
+        top[key]["type"] = [top[key]["type"], "null"]
+    for key in ("drop", "missing"):  # one value may stand for a list of it
+        data[key] |= {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}}
+    for keys in (one.get("properties", {}) for one in definitions.values()):
+        for key in keys.keys() & {"label", "positive"}:  # a number is read as its text
+            keys[key]["anyOf"].append({"type": "number"})
