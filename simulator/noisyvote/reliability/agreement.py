@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.special import betainc, ndtr
 
-from noisyvote.reliability.trials import Trials, pooled
+from noisyvote.reliability.trials import Trials
 
 FALSE_ALARM = 0.01  # the chance that a sound simulator is said to disagree anywhere in a run
 _ROUNDING = 2e-5  # of float32, as a share of the closed form
@@ -23,28 +23,24 @@ class Test(NamedTuple):
 
     def verdict(self, tests: int) -> Verdict:
         """Bonferroni's correction for this many tests."""
-        return (
-            "assumptions not met"
-            if self.p_value is None
-            else "agrees"
-            if self.p_value * tests >= FALSE_ALARM
-            else "disagrees"
-        )
+        if self.p_value is None:
+            return "assumptions not met"
+        return "agrees" if self.p_value * tests >= FALSE_ALARM else "disagrees"
 
 
 def tests(trials: Trials) -> Iterator[Test]:
     for k, label in enumerate(trials.plan.labels):
         for metric in ("mismatch", "error", "mse", "mae", "unanswered"):
-            if metric not in trials.tallies[0].scores[k].sums:
+            if not trials.has(k, metric):
                 continue
-            theory, value = trials.forecast(k, metric), pooled(trials.sums(k, metric))
+            theory, value = trials.forecast(k, metric), trials.series(k, metric).mean
             if metric == "unanswered" and not (theory or value):
                 continue
             if theory is None:
                 reasons = (score.forecast.missing for score in trials.scores(k))
                 yield Test(label, metric, None, next(filter(None, reasons), "the combiner may decline to answer"))
                 continue
-            looks = trials.dependence().looks(np.array([tally.inferences for tally in trials.tallies], float))
+            looks = trials.dependence().looks(trials.inferences)
             if metric in ("mse", "mae"):
                 yield Test(label, metric, _normal(value, theory, _variance(trials, k, metric) / looks))
             else:
@@ -70,8 +66,10 @@ def _variance(trials: Trials, k: int, metric: str) -> float:
     for score in trials.scores(k):
         one, forecast = score.sums[metric], score.forecast
         spread = one.squares / one.n - one.mean**2
-        seen.append(spread - forecast.variance_between if metric == "mse" else spread)
-        expected.append(
-            forecast.variance_within if metric == "mse" else forecast.values["mse"] - forecast.values["mae"] ** 2
-        )
+        if metric == "mse":
+            seen.append(spread - forecast.variance_between)
+            expected.append(forecast.variance_within)
+        else:
+            seen.append(spread)
+            expected.append(forecast.values["mse"] - forecast.values["mae"] ** 2)
     return max(float(np.mean(seen)), float(np.mean(expected)))

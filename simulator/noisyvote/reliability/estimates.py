@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisyvote.engine.tally import Sum
+from noisyvote.engine.tally import Histogram, Sum
 from noisyvote.reliability import intervals
 from noisyvote.reliability.comparisons import gain_db
 from noisyvote.reliability.intervals import Estimate
-from noisyvote.reliability.trials import Trials
+from noisyvote.reliability.trials import Series, Trials
 from noisyvote.scenario.metrics import BOUNDS
 
 _PERCENTILES = {"p50": 0.5, "p99": 0.99, "p999": 0.999}
+
+_Found = tuple[str, Estimate, float | None]  # a metric, its estimate and its closed form
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ def figures(trials: Trials) -> Iterator[Figure]:
     for k, label in enumerate(trials.plan.labels):
         for metric, estimate, theory in _of_combiner(trials, k):
             yield Figure(label, metric, estimate, theory)
-    tallies, dependence = trials.tallies, trials.dependence()
+    tallies = trials.tallies
     if latencies := [tally.latency for tally in tallies if tally.latency]:
-        for name, share in _PERCENTILES.items():
-            yield Figure("", f"latency_{name}_s", intervals.percentile(latencies, share, dependence))
+        for name in _PERCENTILES:
+            yield Figure("", f"latency_{name}_s", _percentile(trials, latencies, name))
     if tallies[0].energy_j is not None:
         yield Figure("", "energy_j", _energy(trials))
     for name in BOUNDS if any(tally.bounds for tally in tallies) else ():
@@ -38,63 +40,67 @@ def figures(trials: Trials) -> Iterator[Figure]:
         yield Figure("", name, None, None if np.isnan(bound) else bound)
 
 
-def _of_combiner(trials: Trials, k: int) -> Iterator[tuple[str, Estimate, float | None]]:
-    kept = trials.tallies[0].scores[k].sums
+def _of_combiner(trials: Trials, k: int) -> Iterator[_Found]:
     for metric in ("mismatch", "error", "mse", "mae"):
-        if metric in kept:
-            yield metric, trials.estimate(k, metric, trials.sums(k, metric)), trials.forecast(k, metric)
-    if "mse" in kept:
+        if trials.has(k, metric):
+            yield metric, trials.estimate(metric, trials.series(k, metric)), trials.forecast(k, metric)
+    if trials.has(k, "mse"):
         yield from _regression(trials, k)
-    lost, chance = trials.estimate(k, "unanswered", trials.sums(k, "unanswered")), trials.forecast(k, "unanswered")
+    lost, chance = trials.estimate("unanswered", trials.series(k, "unanswered")), trials.forecast(k, "unanswered")
     yield "unanswered", lost, chance
     yield "availability", lost.complement(), None if chance is None else 1 - chance
-    if "silent" in kept:
-        silent, detected = trials.sums(k, "silent"), trials.sums(k, "detected")
-        either = [one + other.model_copy(update={"n": 0}) for one, other in zip(silent, detected, strict=True)]
-        yield "masked", trials.estimate(k, "silent", either).complement(), None
-        yield "silent", trials.estimate(k, "silent", silent), None
-        yield "detected", trials.estimate(k, "detected", detected), None
-    if "caught" in kept:
+    if trials.has(k, "silent"):
+        yield from _outcomes(trials, k)
+    if trials.has(k, "caught"):
         yield from _guard(trials, k)
     if (gain := gain_db(trials, k)) is not None:
         yield "gain_db", *gain
 
 
-def _regression(trials: Trials, k: int) -> Iterator[tuple[str, Estimate, float | None]]:
-    squared, sound = trials.sums(k, "mse"), [score.budget["sound"] for score in trials.scores(k)]
+def _regression(trials: Trials, k: int) -> Iterator[_Found]:
+    squared, sound = trials.series(k, "mse"), trials.paired_run(k, "sound")
     if min(tally.target_variance for tally in trials.tallies) > 1e-60:
         scales = [1 / tally.target_variance for tally in trials.tallies]
-        scaled = [
-            Sum(n=one.n, total=one.total * by, squares=one.squares * by**2)
-            for one, by in zip(squared, scales, strict=True)
-        ]
-        yield "nmse", trials.estimate(k, "mse", scaled), trials.forecast(k, "mse", scales)
-    clean = trials.estimate(k, "mse", sound) if trials.plan.design_varies else Estimate(*[sound[0].mean] * 3)
-    yield "mse_generalisation", clean, trials.forecast(k, "mse_generalisation")
-    yield (
-        "mse_noise",
-        trials.contrast("mse", [(k, 1, squared, False), (k, -1, sound, True)]),
-        trials.forecast(k, "mse_noise"),
-    )
+        scaled = Series(k, list(map(_scaled, squared.sums, scales)))
+        yield "nmse", trials.estimate("mse", scaled), trials.forecast(k, "mse", scales)
+    yield "mse_generalisation", trials.estimate("mse", sound), trials.forecast(k, "mse_generalisation")
+    yield "mse_noise", trials.contrast("mse", (1, squared), (-1, sound)), trials.forecast(k, "mse_noise")
     tails = [score.tail for score in trials.scores(k) if score.tail]
     for name in ("p99", "p999"):
-        yield f"abs_error_{name}", intervals.percentile(tails, _PERCENTILES[name], trials.dependence(k)), None
+        yield f"abs_error_{name}", _percentile(trials, tails, name, k), None
 
 
-def _guard(trials: Trials, k: int) -> Iterator[tuple[str, Estimate, None]]:
-    inferences = sum(tally.inferences for tally in trials.tallies)
+def _scaled(one: Sum, by: float) -> Sum:
+    return Sum(n=one.n, total=one.total * by, squares=one.squares * by**2)
+
+
+def _percentile(trials: Trials, histograms: list[Histogram], name: str, k: int | None = None) -> Estimate:
+    found = intervals.percentile(histograms, _PERCENTILES[name], trials.dependence(k))
+    return found._replace(high=np.inf) if trials.lasting.unseen > 1 - _PERCENTILES[name] else found
+
+
+def _outcomes(trials: Trials, k: int) -> Iterator[_Found]:
+    silent, detected = trials.series(k, "silent"), trials.series(k, "detected")
+    either = [Sum.count(one.total + other.total, one.n) for one, other in zip(silent.sums, detected.sums, strict=True)]
+    yield "masked", trials.estimate("silent", Series(k, either)).complement(), None
+    yield "silent", trials.estimate("silent", silent), None
+    yield "detected", trials.estimate("detected", detected), None
+
+
+def _guard(trials: Trials, k: int) -> Iterator[_Found]:
     for metric in ("caught", "false_alarms"):
-        if words := sum(one.n for one in trials.sums(k, metric)):
-            yield metric, intervals.rate(trials.sums(k, metric), trials.dependence(k), words / inferences), None
-    if any(one.n for one in trials.sums(k, "detection_delay")):
+        sums = trials.series(k, metric).sums
+        if words := sum(one.n for one in sums):
+            yield metric, intervals.rate(sums, trials.dependence(k), words / trials.inferences.sum()), None
+    delays = trials.series(k, "detection_delay").sums
+    if any(one.n for one in delays):
         by_trial = trials.dependence(k)._replace(persistence=np.inf)  # faults that overlap are found together
-        yield "detection_delay", intervals.mean(trials.sums(k, "detection_delay"), by_trial), None
+        yield "detection_delay", intervals.mean(delays, by_trial), None
 
 
 def _energy(trials: Trials) -> Estimate:
     """Only faults and the design move it, and those hold for long: each trial is one observation."""
     sums = [Sum(n=tally.inferences, total=tally.energy_j or 0, squares=0) for tally in trials.tallies]
-    by_trial = trials.dependence()
-    if by_trial.is_independent:
-        return Estimate(*[sums[0].mean] * 3)
-    return intervals.mean(sums, by_trial._replace(persistence=np.inf))
+    if trials.dependence().is_independent:
+        return Estimate.exact(sums[0].mean)
+    return intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from noisyvote.reliability.comparisons import Comparison, budget, comparisons
 from noisyvote.reliability.estimates import Figure, figures
 from noisyvote.reliability.intervals import Estimate
 from noisyvote.reliability.plan import Plan
-from noisyvote.reliability.requirements import Judgement, judgements
-from noisyvote.reliability.trials import Trials, pooled
+from noisyvote.reliability.requirements import Judgement, judgements, worst_verdict
+from noisyvote.reliability.trials import Series, Trials
 from noisyvote.reliability.vulnerability import Injection
 from noisyvote_hw.arrays import Floats
 
@@ -30,6 +31,7 @@ class WorstCase(NamedTuple):
 class Finding:
     plan: Plan
     trials: int = 0  # those that are finished
+    persists: bool = False  # whether some random choice of the hardware outlives an inference
     first: Tally | None = None
     injection: Injection | None = None
     figures: dict[tuple[str, str], Figure] = field(default_factory=dict)  # by combiner and metric
@@ -47,13 +49,24 @@ class Finding:
         figure = self.figures.get((combiner, metric))
         return figure.estimate if figure else None
 
-    @property
+    def excess(self, combiner: str, baseline: str, metric: str) -> Estimate | None:
+        """The paired difference of two combiners, if they were compared."""
+        found = {one[:3]: one.difference for one in self.comparisons}
+        reverse = found.get((baseline, combiner, metric))
+        return reverse.negated() if reverse else found.get((combiner, baseline, metric))
+
+    @cached_property
     def judgements(self) -> list[Judgement]:
         return list(judgements(self.plan, self.figures))
 
     @property
+    def verdict(self) -> str:
+        """The worst of its requirements' verdicts; empty if it has none."""
+        return worst_verdict(judgement.verdict for judgement in self.judgements)
+
+    @property
     def passes(self) -> bool:
-        return all(judgement.verdict == "passes" for judgement in self.judgements)
+        return self.verdict in ("", "passes")
 
 
 def find(trials: Trials, injection: Injection | None = None) -> Finding:
@@ -68,29 +81,30 @@ def find(trials: Trials, injection: Injection | None = None) -> Finding:
 
 
 def _add_trials(finding: Finding, trials: Trials) -> None:
-    finding.first, headline = trials.tallies[0], trials.headline
+    finding.first, finding.persists = trials.tallies[0], trials.lasting.persistence > 0
     finding.figures = {(figure.combiner, figure.metric): figure for figure in figures(trials)}
     finding.tests, finding.comparisons = list(agreement.tests(trials)), list(comparisons(trials))
-    groups = min(_GROUPS, len(trials))
     for k, label in enumerate(trials.plan.labels):
-        finding.budgets[label] = budget(trials, k)
-        sums, scores = trials.sums(k, headline), trials.scores(k)
-        finding.grouped[label] = np.array([pooled(sums[group::groups]) for group in range(groups)])
-        if cases := [
-            WorstCase(one.worst.size, trial, one.worst.inference) for trial, one in enumerate(scores) if one.worst
-        ]:
-            finding.worst[label] = max(cases, key=lambda case: case.size)
-        for score in scores if "lasting_found" in scores[0].sums else ():
-            found = score.sums["lasting_found"]
-            finding.counts.update({f"guard.{label}.found": int(found.total), f"guard.{label}.lasting": found.n})
+        _add_combiner(finding, trials, k, label)
     for tally in trials.tallies:
-        finding.counts.update(
-            tally.counts | {"nodes.wrong_leaves": tally.design.wrong_leaves, "inferences": tally.inferences}
-        )
+        finding.counts.update(tally.counts)
+        finding.counts.update({"nodes.wrong_leaves": tally.design.wrong_leaves, "inferences": tally.inferences})
         finding.trials_hit.update(name for name, count in tally.counts.items() if count)
     finding.lag_s = max((tally.lag_s for tally in trials.tallies if tally.lag_s is not None), default=None)
     costs = [_costs(tally) for tally in trials.tallies]
     finding.costs = {name: float(np.mean([one[name] for one in costs])) for name in costs[0]}
+
+
+def _add_combiner(finding: Finding, trials: Trials, k: int, label: str) -> None:
+    finding.budgets[label] = budget(trials, k)
+    sums, groups = trials.series(k, trials.headline).sums, min(_GROUPS, len(trials))
+    finding.grouped[label] = np.array([Series(k, sums[group::groups]).mean for group in range(groups)])
+    worst = [(trial, score.worst) for trial, score in enumerate(trials.scores(k)) if score.worst]
+    if worst:
+        trial, case = max(worst, key=lambda pair: pair[1].size)
+        finding.worst[label] = WorstCase(case.size, trial, case.inference)
+    for found in trials.series(k, "lasting_found").sums if trials.has(k, "lasting_found") else ():
+        finding.counts.update({f"guard.{label}.found": int(found.total), f"guard.{label}.lasting": found.n})
 
 
 def _costs(tally: Tally) -> dict[str, float]:

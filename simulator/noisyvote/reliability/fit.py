@@ -25,11 +25,20 @@ def exposure(shares: Floats, inferences: float) -> Floats:
     [0.0, 0.901, 1.0]
     """
     if math.isinf(inferences):
-        return 1.0 * (shares > 0)
+        return np.sign(shares)
     whole, rest = divmod(inferences, 1)
     spared = (1 - shares) ** whole
     clean = (1 - spared) / np.maximum(shares, 1e-300) * (1 - shares / 2) + spared * (rest - shares * rest**2 / 2)
     return np.where(shares > 0, np.maximum(1 - clean / inferences, 0), 0)
+
+
+def _defeats(image: Image) -> tuple[int, int]:
+    """How many upsets in one vertex's words get past its code unflagged, and in how many ways."""
+    width = len(image.stored_bits)
+    if image.protection == "tmr":
+        return 2, 3 * width  # the same bit in two of the copies
+    order = 2 if image.protection == "parity" else 3
+    return order, math.comb(width, order)
 
 
 class Ledger:
@@ -38,62 +47,47 @@ class Ledger:
     def __init__(self, combiners: int, group_columns: Ints, rows: int, scrub_s: float | None, rate_hz: float) -> None:
         self._columns, self._rows, self._scrub_s = group_columns, rows, scrub_s
         self._inferences = math.inf if scrub_s is None else scrub_s * rate_hz
-        shape = combiners + 1, len(group_columns) + 1
-        self._single, self._per_read = np.zeros(shape), np.zeros(shape)
-        self._exposed = 0.0  # strikes a second that could do harm on rows not seen
-        self._multiple: dict[int, Floats] = defaultdict(lambda: np.zeros((2, combiners + 1)))  # estimate, bound
+        self._single, self._per_read = np.zeros((2, combiners + 1, len(group_columns) + 1))
+        self._exposed = 0.0  # strikes a second that change a node's word, and so could do harm on rows not seen
+        self._multiple: dict[int, Floats] = defaultdict(lambda: np.zeros((2, combiners + 1)))  # estimate and bound
 
     def add_strikes(self, harm: Harm, per_bit_s: float) -> None:
         for row, counts in enumerate((*harm.silent, harm.detected)):
             shares = self._shares(counts[counts.any(axis=1)])
             self._single[row] += per_bit_s * exposure(shares, self._inferences).sum(axis=0)
             self._per_read[row] += per_bit_s * shares.sum(axis=0)
-        self._exposed += per_bit_s * np.count_nonzero(harm.altered)
+        self._exposed += per_bit_s * int(np.count_nonzero(harm.altered))
 
     def add_coincidences(self, image: Image, bare: Harm, per_bit_s: float) -> None:
-        """Two or three strikes on one word between scrubs, which defeat its code. `bare` is without protection."""
-        width, total = len(image.stored_bits), self._columns.sum()
+        """Two or three strikes on one word between scrubs. `bare` is the harm without protection."""
+        (order, patterns), total = _defeats(image), self._columns.sum()
         read = exposure(bare.read.sum(axis=1) / total, self._inferences)
         counts = np.vstack([bare.silent.sum(axis=2), bare.detected.sum(axis=1)])
         one_flip = exposure(counts / total, self._inferences).reshape(len(counts), len(read), -1).mean(axis=2)
-        order, patterns = {
-            "parity": (2, math.comb(width, 2)),
-            "secded": (3, math.comb(width, 3)),
-            "tmr": (2, 3 * width),
-        }[image.protection]
-        harm = np.minimum(one_flip * (1 if image.protection == "tmr" else order), read).sum(axis=1)
+        wrong_bits = 1 if image.protection == "tmr" else order
+        harm = np.minimum(wrong_bits * one_flip, read).sum(axis=1)
         self._multiple[order] += patterns * per_bit_s**order * np.array([harm, np.full(len(harm), read.sum())])
-        if image.protection == "secded":
-            self._multiple[2][:, -1] += math.comb(width, 2) * per_bit_s**2 * read.sum()
+        if image.protection == "secded":  # which flags every double
+            self._multiple[2][:, -1] += math.comb(len(image.stored_bits), 2) * per_bit_s**2 * read.sum()
 
     def rates(self) -> Rates:
-        estimate, bound = sum(
-            (self._per_s(order, sums) for order, sums in self._multiple.items()), np.zeros((2, len(self._single)))
-        )
         unseen = intervals.clopper_pearson(0, self._rows).high
-        floor = self._exposed * float(exposure(np.array(unseen), self._inferences))
-        singles = [_interval(estimates, floor) for estimates in self._single]
-        fits = [
-            _scaled(FIT_S, (value + extra, low, high + most))
-            for (value, low, high), extra, most in zip(singles, estimate, bound, strict=True)
-        ]
-        per_read = [_interval(estimates, self._exposed * unseen) for estimates in self._per_read[:-1]]
+        single = _intervals(self._single, self._exposed * float(exposure(np.array(unseen), self._inferences)))
+        per_read = _intervals(self._per_read, self._exposed * unseen)[:-1]
+        multiple = np.zeros_like(single)
+        for order, sums in self._multiple.items():
+            multiple[:, [0, 2]] += self._per_s(order, sums).T
+        *silent, detected = _triples(FIT_S * (single + multiple))
         share = None
         if self._scrub_s is not None:
-            spoilt = [(value, low, high + most) for (value, low, high), most in zip(per_read, bound, strict=False)]
-            share = [_scaled(self._scrub_s / 2, one, 1) for one in spoilt]
+            share = _triples(np.minimum((per_read + multiple[:-1] * [0, 0, 1]) * self._scrub_s / 2, 1))
         return Rates(
-            fit_silent=fits[:-1],
-            fit_detected=fits[-1],
-            fit_per_read=[_scaled(FIT_S, one) for one in per_read],
-            silent_share=share,
+            fit_silent=silent, fit_detected=detected, fit_per_read=_triples(FIT_S * per_read), silent_share=share
         )
 
     def _shares(self, counts: Ints) -> Floats:
-        whole = counts.sum(axis=1, keepdims=True)
-        return np.hstack(
-            [whole / self._columns.sum(), (whole - counts) / np.maximum(self._columns.sum() - self._columns, 1)]
-        )
+        whole, columns = counts.sum(axis=1, keepdims=True), self._columns.sum()
+        return np.hstack([whole / columns, (whole - counts) / np.maximum(columns - self._columns, 1)])
 
     def _per_s(self, order: int, sums: Floats) -> Floats:
         """Unscrubbed, the time to such a failure is Weibull's, and its rate is taken as one over its mean."""
@@ -101,15 +95,17 @@ class Ledger:
         return unscrubbed if self._scrub_s is None else np.minimum(sums * self._scrub_s ** (order - 1), unscrubbed)
 
 
-def _interval(estimates: Floats, if_none_seen: float) -> Triple:
+def _intervals(vectors: Floats, if_none_seen: float) -> Floats:
     """More rows would show more harmful bits; the jackknife's estimate of that bias widens the upper limit."""
-    value, left_out = float(estimates[0]), estimates[1:]
-    if value == 0 or len(left_out) < 2:
-        return value, 0, max(value, float(if_none_seen))
-    _, low, high = intervals.jackknife(value, left_out)
-    return value, max(low, 0), high + max((len(left_out) - 1) * (value - float(left_out.mean())), 0)
+    found: list[Triple] = []
+    for value, *rest in vectors:
+        if value == 0 or len(rest) < 2:
+            found.append((value, 0, max(value, if_none_seen)))
+        else:
+            _, low, high = intervals.leaning(value, intervals.jackknife(value, np.array(rest)).high - value)
+            found.append((value, low, high + max((len(rest) - 1) * (value - np.mean(rest)), 0)))
+    return np.array(found, float)
 
 
-def _scaled(factor: float, triple: Triple, most: float = math.inf) -> Triple:
-    value, low, high = (min(factor * float(one), most) for one in triple)
-    return value, low, high
+def _triples(rows: Floats) -> list[Triple]:
+    return [(value, low, high) for value, low, high in rows.tolist()]

@@ -13,7 +13,7 @@ from noisyvote_hw.arrays import Floats
 TAIL = 0.025
 Z = 1.959963984540054
 _SPACING = 10  # inferences this many persistences apart count as independent
-_ENOUGH_TRIALS = 5  # that saw a failure, before their spread is trusted
+ENOUGH_TRIALS = 5  # that saw a failure, before their spread is trusted
 
 
 class Estimate(NamedTuple):
@@ -21,12 +21,23 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    @classmethod
+    def exact(cls, value: float) -> "Estimate":
+        return cls(value, value, value)
+
+    def negated(self) -> "Estimate":
+        return Estimate(-self.value, -self.high, -self.low)
+
     def complement(self) -> "Estimate":
         return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
 
     def minus(self, other: "Estimate") -> "Estimate":
         """Without pairing: the widest difference that the two intervals allow."""
         return Estimate(self.value - other.value, self.low - other.high, self.high - other.low)
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
 
 
 class Dependence(NamedTuple):
@@ -65,7 +76,17 @@ def clopper_pearson(share: float, size: float) -> Estimate:
 def rate(sums: Sequence[Sum], dependence: Dependence, per_inference: float = 1) -> Estimate:
     """A share, from each trial's count."""
     hits, counts = np.array([(one.total, one.n) for one in sums if one.n]).T
-    return clopper_pearson(float(hits.sum() / counts.sum()), _effective_size(hits, counts, dependence, per_inference))
+    share, size = float(hits.sum() / counts.sum()), _effective_size(hits, counts, dependence, per_inference)
+    if dependence.is_independent or not _shows_spread(hits, counts):
+        return clopper_pearson(share, size)
+    # Jeffreys's interval: the trials' shares are not counts of `size` draws, so no allowance for whole steps is due.
+    low, high = betaincinv(share * size + 0.5, (1 - share) * size + 0.5, [TAIL, 1 - TAIL]).tolist()
+    reach = _skewed_reach(hits, counts) * math.sqrt(_variance_of_ratio(hits, counts))
+    return Estimate(share, min(low, share), min(max(high, share + reach), 1))
+
+
+def _shows_spread(hits: Floats, counts: Floats) -> bool:
+    return min(np.count_nonzero(hits > 0), np.count_nonzero(hits < counts)) >= ENOUGH_TRIALS
 
 
 def _effective_size(hits: Floats, counts: Floats, dependence: Dependence, per_inference: float = 1) -> float:
@@ -76,17 +97,21 @@ def _effective_size(hits: Floats, counts: Floats, dependence: Dependence, per_in
     variance = _variance_of_ratio(hits, counts)
     plain = min(share * (1 - share) / variance if variance else math.inf, counts.sum())
     size = max(plain * (Z / student(trials)) ** 2, min(plain, looks), trials)
-    mixed = min(np.count_nonzero(hits > 0), np.count_nonzero(hits < counts))
-    return float(size if mixed >= _ENOUGH_TRIALS else min(size, looks))
+    return float(size if _shows_spread(hits, counts) else min(size, looks))
+
+
+def _residuals(totals: Floats, counts: Floats) -> Floats:
+    """By how much each trial moves the ratio of the totals to the counts."""
+    return (totals - totals.sum() / counts.sum() * counts) / counts.sum()
 
 
 def _variance_of_ratio(totals: Floats, counts: Floats) -> float:
-    residuals = (totals - totals.sum() / counts.sum() * counts) / counts.sum()
+    residuals = _residuals(totals, counts)
     return float(residuals @ residuals * len(totals) / (len(totals) - 1))
 
 
 def mean(sums: Sequence[Sum], dependence: Dependence) -> Estimate:
-    """The mean of a quantity that is never negative. Its interval is a gamma distribution's, so it leans upward."""
+    """The mean of a quantity that is never negative."""
     totals, squares, counts = np.array([(one.total, one.squares, one.n) for one in sums if one.n]).T
     trials, value, looks = len(totals), float(totals.sum() / counts.sum()), dependence.looks(counts)
     margin = math.inf
@@ -94,9 +119,25 @@ def mean(sums: Sequence[Sum], dependence: Dependence) -> Estimate:
         margin = student(looks) * math.sqrt(max(squares.sum() / counts.sum() - value**2, 0) / (looks - 1))
     if trials > 1 and not (dependence.is_independent and margin < math.inf):
         error = math.sqrt(_variance_of_ratio(totals, counts))
-        margin = (
-            min(student(trials) * error, max(margin, Z * error)) if trials < _ENOUGH_TRIALS else student(trials) * error
-        )
+        within = max(margin, Z * error) if trials < ENOUGH_TRIALS else math.inf
+        found = leaning(value, min(student(trials) * error, within))
+        return found._replace(high=max(found.high, value + _skewed_reach(totals, counts) * error))
+    return leaning(value, margin)
+
+
+def _skewed_reach(totals: Floats, counts: Floats) -> float:
+    """How many standard errors the upper limit must reach when a few trials are far the worst (Hall, 1992)."""
+    residuals, trials = _residuals(totals, counts), len(totals)
+    if trials < ENOUGH_TRIALS or np.ptp(residuals) == 0:
+        return 0
+    residuals /= np.abs(residuals).max()
+    skewness = np.sum(residuals**3) / residuals.std(ddof=1) ** 3 * trials / (trials - 1) / (trials - 2)
+    bend = max(float(skewness) / (6 * math.sqrt(trials)), 1e-6)
+    return float(1 - np.cbrt(1 - 6 * bend * (student(trials) + bend))) / (2 * bend)
+
+
+def leaning(value: float, margin: float) -> Estimate:
+    """Value ± margin as a gamma distribution has it: never below 0, and reaching farther up than down."""
     if margin == math.inf:
         return Estimate(value, 0, math.inf)
     if margin <= 1e-7 * value:
@@ -131,12 +172,9 @@ def percentile(histograms: Sequence[Histogram], share: float, dependence: Depend
 
     at = bin_of(share)
     within = 1 - (below[at] - share) * counts.sum() / counts[at]
-    beyond = [
-        sum(n * (1 - within if b == bins[at] else b > bins[at]) for b, n in one.counts.items()) for one in histograms
-    ]
-    size = _effective_size(
-        np.array(beyond), np.array([sum(one.counts.values()) for one in histograms], float), dependence
-    )
+    weight = dict(zip(bins.tolist(), np.clip(np.arange(len(bins)) - at + 1 - within, 0, 1).tolist(), strict=True))
+    beyond = np.array([sum(weight[one] * n for one, n in each.counts.items()) for each in histograms])
+    size = _effective_size(beyond, np.array([sum(each.counts.values()) for each in histograms], float), dependence)
     _, fewest, most = clopper_pearson(1 - share, size)
     high = upper[bin_of(1 - fewest)] if share**size < TAIL else math.inf
     found = lower[at] + within * (upper[at] - lower[at]), lower[bin_of(1 - most)], high

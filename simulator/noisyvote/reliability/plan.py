@@ -10,6 +10,8 @@ from noisyvote.scenario.metrics import METRICS
 from noisyvote.scenario.model import Scenario
 from noisyvote.scenario.requirement import Requirement
 from noisyvote.scenario.study import Point, Shown
+from noisyvote_hw.devices.base import Device
+from noisyvote_hw.faults.upset import Upset
 
 PART = 2**23  # inferences in a unit of work, where a trial can be split
 
@@ -21,6 +23,14 @@ class Entry(Record):
     kind: str
     twin: str | None = None  # the label of its non-robust twin, if the scenario has that
     persistence: float = 0
+
+
+class Source(Record):
+    """A fault, a channel or the deadline."""
+
+    counts: str  # what its count counts
+    persistence: float | None = 0  # None if one of its random choices can last the whole trial
+    strikes_per_bit: float | None = None  # for an upset: expected in one trial
 
 
 class Placement(Record):
@@ -43,22 +53,22 @@ class Plan(Record):
     inferences: int
     paired_inferences: int
     nodes: int
-    persistence: float | None  # None if a random choice can last the whole trial
+    persistence: float | None  # of all but the upsets, as for a Source
+    duration_s: float
     design_varies: bool
     on_training_rows: bool
     tolerance: float
     scrub_every_s: float | None
     is_paced: bool
     combiners: list[Entry]
-    effects: dict[str, str]  # what each one's count counts
+    effects: dict[str, Source]
     devices: list[Placement]
     requirements: list[Requirement]
 
     @classmethod
     def of(cls, point: Point, key: str) -> Self:
-        scenario, persistence = point.scenario, dependence.persistence(point.scenario)
-        effects = {f"{effect.family()}.{effect.name}": effect.injects for effect in scenario.effects}
-        has_deadline = scenario.has_delays and scenario.timing.deadline_s is not None
+        scenario = point.scenario
+        without_upsets = tuple(fault for fault in scenario.faults if not isinstance(fault, Upset))
         return cls(
             key=key,
             values=point.values,
@@ -68,7 +78,8 @@ class Plan(Record):
             inferences=scenario.inferences(),
             paired_inferences=dependence.paired_inferences(scenario),
             nodes=scenario.size,
-            persistence=persistence if persistence < math.inf else None,
+            persistence=_stored(dependence.persistence(scenario.model_copy(update={"faults": without_upsets}))),
+            duration_s=scenario.setting.duration_s,
             design_varies=dependence.design_varies(scenario),
             on_training_rows=scenario.data.evaluate_on == "train",
             tolerance=scenario.run.tolerance,
@@ -78,11 +89,8 @@ class Plan(Record):
                 Entry(label=one.name, kind=one.kind, twin=_twin(one, scenario), persistence=one.persistence)
                 for one in scenario.combiners
             ],
-            effects=effects | ({"deadline": "late words"} if has_deadline else {}),
-            devices=[
-                Placement(label=one.name, kind=one.kind, provenance=one.provenance, address=one.address, nodes=nodes)
-                for one, nodes in ((device, device.placed(scenario.size)) for device in scenario.devices)
-            ],
+            effects=_sources(scenario),
+            devices=[_placement(device, scenario.size) for device in scenario.devices],
             requirements=list(scenario.requirements),
         )
 
@@ -94,6 +102,27 @@ class Plan(Record):
     def title(self) -> str:
         """Such as `channels.awgn.snr_db = -10`; empty without a sweep."""
         return ", ".join(f"{path} = {value}" for path, value in self.values.items())
+
+
+def _stored(persistence: float) -> float | None:
+    return persistence if persistence < math.inf else None  # JSON has no infinity
+
+
+def _sources(scenario: Scenario) -> dict[str, Source]:
+    setting, sources = scenario.setting, {}
+    for effect in scenario.effects:
+        source = Source(counts=effect.injects, persistence=_stored(effect.persistence(setting)))
+        if isinstance(effect, Upset):
+            source.strikes_per_bit = effect.field_rate_per_bit_s * effect.acceleration * setting.duration_s
+        sources[f"{effect.family()}.{effect.name}"] = source
+    if scenario.has_delays and scenario.timing.deadline_s is not None:
+        sources["deadline"] = Source(counts="late words")
+    return sources
+
+
+def _placement(device: Device, size: int) -> Placement:
+    nodes, address = device.placed(size), device.address
+    return Placement(label=device.name, kind=device.kind, provenance=device.provenance, address=address, nodes=nodes)
 
 
 def _twin(combiner: Combiner, scenario: Scenario) -> str | None:

@@ -1,7 +1,7 @@
 """Judging requirements by their intervals."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from noisyvote.reliability.estimates import Figure
@@ -45,14 +45,23 @@ class Judgement(NamedTuple):
         return max((ratio * root / 2 + math.sqrt((ratio * root / 2) ** 2 + ratio * (1 - root))) ** 2, 1.2)
 
 
+def worst_verdict(verdicts: Iterable[str]) -> str:
+    return min(verdicts, key=["fails", "undecided", "passes", ""].index, default="")
+
+
 def judgements(plan: Plan, figures: Mapping[tuple[str, str], Figure]) -> Iterator[Judgement]:
     """Those on FIT need an injection and the others need trials; without them they are left out."""
     for requirement in plan.requirements:
-        metric = METRICS[requirement.metric]
-        if not (plan.injects if metric.needs == "upsets" else plan.trials):
-            continue
-        guards = [one.label for one in plan.combiners if one.kind == "guarded"]
-        labels = [requirement.combiner] if requirement.combiner else guards if metric.needs == "guard" else plan.labels
-        for label in labels if metric.per_combiner else [""]:
-            figure = figures.get((label, requirement.metric))
-            yield Judgement(requirement, label, figure.estimate if figure else None)
+        if plan.injects if METRICS[requirement.metric].needs == "upsets" else plan.trials:
+            for label in _judged(requirement, plan):
+                figure = figures.get((label, requirement.metric))
+                yield Judgement(requirement, label, figure.estimate if figure else None)
+
+
+def _judged(requirement: Requirement, plan: Plan) -> list[str]:
+    metric = METRICS[requirement.metric]
+    if not metric.per_combiner:
+        return [""]
+    if requirement.combiner:
+        return [requirement.combiner]
+    return [one.label for one in plan.combiners if one.kind == "guarded" or metric.needs != "guard"]

@@ -23,9 +23,10 @@ COSTS = {  # in the order in which they decide which point is the cheapest
 
 
 class Reach(NamedTuple):
-    """Where a curve first comes down to a target."""
+    """The least swept value that brings a metric within a target, or the most if the metric rises with it."""
 
-    shown: float | None  # the least swept value at which the whole interval is within the target
+    is_most: bool
+    shown: float | None  # among the swept values, by the whole interval
     crossing: float | None  # where the line between the measured values meets the target
 
 
@@ -39,10 +40,17 @@ def numeric_paths(findings: Sequence[Finding]) -> list[str]:
 
 def curves(findings: Sequence[Finding], path: str) -> dict[str, list[Finding]]:
     """The points in order along this path, for each setting of the other paths."""
-    found = defaultdict(list)
+    found, names = defaultdict(list), _brief([other for other in findings[0].plan.values if other != path])
     for one in findings:
-        found[", ".join(f"{other} = {value}" for other, value in one.plan.values.items() if other != path)].append(one)
+        found[", ".join(f"{name} = {one.plan.values[other]}" for other, name in names.items())].append(one)
     return {title: sorted(points, key=lambda one: one.plan.values[path]) for title, points in found.items()}
+
+
+def _brief(paths: list[str]) -> dict[str, str]:
+    """Each path without its section, where the rest still says which it is."""
+    rests = {path: path.partition(".")[2] for path in paths}
+    is_clear = {path: len(rest) > 6 and list(rests.values()).count(rest) == 1 for path, rest in rests.items()}
+    return {path: rests[path] if is_clear[path] else path for path in paths}
 
 
 def crossing(xs: Floats, ys: Floats, target: float) -> float | None:
@@ -56,37 +64,36 @@ def crossing(xs: Floats, ys: Floats, target: float) -> float | None:
 
 def reach(curve: Sequence[Finding], path: str, combiner: str, metric: str, target: float) -> Reach:
     found = [(float(one.plan.values[path]), *estimate) for one in curve if (estimate := one.estimate(combiner, metric))]
-    xs, values, _, highs = np.reshape(found, (-1, 4)).T
-    return Reach(float(xs[highs <= target][0]) if (highs <= target).any() else None, crossing(xs, values, target))
+    rises = bool(found) and found[-1][1] > found[0][1]
+    xs, values, _, highs = np.reshape(found[::-1] if rises else found, (-1, 4)).T
+    within = xs[highs <= target]
+    return Reach(rises, float(within[0]) if len(within) else None, crossing(xs, values, target))
 
 
 def snr_saved(findings: Sequence[Finding], metric: str) -> Iterator[tuple[Finding, Figure]]:
     """For each robust combiner, how much more SNR its twin needs for the same result, where the sweep reaches that."""
-    path = next((path for path in numeric_paths(findings) if path.endswith(".snr_db")), None)
+    path = next((path for path in numeric_paths(findings) if path.endswith(".snr_db")), "")
     for curve in curves([one for one in findings if one.trials], path).values() if path else ():
-        for entry in curve[0].plan.combiners:
-            if entry.twin:
-                xs = np.array([one.plan.values[str(path)] for one in curve], float)
-                for one, x in zip(curve, xs, strict=True):
-                    if saved := _saved(curve, xs, one, x, entry.label, entry.twin, metric):
-                        yield one, Figure(entry.label, "snr_saved_db", saved)
+        snrs = np.array([one.plan.values[path] for one in curve], float)
+        for one, snr in zip(curve, snrs, strict=True):
+            for entry in one.plan.combiners:
+                if entry.twin and (needed := _needed(curve, snrs, entry.twin, metric, one, entry.label)):
+                    yield one, Figure(entry.label, "snr_saved_db", needed.minus(Estimate.exact(snr)))
 
 
-def _saved(
-    curve: Sequence[Finding], xs: Floats, at: Finding, x: float, own: str, twin: str, metric: str
-) -> Estimate | None:
+def _needed(curve: Sequence[Finding], snrs: Floats, twin: str, metric: str, at: Finding, own: str) -> Estimate | None:
+    """The SNR at which the twin matches this result. A jackknife over the trials keeps them paired."""
     mine, theirs = at.estimate(own, metric), np.array([one.estimate(twin, metric) for one in curve])
-    assert mine is not None
-    if (value := crossing(xs, theirs[:, 0], mine.value)) is None:
+    if mine is None or (value := crossing(snrs, theirs[:, 0], mine.value)) is None:
         return None
     groups = len(at.grouped[own])
     if groups > 1 and all(len(one.grouped[twin]) == groups for one in curve):
         table = np.array([*(one.grouped[twin] for one in curve), at.grouped[own]])
         without = (table.sum(axis=1, keepdims=True) - table) / (groups - 1)
-        if None not in (left_out := [crossing(xs, column[:-1], column[-1]) for column in without.T]):
-            return intervals.jackknife(value - x, np.array(left_out, float))
-    low, high = crossing(xs, theirs[:, 1], mine.high), crossing(xs, theirs[:, 2], mine.low)
-    return Estimate(value - x, -np.inf if low is None else low - x, np.inf if high is None else high - x)
+        if None not in (left_out := [crossing(snrs, column[:-1], column[-1]) for column in without.T]):
+            return intervals.jackknife(value, np.array(left_out, float))
+    low, high = crossing(snrs, theirs[:, 1], mine.high), crossing(snrs, theirs[:, 2], mine.low)
+    return Estimate(value, -np.inf if low is None else low, np.inf if high is None else high)
 
 
 def pareto(costs: Floats, losses: Floats) -> Flags:
@@ -98,12 +105,12 @@ def pareto(costs: Floats, losses: Floats) -> Flags:
 
 
 def varying_costs(findings: Sequence[Finding]) -> list[str]:
-    """Those that differ between the points by more than trials do. A point that lacks a cost does not pay it."""
+    """Those that differ between the points by over 2%. A point that lacks a cost does not pay it."""
     columns = {name: np.array([one.costs.get(name, 0) for one in findings]) for name in COSTS}
-    return [name for name, column in columns.items() if np.ptp(column) > 1e-3 * column.max()]
+    return [name for name, column in columns.items() if np.ptp(column) > 0.02 * column.max()]
 
 
 def cheapest(findings: Sequence[Finding]) -> list[Finding]:
     """The points that meet every requirement, the cheapest first."""
     names, passing = varying_costs(findings), [one for one in findings if one.judgements and one.passes]
-    return sorted(passing, key=lambda one: [float(f"{one.costs.get(name, 0):.4g}") for name in names]) if names else []
+    return sorted(passing, key=lambda one: [float(f"{one.costs.get(name, 0):.3g}") for name in names]) if names else []

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Self
+
+from matplotlib.figure import Figure
 
 from noisyvote.campaign.stored import Stored
 from noisyvote.reliability.findings import Finding
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _MOST_ROWS = 500
+Row = Sequence[object]
 
 
 @dataclass(frozen=True)
@@ -33,32 +33,38 @@ class Bullets:
 class Table:
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    omitted: int = 0
+    rows: Sequence[Sequence[str]]
+    omitted: int
+    open_rows: int  # with more rows than this it is folded until the reader asks for it
 
     @classmethod
-    def of(cls, caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> "Table":
+    def of(cls, caption: str, header: Sequence[str], rows: Iterable[Row], open_rows: int = 16) -> Self:
         """Up to as many rows as anyone reads on a page, without the columns that are empty."""
         rows = iter(rows)
         shown = list(islice(rows, _MOST_ROWS))
         used = [at for at in range(len(header)) if any(row[at] not in ("", "–") for row in shown)]
-        return cls(
-            caption, [header[at] for at in used], [[row[at] for at in used] for row in shown], sum(1 for _ in rows)
-        )
+        cells = [[str(row[at]) for at in used] for row in shown]
+        return cls(caption, [header[at] for at in used], cells, sum(1 for _ in rows), open_rows)
 
     @classmethod
     def by_point(
-        cls, stored: Stored, caption: str, header: Sequence[str], rows: Iterable[tuple[Finding, Sequence[object]]]
-    ) -> "Table":
+        cls,
+        stored: Stored,
+        caption: str,
+        header: Sequence[str],
+        rows: Iterable[tuple[Finding, Row]],
+        open_rows: int = 16,
+    ) -> Self:
         """Each row led by its point's swept values."""
-        return cls.of(caption, [*stored.paths, *header], ([*one.plan.values.values(), *row] for one, row in rows))
+        led = ([*finding.plan.values.values(), *row] for finding, row in rows)
+        return cls.of(caption, [*stored.paths, *header], led, open_rows)
 
 
 @dataclass(frozen=True)
 class Picture:
     name: str  # of its files
     caption: str
-    figure: "Figure"
+    figure: Figure
 
 
 Block = Text | Code | Bullets | Table | Picture

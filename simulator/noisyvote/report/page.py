@@ -13,21 +13,21 @@ from noisyvote.reliability.findings import Finding
 from noisyvote.report import summary
 from noisyvote.report.blocks import Block, Picture, Table
 from noisyvote.report.plots.canvas import STYLE
-from noisyvote.report.sections import failures, memory, record, results, tradeoffs
+from noisyvote.report.sections import failures, memory, record, results, theory, tradeoffs
 from noisyvote.report.wording import effort
 
 _SECTIONS: dict[str, Callable[[Stored, Finding], Iterator[Block]]] = {
     "Requirements": results.requirements,
     "Results": results.measured,
+    "Trade-offs": tradeoffs.across_points,
     "Combiners compared": results.compared,
     "Error budget": failures.error_budget,
     "Outcomes and the worst case": failures.outcomes,
     "The guard": failures.guards,
     "One trial": failures.one_trial,
     "Bit injection and FIT": memory.injected,
-    "Trade-offs": tradeoffs.across_points,
     "Gains and weights": tradeoffs.loading,
-    "Against theory": results.against_theory,
+    "Against theory": theory.verdicts,
     "What was injected": record.injected,
     "Nodes": record.nodes,
     "Assumptions": record.assumptions,
@@ -45,7 +45,8 @@ _TEMPLATES = Environment(
 def page(stored: Stored, point: int | None = None) -> str:
     finding, figures = summary.focus(stored, point), stored.folder.path / "figures"
     figures.mkdir(exist_ok=True)
-    sections, images = {}, {}
+    sections: dict[str, list[Block]] = {}
+    images: dict[str, str] = {}
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of glyphs that only the browser has, and of crowded layouts
         for title, section in _SECTIONS.items():

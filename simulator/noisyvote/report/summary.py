@@ -1,4 +1,4 @@
-"""The verdict and the key figures in plain sentences, and what the reader must be warned of."""
+"""The verdict and the key figures, in plain sentences."""
 
 import math
 from collections import Counter
@@ -7,21 +7,16 @@ from collections.abc import Iterator
 from noisyvote.campaign.stored import Stored
 from noisyvote.reliability.findings import Finding
 from noisyvote.reliability.intervals import Estimate
+from noisyvote.reliability.requirements import worst_verdict
 from noisyvote.reliability.tradeoffs import COSTS, cheapest, varying_costs
-from noisyvote.report.wording import (
-    at,
-    counted,
-    interval,
-    listed,
-    metric_name,
-    mttf,
-    number,
-    source_name,
-    what_would_decide,
-)
+from noisyvote.report import wording
+from noisyvote.report.cautions import warnings
+from noisyvote.report.wording import at, interval, listed, metric_name, number
 from noisyvote_hw.errors import InputError
 
-_RARE = 10  # firings, below which a mean may lack the worst of a fault's harm
+__all__ = ["chosen", "focus", "ranking", "sentences", "status", "warnings"]
+
+_OUTWEIGHED_FIT = 1e-3  # far below what any chip's other fault sites contribute
 
 
 def focus(stored: Stored, point: int | None = None) -> Finding:
@@ -53,74 +48,70 @@ def _value(finding: Finding, label: str, metric: str) -> float:
 
 def status(stored: Stored) -> str:
     """`passes`, `fails`, `undecided`, or empty if nothing was required."""
-    verdicts = {judgement.verdict for finding in stored.findings for judgement in finding.judgements}
-    return next((verdict for verdict in ("fails", "undecided", "passes") if verdict in verdicts), "")
+    return worst_verdict(finding.verdict for finding in stored.findings)
 
 
 def sentences(stored: Stored, finding: Finding) -> list[str]:
-    said = [*_requirements(stored)]
-    if finding.trials:
-        said += [*_best(stored, finding), *_largest_term(stored, finding)]
-    return [*said, *_failure_rate(stored, finding), *_theory(stored)]
+    of_point = [*_best(stored, finding), *_largest_term(stored, finding)] if finding.trials else []
+    of_point += _failure_rate(stored, finding)
+    if finding.plan.values:
+        of_point[0] = f"At {finding.plan.title}: {of_point[0][0].lower()}{of_point[0][1:]}"
+    return [*_verdict(stored), *_shortfalls(stored), *of_point, *_theory(stored)]
 
 
-def _requirements(stored: Stored) -> Iterator[str]:
-    judged = [(finding, one) for finding in stored.findings for one in finding.judgements]
-    if not judged:
-        return
-    points, passing = len(stored.findings), sum(finding.passes for finding in stored.findings)
-    if passing == points:
-        yield f"Every requirement is met{f', at all {points} points' if points > 1 else ''}."
-    elif points > 1:
-        counts = Counter(one.verdict for _, one in judged)
-        shortfall = listed(
-            f"{counts[verdict]:,} {word}"
-            for verdict, word in (("fails", "failed"), ("undecided", "undecided"))
-            if counts[verdict]
-        )
-        yield f"The requirements are shown to be met at {passing} of {points} points; of {len(judged):,} checks, {shortfall}."
-    else:
-        yield (
-            "The design fails its requirements."
-            if status(stored) == "fails"
-            else "The design is not shown to meet its requirements."
-        )
+def _verdict(stored: Stored) -> Iterator[str]:
+    points, verdicts = len(stored.findings), Counter(finding.verdict for finding in stored.findings)
+    if status(stored) == "passes":
+        yield f"Every requirement is met{f', at all {points:,} points' if points > 1 else ''}."
+    elif points == 1 and status(stored):
+        yield f"The design {'fails' if verdicts['fails'] else 'is not shown to meet'} its requirements."
+    elif status(stored):
+        others = {"fail": verdicts["fails"], "are undecided": verdicts["undecided"]}
+        shortfall = listed(f"{word} at {count:,}" for word, count in others.items() if count)
+        yield f"The requirements are met at {verdicts['passes']:,} of {points:,} points; they {shortfall}."
     if best := cheapest(stored.findings):
         costs = listed(f"{COSTS[name]} {number(best[0].costs.get(name, 0))}" for name in varying_costs(stored.findings))
-        yield f"The cheapest point that meets them is {best[0].plan.title}: {costs}."
-    for verdict in ("fails", "undecided"):
-        for finding, one in [pair for pair in judged if pair[1].verdict == verdict][: 1 if points > 1 else 3]:
-            whose, mend = f" for {one.combiner}" if one.combiner else "", what_would_decide(one, finding.trials)
-            outcome = f"{'fails' if verdict == 'fails' else 'is undecided'}{whose}{at(finding)}"
-            yield f"{one.requirement} {outcome}: it is {interval(one.estimate)}{f'; {mend}' if mend else ''}."
+        yield f"The cheapest point that meets them is {best[0].plan.title} ({costs})."
+
+
+def _shortfalls(stored: Stored) -> Iterator[str]:
+    """A few of the checks that fail, and of those that are undecided."""
+    for verdict, phrase in (("fails", "fails"), ("undecided", "is undecided")):
+        found = [(finding, one) for finding in stored.findings for one in finding.judgements if one.verdict == verdict]
+        for finding, one in found[: 1 if stored.paths else 3]:
+            whose, mend = one.combiner and f" for {one.combiner}", wording.what_would_decide(one, finding.trials)
+            measured = "; ".join(filter(None, [interval(one.estimate), mend]))
+            yield f"{one.requirement} {phrase}{whose}{at(finding)}: it is {measured}."
 
 
 def _best(stored: Stored, finding: Finding) -> Iterator[str]:
     metric, (best, *rest) = stored.headline, ranking(stored, finding)
-    where, name = f"At {finding.plan.title}, the" if finding.plan.values else "The", metric_name(metric)
-    if not rest:
-        yield f"{where} {name} of {best} is {interval(finding.estimate(best, metric))}."
-    else:
-        pair = [one.difference for one in finding.comparisons if {*one[:2]} == {best, rest[0]} and one.metric == metric]
-        resolved = "clear" if pair and pair[0].low * pair[0].high > 0 else "not resolved"
+    name, own = metric_name(metric), interval(finding.estimate(best, metric))
+    if rest:
+        excess = finding.excess(rest[0], best, metric)
         yield (
-            f"{where} lowest {name} is that of {best}, {interval(finding.estimate(best, metric))}. Next is {rest[0]} "
-            f"with {interval(finding.estimate(rest[0], metric))}; the paired difference is {resolved}."
+            f"The lowest {name} is that of {best}, {own}. Next is {rest[0]} with "
+            f"{interval(finding.estimate(rest[0], metric))}; the paired difference is "
+            f"{'clear' if excess and excess.excludes_zero else 'not resolved'}."
         )
+    else:
+        yield f"The {name} of {best} is {own}."
     if (lost := finding.estimate(best, "unanswered")) and lost.value:
         yield f"A share of {interval(lost)} of the inferences went unanswered."
-    twin = next(one.twin for one in finding.plan.combiners if one.label == best)
     if (saved := finding.estimate(best, "snr_saved_db")) and saved.low > 0:
-        yield f"To do as well there, {twin} needs {interval(saved)} dB more SNR."
+        twin = next(one.twin for one in finding.plan.combiners if one.label == best)
+        yield f"To do as well, {twin} needs {interval(saved)} dB more SNR."
 
 
 def _largest_term(stored: Stored, finding: Finding) -> Iterator[str]:
     terms = finding.budgets[label := chosen(stored, finding)]
-    added = {name: term for name, term in terms.items() if name not in ("model", "total", "interaction")}
-    if added and (term := added[name := max(added, key=lambda name: added[name].value)]).low > 0:
+    added = [name for name, term in terms.items() if name not in ("model", "total", "interaction") and term.low > 0]
+    if added:
+        name = max(added, key=lambda name: terms[name].value)
         yield (
-            f"With {label}, the model by itself accounts for {number(terms['model'].value)} of the "
-            f"{metric_name(stored.headline)}. The hardware's largest addition is {interval(term)}, from the {source_name(name)}."
+            f"With {label}, perfect hardware leaves {number(terms['model'].value)} of the "
+            f"{metric_name(stored.headline)}. The real hardware's largest addition is {interval(terms[name])}, "
+            f"from the {wording.source_name(name)}."
         )
 
 
@@ -129,72 +120,29 @@ def _failure_rate(stored: Stored, finding: Finding) -> Iterator[str]:
         return
     own, k = injection.protections[injection.protection], finding.plan.labels.index(label := chosen(stored, finding))
     yield (
-        f"Of the {own.bits:,} bits of node memory{at(finding)}, a flip of {own.silent_bits[k]:,} can silently change "
-        f"the result of {label}, and a flip of {own.detected_bits:,} is flagged."
+        f"Of the {own.bits:,} bits of node memory, {own.silent_bits[k]:,} can silently change the result of {label} "
+        f"when flipped, and {own.detected_bits:,} can raise a flag."
     )
     if own.rates is None:
         yield "No FIT is given, as the scenario has no upset rate."
-    else:
-        fit = Estimate(*own.rates.fit_silent[k])
-        yield f"At {number(injection.fit_per_mbit)} FIT/Mbit, silent failures come to {interval(fit)} FIT; the MTTF is {mttf(fit)}."
+        return
+    fit, flagged = Estimate(*own.rates.fit_silent[k]), Estimate(*own.rates.fit_detected)
+    yield (
+        f"At {number(injection.fit_per_mbit)} FIT/Mbit, silent failures come to {interval(fit)} FIT, an MTTF of "
+        f"{wording.mttf(fit)}, and flagged ones to {interval(flagged)} FIT."
+    )
+    if fit.high < _OUTWEIGHED_FIT:
+        yield "That counts the model's memory alone: at this level, the fault sites that are not modelled will decide."
 
 
 def _theory(stored: Stored) -> Iterator[str]:
-    wrong = [
-        (finding, one)
-        for finding in stored.findings
-        for one in finding.tests
-        if one.verdict(stored.tests) == "disagrees"
-    ]
-    if wrong:
+    tests = [(finding, one) for finding in stored.findings for one in finding.tests]
+    if wrong := [(finding, one) for finding, one in tests if one.verdict(stored.tests) == "disagrees"]:
         finding, one = wrong[0]
         yield (
-            f"The simulation disagrees with theory in {len(wrong):,} of {counted(stored.tests, 'comparison')}, first for the "
+            f"The simulation disagrees with theory in {len(wrong):,} of {stored.tests:,} comparisons, first for the "
             f"{one.metric} of {one.combiner}{at(finding)}. Do not rely on these figures until that is explained."
         )
     elif stored.tests:
-        yield f"The simulation agrees with theory in {'the one comparison' if stored.tests == 1 else f'all {stored.tests:,} comparisons'} that could be made."
-
-
-def warnings(stored: Stored) -> list[str]:
-    """Each once, with the points at which it holds."""
-    found: dict[str, list[Finding]] = {}
-    for finding in stored.findings:
-        for warning in _warnings(finding):
-            found.setdefault(warning, []).append(finding)
-    everywhere = len(stored.findings)
-    return [
-        text
-        if len(points) == everywhere
-        else f"{text} This holds{at(points[0])}"
-        + (f", and at {counted(len(points) - 1, 'more point')}." if len(points) > 1 else ".")
-        for text, points in found.items()
-    ]
-
-
-def _warnings(finding: Finding) -> Iterator[str]:
-    plan, counts = finding.plan, finding.counts
-    if finding.trials < plan.trials:
-        yield "The run is unfinished, and the figures rest on the trials that are done; run it again to resume."
-    if not finding.trials:
-        return
-    for effect in (effect for effect in plan.effects if effect != "deadline"):
-        fired, name = counts[f"{effect}.injected"], effect.replace("s.", " ", 1)
-        if fired == 0:
-            yield f"The {name} never fired, so the figures say nothing of its harm; run longer, or raise its rate."
-        elif fired < _RARE and (plan.persistence != 0 or "crashes" not in plan.effects[effect]):
-            yield f"The {name} fired fewer than {_RARE} times, so means and their intervals may miss its worst harm."
-    if finding.trials == 1 and plan.persistence != 0:
-        yield "One trial cannot give a proper interval where faults persist, so the limits are cautious; run 20 or more trials."
-    elif finding.trials == 1 and plan.design_varies:
-        yield "One trial cannot give an interval over splits and trainings, so the limits cover its rows alone; run 20 or more trials."
-    if counts["nodes.overflows"]:
-        yield "Some outputs overflowed the format; they are counted under What was injected."
-    if any(count for name, count in counts.items() if name.endswith(".non_finite")):
-        yield "Some words were not finite, and were treated as lost; they are counted under What was injected."
-    if counts["nodes.wrong_leaves"]:
-        yield "The memory's coding sends some rows to another leaf than the exact model does; use more bits, or inputs: rank."
-    if plan.is_paced:
-        yield "The run was paced by the wall clock, so it is not repeatable; its lag is given under Nodes."
-    if plan.stopped.startswith("stopped"):
-        yield "The stated precision was not reached within run.max_trials."
+        made = "the one comparison" if stored.tests == 1 else f"all {stored.tests:,} comparisons"
+        yield f"The simulation agrees with theory in {made} that could be made."

@@ -1,5 +1,6 @@
 """The result tables, row by row. Each starts with one column for each swept path; None is an empty cell."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
@@ -48,25 +49,15 @@ def _comparisons(_: Stored, finding: Finding) -> Iterator[Row]:
 
 
 def _budget(stored: Stored, finding: Finding) -> Iterator[Row]:
-    return (
-        (label, stored.headline, name, *term)
-        for label, terms in finding.budgets.items()
-        for name, term in terms.items()
-    )
+    for label, terms in finding.budgets.items():
+        yield from ((label, stored.headline, name, *term) for name, term in terms.items())
 
 
 def _requirements(_: Stored, finding: Finding) -> Iterator[Row]:
     for one in finding.judgements:
-        asked, more = one.requirement, one.more and round(finding.trials * (one.more - 1) + 0.5)
-        yield (
-            one.combiner,
-            asked.metric,
-            asked.at_most,
-            asked.at_least,
-            *(one.estimate or _NO_ESTIMATE),
-            one.verdict,
-            more,
-        )
+        asked = one.requirement.metric, one.requirement.at_most, one.requirement.at_least
+        more = None if one.more is None else math.ceil(finding.trials * (one.more - 1))
+        yield one.combiner, *asked, *(one.estimate or _NO_ESTIMATE), one.verdict, more
 
 
 def _theory(stored: Stored, finding: Finding) -> Iterator[Row]:
@@ -86,12 +77,11 @@ def _bits(_: Stored, finding: Finding) -> Iterator[Row]:
 
 def _fit(_: Stored, finding: Finding) -> Iterator[Row]:
     for name, protected in finding.injection.protections.items() if finding.injection else ():
-        for k, label in enumerate(finding.plan.labels) if (rates := protected.rates) else ():
-            assert rates is not None
-            found = {
-                "fit_silent": rates.fit_silent[k],
-                "fit_detected": rates.fit_detected,
-                "fit_per_read": rates.fit_per_read[k],
-            }
-            found |= {"silent": rates.silent_share[k]} if rates.silent_share else {}
-            yield from ((name, protected.bits, label, metric, *triple) for metric, triple in found.items())
+        if (rates := protected.rates) is None:
+            continue
+        for k, label in enumerate(finding.plan.labels):
+            yield name, protected.bits, label, "fit_silent", *rates.fit_silent[k]
+            yield name, protected.bits, label, "fit_detected", *rates.fit_detected
+            yield name, protected.bits, label, "fit_per_read", *rates.fit_per_read[k]
+            if rates.silent_share:
+                yield name, protected.bits, label, "silent", *rates.silent_share[k]

@@ -7,7 +7,15 @@ from noisyvote.reliability.findings import Finding
 from noisyvote.reliability.intervals import Estimate
 from noisyvote.reliability.requirements import Judgement
 
-METRIC_NAMES = {"mse": "MSE", "mae": "MAE", "nmse": "MSE / var(y)"}
+_METRIC_NAMES = {
+    "mse": "MSE",
+    "mae": "MAE",
+    "nmse": "MSE / var(y)",
+    "gain_db": "gain (dB)",
+    "snr_saved_db": "SNR saved (dB)",
+    "fit_silent": "silent FIT",
+    "fit_detected": "detected FIT",
+}
 _HOURS_A_YEAR = 8766
 
 
@@ -21,13 +29,13 @@ def number(value: float | None, digits: int = 3) -> str:
     if math.isinf(value):
         return "∞" if value > 0 else "-∞"
     rounded = float(f"{value:.{digits}g}") + 0.0
-    if 1000 <= abs(rounded) < 1e7 and rounded.is_integer():
+    if abs(rounded) < 1e7 and rounded.is_integer():
         return f"{rounded:,.0f}"
     return f"{rounded:.{digits}g}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
 def interval(estimate: Estimate | None) -> str:
-    """With as many digits as tell the limits apart.
+    """With as many digits as tell the limits apart. One that is narrower than five digits is left out.
 
     >>> interval(Estimate(0.19062, 0.19043, 0.19081)), interval(Estimate(0, 0, 0.00368))
     ('0.1906 (0.1904 to 0.1908)', '0 (at most 0.00368)')
@@ -35,13 +43,15 @@ def interval(estimate: Estimate | None) -> str:
     if estimate is None:
         return "–"
     value, low, high = estimate
-    if high - low <= 1e-9 * abs(value):
-        return number(value, 4)
-    if value == low == 0:
+    is_nearly_all = 0.999 < low < high <= 1
+    if high - low <= 2e-5 * abs(value) and not is_nearly_all:
+        return number(value, 5)
+    if value == low == 0 and high < math.inf:
         return f"0 (at most {number(high)})"
     if math.isinf(high) and low <= 0:
         return f"{number(value)} (no interval)"
-    digits = next((n for n in range(3, 9) if len({number(one, n) for one in estimate}) == len(set(estimate))), 9)
+    digits = max(3, math.ceil(math.log10(max(abs(value) / (high - low), 1)) + 1.2))
+    low = 0 if 0 < low < 1e-3 * value else low
     return f"{number(value, digits)} ({number(low, digits)} to {number(high, digits)})"
 
 
@@ -51,14 +61,14 @@ def mttf(fit: Estimate) -> str:
     'at least 11,400 years'
     """
     if fit.high == 0:
-        return "no such failure"
-    return f"at least {_span(1e9 / fit.high)}" if fit.value == 0 else _span(1e9 / fit.value)
+        return "without limit"
+    return f"at least {duration(3600e9 / fit.high)}" if fit.value == 0 else duration(3600e9 / fit.value)
 
 
-def _span(hours: float) -> str:
-    if hours < 1:
-        return f"{number(hours * 3600)} s"
-    return f"{number(hours)} h" if hours < _HOURS_A_YEAR else f"{number(hours / _HOURS_A_YEAR)} years"
+def duration(seconds: float, digits: int = 3) -> str:
+    units = {"years": 3600 * _HOURS_A_YEAR, "hours": 3600, "minutes": 60}
+    unit, size = next(((unit, size) for unit, size in units.items() if seconds >= 2 * size), ("s", 1))
+    return f"{number(seconds / size, digits)} {unit}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -80,13 +90,21 @@ def at(finding: Finding) -> str:
     return f" at {finding.plan.title}" if finding.plan.values else ""
 
 
+def values_of(finding: Finding) -> str:
+    return ", ".join(map(str, finding.plan.values.values()))
+
+
 def metric_name(metric: str) -> str:
-    return METRIC_NAMES.get(metric, metric)
+    return _METRIC_NAMES.get(metric, metric)
 
 
-def source_name(term: str) -> str:
-    """Of a term of the error budget."""
-    return f"fault {term.removeprefix('faults.')}" if term.startswith("faults.") else term
+def source_name(source: str) -> str:
+    """
+    >>> source_name("faults.crash"), source_name("links")
+    ("fault 'crash'", 'links')
+    """
+    family, dot, label = source.partition(".")
+    return f"{family.removesuffix('s')} '{label}'" if dot else source
 
 
 def what_would_decide(judgement: Judgement, trials: int) -> str:
@@ -100,7 +118,9 @@ def what_would_decide(judgement: Judgement, trials: int) -> str:
         return "more evaluation rows would narrow it"
     if judgement.estimate.value == judgement.requirement.limit:
         return "the value is at the limit, so no amount of running would decide it"
-    return "this many trials give no interval; run at least 20" if trials < 20 else "run many more trials"
+    return (
+        "run at least 20 trials, to get an interval" if trials < 20 else "run ten times the trials, to get an interval"
+    )
 
 
 def effort(findings: Sequence[Finding]) -> str:
@@ -109,11 +129,8 @@ def effort(findings: Sequence[Finding]) -> str:
     def span(values: set[int], noun: str) -> str:
         return counted(max(values), noun) if len(values) == 1 else f"{min(values):,} to {max(values):,} {noun}s"
 
-    nodes, inferences = (
-        span({one.plan.nodes for one in findings}, "node"),
-        sum(one.counts["inferences"] for one in findings),
-    )
-    trials, points = span({one.trials for one in findings}, "trial"), counted(len(findings), "point")
-    if not inferences:
-        return f"Bit injection into {nodes}" + (f", at {points}" if len(findings) > 1 else "")
-    return f"{f'{points} of {trials}' if len(findings) > 1 else trials}: {counted(inferences, 'inference')} on {nodes}"
+    nodes, trials = span({one.plan.nodes for one in findings}, "node"), span({one.trials for one in findings}, "trial")
+    points = f"{len(findings):,} points of " if len(findings) > 1 else ""
+    if inferences := sum(one.counts["inferences"] for one in findings):
+        return f"{points}{trials}: {counted(inferences, 'inference')} on {nodes}"
+    return f"{points}bit injection into {nodes}" if points else f"Bit injection into {nodes}"

@@ -33,9 +33,8 @@ class Bits(NamedTuple):
 
 
 def vulnerability(bits: Bits) -> Figure:
-    figure, (nodes, fields, positions, few) = canvas.panels(
-        ["By node", "By field", "By bit position", "The few bits that matter"], 3.3
-    )
+    titles = ["By node", "By field", "By bit position", "The few bits that matter"]
+    figure, (nodes, fields, positions, few) = canvas.panels(titles, 3.3)
     entries = _bars(nodes, bits.node, bits)
     _bars(positions, bits.position, bits)
     used, ranks = np.unique(bits.field, return_inverse=True)
@@ -46,7 +45,7 @@ def vulnerability(bits: Bits) -> Figure:
     if (total := bits.silent.sum()) > 0:
         steps = np.unique(np.geomspace(1, len(bits.silent), 200).astype(int))
         few.plot(steps, np.cumsum(np.sort(bits.silent)[::-1])[steps - 1] / total, color=canvas.COLOURS[1])
-        canvas.scale(few.xaxis, steps.tolist(), 1)
+        canvas.scale(few, "x", steps.tolist(), 1)
         few.yaxis.set_major_formatter(PercentFormatter(1))
     else:
         few.text(0.5, 0.5, "no single flip is silent", ha="center", transform=few.transAxes)

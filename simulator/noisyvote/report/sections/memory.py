@@ -32,7 +32,7 @@ _ASSUMPTIONS = (
     "FIT per read weights each upset by s_b alone, as an architectural vulnerability factor does. Times τ / 2 and over "
     "3.6e12, it is the share of results that are silently wrong.",
 )
-NOT_MODELLED = (
+_NOT_MODELLED = (
     "Upsets are not modelled in: an FPGA's configuration memory; a processor's code, stack, registers and caches; the "
     "registers that describe an image; the input coding and its buffers; the correction logic and voters; the "
     "scrubber and its intact copy; and the combiner. Nor are latch-up, transients in logic, or strikes that span words."
@@ -45,60 +45,47 @@ def injected(stored: Stored, finding: Finding) -> Iterator[Block]:
     k = finding.plan.labels.index(label := chosen(stored, finding))
     bits = Bits.of(injection, k)
     caption = (
-        f"Every stored bit was flipped in turn{at(finding)}, with protection {injection.protection}, on {injection.rows:,} rows. "
-        f"A bar is the share of rows on which a flip there changes the result of {label} silently, or is flagged. "
-        "Tall orange bars are what to protect first."
+        f"Every stored bit was flipped in turn{at(finding)}, with protection {injection.protection}, on "
+        f"{injection.rows:,} rows. A bar is the share of rows on which a flip there changes the result of {label} "
+        "silently, or is flagged. Tall orange bars are what to protect first."
     )
     yield Picture("bits", caption, vulnerability(bits))
-    if total := bits.silent.sum():
-        order = np.argsort(-bits.silent, kind="stable")
-        half, most = 1 + np.searchsorted(np.cumsum(bits.silent[order]), [0.5 * total, 0.9 * total])
-        yield Text(f"Of the {len(order):,} bits, {half:,} carry half of the silent harm, and {most:,} carry 90% of it.")
-        rows = (
-            [bits.node[b], bits.word[b], bits.position[b], FIELDS[bits.field[b]], number(bits.silent[b])]
-            for b in order[:10]
-            if bits.silent[b]
-        )
-        yield Table.of(
-            "The worst bits. bits.csv has them all.",
-            ["node", "word", "bit", "field", "share of rows silently changed"],
-            rows,
-        )
+    if bits.silent.any():
+        yield from _worst_bits(bits)
     yield _protections(injection, finding)
     if injection.fit_per_mbit is None:
         yield Text("No FIT is given without a rate. Add one, such as faults: [{kind: upset, fit_per_mbit: 500}].")
     else:
-        scrubbed = (
-            f"scrubbed every {number(finding.plan.scrub_every_s)} s" if finding.plan.scrub_every_s else "never scrubbed"
-        )
-        yield Text(
-            f"The rates are for {number(injection.fit_per_mbit)} FIT/Mbit, {scrubbed}. A FIT is one failure in a billion hours."
-        )
+        period = finding.plan.scrub_every_s
+        scrubbed = f"scrubbed every {number(period)} s" if period else "never scrubbed"
+        rate = f"{number(injection.fit_per_mbit)} FIT/Mbit"
+        yield Text(f"The rates are for {rate}, {scrubbed}. A FIT is one failure in a billion hours.")
         yield Code(_FORMULA)
         yield Bullets(_ASSUMPTIONS)
-    yield Text(NOT_MODELLED)
+    yield Text(_NOT_MODELLED)
+
+
+def _worst_bits(bits: Bits) -> Iterator[Block]:
+    order = np.argsort(-bits.silent, kind="stable")
+    half, most = 1 + np.searchsorted(np.cumsum(bits.silent[order]) / bits.silent.sum(), [0.5, 0.9])
+    yield Text(f"Of the {len(order):,} bits, {half:,} carry half of the silent harm, and {most:,} carry 90% of it.")
+    worst = [b for b in order[:10] if bits.silent[b]]
+    rows = (
+        [bits.node[b], bits.word[b], bits.position[b], FIELDS[bits.field[b]], number(bits.silent[b])] for b in worst
+    )
+    header = ["node", "word", "bit", "field", "share of rows silently changed"]
+    yield Table.of("The worst bits. bits.csv has them all.", header, rows)
 
 
 def _protections(injection: Injection, finding: Finding) -> Table:
     rows, bare = [], injection.protections["none"].bits
     for k, label in enumerate(finding.plan.labels):
         for name, one in injection.protections.items():
-            row = [label, name, f"{one.bits:,} (×{one.bits / bare:.2f})", f"{one.silent_bits[k]:,}"]
+            rates = ["–"] * 4
             if one.rates:
                 silent, others = Estimate(*one.rates.fit_silent[k]), (one.rates.fit_per_read[k], one.rates.fit_detected)
-                row += [interval(silent), mttf(silent), *(interval(Estimate(*triple)) for triple in others)]
-            rows.append([*row, *["–"] * (8 - len(row))])
-    caption = (
-        "The same model under each protection. A code adds bits, and so draws more upsets: TMR triples the target."
-    )
-    header = [
-        "combiner",
-        "protection",
-        "bits",
-        "bits that can fail silently",
-        "silent FIT",
-        "silent MTTF",
-        "silent FIT per read",
-        "detected FIT",
-    ]
-    return Table.of(caption, header, rows)
+                rates = [interval(silent), mttf(silent), *(interval(Estimate(*triple)) for triple in others)]
+            rows.append([label, name, f"{one.bits:,} (×{one.bits / bare:.2f})", f"{one.silent_bits[k]:,}", *rates])
+    caption = "The same model under each protection. A code adds bits, which draw upsets too: TMR triples the target."
+    header = ["combiner", "protection", "bits", "silent bits", "silent FIT", "its MTTF", "per read", "detected FIT"]
+    return Table.of(caption, header, rows, 32)

@@ -7,110 +7,85 @@ import numpy as np
 from noisyvote.campaign.stored import Stored
 from noisyvote.reliability.findings import Finding
 from noisyvote.reliability.tradeoffs import COSTS, cheapest, curves, reach, varying_costs
-from noisyvote.report.blocks import Block, Picture, Table, Text
-from noisyvote.report.plots import canvas, tradeoffs, trial
-from noisyvote.report.plots.curves import along
+from noisyvote.report.blocks import Block, Picture, Row, Table, Text
+from noisyvote.report.plots import fronts, trial
+from noisyvote.report.plots.metrics import along, policy_picture
 from noisyvote.report.summary import chosen
 from noisyvote.report.wording import at, interval, listed, metric_name, number
 
 
 def across_points(stored: Stored, finding: Finding) -> Iterator[Block]:
-    if len(stored.findings) == 1:
-        return
-    if stored.simulated and (path := along(stored.simulated)):
-        groups = curves(stored.simulated, path)
-        if 1 < len(groups) <= len(canvas.COLOURS):
-            caption = f"{metric_name(stored.headline)} against {path} for each policy. The lowest curve is the best; the horizontal gap is what it saves."
-            yield Picture(
-                "policies",
-                caption[0].upper() + caption[1:],
-                tradeoffs.policies(groups, path, stored.labels[: canvas.MOST_PANELS], stored.headline),
-            )
-        yield from _reaching(stored, finding, path, groups)
-    label = chosen(stored, finding)
-    required = (
-        one.metric
-        for one in finding.plan.requirements
-        if one.at_most is not None and finding.estimate(label, one.metric)
-    )
-    metric = next(required, stored.headline if finding.trials else "fit_silent")
-    numbered = {index: one for index, one in enumerate(stored.findings) if one.estimate(label, metric)}
     if costs := varying_costs(stored.findings):
-        if numbered:
-            caption = "Each dot is a point of the sweep. On the front, no other point is both cheaper and better; the numbers are those of the table below."
-            yield Picture("pareto", caption, tradeoffs.fronts(numbered, costs, label, metric))
-        order = dict.fromkeys([*cheapest(stored.findings), *stored.findings])
-        places = {one: index for index, one in enumerate(stored.findings)}
-        rows = (
-            (
-                one,
-                [
-                    places[one],
-                    *(number(one.costs.get(name, 0), 4) for name in costs),
-                    interval(one.estimate(label, metric)),
-                    _standing(one),
-                ],
-            )
-            for one in order
+        yield from _costs(stored, finding, costs)
+    if stored.simulated and (path := along(stored.simulated)):
+        yield from filter(None, [policy_picture(stored, path)])
+        yield from _reaching(stored, finding, path)
+
+
+def _costs(stored: Stored, finding: Finding, costs: list[str]) -> Iterator[Block]:
+    label, numbers = chosen(stored, finding), {one: index for index, one in enumerate(stored.findings)}
+    required = (one.metric for one in finding.plan.requirements if one.at_most and finding.estimate(label, one.metric))
+    metric = next(required, stored.headline if finding.trials else "fit_silent")
+    estimates = {one: found for one in stored.findings if (found := one.estimate(label, metric))}
+    name = f"{metric_name(metric)} of {label}"
+    if estimates:
+        caption = (
+            "Each dot is a point of the sweep. On the front, no other point is both cheaper and better. The numbers "
+            "are those of the table below."
         )
-        ranked = (
-            f" Those that pass come first, the cheapest on top: by {', then '.join(COSTS[name] for name in costs)}."
-            * bool(finding.judgements)
-        )
-        yield Table.by_point(
-            stored,
-            f"What each point costs.{ranked}",
-            ["point", *map(COSTS.__getitem__, costs), f"{metric_name(metric)} of {label}", "requirements"],
-            rows,
-        )
+        points = [(numbers[one], one.costs, found) for one, found in estimates.items()]
+        yield Picture("pareto", caption, fronts.pareto_fronts(points, costs, name))
+
+    def row(one: Finding) -> Row:
+        prices = (number(one.costs.get(cost, 0), 4) for cost in costs)
+        return [numbers[one], *prices, interval(estimates.get(one)), one.verdict]
+
+    caption, titles = "What each point costs.", [COSTS[cost] for cost in costs]
+    if passing := cheapest(stored.findings):
+        caption += f" Those that pass come first, the cheapest on top: by {', then '.join(titles)}."
+    rows = ((one, row(one)) for one in dict.fromkeys([*passing, *stored.findings]))
+    yield Table.by_point(stored, caption, ["point", *titles, name, "requirements"], rows, 36)
 
 
-def _standing(finding: Finding) -> str:
-    verdicts = {one.verdict for one in finding.judgements}
-    return next((verdict for verdict in ("fails", "undecided", "passes") if verdict in verdicts), "")
-
-
-def _reaching(stored: Stored, finding: Finding, path: str, groups: dict[str, list[Finding]]) -> Iterator[Table]:
+def _reaching(stored: Stored, finding: Finding, path: str) -> Iterator[Table]:
     """Against each requirement, or else against a round value in the middle of the results."""
     targets = {(one.metric, one.limit) for one in finding.plan.requirements if one.at_most}
     if not targets:
-        values = [
-            found.value
-            for one in stored.simulated
-            for label in one.plan.labels
-            if (found := one.estimate(label, stored.headline))
-        ]
-        targets = {(stored.headline, float(f"{np.median(values):.1g}"))}
+        figures = (one.figures[label, stored.headline] for one in stored.simulated for label in one.plan.labels)
+        middle = np.median([figure.estimate.value for figure in figures if figure.estimate])
+        targets = {(stored.headline, float(f"{middle:.1g}"))}
     for metric, target in sorted(targets):
         found = {
             (title, label): reach(curve, path, label, metric, target)
-            for title, curve in groups.items()
+            for title, curve in curves(stored.simulated, path).items()
             for label in stored.labels
         }
-        rows = [
-            [title, label, "not reached" if one.shown is None else number(one.shown, 6), number(one.crossing)]
-            for (title, label), one in found.items()
-        ]
-        if any(one.shown is not None for one in found.values()):
-            caption = f"The least {path} that brings {metric_name(metric)} to {target:g} or below, or the most where it rises with it."
-            yield Table.of(caption, ["setting", "combiner", "shown at the swept value", "curves cross at"], rows)
+        if any(one.crossing is not None for one in found.values()):
+            rows = ([*key, _shown(one.is_most, one.shown), number(one.crossing)] for key, one in found.items())
+            caption = f"What {path} must be for {metric_name(metric)} to come to {target:g} or below."
+            yield Table.of(
+                caption, ["setting", "combiner", "shown, among the swept values", "the curve crosses at"], rows
+            )
+
+
+def _shown(is_most: bool, value: float | None) -> str:
+    return "not reached" if value is None else f"at {'most' if is_most else 'least'} {number(value, 6)}"
 
 
 def loading(stored: Stored, finding: Finding) -> Iterator[Block]:
     if (first := finding.first) is None:
         return
-    gains, labels = np.array(first.design.gains), finding.plan.labels
-    if len(off := np.flatnonzero(gains == 0)):
+    design, live = first.design, np.flatnonzero(first.design.gains)
+    if off := finding.plan.nodes - len(live):
         yield Text(
-            f"In the first trial{at(finding)}, {len(off)} of {len(gains)} nodes are switched off; those left on are "
-            f"{listed(np.flatnonzero(gains), 30)}. On average over the trials, {number(finding.costs['live_nodes'])} are on."
+            f"In the first trial{at(finding)}, {off} of {finding.plan.nodes} nodes are switched off; those left on "
+            f"are {listed(live, 30)}. On average over the trials, {number(finding.costs['live_nodes'])} are on."
         )
-    design = first.design
-    if any(
-        np.ptp(values or [0]) > 1e-9
-        for values in (design.gains, design.word_bits, *(score.weights for score in first.scores))
-    ):
-        caption = f"What the first trial loads{at(finding)}. A node with a large weight is one that the result leans on. weights.csv has the numbers."
-        yield Picture(
-            "weights", caption, trial.loading(first, labels, [stored.labels.index(label) for label in labels])
+    loaded = (design.gains, design.word_bits, *(score.weights for score in first.scores))
+    if any(np.ptp(values) > 1e-9 for values in loaded if values):
+        caption = (
+            f"What the first trial loads{at(finding)}. The result leans on the nodes with large weights. weights.csv "
+            "has the numbers."
         )
+        looks = {label: stored.labels.index(label) for label in finding.plan.labels}
+        yield Picture("weights", caption, trial.loading(first, looks))

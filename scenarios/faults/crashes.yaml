@@ -1,0 +1,21 @@
+description: >-
+  Thirty nodes crash and recover, and ten of them share a supply that fails now and then.
+  Their links lose words in bursts.
+
+seed: 1
+data: {name: breast_cancer}
+ensemble: {kind: real_adaboost, size: 30}
+format: {kind: fixed, bits: 8}
+
+faults:
+  - {kind: crash, mean_up_s: 60, mean_down_s: 5}
+  - {kind: crash, label: supply, nodes: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9], together: true, mean_up_s: 40, mean_down_s: 4}
+channels:
+  - {kind: awgn, snr_db: 5}
+  - {kind: burst, enter: 0.0001, leave: 0.01}
+
+combiners: [unweighted, reweighted, guarded]
+run: {trials: 30, inferences: 100000}
+
+requirements:
+  - {combiner: guarded, metric: error, at_most: 0.07}

@@ -1,0 +1,19 @@
+description: >-
+  Upsets strike the trees in node memory, at an accelerated rate, under each protection and two scrub periods.
+  `noisyvote inject` on this scenario gives the FIT at the field rate.
+
+seed: 1
+data: {name: diabetes}
+ensemble: {kind: bagging, size: 10, max_depth: 5}
+memory: {bits: 16, inputs: rank, protection: none, scrub_every_s: 1}
+format: {kind: fixed, bits: 16}
+
+faults:
+  - {kind: upset, fit_per_mbit: 500, acceleration: 5e12, adjacent: [0.95, 0.05]}
+
+combiners: [bem, median]
+run: {trials: 20, inferences: 30000, tolerance: 5}
+
+sweep:
+  memory.protection: [none, parity, secded, tmr]
+  memory.scrub_every_s: [1, 10]

@@ -1,0 +1,13 @@
+description: >-
+  The classification paper's Figures 3 and 4 on the breast cancer data: 60 stumps, over 500 splits.
+
+seed: 1
+data: {name: breast_cancer, train_fraction: 0.8}
+ensemble: {kind: real_adaboost, size: 60}
+channels:
+  - {kind: awgn, snr_db: -10}
+combiners: [unweighted, reweighted]
+run: {trials: 500, inferences: 4000, paired_inferences: 0}
+
+sweep:
+  channels.awgn.snr_db: [-30, -25, -20, -15, -10, -5, 0, 5, 10, 20]

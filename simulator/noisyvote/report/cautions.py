@@ -1,0 +1,70 @@
+"""What the reader must be warned of."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from noisyvote.campaign.stored import Stored
+from noisyvote.reliability.findings import Finding
+from noisyvote.report.wording import at, counted, source_name
+
+_RARE = 10  # firings, below which a mean may lack the worst of a fault's harm
+
+
+def warnings(stored: Stored) -> list[str]:
+    """Each once, with the points at which it holds."""
+    found = defaultdict(list)
+    for finding in stored.findings:
+        for warning in _of(finding):
+            found[warning].append(finding)
+    return [text + _where(points, stored) for text, points in found.items()]
+
+
+def _where(points: list[Finding], stored: Stored) -> str:
+    if len(points) == len(stored.findings):
+        return ""
+    others = f", and at {counted(len(points) - 1, 'more point')}" if len(points) > 1 else ""
+    return f" This holds{at(points[0])}{others}."
+
+
+def _of(finding: Finding) -> Iterator[str]:
+    plan = finding.plan
+    if finding.trials < plan.trials:
+        yield "The run is unfinished, and the figures rest on the trials that are done; run it again to resume."
+    if not plan.trials and len({id(one.requirement) for one in finding.judgements}) < len(plan.requirements):
+        yield "Only the requirements on FIT were judged; `noisyvote run` judges the others."
+    if not finding.trials:
+        return
+    yield from _of_faults(finding)
+    if finding.trials == 1 and finding.persists:
+        yield "One trial cannot give a proper interval where faults persist, so these are cautious; run 20 trials."
+    elif finding.trials == 1 and plan.design_varies:
+        yield "One trial cannot give an interval over splits and trainings, so these are for its model; run 20 trials."
+    if finding.counts["nodes.overflows"]:
+        yield "Some outputs overflowed the format; the report counts them."
+    if any(count for name, count in finding.counts.items() if name.endswith(".non_finite")):
+        yield "Some words were not finite, and were treated as lost; the report counts them."
+    if finding.counts["nodes.wrong_leaves"]:
+        yield "The memory's coding sends some rows to a wrong leaf; use more memory.bits, or inputs: rank."
+    if plan.is_paced:
+        yield "The run was paced by the wall clock, so it is not repeatable; the report gives its lag."
+    if plan.stopped.startswith("stopped"):
+        yield "The stated precision was not reached within run.max_trials."
+
+
+def _of_faults(finding: Finding) -> Iterator[str]:
+    plan = finding.plan
+    for key, source in plan.effects.items():
+        fired, name, is_upset = finding.counts[f"{key}.injected"], source_name(key), source.strikes_per_bit is not None
+        if key == "deadline":
+            continue
+        if not fired and is_upset and finding.injection:
+            yield f"The {name} never fired in the trials, so only the FIT from bit injection shows its harm."
+        elif not fired:
+            mend = (
+                "give it an `acceleration`, or use `noisyvote inject`" if is_upset else "run longer, or strengthen it"
+            )
+            yield f"The {name} never fired, so the figures say nothing of its harm; {mend}."
+        elif fired < _RARE and (source.persistence != 0 or source.counts != "crashes"):
+            yield f"The {name} fired fewer than {_RARE} times, so means and their intervals may miss its worst harm."
+        if fired and is_upset and plan.duration_s < (plan.scrub_every_s or 0):
+            yield "A trial ends before its first scrub, so fewer upsets pile up than in the field; run more inferences."

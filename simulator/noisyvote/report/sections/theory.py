@@ -1,0 +1,54 @@
+"""Does the simulation agree with the closed forms and the bounds?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from noisyvote.campaign.stored import Stored
+from noisyvote.reliability.agreement import FALSE_ALARM
+from noisyvote.reliability.findings import Finding
+from noisyvote.report.blocks import Block, Row, Table, Text
+from noisyvote.report.wording import at, counted, number
+
+
+def verdicts(stored: Stored, _: Finding) -> Iterator[Block]:
+    if not stored.simulated:
+        return
+    counts = Counter(test.verdict(stored.tests) for finding in stored.findings for test in finding.tests)
+    if stored.tests:
+        yield Text(
+            f"Of {counted(stored.tests, 'comparison')} with the closed form for the same rows and weights, "
+            f"{counts['agrees']:,} agree and {counts['disagrees']:,} disagree. The test allows for their number: a "
+            f"sound simulation shows any disagreement in at most {FALSE_ALARM:.0%} of such runs."
+        )
+    if unmet := counts["assumptions not met"]:
+        yield Text(f"For {counted(unmet, 'figure')} the assumptions of the closed forms are not met.")
+    yield from _bounds(stored)
+    rows = sorted(_rows(stored), key=lambda row: row[1][4] != "disagrees")
+    header = ["combiner", "metric", "measured", "theory", "verdict", "why"]
+    yield Table.by_point(stored, "Each comparison with theory.", header, rows)
+
+
+def _rows(stored: Stored) -> Iterator[tuple[Finding, Row]]:
+    for finding in stored.findings:
+        for one in finding.tests:
+            figure = finding.figures[one.combiner, one.metric]
+            values = number(figure.estimate.value if figure.estimate else None, 4), number(figure.theory, 4)
+            yield finding, [one.combiner, one.metric, *values, one.verdict(stored.tests), one.missing]
+
+
+def _bounds(stored: Stored) -> Iterator[Text]:
+    """The paper's bounds are on the least mismatch, which is what `reweighted` aims at."""
+    cases = defaultdict(list)
+    for finding in stored.simulated:
+        lower, upper = (finding.figures.get(("", f"bound_{end}")) for end in ("lower", "upper"))
+        for one in finding.plan.combiners:
+            if one.kind == "reweighted" and lower and upper and upper.theory is not None:
+                exact = finding.figures[one.label, "mismatch"].theory or 0
+                cases[0.999 * (lower.theory or 0) <= exact <= 1.001 * upper.theory + 1e-12].append(finding)
+    if inside := cases[True]:
+        yield Text(f"The re-weighted mismatch lies between the bounds (22) and (20) in {counted(len(inside), 'case')}.")
+    if outside := cases[False]:
+        cause = "this is a generalisation gap, and no failure of the simulation: the bounds hold on the training rows"
+        if outside[0].plan.on_training_rows:
+            cause = "these weights are not the best for the declared noise"
+        yield Text(f"It lies outside the bounds in {counted(len(outside), 'case')}, first{at(outside[0])}: {cause}.")
