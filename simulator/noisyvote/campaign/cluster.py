@@ -77,11 +77,13 @@ class Cluster:
 def _connected(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError('--dask needs dask.distributed; install it with: pip install "distributed>=2025.1"') from None
     try:
+        get_address_host_port(address)  # a Client that is given a bad address hangs as it closes
         return Client(address, timeout=_CONNECT_S, set_as_default=False)
-    except ValueError as error:
+    except (ValueError, NotImplementedError) as error:
         raise InputError(f"--dask {address} is no address ({error}); give one like tcp://127.0.0.1:8786") from None
     except (OSError, RuntimeError) as error:
         raise DeviceError(f"no Dask scheduler answers at {address}; start one with `dask scheduler`") from error

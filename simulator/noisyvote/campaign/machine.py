@@ -1,11 +1,13 @@
 """Running on this machine: in this process, or in a pool once that pays. The results are the same."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from time import perf_counter
 
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from noisyvote.campaign.garbage import Sweeper
 from noisyvote.campaign.pool import Pool
 from noisyvote.campaign.work import Backlog, Task, Unit, cost_s
 from noisyvote.campaign.worker import Done, Worker
@@ -16,6 +18,19 @@ _TRUSTED_S = 1.0  # how long work must be timed before the clock overrules the e
 
 class _OutgrownError(Exception):
     """The work has turned out to be worth a pool."""
+
+
+class _Pace:
+    """Real seconds for each estimated one. Timing starts at the first progress, to leave out imports and compiling."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None
+
+    def at(self, reached_s: float) -> float:
+        """0 until it can be trusted."""
+        began, first_s = self._first = self._first or (perf_counter(), reached_s)
+        took_s = perf_counter() - began
+        return took_s / (reached_s - first_s) if took_s >= _TRUSTED_S and reached_s > first_s else 0
 
 
 class Machine:
@@ -51,17 +66,17 @@ class Machine:
     def _here(self, backlog: Backlog) -> Iterator[Done]:
         """Until all is done, or a pool pays."""
         pace = _Pace()
-        with threadpool_limits(1):
+        with threadpool_limits(1), closing(Sweeper()) as sweep:
             while task := backlog.take(1):
                 try:
-                    done = self._worker.perform(task, self._watcher(backlog, task, pace))
+                    done = self._worker.perform(task, self._watcher(backlog, task, pace), sweep)
                 except _OutgrownError:
                     for unit in task:
                         backlog.put_back([unit])
                     return
                 yield done
 
-    def _watcher(self, backlog: Backlog, task: Task, pace: "_Pace") -> Callable[[Unit, float], None]:
+    def _watcher(self, backlog: Backlog, task: Task, pace: _Pace) -> Callable[[Unit, float], None]:
         def watch(unit: Unit, share: float) -> None:
             under_way_s = cost_s(task[: task.index(unit)]) + share * unit.cost_s
             reached_s = backlog.finished_s + under_way_s
@@ -71,16 +86,3 @@ class Machine:
                 raise _OutgrownError
 
         return watch
-
-
-class _Pace:
-    """Real seconds for each estimated one. Timing starts at the first progress, to leave out imports and compiling."""
-
-    def __init__(self) -> None:
-        self._first: tuple[float, float] | None = None
-
-    def at(self, reached_s: float) -> float:
-        """0 until it can be trusted."""
-        began, first_s = self._first = self._first or (perf_counter(), reached_s)
-        took_s = perf_counter() - began
-        return took_s / (reached_s - first_s) if took_s >= _TRUSTED_S and reached_s > first_s else 0

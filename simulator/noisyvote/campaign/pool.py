@@ -1,23 +1,21 @@
 """Worker processes on this machine. They never import the user's script, so that needs no main guard."""
 
-import gc
 import os
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import contextmanager
 
 from joblib.externals.loky import ProcessPoolExecutor
 
+from noisyvote.campaign import child
 from noisyvote.campaign.work import Backlog, Task
-from noisyvote.campaign.worker import Done, perform_remotely
+from noisyvote.campaign.worker import Done
 from noisyvote_hw.errors import DeviceError
 
 _ATTEMPTS = 3  # pools in a row that break before they finish a task
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_WATCH_S = 0.2
 
 
 class Pool:
@@ -62,7 +60,7 @@ class Pool:
     def _submit(self, task: Task, backlog: Backlog, parcel: bytes = b"") -> None:
         executor = self._executor or self._start()
         try:
-            self._running[executor.submit(_perform, task, parcel)] = task
+            self._running[executor.submit(child.perform, task, parcel)] = task
         except BrokenExecutor:
             backlog.put_back(task)
             raise
@@ -70,7 +68,7 @@ class Pool:
     def _start(self) -> ProcessPoolExecutor:
         with _deaf_to_ctrl_c():
             self._executor = ProcessPoolExecutor(
-                self.workers, initializer=_join, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.workers, initializer=child.join, initargs=(os.getpid(),), env=_ONE_THREAD
             )
             self._executor.submit(int)  # the processes start with the first task
         return self._executor
@@ -87,27 +85,3 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
-
-
-# The rest runs in the pool's processes.
-
-_parcel = b""
-
-
-def _join(parent: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    gc.freeze()  # what has been imported need never be searched for garbage, which loky does every second
-
-
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(_WATCH_S)
-    os._exit(1)
-
-
-def _perform(task: Task, parcel: bytes) -> Done | None:
-    """None asks for the parcel. Sent at the start instead, a large one would make the processes start in turn."""
-    global _parcel
-    _parcel = _parcel or parcel
-    return perform_remotely(_parcel, task) if _parcel else None

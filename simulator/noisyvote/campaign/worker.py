@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from noisyvote.campaign.garbage import Sweeper
 from noisyvote.campaign.keys import installation
 from noisyvote.campaign.store import INJECTION, packed
 from noisyvote.campaign.work import Task, Unit
@@ -40,7 +41,9 @@ class Worker:
         self._scenarios, self._parts = scenarios, parts
         self._last = threading.local()
 
-    def perform(self, task: Task, progress: Callable[[Unit, float], None] | None = None) -> Done:
+    def perform(
+        self, task: Task, progress: Callable[[Unit, float], None] | None = None, sweep: Sweeper | None = None
+    ) -> Done:
         results: list[tuple[Unit, bytes]] = []
         began = perf_counter()
         for unit in task:
@@ -48,6 +51,8 @@ class Worker:
                 results.append((unit, packed(self._record(unit, partial(progress, unit) if progress else None))))
             except (InputError, DeviceError) as error:
                 return Done(results, perf_counter() - began, (unit, error))
+            if sweep:
+                sweep()
         return Done(results, perf_counter() - began)
 
     def _record(self, unit: Unit, progress: Progress | None) -> Record:
@@ -90,8 +95,8 @@ def _is_own(module: ModuleType) -> bool:
     return not any(folder in str(module.__file__) for folder in ("site-packages", "dist-packages"))
 
 
-def perform_remotely(parcel: bytes, task: Task) -> Done:
-    return _unpacked(parcel).perform(task)
+def perform_remotely(parcel: bytes, task: Task, sweep: Sweeper | None = None) -> Done:
+    return _unpacked(parcel).perform(task, sweep=sweep)
 
 
 @lru_cache(maxsize=1)

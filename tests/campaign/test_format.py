@@ -1,0 +1,96 @@
+"""Every release must open the folders of earlier ones. format_1/ is such a folder, with the figures that it gave.
+
+It stays as it is once its format has been released. Until then, and for each new format, this writes one:
+
+    PYTHONPATH=tests python tests/campaign/test_format.py
+"""
+
+import json
+import shutil
+import sqlite3
+import zlib
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from noisyvote.campaign.folder import Folder
+from noisyvote.campaign.manifest import FORMAT_VERSION
+from noisyvote.campaign.store import INJECTION
+from noisyvote.campaign.stored import Stored
+from noisyvote.engine.tally import Tally
+from noisyvote.reliability.vulnerability import Injection
+from noisyvote.report.files import publish
+from support.campaigns import campaign, read
+
+HERE = Path(__file__).parent
+SCENARIO = {
+    "seed": 1,
+    "data": {"name": "sine"},
+    "ensemble": {"kind": "bagging", "size": 3, "max_depth": 1},
+    "memory": {"bits": 8, "scrub_every_s": 0.5},
+    "format": {"kind": "fixed", "bits": 8},
+    "faults": [{"kind": "upset", "rate_per_bit_s": 0.01}, {"kind": "crash", "mean_up_s": 1, "mean_down_s": 0.1}],
+    "channels": [{"kind": "awgn", "snr_db": 10}],
+    "timing": {"link": {"kind": "exponential", "mean_s": 0.001}, "deadline_s": 0.004},
+    "combiners": ["bem", "guarded"],
+    "run": {"trials": 3, "inferences": 2000},
+    "sweep": {"channels.awgn.snr_db": [10]},
+    "requirements": [{"combiner": "bem", "metric": "mse", "at_most": 10}],
+}
+_CONCLUSIONS = {"low", "high", "verdict", "more_trials", "p_value", "reason"}  # a later release may draw better ones
+
+
+def figures(folder):
+    """For each table, its rows by column name."""
+    found = {}
+    for name, (header, *rows) in read(folder).items():
+        kept = [(at, column) for at, column in enumerate(header) if column not in _CONCLUSIONS]
+        found[name] = [{column: row[at] for at, column in kept} for row in rows]
+    return found
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def folder(request, tmp_path):
+    return shutil.copytree(HERE / f"format_{request.param}", tmp_path / "run")
+
+
+def test_it_gives_the_figures_that_it_gave(folder):
+    found = figures(folder)
+    for table, row in map(json.loads, (folder / "figures.jsonl").read_text().splitlines()):
+        candidates = ({column: one[column] for column in row} for one in found[table])
+        expected = {column: pytest.approx(cell) if isinstance(cell, float) else cell for column, cell in row.items()}
+        assert expected in candidates, table
+
+
+def test_no_stored_field_is_dropped(folder):
+    with closing(sqlite3.connect(folder / "store.sqlite")) as store:
+        for part, body in store.execute("SELECT part, body FROM units"):
+            text = zlib.decompress(body)
+            record = (Injection if part == INJECTION else Tally).model_validate_json(text)
+            assert json.loads(record.model_dump_json(exclude_unset=True)) == json.loads(text)
+    manifest = Folder(folder).manifest().model_dump_json(exclude_unset=True)
+    assert json.loads(manifest) == json.loads((folder / "run.json").read_bytes())
+
+
+def test_its_report_is_rebuilt(folder):
+    stored = Stored.read(Folder(folder))
+    assert [(finding.trials, bool(finding.injection)) for finding in stored.findings] == [(3, True)]
+    assert "guarded" in publish(stored).read_text(encoding="utf-8")
+
+
+def make(home):
+    home.mkdir(exist_ok=True)
+    with TemporaryDirectory() as scratch:
+        folder = Folder(Path(scratch))
+        for injecting in (False, True):
+            campaign(SCENARIO, folder.path, injecting)
+        shutil.copy(folder.path / "store.sqlite", home)
+        Folder(home).write_manifest(folder.manifest().model_copy(update={"folder": "."}))
+    rows = [json.dumps([table, row]) for table, rows in figures(home).items() for row in rows]
+    (home / "figures.jsonl").write_text("\n".join(rows) + "\n")
+
+
+if __name__ == "__main__":
+    make(HERE / f"format_{FORMAT_VERSION}")

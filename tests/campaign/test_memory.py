@@ -1,0 +1,43 @@
+import gc
+import tracemalloc
+
+from noisyvote.campaign.folder import Folder
+from noisyvote.campaign.runner import Means, run_study
+from noisyvote.campaign.stored import Stored
+from noisyvote.scenario.study import load
+from support.campaigns import noisy
+
+
+def peak(action):
+    gc.collect()
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def simulating(path, trials, inferences):
+    crash = {"kind": "crash", "mean_up_s": 50, "mean_down_s": 5}
+    study, folder = load(noisy(trials, [0], inferences=inferences, faults=[crash])), Folder(path)
+    with folder.locked():
+        return peak(lambda: run_study(study, folder, Means(workers=1)))
+
+
+def test_simulating_takes_the_same_memory_at_ten_times_the_inferences_or_trials(tmp_path):
+    simulating(tmp_path / "warm", 1, 1000)
+    usual = simulating(tmp_path / "usual", 4, 400_000)
+    assert simulating(tmp_path / "longer", 4, 4_000_000) < 1.5 * usual
+    assert simulating(tmp_path / "more", 40, 400_000) < 1.5 * usual
+
+
+def test_analysis_holds_one_points_trials_at_a_time(tmp_path):
+    def analysing(points):
+        folder = Folder(tmp_path / str(points))
+        with folder.locked():
+            run_study(load(noisy(60, range(points), inferences=100)), folder, Means(workers=1))
+        Stored.read(folder)
+        return peak(lambda: Stored.read(folder))
+
+    assert analysing(4) < 2 * analysing(1)
