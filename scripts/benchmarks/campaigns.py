@@ -1,0 +1,120 @@
+"""Whole campaigns: workers, growth with size, memory and start-up."""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+import yaml
+
+import noisyvote
+from benchmarks.clocks import Rows, Scenario, run_s, seconds, with_effort
+from benchmarks.sampling import recorded
+
+_CAMPAIGN = {
+    "data": {"name": "breast_cancer"},
+    "ensemble": {"kind": "real_adaboost", "size": 30},
+    "faults": [{"kind": "crash", "mean_up_s": 50, "mean_down_s": 5}],
+    "channels": [{"kind": "awgn", "snr_db": 0}],
+    "combiners": ["unweighted", "reweighted"],
+}
+_TINY = with_effort(_CAMPAIGN, trials=2, inferences=1000)
+_LONG_S = 40
+
+_COMMAND = (sys.executable, "-c", "from noisyvote.cli.main import main; main()")
+# A process's peak counts its parent's size at the fork, so a small parent stands in between.
+_MEASURING = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+def workers() -> Rows:
+    """Two workers against one.
+
+    Trials of a million inferences on 30 stumps that crash, by the wall clock, with the workers' start.
+    """
+    ten = with_effort(_CAMPAIGN, trials=10, inferences=1_000_000)
+    trials = round(10 * _LONG_S / run_s(ten, rounds=2))
+    scenario = with_effort(ten, trials=trials)
+    one_s = seconds(lambda: noisyvote.run(scenario, workers=1), clock=perf_counter)
+    two_s = seconds(lambda: noisyvote.run(scenario, workers=2), clock=perf_counter)
+    yield "Trials", "One worker, s", "Two, s", "Gain"
+    yield f"{trials:,}", f"{one_s:.1f}", f"{two_s:.1f}", f"{one_s / two_s:.2f}×"
+
+
+def scaling() -> Rows:
+    """Ten times the size.
+
+    CPU seconds from reading the scenario to its tables, with AWGN and `unweighted`. Linear growth is 10×; what a run
+    costs at any size makes it less.
+    """
+    yield "Size", "Usual, s", "Ten times, s", "Growth"
+    usual = _CAMPAIGN | {"faults": [], "combiners": ["unweighted"], "run": {"trials": 2, "inferences": 100_000}}
+    sizes = {
+        "100 → 1,000 nodes": lambda by: usual | {"ensemble": {"kind": "real_adaboost", "size": 100 * by}},
+        "20 → 200 trials": lambda by: with_effort(usual, trials=20 * by),
+        "10 → 100 points": lambda by: usual | {"sweep": {"channels.awgn.snr_db": [k / 10 for k in range(10 * by)]}},
+        "5 → 50 M inferences": lambda by: with_effort(usual, trials=1, inferences=5_000_000 * by),
+    }
+    for name, sized in sizes.items():
+        yield _growth(name, sized(1), sized(10))
+    outputs = np.random.default_rng(1).uniform(-1, 1, (100_000, 30))
+    decisions = outputs.sum(axis=1) > 0
+    with recorded(outputs[:10_000], decisions[:10_000]) as few, recorded(outputs, decisions) as many:
+        few, many = (usual | {"data": one["data"]} for one in (few, many))
+        yield _growth("10,000 → 100,000 rows, from a file", few, many)
+
+
+def _growth(name: str, usual: Scenario, larger: Scenario) -> tuple[str, ...]:
+    usual_s, larger_s = run_s(usual, rounds=2), run_s(larger)
+    return name, f"{usual_s:.2f}", f"{larger_s:.2f}", f"{larger_s / usual_s:.1f}×"
+
+
+def memory() -> Rows:
+    """Peak memory.
+
+    Of `noisyvote run --workers 1` with its report, on 30 stumps that crash.
+    """
+    yield "Trials", "Inferences in each", "Peak, MB"
+    _run(_TINY)  # compiling has a peak of its own
+    for trials, inferences in ((1, 2_000_000), (1, 20_000_000), (20, 20_000), (200, 20_000)):
+        usage = _run(with_effort(_CAMPAIGN, trials=trials, inferences=inferences))
+        yield f"{trials:,}", f"{inferences:,}", f"{usage.peak_bytes / 1e6:.0f}"
+
+
+def start_up() -> Rows:
+    """Start-up.
+
+    By the wall clock, with the kernels compiled. A run includes its report.
+    """
+    yield "Command", "Seconds"
+    _run(_TINY)
+    yield "`noisyvote --help`", f"{_command('--help').wall_s:.1f}"
+    yield "`noisyvote check quickstart`", f"{_command('check', 'quickstart').wall_s:.1f}"
+    yield "`noisyvote run`, two trials of 1,000 inferences", f"{_run(_TINY).wall_s:.1f}"
+    with TemporaryDirectory() as out:
+        yield "`noisyvote run quickstart`", f"{_command('run', 'quickstart', '--out', out).wall_s:.1f}"
+        yield "`noisyvote report` of that", f"{_command('report', out).wall_s:.1f}"
+
+
+class _Usage(NamedTuple):
+    wall_s: float
+    peak_bytes: int
+
+
+def _run(scenario: Scenario) -> _Usage:
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "scenario.yaml")
+        file.write_text(yaml.safe_dump(scenario))
+        return _command("run", str(file), "--out", f"{folder}/out", "--workers", "1")
+
+
+def _command(*arguments: str) -> _Usage:
+    began = perf_counter()
+    peak_bytes = int(subprocess.check_output([sys.executable, "-c", _MEASURING, *_COMMAND, *arguments]))
+    return _Usage(perf_counter() - began, peak_bytes)
