@@ -23,11 +23,15 @@ class DeviceError(RuntimeError):
 
 @contextmanager
 def under(*key: str | int) -> Iterator[None]:
-    """Place any InputError raised inside below `key`."""
+    """Place any InputError raised inside below `key`.
+
+    One that a fault or a channel has placed already stays there, as fitting gains or combiners calls on them.
+    """
     try:
         yield
     except InputError as error:
-        error.key = key + error.key
+        if error.key[:1] not in (("faults",), ("channels",)):
+            error.key = key + error.key
         raise
 
 

@@ -23,10 +23,16 @@ def _existing(path: Path, info: ValidationInfo) -> Path:
     return found
 
 
+def _not_vanishing(value: float) -> float:
+    if 0 < value < 1e-30:
+        raise InputError(f"{value:g} is too near 0 to divide by; give 1e-30 or more")
+    return value
+
+
 InputFile = Annotated[Path, AfterValidator(_existing)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0, le=1e30)]
-NonNegative = Annotated[float, Field(ge=0, le=1e30)]
+Positive = Annotated[float, Field(gt=0, le=1e30), AfterValidator(_not_vanishing)]
+NonNegative = Annotated[float, Field(ge=0, le=1e30), AfterValidator(_not_vanishing)]
 Number = Annotated[float, Field(ge=-1e30, le=1e30)]
 Seconds = Annotated[float, Field(ge=0, le=1e15)]
 NodeList = Annotated[tuple[Annotated[int, Field(ge=0, lt=MAX_NODES)], ...], Field(min_length=1)]

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 
 def _safe(text: object) -> str:
     shown = "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in str(text))
-    return shown.encode(sys.stdout.encoding or "ascii", "replace").decode(sys.stdout.encoding or "ascii")
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: str = "") -> None:

@@ -83,7 +83,9 @@ def _key(error: ErrorDetails, document: Any) -> Key:
     """The error's location, without the names that pydantic gives to the members of a union."""
     key = []
     for step in error["loc"]:
-        if (isinstance(document, dict) and step in document) or (isinstance(document, list) and isinstance(step, int)):
+        is_index = isinstance(document, list) and isinstance(step, int)
+        is_key = isinstance(document, dict) and step in document
+        if is_index or is_key:
             document = document[step]
             key.append(step)
         elif error["type"] == "missing":

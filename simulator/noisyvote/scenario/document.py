@@ -18,6 +18,7 @@ MAX_VALUES = 2_000_000  # with aliases expanded
 MAX_DEPTH = 24
 
 _TEXT_A_VALUE = 100  # long text counts as several values, so that aliases cannot multiply it unseen
+_TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels; flatten it"
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,40}(_[0-9]{3}){0,9}")
@@ -58,6 +59,8 @@ def parse(text: bytes | str) -> Any:
         return _Builder(yaml.parse(text, _LOADER)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first
+            raise TextError(_TOO_DEEP, line) from None
         begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise TextError(f"not valid YAML: {error.problem}{begun}; {_mend(str(error.problem))}", line) from None
     except (yaml.reader.ReaderError, UnicodeError) as error:
@@ -69,7 +72,7 @@ def _mend(problem: str) -> str:
     if "escape" in problem or "hex" in problem:
         return "put text with backslashes in 'single quotes'"
     if "mapping values" in problem:
-        return "line the key up with its neighbours, or put text that holds a colon in quotes"
+        return "line the key up with its neighbours, put a plain space after each colon, and quote text that holds one"
     return "check the brackets and quotes, and indent evenly, with spaces and not tabs"
 
 
@@ -89,7 +92,7 @@ def plain(given: Any, other: Callable[[Any], Any] = lambda value: value) -> Any:
         if not isinstance(value, abc.Mapping | list | tuple | range):
             return str(value) if isinstance(value, PathLike) else other(value)
         if depth >= MAX_DEPTH:
-            raise InputError(f"the scenario is nested past the limit of {MAX_DEPTH} levels; flatten it")
+            raise InputError(f"the scenario {_TOO_DEEP}")
         if (room := room - len(value)) < 0:
             raise InputError(f"the scenario expands past the limit of {MAX_VALUES:,} values; shorten it")
         if isinstance(value, abc.Mapping):
@@ -138,7 +141,7 @@ class _Builder:
     def _count(self, values: int, depth: int, event: Any) -> None:
         self._values, self._deepest = self._values + values, max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise TextError(f"is nested past the limit of {MAX_DEPTH} levels; flatten it", _line(event))
+            raise TextError(_TOO_DEEP, _line(event))
         if self._values > MAX_VALUES:
             raise TextError(f"expands past the limit of {MAX_VALUES:,} values; shorten it", _line(event))
 

@@ -61,7 +61,7 @@ class Scenario(Section):
     run: Effort = Field(Effort(), description="How much to simulate.")
     requirements: tuple[Requirement, ...] = Field((), max_length=MAX_ITEMS, description="What the design must meet.")
 
-    @field_validator("gains", "allocation", "timing", "run", mode="before")
+    @field_validator("description", "gains", "allocation", "timing", "run", mode="before")
     @classmethod
     def _null_is_the_default(cls, given: Any, info: ValidationInfo) -> Any:
         return cls.model_fields[str(info.field_name)].default if given is None else given

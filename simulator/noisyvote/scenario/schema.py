@@ -79,3 +79,5 @@ def _add_what_validators_know(top: Schema, definitions: Schema) -> None:
     for keys in (one.get("properties", {}) for one in definitions.values()):
         for key in keys.keys() & {"label", "positive"}:  # a number is read as its text
             keys[key]["anyOf"].append({"type": "number"})
+        if "eigenvectors" in keys:  # the paper's symbol will do
+            keys["M"] = keys["m"] = keys["eigenvectors"]
