@@ -34,8 +34,12 @@ class Awgn(Channel):
     profile: tuple[NonNegative, ...] | None = Field(
         None, description="With `snr_db`: the links' relative variances. Default: equal."
     )
-    variance: NonNegative | tuple[NonNegative, ...] | None = Field(None, description="One number, or one per node.")
-    covariance: tuple[tuple[Number, ...], ...] | None = Field(None, description="A matrix, for correlated links.")
+    variance: NonNegative | tuple[NonNegative, ...] | None = Field(
+        None, description="In output units squared: one number, or one per node."
+    )
+    covariance: tuple[tuple[Number, ...], ...] | None = Field(
+        None, description="A matrix in output units squared, for correlated links."
+    )
 
     @model_validator(mode="after")
     def _one_strength(self) -> "Awgn":

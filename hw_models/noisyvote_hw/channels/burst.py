@@ -27,8 +27,8 @@ class Burst(Channel):
     kind: str = "burst"
     enter: Probability = Field(description="The probability per word of going from good to bad.")
     leave: Probability = Field(description="The probability per word of going from bad to good.")
-    bad_loss: Probability = Field(1, description="The probability of losing a word in the bad state.")
-    good_loss: Probability = Field(0, description="The probability of losing a word in the good state.")
+    bad_loss: Probability = Field(1, description="The probability of losing a word in the bad state. Default: all.")
+    good_loss: Probability = Field(0, description="The probability of losing a word in the good state. Default: none.")
 
     @property
     def bad_share(self) -> float:

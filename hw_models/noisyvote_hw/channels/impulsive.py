@@ -23,7 +23,9 @@ class Impulsive(Channel):
     adds_noise: ClassVar[bool] = True
     kind: str = "impulsive"
     rate: Probability = Field(description="The probability that one word is hit.")
-    variance: NonNegative | tuple[NonNegative, ...] = Field(description="Of an impulse: one number, or one per node.")
+    variance: NonNegative | tuple[NonNegative, ...] = Field(
+        description="Of an impulse, in output units squared: one number, or one per node."
+    )
 
     @property
     def is_inert(self) -> bool:

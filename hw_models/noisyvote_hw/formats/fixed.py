@@ -24,7 +24,9 @@ class Fixed(Format):
         None, ge=-64, le=64, description="Bits after the point. Default: the most at which all training outputs fit."
     )
     rounding: Rounding = Field("nearest_even", description="The default adds no bias; `floor` is plain truncation.")
-    overflow: Literal["saturate", "wrap"] = Field("saturate", description="What a value out of range becomes.")
+    overflow: Literal["saturate", "wrap"] = Field(
+        "saturate", description="What a value out of range becomes. The default keeps its sign."
+    )
     range: Literal["shared", "per_node"] = Field(
         "shared", description="Whether a chosen range is one for all nodes, as on a common bus, or each node's own."
     )

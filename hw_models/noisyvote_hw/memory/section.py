@@ -28,7 +28,9 @@ class Memory(Section):
         description="`rank` codes a feature by its place among the thresholds, which sends no row to a wrong leaf. "
         "`fixed` codes it in equal steps, as a converter would.",
     )
-    protection: layout.Protection = Field("none", description="The code that guards each word.")
+    protection: layout.Protection = Field(
+        "none", description="The code that guards each word. The default is plain RAM."
+    )
     scrub_every_s: float | None = Field(
         None, ge=1e-9, le=1e15, description="Seconds between rewrites from an intact copy. Default: never."
     )

@@ -79,7 +79,12 @@ class Lognormal(Delay):
     """A long right tail, as from stragglers."""
 
     kind: str = "lognormal"
-    sigma: float = Field(1, gt=0, le=3, description="Standard deviation of the delay's logarithm.")
+    sigma: float = Field(
+        1,
+        gt=0,
+        le=3,
+        description="Standard deviation of the delay's logarithm. At 1, one delay in 100 is over six times the mean.",
+    )
 
     def factors(self, keys: Bits, start: int, stop: int) -> Floats:
         return np.exp(self.sigma * draws.normals(keys, start, stop).astype(float) - self.sigma**2 / 2)

@@ -1,0 +1,221 @@
+"""Write docs/reference.md and docs/scenario.schema.json from the scenario's schema.
+
+Run it after changing a key, a kind, a preset or a metric: python scripts/write_reference.py
+"""
+
+import inspect
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from noisyvote.allocation.section import Allocation
+from noisyvote.datasets.section import Data
+from noisyvote.scenario.effort import Effort
+from noisyvote.scenario.metrics import BOUNDS, METRICS
+from noisyvote.scenario.model import Scenario
+from noisyvote.scenario.requirement import Requirement
+from noisyvote.scenario.schema import FAMILIES, SWEEP, Schema, json_schema
+from noisyvote_hw.energy import Energy
+from noisyvote_hw.kinds import Kind
+from noisyvote_hw.memory.section import Memory
+from noisyvote_hw.presets.preset import presets
+from noisyvote_hw.timing.delays import Delay
+from noisyvote_hw.timing.section import Timing
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+
+SECTIONS: dict[str, type[BaseModel]] = {
+    "data": Data,
+    "memory": Memory,
+    "allocation": Allocation,
+    "timing": Timing,
+    "energy": Energy,
+    "run": Effort,
+    "requirements": Requirement,
+}
+UNITS = {  # by how a key's name ends; the first that fits
+    "rate_per_bit_s": "1/(bit s)",
+    "fit_per_mbit": "FIT/Mbit",
+    "offset_per_s": "output/s",
+    "gain_per_s": "1/s",
+    "walk_per_root_s": "output/√s",
+    "_j_per_bit": "J/bit",
+    "_s": "s",
+    "_hz": "Hz",
+    "_db": "dB",
+    "_j": "J",
+    "_w": "W",
+    "bits": "bits",
+    "baud": "bit/s",
+    "variance": "output²",
+    "value": "output",
+    "inferences": "inferences",
+    "window": "inferences",
+    "block": "words",
+}
+NEEDS = {
+    "classification": "classification",
+    "regression": "regression",
+    "faults": "paired runs",
+    "guard": "a guarded combiner",
+    "delays": "delays",
+    "energy": "`energy`",
+    "upsets": "an `upset` fault",
+    "twin": "a robust combiner and its twin",
+}
+NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "true or false", "null": "null"}
+NO_REAL_LIMIT = 1e15
+
+INTRODUCTION = """# Scenario reference
+
+<!-- Written by scripts/write_reference.py. Edit the descriptions in the source, not here. -->
+
+Every key, kind, preset and metric. [Scenarios](scenarios.md) has the rules for writing them. The unit "output" is that
+of a node's output, which for regression is the target's. A default of – means that the key may be left out. Numbers in
+brackets, such as (20), are the papers' equations. Limits of 1e15 and beyond are not shown.
+"""
+
+
+def files() -> dict[str, str]:
+    return {"reference.md": "\n".join(_page()), "scenario.schema.json": json.dumps(json_schema(), indent=1) + "\n"}
+
+
+def _page() -> Iterator[str]:
+    yield INTRODUCTION
+    yield from _overview()
+    for key in Scenario.model_fields:
+        if key in SECTIONS:
+            yield from (f"## {key}\n", _about(SECTIONS[key]), *_keys(SECTIONS[key]))
+        if key in FAMILIES:
+            yield from _family(key, key, FAMILIES[key])
+        if key == "timing":
+            yield from _family("Delays", "delay", Delay)
+    yield from _presets()
+    yield from _metrics()
+
+
+def _overview() -> Iterator[str]:
+    yield from ("## The top level\n", _about(Scenario))
+    rows = [
+        [f"[`{key}`](#{key})" if key in SECTIONS | FAMILIES else f"`{key}`", _need(field), field.description or ""]
+        for key, field in Scenario.model_fields.items()
+    ]
+    yield _table(["Key", "Default", "Meaning"], [*rows, ["[`sweep`](scenarios.md#sweeps)", "–", SWEEP]])
+
+
+def _need(field: Any) -> str:
+    if field.is_required():
+        return "required"
+    return f"`{field.default}`" if isinstance(field.default, int) else "–"
+
+
+def _family(title: str, prefix: str, family: type[Kind]) -> Iterator[str]:
+    """Keys that all its kinds have alike are shown once."""
+    kinds = family.kinds()
+    first, *others = (kind.model_json_schema()["properties"] for kind in kinds.values())
+    common = {key for key in first if all(other.get(key) == first[key] for other in others)}
+    yield f"## {title}\n"
+    yield f"The kinds are {', '.join(f'`{name}`' for name in kinds)}.{' Each has these keys:' if common else ''}\n"
+    yield from _keys(next(iter(kinds.values())), skip=first.keys() - common)
+    for name, kind in kinds.items():
+        yield from (f"### {prefix}: {name}\n", _about(kind), *_keys(kind, skip=common))
+
+
+def _about(model: type) -> str:
+    return inspect.cleandoc(model.__doc__ or "") + "\n"
+
+
+def _keys(model: type[BaseModel], skip: Iterable[str] = ()) -> Iterator[str]:
+    rows = [
+        [f"`{key}`", _values(one), _default(one), _unit(key, one), one["description"]]
+        for key, one in model.model_json_schema()["properties"].items()
+        if key not in ("kind", *skip)
+    ]
+    if rows:
+        yield _table(["Key", "Values", "Default", "Unit", "Meaning"], rows)
+
+
+def _values(schema: Schema) -> str:
+    if "anyOf" in schema:
+        return "; or ".join(_values(one) for one in schema["anyOf"] if one.get("type") != "null")
+    if "$ref" in schema:
+        return "a [delay](#delays)"
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    if schema.get("type") == "array":
+        return f"list of [{_values(schema['items'])}]"
+    if schema.get("format") == "path":
+        return "path"
+    return " ".join([NOUNS.get(schema.get("type", ""), "object"), _range(schema)]).strip()
+
+
+def _range(schema: Schema) -> str:
+    signs = {
+        "minimum": "≥",
+        "exclusiveMinimum": ">",
+        "maximum": "≤",
+        "exclusiveMaximum": "<",
+        "multipleOf": "in steps of",
+    }
+    limits = {word: schema[word] for word in signs if word in schema and abs(schema[word]) < NO_REAL_LIMIT}
+    return ", ".join(f"{signs[word]} {_number(limit)}" for word, limit in limits.items())
+
+
+def _number(value: float) -> str:
+    if value == int(value) and abs(value) < 1e7:
+        return str(int(value))
+    return f"{value:g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+
+
+def _default(schema: Schema) -> str:
+    if "default" not in schema:
+        return "required"
+    if (value := schema["default"]) is None or value == []:
+        return "–"
+    return f"`{_number(value) if isinstance(value, float) else str(value).lower()}`"
+
+
+def _unit(key: str, schema: Schema) -> str:
+    return "" if "enum" in schema else next((unit for ending, unit in UNITS.items() if key.endswith(ending)), "")
+
+
+def _presets() -> Iterator[str]:
+    yield "## Presets\n"
+    for name, preset in presets().items():
+        yield from (f"### {name}\n", preset.description + "\n")
+        rows = [[f"`{path}`", f"`{value}`", preset.sources.get(path, "")] for path, value in _leaves(preset.values)]
+        yield _table(["Key", "Value", "Source"], rows)
+
+
+def _leaves(values: Any, above: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(values, list):
+        values = {item["kind"]: {key: value for key, value in item.items() if key != "kind"} for item in values}
+    for key, value in values.items():
+        if isinstance(value, dict | list):
+            yield from _leaves(value, f"{above}{key}.")
+        else:
+            yield above + key, value if isinstance(value, str) else _number(value)
+
+
+def _metrics() -> Iterator[str]:
+    yield "## Metrics\n"
+    rows = [
+        [f"`{name}`", metric.meaning, NEEDS.get(metric.needs, metric.needs), "yes" if metric.can_be_required else "no"]
+        for name, metric in METRICS.items()
+    ]
+    yield _table(["Metric", "Meaning", "Needs", "Can be required"], rows)
+    bounds = "; ".join(f"`{name}`, {meaning}" for name, meaning in BOUNDS.items())
+    yield f"Bounds on the training rows have no combiner, and stand in the column `theory`:\n{bounds}.\n"
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in (header, ["---"] * len(header), *rows)]
+    return "".join(f"| {line} |\n" for line in lines)
+
+
+if __name__ == "__main__":
+    for name, text in files().items():
+        (DOCS / name).write_text(text, encoding="utf-8")
