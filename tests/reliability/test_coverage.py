@@ -22,9 +22,10 @@ def coverage(scenario, metric, truth):
     [
         ({"channels": [{"kind": "erasure", "rate": 0.1}]}, 1, 0.1),
         ({"channels": [{"kind": "burst", "enter": 0.005, "leave": 0.02}]}, 10, 0.2),
+        ({"channels": [{"kind": "burst", "enter": 0.05, "leave": 0.2}]}, 1, 0.2),
         ({"faults": [{"kind": "crash", "mean_up_s": 3, "mean_down_s": 1}]}, 15, 0.25),
     ],
-    ids=["independent", "bursty", "persistent"],
+    ids=["independent", "bursty", "bursty in one trial", "persistent"],
 )
 def test_intervals_cover_the_truth_and_are_no_wider_than_that_needs(tmp_path, effects, trials, truth):
     scenario = perfect(tmp_path, 1, **effects) | {"run": {"trials": trials, "inferences": 2000, "paired_inferences": 0}}

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import noisyvote
-from noisyvote.reliability.tradeoffs import crossing, pareto
+from noisyvote.reliability.crossings import crossing
+from noisyvote.reliability.tradeoffs import pareto
 from support.scenarios import recorded, stumps
 
 
@@ -20,6 +22,16 @@ def test_crossings_are_exact_on_an_exponential():
     assert crossing(xs, np.exp(-xs), np.exp(-2.5)) == pytest.approx(2.5)
     assert crossing(xs, np.exp(-xs), 1e-3) is None
     assert crossing(xs, np.exp(-xs), 2) is None
+
+
+@pytest.mark.parametrize("snr_db", [-27, -16.8, -8, -2, 3])
+def test_an_error_curve_is_read_to_a_tenth_of_a_decibel_from_steps_of_five(snr_db):
+    def error(decibels):
+        margins = np.linspace(0.2, 3, 50)[:, None]
+        return norm.sf(margins * 10 ** (np.asarray(decibels) / 20)).mean(axis=0)
+
+    swept = np.arange(-30.0, 11, 5)
+    assert crossing(swept, error(swept), error([snr_db])[0], is_rate=True) == pytest.approx(snr_db, abs=0.1)
 
 
 @pytest.mark.parametrize("trials", [1, 8])

@@ -1,15 +1,19 @@
 """What a sweep shows across its points: SNR saved, the least that reaches a target, and Pareto fronts."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from noisyvote.reliability import intervals
+from noisyvote.reliability.crossings import crossing
 from noisyvote.reliability.estimates import Figure
 from noisyvote.reliability.findings import Finding
 from noisyvote.reliability.intervals import Estimate
+from noisyvote.scenario.metrics import METRICS
 from noisyvote_hw.arrays import Flags, Floats
 
 COSTS = {  # in the order in which they decide which point is the cheapest
@@ -27,7 +31,7 @@ class Reach(NamedTuple):
 
     is_most: bool
     shown: float | None  # among the swept values, by the whole interval
-    crossing: float | None  # where the line between the measured values meets the target
+    crossing: float | None  # where a curve through the measured values meets the target
 
 
 def numeric_paths(findings: Sequence[Finding]) -> list[str]:
@@ -53,21 +57,14 @@ def _brief(paths: list[str]) -> dict[str, str]:
     return {path: rests[path] if is_clear[path] else path for path in paths}
 
 
-def crossing(xs: Floats, ys: Floats, target: float) -> float | None:
-    """The first x at which y falls to the target, with log y taken as straight between the points."""
-    if not len(below := np.flatnonzero(ys <= target)) or target <= 0:
-        return None
-    if (at := below[0]) == 0 or ys[at] <= 0:
-        return float(xs[at]) if ys[at] == target else None
-    return float(np.interp(np.log(target), np.log(ys[[at, at - 1]]), xs[[at, at - 1]]))
-
-
 def reach(curve: Sequence[Finding], path: str, combiner: str, metric: str, target: float) -> Reach:
     found = [(float(one.plan.values[path]), *estimate) for one in curve if (estimate := one.estimate(combiner, metric))]
     rises = bool(found) and found[-1][1] > found[0][1]
     xs, values, _, highs = np.reshape(found[::-1] if rises else found, (-1, 4)).T
-    within = xs[highs <= target]
-    return Reach(rises, float(within[0]) if len(within) else None, crossing(xs, values, target))
+    within, by_ratio = xs[highs <= target], not path.endswith("_db") and bool((xs > 0).all())
+    crosses = crossing(np.log(xs) if by_ratio else xs, values, target, METRICS[metric].is_rate)
+    crosses = math.exp(crosses) if by_ratio and crosses is not None else crosses
+    return Reach(rises, float(within[0]) if len(within) else None, crosses)
 
 
 def snr_saved(findings: Sequence[Finding], metric: str) -> Iterator[tuple[Finding, Figure]]:
@@ -82,18 +79,25 @@ def snr_saved(findings: Sequence[Finding], metric: str) -> Iterator[tuple[Findin
 
 
 def _needed(curve: Sequence[Finding], snrs: Floats, twin: str, metric: str, at: Finding, own: str) -> Estimate | None:
-    """The SNR at which the twin matches this result. A jackknife over the trials keeps them paired."""
+    """The SNR at which the twin matches this result.
+
+    A jackknife over the trials keeps them paired. The doubt of interpolating is added: half of what a straight line
+    would change.
+    """
+    read = partial(crossing, snrs, is_rate=METRICS[metric].is_rate)
     mine, theirs = at.estimate(own, metric), np.array([one.estimate(twin, metric) for one in curve])
-    if mine is None or (value := crossing(snrs, theirs[:, 0], mine.value)) is None:
+    if mine is None or (value := read(theirs[:, 0], mine.value)) is None:
         return None
+    low, high = read(theirs[:, 1], mine.high), read(theirs[:, 2], mine.low)
+    found = Estimate(value, -np.inf if low is None else min(low, value), np.inf if high is None else max(high, value))
     groups = len(at.grouped[own])
     if groups > 1 and all(len(one.grouped[twin]) == groups for one in curve):
         table = np.array([*(one.grouped[twin] for one in curve), at.grouped[own]])
         without = (table.sum(axis=1, keepdims=True) - table) / (groups - 1)
-        if None not in (left_out := [crossing(snrs, column[:-1], column[-1]) for column in without.T]):
-            return intervals.jackknife(value, np.array(left_out, float))
-    low, high = crossing(snrs, theirs[:, 1], mine.high), crossing(snrs, theirs[:, 2], mine.low)
-    return Estimate(value, -np.inf if low is None else low, np.inf if high is None else high)
+        if None not in (left_out := [read(column[:-1], column[-1], is_straight=True) for column in without.T]):
+            found = intervals.jackknife(value, np.array(left_out, float))
+    doubt = abs((read(theirs[:, 0], mine.value, is_straight=True) or value) - value) / 2
+    return Estimate(value, found.low - doubt, found.high + doubt)
 
 
 def pareto(costs: Floats, losses: Floats) -> Flags:

@@ -14,7 +14,7 @@ from noisyvote.reliability.plan import Plan
 from noisyvote.scenario.metrics import METRICS
 from noisyvote_hw.arrays import Floats
 
-_LEAST_SLICES = 8
+_MEMORY = 0.2  # a guard's persistence is how far back it looks, which needs less spacing than a mean duration does
 _NEGLIGIBLE = 1e-4  # a chance that a trial meets any upset at all
 
 
@@ -99,7 +99,7 @@ class Trials:
 
     def dependence(self, k: int | None = None, by_row: bool = False) -> Dependence:
         """For combiner k's results, or for the hardware's."""
-        persistence = max(self.lasting.persistence, 0 if k is None else self.plan.combiners[k].persistence)
+        persistence = max(self.lasting.persistence, 0 if k is None else _MEMORY * self.plan.combiners[k].persistence)
         rows = self._rows if by_row and self.plan.design_varies else math.inf
         return Dependence(persistence, self.plan.design_varies, rows)
 
@@ -111,7 +111,9 @@ class Trials:
         if series.is_still:
             is_fixed = not self.plan.design_varies
             return Estimate.exact(series.mean) if is_fixed else over(series.sums, dependence._replace(persistence=0))
-        value, low, high = over(series.sums, dependence)
+        batches = self._batches(series, dependence) if dependence.persistence else None
+        _, low, high = over(series.sums if batches is None else _as_sums(batches, series.sums[0]), dependence)
+        value, low, high = series.mean, min(low, series.mean), max(high, series.mean)
         if is_rate:
             return Estimate(value, low, max(high, value + (1 - value) * self.lasting.unseen))
         return Estimate(value, low, math.inf if self.lasting.is_blind else high)
@@ -124,9 +126,19 @@ class Trials:
             return None
         if series.is_still:
             return np.array([series.mean])
+        slowest = max(range(len(self.plan.combiners)), key=lambda k: self.plan.combiners[k].persistence)
+        return self._batches(series, self.dependence(slowest))
+
+    def _batches(self, series: Series, dependence: Dependence) -> Floats | None:
+        """The means of equal stretches of a lone trial, if enough of them outlast whatever persists."""
+        if len(self) > 1 or self.plan.design_varies:
+            return None
         (only,) = series.sums
-        looks = self.dependence(series.k).looks(np.array([float(only.n)]))
-        return np.array(only.slices) if looks >= len(only.slices) >= _LEAST_SLICES else None
+        count = min(len(only.slices), int(dependence.looks(np.array([float(only.n)]))))
+        if count < ENOUGH_TRIALS:
+            return None
+        each = len(only.slices) // count
+        return np.reshape(only.slices[: count * each], (count, each)).mean(axis=1)
 
     def contrast(self, metric: str, *terms: tuple[float, Series]) -> Estimate:
         """A paired sum of means, each with its factor. Without replicates their own intervals are added."""
@@ -137,6 +149,14 @@ class Trials:
             return intervals.of_replicates(value, paired) if len(paired) > 1 else Estimate.exact(value)
         ends = [sorted(factor * end for end in self.estimate(metric, series)[1:]) for factor, series in terms]
         return Estimate(value, *np.sum(ends, axis=0).tolist())
+
+
+def _as_sums(means: Floats, whole: Sum) -> list[Sum]:
+    """Stretches as if they were trials, scaled to the whole's mean, as they may leave its end out."""
+    if not means.any():
+        return [whole]
+    n, shares = whole.n // len(means), means / means.mean()
+    return [Sum(n=n, total=n * whole.mean * share, squares=whole.squares / len(means)) for share in shares]
 
 
 def _span(persistence: float | None) -> float:

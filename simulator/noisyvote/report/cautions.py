@@ -36,7 +36,7 @@ def _of(finding: Finding) -> Iterator[str]:
         return
     yield from _of_faults(finding)
     if finding.trials == 1 and finding.persists:
-        yield "One trial cannot give a proper interval where faults persist, so these are cautious; run 20 trials."
+        yield "One trial cannot give an interval over trials, which faults that persist call for; run 20 or more."
     elif finding.trials == 1 and plan.design_varies:
         yield "One trial cannot give an interval over splits and trainings, so these are for its model; run 20 trials."
     if finding.counts["nodes.overflows"]:
