@@ -39,7 +39,9 @@ class Budgeted(Gains):
         "gain",
         description="`gain` limits Σg², as the classification paper does. `power` limits Σg²E[h²], what is sent.",
     )
-    budget: Positive | None = Field(None, description="The limit. Default: what gains of 1 use.")
+    budget: Positive | None = Field(
+        None, description="The limit; under `power`, in the outputs' unit squared. Default: what gains of 1 use."
+    )
     min_gain: NonNegative | tuple[NonNegative, ...] = Field(
         0, description="One number, or one per node. Above 0 it keeps a node on, as a spare."
     )

@@ -24,7 +24,7 @@ class Allocation(Section):
         description="`importance` minimises Σ weight² × quantisation error. `equal` is the even split.",
     )
     min_bits: int = Field(2, ge=1, le=32, description="The shortest word. 2 is the least that can hold both signs.")
-    max_bits: int = Field(16, ge=1, le=32, description="The longest word.")
+    max_bits: int = Field(16, ge=1, le=32, description="The longest word. Past 16, rounding hardly matters.")
 
     def check(self, size: int, word: Format | None) -> None:
         if self.total_bits is None:

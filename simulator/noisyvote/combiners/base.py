@@ -47,7 +47,9 @@ class FittedCombiner(Combiner):
     """A combiner that learns from the training rows."""
 
     calibrate: bool = Field(
-        False, description="Fit to moments measured in a pilot run with the faults on, and not to the declared noise."
+        False,
+        description="Fit to moments measured in a pilot run with the faults on, and not to the declared noise. "
+        "The papers know only the noise.",
     )
 
     @property

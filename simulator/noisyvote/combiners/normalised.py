@@ -32,7 +32,9 @@ class Normalised(FittedCombiner):
     rule: Literal["exact", "eigenvector"] = Field(
         "exact", description="`exact` is the true minimiser. `eigenvector` is the rule as printed, which is not."
     )
-    eigenvectors: int = Field(1, ge=1, description="The paper's M: how many of the least eigenvectors to average.")
+    eigenvectors: int = Field(
+        1, ge=1, description="The paper's M: how many of the least eigenvectors to average. 1 is its (12)."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -20,9 +20,11 @@ class Reweighted(FittedCombiner):
         "lbfgs", description="`momentum` is the paper's Algorithm 1. L-BFGS is quicker and does not stall at high SNR."
     )
     steps: int = Field(100, ge=1, le=10**6, description="Algorithm 1's most steps; 100 suffice on the paper's sets.")
-    learning_rate: float = Field(0.1, gt=0, le=1e6, description="Algorithm 1's η.")
-    momentum: float = Field(0.9, ge=0, lt=1, description="Algorithm 1's γ.")
-    tolerance: float = Field(1e-9, ge=0, description="Algorithm 1's τ: it stops when the mismatch moves by less.")
+    learning_rate: float = Field(0.1, gt=0, le=1e6, description="Algorithm 1's η; 0.1 converges on those sets.")
+    momentum: float = Field(0.9, ge=0, lt=1, description="Algorithm 1's γ; 0.9 is the usual choice.")
+    tolerance: float = Field(
+        1e-9, ge=0, description="Algorithm 1's τ: it stops when the mismatch moves by less. Larger stops it too soon."
+    )
 
     def fit(self, evidence: Evidence) -> LinearRule:
         from noisyvote.theory.reweighting import by_lbfgs, by_momentum

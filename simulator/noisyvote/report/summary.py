@@ -131,6 +131,8 @@ def _failure_rate(stored: Stored, finding: Finding) -> Iterator[str]:
         f"At {number(injection.fit_per_mbit)} FIT/Mbit, silent failures come to {interval(fit)} FIT, an MTTF of "
         f"{wording.mttf(fit)}, and flagged ones to {interval(flagged)} FIT."
     )
+    if fit.value and not own.silent_bits[k]:
+        yield "The silent ones come from several upset bits in one word."
     if fit.high < _OUTWEIGHED_FIT:
         yield "That counts the model's memory alone: at this level, the fault sites that are not modelled will decide."
 
