@@ -22,7 +22,7 @@ _CAMPAIGN = {
     "combiners": ["unweighted", "reweighted"],
 }
 _TINY = with_effort(_CAMPAIGN, trials=2, inferences=1000)
-_LONG_S = 40
+_LONG_S = 40  # of one worker's time
 
 _COMMAND = (sys.executable, "-c", "from noisyvote.cli.main import main; main()")
 # A process's peak counts its parent's size at the fork, so a small parent stands in between.
@@ -61,6 +61,7 @@ def scaling() -> Rows:
         "10 → 100 points": lambda by: usual | {"sweep": {"channels.awgn.snr_db": [k / 10 for k in range(10 * by)]}},
         "5 → 50 M inferences": lambda by: with_effort(usual, trials=1, inferences=5_000_000 * by),
     }
+    run_s(usual)  # loads the kernels
     for name, sized in sizes.items():
         yield _growth(name, sized(1), sized(10))
     outputs = np.random.default_rng(1).uniform(-1, 1, (100_000, 30))
@@ -71,7 +72,7 @@ def scaling() -> Rows:
 
 
 def _growth(name: str, usual: Scenario, larger: Scenario) -> tuple[str, ...]:
-    usual_s, larger_s = run_s(usual, rounds=2), run_s(larger)
+    usual_s, larger_s = run_s(usual), run_s(larger)
     return name, f"{usual_s:.2f}", f"{larger_s:.2f}", f"{larger_s / usual_s:.1f}×"
 
 

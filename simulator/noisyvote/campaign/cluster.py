@@ -1,5 +1,6 @@
 """Running on a Dask cluster, whose workers need noisyvote and none of the user's files."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -46,8 +47,14 @@ class Cluster:
                 yield done
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._client.close()
+        """Quietly: a client that is trying to reach a lost scheduler logs a traceback as it stops."""
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            with suppress(OSError):
+                self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     def _check_workers(self) -> None:
         address = self._address
