@@ -79,7 +79,7 @@ class Effect(Placed):
     injects: ClassVar[str] = "words changed"  # what its count counts
     independent: ClassVar[bool] = False  # True if it treats every inference alike, and apart from all others
 
-    onset_s: Seconds = Field(0, description="Seconds into each trial at which it begins.")
+    onset_s: Seconds = Field(0, description="Seconds into each trial at which it begins. Default: from the start.")
     end_s: Seconds | None = Field(None, description="Seconds into each trial at which it ends. Default: never.")
 
     @model_validator(mode="after")
@@ -115,15 +115,18 @@ class Effect(Placed):
 
     def apply(self, words: Words) -> Floats:
         """The words after this effect, in the shape of `words.values`. NaN loses a word."""
-        raise InputError(f"{type(self).__name__} needs a method apply(self, words)", "kind")
+        raise NotImplementedError
 
     def stage(self, site: Site) -> Stage | None:
         """What to do to each tile of one trial. It may carry state from one tile to the next."""
-        scale = self._scale(site)
+        if type(self).apply is Effect.apply:
+            raise InputError(f"the plug-in {self.kind} needs a method apply(self, words)", self.family(), self.name)
+        gains = self._scale(site)
         own = self.model_copy(deep=True)  # so that a plug-in's private state starts afresh in each trial
 
         def act(tile: Tile, window: Window) -> int:
             before = tile.words(site.nodes)
+            scale = gains if tile.noise_scale is None else gains / tile.noise_scale[site.nodes]  # as faded
             after = own._checked(Words(before * scale, site, tile, window))
             return tile.set_words(site.nodes, np.where(after == before * scale, before, after / scale))
 
@@ -134,11 +137,16 @@ class Effect(Placed):
         return 1.0
 
     def _checked(self, words: Words) -> Floats:
+        wanted, key = words.values.shape, (self.family(), self.name)
         try:
-            return np.asarray(self.apply(words), float).reshape(words.values.shape)
+            after = np.asarray(self.apply(words), float)
         except Exception as error:
-            shape = "apply must return an array shaped like words.values"
-            raise InputError(f"the plug-in {self.kind} failed ({type(error).__name__}: {error}); {shape}") from error
+            cause = f"the plug-in {self.kind} failed ({type(error).__name__}: {error})"
+            raise InputError(f"{cause}; mend its apply", *key) from error
+        if after.shape != wanted:
+            cause = f"the plug-in {self.kind} returned the shape {after.shape}"
+            raise InputError(f"{cause}; apply must return an array shaped like words.values, {wanted}", *key)
+        return after
 
     def _one_each(self, key: str, size: int) -> None:
         """Refuse a list under `key` that is not one value for each of the effect's nodes."""

@@ -8,7 +8,7 @@ from noisyvote_hw.schema import NonNegative, Section
 
 
 class Energy(Section):
-    """What the nodes spend. A node that is switched off spends nothing, and one that is down only idles."""
+    """What the nodes spend. A node that is switched off spends nothing, and one that is down idles and scrubs."""
 
     compute_j: NonNegative = Field(0, description="Joules for one node to compute one output.")
     link_j_per_bit: NonNegative = Field(

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
-import simpy
 from simpy.events import ProcessGenerator
 
 from noisyvote_hw.arrays import Flags, Floats, Ints, Singles
@@ -36,7 +35,7 @@ class Sender(NamedTuple):
     codec: Codec | None
     exact: Floats  # the sound node's output on each row
     nominal: Floats  # the word for it
-    overflowed: Flags  # where that output is out of the format's range
+    overflowed: Flags | None  # where that output is out of the format's range, if anywhere
     sendable: bool  # whether every such word is a finite number
 
 
@@ -49,18 +48,18 @@ class Node:
         self.index = index
         self.counts: Counter[str] = Counter()
         self._clock, self._sender, self._core, self._scrub_ticks = clock, sender, core, scrub_ticks
-        self._overflows = bool(sender.overflowed.any())
         self._reached = start
         self._spans: list[Span] = []
         self._crashes = 0  # how many faults hold it down
         self._scrub_due = False
 
-    def run(self, fusion: simpy.Store) -> ProcessGenerator:
+    def run(self, inbox: list[Span]) -> ProcessGenerator:
+        """At the end of each window, put what was sent in it into the fusion process's inbox."""
         while True:
             window = yield self._clock.window_ends
             self._advance(window.stop)
-            spans, self._spans = self._spans, []
-            fusion.put((window, spans))
+            inbox += self._spans
+            self._spans.clear()
 
     def crash(self) -> None:
         self._advance(self._clock.index)
@@ -99,14 +98,14 @@ class Node:
         self.counts["computed"] += stop - start
         if outputs is not None or not self._sender.sendable:
             self._spans.append(self._send(outputs, start, stop))
-        elif self._overflows:
+        elif self._sender.overflowed is not None:
             self._count("overflows", self._sender.overflowed[self._rows(start, stop)], stop - start)
 
     def _send(self, outputs: Outputs | None, start: int, stop: int) -> Span:
         values, compute_ticks = outputs or Outputs(self._sender.exact[self._rows(start, stop)])
         words, overflowed = quantise(self._sender.codec, values, self.index)
         flagged = np.isnan(values)
-        deviation = (words - self._sender.nominal.take(np.arange(start, start + len(words)) % self._size)).astype("f4")
+        deviation = (words - self._sender.nominal[np.arange(start, start + len(words)) % self._size]).astype(np.float32)
         deviation[flagged] = np.nan
         self._count("overflows", overflowed, stop - start)
         self._count("non_finite", np.isnan(words) & ~flagged, stop - start)

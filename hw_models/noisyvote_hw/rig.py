@@ -55,6 +55,14 @@ class Rig:
         """The same hardware in virtual time."""
         return replace(self, timing=self.timing.model_copy(update={"pacing": "lockstep"}))
 
+    def relinked(self, links: Ints) -> "Rig":
+        """The same hardware with each node on another link, which brings its delay along."""
+        timing, delay = self.timing, self.timing.link
+        if delay is not None and isinstance(delay.mean_s, tuple):
+            moved = delay.model_copy(update={"mean_s": tuple(delay.means_s(self.size)[links].tolist())})
+            timing = timing.model_copy(update={"link": moved})
+        return replace(self, links=links, timing=timing)
+
     @cached_property
     def _quantised(self) -> tuple[Floats, Flags]:
         return quantise(self.codec, self.outputs)
@@ -65,10 +73,12 @@ class Rig:
         words, _ = self._quantised
         return Nominal(np.where(np.isnan(words), self.centre, words), self.centre)
 
-    def sender(self, node: int) -> Sender:
+    def senders(self) -> list[Sender]:
         words, overflowed = self._quantised
-        sendable = not np.isnan(words[node]).any()
-        return Sender(self.codec, self.outputs[node], self.nominal.words[node], overflowed[node], sendable)
+        overflows = [marks if marks.any() else None for marks in overflowed]
+        are_finite = [bool(np.isfinite(own).all()) for own in words]
+        each = zip(self.outputs, self.nominal.words, overflows, are_finite, strict=True)
+        return [Sender(self.codec, *own) for own in each]
 
     def effects(self) -> list[tuple[Effect, Site]]:
         """The faults and channels that have something to act on, in the order in which they act."""

@@ -1,5 +1,6 @@
 description: >-
   Thirty sensor nodes on links of three qualities share a power budget. How much does each policy need?
+  `optimal` gains are the best for the unweighted sum, and `joint` for the weighted one.
 
 seed: 1
 data: {name: breast_cancer}
@@ -9,7 +10,7 @@ gains: {kind: uniform, constraint: power}
 channels:
   - kind: awgn
     variance: [1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16, 1, 4, 16]
-combiners: [reweighted]
+combiners: [unweighted, reweighted]
 run: {trials: 20, inferences: 10000}
 
 sweep:

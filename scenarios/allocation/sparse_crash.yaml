@@ -1,13 +1,13 @@
 description: >-
-  Joint gains put the power into a few nodes, and node 0 is the chief of them. This is what its crash costs,
-  and what a floor under the gains buys back.
+  Joint gains put the power into a few nodes, and node 0 is the chief of them. This is what its crash costs.
+  A floor under the gains keeps spares on, which pay off once the weights are fitted anew to the survivors.
 
 seed: 1
 data: {name: breast_cancer}
 ensemble: {kind: real_adaboost, size: 60}
 channels:
   - {kind: awgn, snr_db: -10}
-combiners: [reweighted, guarded]
+combiners: [reweighted, guarded, {kind: reweighted, calibrate: true, label: refitted}]
 run: {trials: 20, inferences: 10000}
 
 sweep:

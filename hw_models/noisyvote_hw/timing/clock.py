@@ -29,7 +29,7 @@ class Window(NamedTuple):
 
     def arrivals(self, start: int, stop: int) -> Ints:
         if self.drawn is None:
-            return (np.arange(start, stop) * self.period).astype(np.int64)
+            return np.rint(np.arange(start, stop) * self.period).astype(np.int64)
         return self.drawn[start - self.start : stop - self.start]
 
     def index_at(self, tick: int) -> int:
@@ -37,7 +37,7 @@ class Window(NamedTuple):
         if self.drawn is not None:
             return self.start + int(np.searchsorted(self.drawn, tick))
         index = max(self.start, math.ceil(tick / self.period) - 1)
-        while index < self.stop and int(index * self.period) < tick:
+        while index < self.stop and round(index * self.period) < tick:
             index += 1
         return min(index, self.stop)
 

@@ -19,8 +19,16 @@ AnyDelay = Annotated[SerializeAsAny[Delay], BeforeValidator(Delay.parse)]
 class Timing(Section):
     """When inferences arrive and how long they take. A node serves in order of arrival, late work too."""
 
-    rate_hz: float = Field(1000, ge=1e-6, le=1e8, description="Inferences a second. It sets a trial's length in time.")
-    arrivals: Literal["periodic", "poisson"] = Field("periodic", description="All nodes get each input at once.")
+    rate_hz: float = Field(
+        1000,
+        ge=1e-6,
+        le=1e8,
+        description="Inferences a second. It sets a trial's length in time; by default one a millisecond.",
+    )
+    arrivals: Literal["periodic", "poisson"] = Field(
+        "periodic",
+        description="`periodic` as from a sensor, or `poisson` as requests. All nodes get each input at once.",
+    )
     compute: AnyDelay | None = Field(None, description="A node's service time. Default: none.")
     link: AnyDelay | None = Field(None, description="A word's time on its link, which has no queue. Default: none.")
     deadline_s: Seconds | None = Field(
@@ -31,6 +39,10 @@ class Timing(Section):
         description="`lockstep` runs in virtual time and repeats exactly. `wall_clock` holds the run to real time, "
         "and reports how far it lagged.",
     )
+
+    @property
+    def is_paced(self) -> bool:
+        return self.pacing == "wall_clock"
 
     def check(self, size: int, inferences: int) -> None:
         for key, delay in (("compute", self.compute), ("link", self.link)):
@@ -45,8 +57,9 @@ class Timing(Section):
 
     def queues(self) -> bool:
         """Whether an inference can find a node busy."""
-        steady = self.arrivals == "periodic" and isinstance(self.compute, Constant)
-        return self.load_factor() > (1 if steady else 0)
+        if self.arrivals == "periodic" and isinstance(self.compute, Constant):
+            return ticks(float(np.max(self.compute.mean_s))) > TICKS_PER_S / self.rate_hz + 1e-6
+        return self.load_factor() > 0
 
     def persistence(self) -> float:
         """A queue's relaxation time in inferences, as for M/M/1, lengthened for service with a longer tail."""
@@ -64,15 +77,14 @@ class Timing(Section):
         spare = ticks(self.deadline_s) - np.rint(compute_s * TICKS_PER_S)
         if not self.queues():
             if self.link is None or link_is_constant:
-                return law.lose_each(nodes, 1.0 * (np.rint(link_s * TICKS_PER_S) > spare))
+                return law.lose_each(nodes, (np.rint(link_s * TICKS_PER_S) > spare).astype(float))
             factors = np.maximum(spare, 0) / np.maximum(link_s * TICKS_PER_S, 1e-9)
             late = np.where(link_s > 0, self.link.chance_above(factors), 0)
             return law.lose_each(nodes, np.where(spare < 0, 1, late))
         is_mm1 = self.arrivals == "poisson" and isinstance(self.compute, Exponential) and self.load_factor() < 1
         if is_mm1 and link_is_constant and len(nodes) == 1 and compute_s[0] > 0 and not law.losses:
-            return law.lose_each(
-                nodes, np.exp((self.rate_hz - 1 / compute_s) * np.maximum(self.deadline_s - link_s, 0))
-            )
+            spare_hz, allowed_s = 1 / compute_s - self.rate_hz, np.maximum(self.deadline_s - link_s, 0)
+            return law.lose_each(nodes, np.exp(-spare_hz * allowed_s))
         return law.forget_losses("queues that share their arrivals have no closed form")
 
     @staticmethod

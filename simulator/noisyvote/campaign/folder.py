@@ -13,10 +13,12 @@ from pydantic import ValidationError
 
 from noisyvote.campaign.manifest import FORMAT_VERSION, Manifest
 from noisyvote.campaign.store import Store, opened
+from noisyvote.scenario.metrics import METRICS
 from noisyvote_hw.errors import InputError
 
 TABLES = ("results", "weights", "comparisons", "budget", "requirements", "theory", "bits", "fit")
 _RESULTS = ("report.html", *(f"{name}.csv" for name in TABLES))
+_FIGURES = {"budget", "budget_by_point", "timeline", "predictions", "bits", "pareto", "policies", "weights", *METRICS}
 _MANIFEST, _STORE = "run.json", "store.sqlite"
 
 
@@ -88,13 +90,21 @@ class Folder:
         return aside
 
     def _files(self) -> list[Path]:
-        """Those with a run's names. A figure is an SVG with its PDF.
+        """Those with a run's names. The manifest is last, so that a move that was cut short is taken up again."""
+        return [*self._figures(), *(file for name in (*_RESULTS, _MANIFEST) if (file := self.path / name).exists())]
 
-        The manifest is last, so that a move that was cut short is taken up again.
-        """
-        drawn = [svg for svg in sorted(self.path.glob("figures/*.svg")) if svg.with_suffix(".pdf").exists()]
-        figures = [svg.with_suffix(suffix) for svg in drawn for suffix in (".svg", ".pdf")]
-        return [*figures, *(file for name in (*_RESULTS, _MANIFEST) if (file := self.path / name).exists())]
+    def _figures(self) -> list[Path]:
+        found = sorted(self.path.glob("figures/*"))
+        return [file for file in found if file.stem in _FIGURES and file.suffix in (".svg", ".pdf")]
+
+    def write_figures(self, files: dict[str, bytes]) -> None:
+        """In place of the figures that were there."""
+        assert all(Path(name).stem in _FIGURES for name in files)
+        for file in self._figures():
+            file.unlink()
+        (self.path / "figures").mkdir(exist_ok=True)
+        for name, content in files.items():
+            (self.path / "figures" / name).write_bytes(content)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[IO[str]]:

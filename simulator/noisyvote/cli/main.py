@@ -1,5 +1,8 @@
 """The `noisyvote` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
+import logging
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -132,6 +135,9 @@ app.add_typer(device.app, name="device")
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # importing the libraries, and taking them down again, would spend seconds in collections
+    atexit.register(gc.freeze)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it copes with a home that cannot be written, but says so
     try:
         app(prog_name="noisyvote")
     except InputError as error:

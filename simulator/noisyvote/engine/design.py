@@ -67,9 +67,8 @@ def prepare(scenario: Scenario, model: Model, trial: int) -> Bench:
     fitted = []
     for combiner in scenario.combiners:
         with under("combiners", combiner.name):
-            fitted.append(
-                Fitted(combiner.fit(calibrated if combiner.needs_pilot else declared), combiner.is_told_faults)
-            )
+            rule = combiner.fit(calibrated if combiner.needs_pilot else declared)
+        fitted.append(Fitted(rule, combiner.is_told_faults))
     rig = replace(rig, outputs=loaded.evaluation.outputs, inputs=loaded.evaluation.inputs)
     return Bench(scenario, model, truth, rig, declared, fitted)
 
@@ -117,7 +116,7 @@ def _with_links(evidence: Evidence, link_noise: Floats, gains: Floats) -> Eviden
 def _allocated(scenario: Scenario, model: Model, truth: Truth, rig: Rig) -> Rig:
     """Links, then bits, then gains."""
     if scenario.allocation.links == "best":
-        rig = replace(rig, links=_links(scenario, _foreseen(scenario, model, truth, rig), rig.link_noise()))
+        rig = rig.relinked(_links(scenario, _foreseen(scenario, model, truth, rig), rig.link_noise()))
     if scenario.allocation.total_bits is not None and scenario.allocation.bits == "importance":
         assert scenario.format is not None
         unrounded = replace(_evidence(model, rig), words=rig.outputs)
@@ -167,11 +166,10 @@ def _links(scenario: Scenario, evidence: Evidence, link_noise: Floats) -> Ints:
 
 def _bits(scenario: Scenario, outputs: Floats, weights: Floats) -> Ints:
     shares, size = scenario.allocation, len(outputs)
-    assert scenario.format is not None and shares.total_bits is not None
-    codecs = (
-        scenario.format.codec(outputs, np.full(size, bits)) for bits in range(shares.min_bits, shares.max_bits + 1)
-    )
+    assert scenario.format is not None
+    assert shares.total_bits is not None
+    lengths = range(shares.min_bits, shares.max_bits + 1)
+    codecs = (scenario.format.codec(outputs, np.full(size, bits)) for bits in lengths)
     errors = np.column_stack([np.square(quantise(codec, outputs)[0] - outputs).mean(axis=1) for codec in codecs])
-    return shares.min_bits + share_bits(
-        np.square(weights)[:, None] * errors, shares.total_bits - size * shares.min_bits
-    )
+    harm, spare = np.square(weights)[:, None] * errors, shares.total_bits - size * shares.min_bits
+    return shares.min_bits + share_bits(harm, spare)

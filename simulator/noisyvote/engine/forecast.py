@@ -1,108 +1,203 @@
 """The `theory` column: closed forms on a trial's own rows, wherever the words' law is known."""
 
 import math
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import gammaln, ndtr, xlogy
 
-from noisyvote.combiners.rule import LinearRule
+from noisyvote.combiners.base import Combiner
+from noisyvote.combiners.majority import Majority
+from noisyvote.combiners.rule import LinearRule, Rule
 from noisyvote.engine.design import Bench
-from noisyvote.engine.fusion import Fitted, sums_of
+from noisyvote.engine.fusion import scores
+from noisyvote.engine.losses import Losses
 from noisyvote.engine.tally import Forecast
-from noisyvote.engine.truth import Truth
+from noisyvote.engine.weighing import sums_of
 from noisyvote.theory.classification import bounds, disagreement
 from noisyvote.theory.regression import expected_absolute
 from noisyvote_hw.arrays import Flags, Floats
 
-_MOST_TERMS = 2**20  # patterns of lost words, times rows or nodes
-_MOST_SHARED = 10  # events that each lose several nodes' words
+_MOST_WORDS = 2**21  # that a rule is tried on, or that votes are counted over
+_NOT_GAUSSIAN = "the noise is not Gaussian"
+_TOO_MANY = "there are too many patterns of lost words"
 
-Event = tuple[Flags, float]  # which of the live nodes' words it loses, and its probability
+
+class Mixture(NamedTuple):
+    """A result's law, as cases that exclude each other. The moments broadcast to (cases, rows)."""
+
+    chances: Floats
+    means: Floats
+    variances: Floats | float = 0.0
+    tails: Floats | float = 0.0  # about how far the fourth moment exceeds a Gaussian's
+
+    def mean_of(self, values: Floats) -> float:
+        return float(self.chances @ values.mean(axis=1))
 
 
 class Forecaster:
     def __init__(self, bench: Bench) -> None:
-        self._bench, self._truth, self._live = bench, bench.truth, bench.rig.live
-        self._law = law = bench.rig.law()
-        self._gaussian = law.gaussian[np.ix_(self._live, self._live)]
-        self._shared: list[Event] = []
-        alone = np.zeros(bench.rig.size)
-        for nodes, chance in law.losses:
-            if len(nodes) == 1:
-                alone[nodes] += (1 - alone[nodes]) * chance
-            else:
-                self._shared.append((np.isin(self._live, nodes), chance))
-        self._alone = alone[self._live]  # the chance of each word being lost by itself
+        law, live = bench.rig.law(), bench.rig.live
+        self._bench, self._truth = bench, bench.truth
+        self._losses, self._unknown = Losses(law, live), law.values_unknown
+        self._nominal, self._mean = bench.rig.nominal.words[live], law.mean[live]
+        self._gaussian = law.gaussian[np.ix_(live, live)]
+        self._variance, self._fourth = law.variance[live], law.fourth[live]
 
-    def of(self, fitted: Fitted, is_built_in: bool) -> Forecast:
-        law, rule = self._law, fitted.rule
-        if law.losses_unknown or len(self._shared) > _MOST_SHARED:
-            return Forecast(missing=law.losses_unknown or "too many faults take down groups of nodes")
-        values = {"unanswered": self._unanswered()} if is_built_in and not fitted.is_told_faults else {}
-        if not isinstance(rule, LinearRule):
-            return Forecast(values=values, missing="the combiner is not linear")
-        if law.values_unknown or (patterns := self._patterns()) is None:
-            return Forecast(values=values, missing=law.values_unknown or "there are too many patterns of lost words")
-        forecast = self._linear(rule, *patterns)
-        return forecast.model_copy(update={"values": values | forecast.values})
+    def of(self, combiner: Combiner, rule: Rule) -> Forecast:
+        if self._losses.unknown:
+            return Forecast(missing=self._losses.unknown)
+        if combiner.is_told_faults or (combiner.is_plug_in and not isinstance(rule, LinearRule)):
+            return Forecast(missing="the combiner has no closed form")
+        forecast = Forecast(missing=self._unknown) if self._unknown else self._of_results(combiner, rule)
+        forecast.values["unanswered"] = self._losses.cases.unanswered
+        if "mse" in forecast.values and isinstance(rule, LinearRule):
+            clean = float(np.square(self._sums(rule.weights, rule.intercept, self._nominal, rule)).mean())
+            forecast.values |= {"mse_generalisation": clean, "mse_noise": forecast.values["mse"] - clean}
+        return forecast
 
     def bounds(self) -> dict[str, float]:
         """The classification paper's, on the training rows. They need Gaussian noise and nothing else."""
-        law, evidence = self._law, self._bench.evidence
-        is_plain = not (law.values_unknown or law.losses_unknown or self._shared or self._alone.any())
-        if evidence.task == "regression" or not self._gaussian.any():
+        if self._truth.task == "regression" or not self._gaussian.any():
             return {}
-        if not (is_plain and law.is_certain(self._live) and np.array_equal(law.mean, self._bench.rig.nominal.words)):
+        is_known = self._losses.never and not (self._unknown or self._losses.unknown)
+        if not is_known or self._variance.any() or not np.array_equal(self._mean, self._nominal):
             return dict.fromkeys(("bound_lower", "bound_upper", "bound_chernoff"), math.nan)
-        found = bounds(evidence.words, self._gaussian, evidence.targets)
+        found = bounds(self._bench.evidence.words, self._gaussian, self._bench.evidence.targets)
         return {f"bound_{name}": value for name, value in found._asdict().items()}
 
-    def _unanswered(self) -> float:
-        lost, chances = _combinations(self._shared, len(self._live))
-        return float(chances @ np.where(lost, 1, self._alone).prod(axis=1))
+    def _of_results(self, combiner: Combiner, rule: Rule) -> Forecast:
+        if isinstance(rule, LinearRule):
+            return self._linear(rule)
+        if isinstance(combiner, Majority):
+            return self._majority()
+        if combiner.persistence:
+            return Forecast(missing="the combiner remembers earlier words")
+        if self._gaussian.any() or self._variance.any():
+            return Forecast(missing="the combiner is not linear")
+        patterns = self._losses.patterns
+        if patterns is None or (len(patterns[0]) > 1 and patterns[0].size * self._truth.rows > _MOST_WORDS):
+            return Forecast(missing=_TOO_MANY)
+        return self._noiseless(rule, *patterns)
 
-    def _patterns(self) -> tuple[Flags, Floats] | None:
-        """Which words arrive in each pattern, and its probability."""
-        size = len(self._live)
-        singles = [(np.arange(size) == node, self._alone[node]) for node in np.flatnonzero(self._alone % 1)]
-        events = [*self._shared, *singles]
-        if events and 2 ** len(events) * max(self._truth.rows, size) > _MOST_TERMS:
-            return None
-        lost, chances = _combinations(events, size)
-        return ~lost & (self._alone < 1), chances
+    def _linear(self, rule: LinearRule) -> Forecast:
+        if self._losses.patterns is not None:
+            return self._by_pattern(rule, *self._losses.patterns)
+        chances, arriving = self._losses.cases
+        if self._truth.task == "regression" and rule.stand_ins is not None:
+            return self._errors(self._with_stand_ins(rule, rule.stand_ins), _TOO_MANY)
+        if self._truth.task == "regression" and len(chances) == 1 and np.ptp(arriving) == np.ptp(rule.weights) == 0:
+            return self._errors(self._plain_mean(rule, arriving[0, 0]), _TOO_MANY)
+        return Forecast(missing=_TOO_MANY)
 
-    def _linear(self, rule: LinearRule, arrived: Flags, chances: Floats) -> Forecast:
-        truth, law, answered = self._truth, self._law, arrived.any(axis=1)
-        weights, intercepts = np.zeros(arrived.shape), np.full(len(arrived), truth.centres.result)
+    def _by_pattern(self, rule: LinearRule, arrived: Flags, chances: Floats) -> Forecast:
+        """Once it is known which words arrive, the result is linear in them."""
+        answered = np.count_nonzero(arrived, axis=1) > 0
+        weights, intercepts = np.zeros(arrived.shape), np.full(len(arrived), self._truth.centres.result)
         weights[answered], intercepts[answered] = rule.given(arrived[answered])
-        means = sums_of(weights, intercepts[:, None], law.mean[self._live], truth, rule.tie)
-        deviations = np.sqrt(np.maximum(((weights @ self._gaussian) * weights).sum(axis=1, keepdims=True), 0))
-        remainder = np.square(weights) @ law.variance[self._live]
-        missing = "the noise is not Gaussian" if remainder.any() else ""
+        remainder = np.square(weights) @ self._variance
+        gaussian = np.maximum(((weights @ self._gaussian) * weights).sum(axis=1, keepdims=True), 0)
+        means = self._sums(weights, intercepts[:, None], self._mean, rule)
+        mixture = Mixture(chances, means, gaussian + remainder, weights**4 @ self._fourth[:, None])
+        missing = _NOT_GAUSSIAN if remainder.any() else ""
+        if self._truth.task == "regression":
+            return self._errors(mixture, missing)
+        return Forecast(missing=missing) if missing else self._decisions(mixture, answered[:, None])
+
+    def _with_stand_ins(self, rule: LinearRule, stand_ins: Floats) -> Mixture:
+        """The result is that of the stand-ins, plus independent steps. Where none arrives, the mean replaces it."""
+        (chances, arriving), weights = self._losses.cases, rule.weights
+        base = self._sums(weights, rule.intercept, stand_ins[:, None], rule)
+        steps, spread = weights[:, None] * (self._mean - stand_ins[:, None]), arriving * (1 - arriving)
+        noise = np.outer(weights, weights) * self._gaussian
+        gaussian = ((arriving @ noise) * arriving).sum(axis=1) + spread @ np.diag(noise)
+        means = base + arriving @ steps
+        variances = spread @ steps**2 + (arriving * weights**2) @ self._variance + gaussian[:, None]
+        skew = (spread * (1 - 2 * arriving)) @ steps**3
+        tails = 4 * means * skew + spread @ steps**4 + (arriving @ (weights**4 * self._fourth))[:, None]
+        none, zeros = self._losses.cases.unanswered, np.zeros((2, self._truth.rows))
+        return Mixture(
+            chances=np.append(chances, [-none, none]),
+            means=np.vstack([means, base, self._unanswered_errors]),
+            variances=np.vstack([variances, zeros]),
+            tails=np.vstack([tails, zeros]),
+        )
+
+    def _plain_mean(self, rule: LinearRule, arriving: float) -> Mixture:
+        """With equal weights and equal chances, the k words that arrive are a sample without replacement."""
+        size, total = len(self._mean), rule.weights.sum()
+        k = np.arange(size + 1)
+        ways = gammaln(size + 1) - gammaln(k + 1) - gammaln(size - k + 1)
+        chances = np.exp(ways + xlogy(k, arriving) + xlogy(size - k, 1 - arriving))
+        own, pairs = np.trace(self._gaussian) / size, max(size * (size - 1), 1)
+        shared, heard = (self._gaussian.sum() - size * own) / pairs, k[1:, None]
+        sampling = self._mean.var(axis=0) * (size - heard) * size / pairs
+        variances = total**2 * (sampling + own + self._variance.mean(axis=0) + (heard - 1) * shared) / heard
+        sums = self._sums(rule.weights, rule.intercept, self._mean, rule)
+        return Mixture(
+            chances=chances,
+            means=np.vstack([self._unanswered_errors, np.tile(sums, (size, 1))]),
+            variances=np.vstack([np.zeros_like(sums), variances]),
+            tails=np.vstack([[0], total**4 * self._fourth.mean() / heard**3]),
+        )
+
+    def _noiseless(self, rule: Rule, arrived: Flags, chances: Floats) -> Forecast:
+        """Any rule that takes each inference by itself can be tried on every pattern."""
+        truth = self._truth
+        words = (self._nominal - truth.centres.word).astype("f4") + (self._mean - self._nominal).astype("f4")
+        given = np.where(arrived.T[:, :, None], words[:, None, :], np.float32(np.nan)).reshape(len(words), -1)
+        found = scores(rule.fresh(), given, 0, truth).reshape(len(arrived), -1)
         if truth.task == "classification":
-            references = {} if missing else {"mismatch": truth.decisions, "error": truth.targets}
-            wrong = {name: disagreement(means, deviations, to).mean(axis=1) for name, to in references.items()}
-            values = {name: float(chances @ np.where(answered, shares, 1)) for name, shares in wrong.items()}
-            return Forecast(values=values, missing=missing)
-        variances = np.square(deviations) + remainder
+            return self._decisions(Mixture(chances, found.astype(float)), ~np.isnan(found))
+        errors = np.nan_to_num(found) - truth.tiled_targets[: truth.rows]
+        return self._errors(Mixture(chances, errors.astype(float)), "")
+
+    def _majority(self) -> Forecast:
+        """On independent links the votes are independent, and the law of their sum is a convolution."""
+        truth, (chances, arriving), size = self._truth, self._losses.cases, len(self._mean)
+        deviations = np.sqrt(np.diag(self._gaussian))[:, None]
+        if self._variance.any():
+            return Forecast(missing=_NOT_GAUSSIAN)
+        if np.count_nonzero(self._gaussian) > np.count_nonzero(deviations):
+            return Forecast(missing="the links are correlated")
+        if len(chances) * size**2 * truth.rows > 16 * _MOST_WORDS:
+            return Forecast(missing="there are too many nodes and rows to count the votes over")
+        z = self._mean / np.where(deviations > 0, deviations, 1)
+        ayes, noes = (np.where(deviations > 0, ndtr(side), side > 0) for side in (z, -z))
+        leads = np.ones((1, len(chances), truth.rows))  # the chance of each lead, from the lowest
+        for node in range(size):
+            aye, no = np.outer(arriving[:, node], ayes[node]), np.outer(arriving[:, node], noes[node])
+            earlier, leads = leads, np.zeros((len(leads) + 2, *aye.shape))
+            for moved, chance in enumerate((no, np.maximum(1 - aye - no, 0), aye)):
+                leads[moved : moved + len(earlier)] += earlier * chance
+        plus = chances @ leads[size:].sum(axis=0)  # no word at all is among these, and is wrong on either side
+        minus = chances @ leads[:size].sum(axis=0) + self._losses.cases.unanswered
+        return Forecast(values={name: np.where(to > 0, minus, plus).mean() for name, to in self._references.items()})
+
+    def _decisions(self, mixture: Mixture, answered: Flags) -> Forecast:
+        deviations = np.sqrt(mixture.variances)
+        wrong = {name: disagreement(mixture.means, deviations, to) for name, to in self._references.items()}
+        return Forecast(values={name: mixture.mean_of(np.where(answered, one, 1)) for name, one in wrong.items()})
+
+    @staticmethod
+    def _errors(mixture: Mixture, missing: str) -> Forecast:
+        """`missing` says why the cases are not Gaussian, if they are not."""
+        chances, means, variances, tails = mixture
         squares = chances @ (np.square(means) + variances)
-        fourths = means**4 + 6 * np.square(means) * variances + 3 * np.square(variances)
-        fourth = chances @ (fourths.mean(axis=1) + weights**4 @ law.fourth[self._live])
-        clean = _clean_mse(rule, self._bench.rig.nominal.words[self._live], truth)
-        values = {"mse": squares.mean(), "mse_generalisation": clean, "mse_noise": squares.mean() - clean}
+        fourth = mixture.mean_of(np.square(np.square(means) + 3 * variances) - 6 * np.square(variances) + tails)
+        values = {"mse": max(squares.mean(), 0)}
         if not missing:
-            values["mae"] = chances @ expected_absolute(means, deviations).mean(axis=1)
+            values["mae"] = mixture.mean_of(expected_absolute(means, np.sqrt(variances)))
         within = max(fourth - np.square(squares).mean(), 0)
         return Forecast(values=values, missing=missing, variance_within=within, variance_between=squares.var())
 
+    def _sums(self, weights: Floats, intercept: float | Floats, words: Floats, rule: Rule) -> Floats:
+        return sums_of(weights, intercept, words, self._truth, rule.tie)
 
-def _combinations(events: list[Event], size: int) -> tuple[Flags, Floats]:
-    """For each combination of independent events: whose words are lost, and its probability."""
-    happens = np.array(list(product((False, True), repeat=len(events))), bool).reshape(2 ** len(events), len(events))
-    chances = np.array([chance for _, chance in events])
-    loses = np.array([nodes for nodes, _ in events], bool).reshape(len(events), size)
-    return happens @ loses, np.where(happens, chances, 1 - chances).prod(axis=1)
+    @property
+    def _references(self) -> dict[str, Floats]:
+        return {"mismatch": self._truth.decisions, "error": self._truth.targets}
 
-
-def _clean_mse(rule: LinearRule, words: Floats, truth: Truth) -> float:
-    return float(np.square(sums_of(rule.weights, rule.intercept, words, truth, rule.tie)).mean())
+    @property
+    def _unanswered_errors(self) -> Floats:
+        return self._truth.centres.result - self._truth.targets

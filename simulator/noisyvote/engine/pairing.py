@@ -15,7 +15,7 @@ from noisyvote.engine.hosting import software_cores
 from noisyvote.engine.scoring import Scorer
 from noisyvote.engine.simulation import Batch, Simulation
 from noisyvote.engine.tally import Sum
-from noisyvote.scenario.dependence import wants_outcomes
+from noisyvote.scenario.dependence import paired_inferences, wants_outcomes
 from noisyvote.scenario.metrics import HEADLINE
 from noisyvote_hw.arrays import Ints
 from noisyvote_hw.rig import Rig
@@ -42,12 +42,26 @@ class Variant(NamedTuple):
         return replace(rig, faults=faults, channels=channels, timing=timing, clocked=rig.clocked and self.deadline)
 
 
-def one_pass(bench: Bench, rig: Rig) -> list[Sum]:
-    """Each combiner's headline metric on hardware in which nothing is random."""
+def still_runs(bench: Bench) -> dict[str, list[Sum]]:
+    """Each combiner's headline metric where nothing is random: as the nodes hold and send the model, and exactly.
+
+    One pass tells all, unless a combiner remembers: then they last as long as the runs that they are held against.
+    """
+    scenario, sound, rows = bench.scenario, Variant().of(bench.rig), bench.truth.rows
+    paired = paired_inferences(scenario, rows)
+    rigs = {"sound": sound} if paired or bench.truth.task == "regression" else {}
+    if paired and (sound.codec or sound.images):
+        rigs["exact"] = replace(sound, outputs=bench.model.exact.evaluation.outputs, codec=None)
+    remembers = any(combiner.persistence for combiner in scenario.combiners)
+    return {name: _headlines(bench, rig, max(paired, rows) if remembers else rows) for name, rig in rigs.items()}
+
+
+def _headlines(bench: Bench, rig: Rig, inferences: int) -> list[Sum]:
     scorer = Scorer(bench.truth, len(bench.fitted))
-    for batch in Simulation(rig, Fusion(rig, bench.fitted, bench.truth), {}).run(0, bench.truth.rows, 2**17):
+    simulation = Simulation(rig, Fusion(rig, bench.fitted, bench.truth), {})
+    for batch in simulation.run(0, inferences, bench.scenario.run.window):
         scorer.add(batch)
-    return [scorer.sums(k)[HEADLINE[bench.truth.task]] for k in range(len(bench.fitted))]
+    return [scorer.sum(k, HEADLINE[bench.truth.task]) for k in range(len(bench.fitted))]
 
 
 class Pairing:
@@ -90,4 +104,4 @@ class Pairing:
 
     def budget(self, k: int) -> dict[str, Sum]:
         metric = HEADLINE[self._bench.truth.task]
-        return {name: self._scorers[variant].sums(k)[metric] for name, variant in self._terms.items()}
+        return {name: self._scorers[variant].sum(k, metric) for name, variant in self._terms.items()}

@@ -9,13 +9,14 @@ from noisyvote.engine.fusion import Fusion
 from noisyvote.engine.hosting import software_cores
 from noisyvote.engine.simulation import Simulation
 from noisyvote.engine.truth import Truth
-from noisyvote_hw.arrays import Floats
+from noisyvote_hw.arrays import Floats, Ints
 from noisyvote_hw.rig import Rig
 from noisyvote_hw.tile import Tile
 
 _LEAST_PASSES = 16
 _MOST_INFERENCES = 2**20
 _WINDOW = 2**16
+_ROUNDING = 2.5e-7  # as a share of a deviation
 
 
 def measured(evidence: Evidence, rig: Rig, truth: Truth, inferences: int) -> Evidence:
@@ -38,13 +39,21 @@ def measured(evidence: Evidence, rig: Rig, truth: Truth, inferences: int) -> Evi
 
     for _ in Simulation(rig, Fusion(rig, [], truth), software_cores(rig), measure).run(0, passes * rows, _WINDOW):
         pass
-    bias = sums.T / passes
-    covariance = products / (passes * rows) - bias @ bias.T / rows
+    bias = _without_rounding(sums.T / passes, evidence.words)
+    covariance = (products - sums.T @ sums / passes) / (passes * rows)
     floor = 1e-12 * np.diag(products) / (passes * rows)  # above the rounding in that difference
     return replace(evidence, words=evidence.words + bias, noise=covariance + np.diag(floor), bias=bias)
 
 
-def _filled(tile: Tile, evidence: Evidence, live: np.ndarray) -> Floats:
+def _without_rounding(bias: Floats, nominal: Floats) -> Floats:
+    """A stuck node's mean word is the same on every row. A fit must not find a signal in float32's rounding of it."""
+    words = nominal + bias
+    is_constant = np.ptp(words, axis=1) <= _ROUNDING * np.abs(bias).max(axis=1)
+    return np.where(is_constant[:, None], words.mean(axis=1, keepdims=True) - nominal, bias)
+
+
+def _filled(tile: Tile, evidence: Evidence, live: Ints) -> Floats:
+    """The live nodes' deviations, with a stand-in for each lost word."""
     words = tile.words(live)
     arrived, typical = ~np.isnan(words), evidence.words[live].mean(axis=1, keepdims=True)
     if evidence.task == "classification":

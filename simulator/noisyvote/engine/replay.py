@@ -37,8 +37,11 @@ def replay(bench: Bench, inferences: Iterable[int]) -> Iterator[Replay]:
         raise InputError(f"there is no inference {wanted[-1]}; this trial has 0 to {bench.inferences - 1}")
     with hosted(bench.scenario.devices if rig.clocked else (), rig) as hosts:
         cores = software_cores(rig, hosts.compute_ticks)
-    for some in [[one] for one in wanted] if can_be_split(bench.scenario) else [wanted]:
-        yield from _run(bench, rig, cores, some[0] if can_be_split(bench.scenario) else 0, some)
+    if can_be_split(bench.scenario) and rig.timing.arrivals == "periodic":  # Poisson times follow from all earlier
+        for one in wanted:
+            yield from _run(bench, rig, cores, one, [one])
+    else:
+        yield from _run(bench, rig, cores, 0, wanted)
 
 
 def _run(bench: Bench, rig: Rig, cores: dict[int, SoftwareCore], start: int, wanted: list[int]) -> Iterator[Replay]:
@@ -53,17 +56,14 @@ def _run(bench: Bench, rig: Rig, cores: dict[int, SoftwareCore], start: int, wan
             down[:] = False if tile.down is None else tile.down[:, 0]
 
     simulation = Simulation(rig, fusion, cores, see)
-    for batch in simulation.run(
-        start, wanted[-1] + 1, bench.scenario.run.window, [*wanted, *(one + 1 for one in wanted)]
-    ):
+    cuts = [*wanted, *(one + 1 for one in wanted)]
+    for batch in simulation.run(start, wanted[-1] + 1, bench.scenario.run.window, cuts):
         if batch.start not in wanted:
             continue
         row, remarks = batch.start % bench.truth.rows, [["down"] * int(is_down) for is_down in down]
         shown = {"model": bench.model.exact.evaluation.outputs[:, row]}
         if cores:
-            shown["memory"] = np.array(
-                [_from_memory(rig, node, core, row, remarks[node]) for node, core in cores.items()]
-            )
+            shown["memory"] = np.array([_from_memory(rig, t, core, row, remarks[t]) for t, core in cores.items()])
         shown |= {"sent": stages.pop("nodes")} | stages
         del shown["combined"]
         for node in np.flatnonzero(rig.gains == 0):
@@ -73,15 +73,8 @@ def _run(bench: Bench, rig: Rig, cores: dict[int, SoftwareCore], start: int, wan
                 remarks[node].append(f"dropped by {combiner.name}")
         ticks = -1 if batch.latency_ticks is None else batch.latency_ticks[0]
         results = batch.results[:, 0] + bench.truth.origins[row]
-        yield Replay(
-            batch.start,
-            batch.last_arrival / TICKS_PER_S,
-            row,
-            shown,
-            remarks,
-            results,
-            None if ticks < 0 else ticks / TICKS_PER_S,
-        )
+        latency_s = None if ticks < 0 else ticks / TICKS_PER_S
+        yield Replay(batch.start, batch.last_arrival / TICKS_PER_S, row, shown, remarks, results, latency_s)
         stages.clear()
 
 

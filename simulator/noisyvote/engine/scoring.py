@@ -1,5 +1,7 @@
 """Adding up losses. Sums are taken over fixed blocks of inferences, so no result depends on the window."""
 
+import math
+
 import numpy as np
 
 from noisyvote.engine.histogram import Bins
@@ -30,9 +32,10 @@ class Scorer:
 
     @classmethod
     def sliced(cls, truth: Truth, combiners: int, inferences: int, keeps_tails: bool = False) -> "Scorer":
-        """With as many equal slices of whole passes as fit into this many inferences, up to SLICES."""
-        slices = min(SLICES, inferences // truth.rows)
-        return cls(truth, combiners, slices, max(inferences // truth.rows // SLICES, 1) * truth.rows, keeps_tails)
+        """With up to SLICES equal slices of whole passes, which cover nearly all of this many inferences."""
+        passes = inferences // truth.rows
+        each = max(-(-passes // SLICES), 1)
+        return cls(truth, combiners, passes // each, each * truth.rows, keeps_tails)
 
     def add(self, batch: Batch) -> None:
         truth, count = self._truth, batch.stop - batch.start
@@ -48,11 +51,12 @@ class Scorer:
                 self.tails[k].add(sizes)
 
     def sums(self, k: int) -> dict[str, Sum]:
-        totals, means = self._totals[k].sum(axis=0), self._totals[k, :-1] / self._width
-        return {
-            metric: Sum(n=self.inferences, total=totals[first], squares=totals[second], slices=means[:, first].tolist())
-            for metric, (first, second) in _COLUMNS[self._truth.task].items()
-        }
+        return {metric: self.sum(k, metric) for metric in _COLUMNS[self._truth.task]}
+
+    def sum(self, k: int, metric: str) -> Sum:
+        totals, squares = (self._totals[k, :, column].tolist() for column in _COLUMNS[self._truth.task][metric])
+        slices = [total / self._width for total in totals[:-1]]
+        return Sum(n=self.inferences, total=math.fsum(totals), squares=math.fsum(squares), slices=slices)
 
     def worst(self, k: int) -> Worst | None:
         size, inference = self._worst[k]
@@ -111,7 +115,7 @@ def _errors(
             one = min(abs(given if given == given else otherwise), _LARGEST)
             size[i], square = one, np.float64(one) * np.float64(one)
             squares, absolutes, fourths = squares + square, absolutes + np.float64(one), fourths + square * square
-            lost, records = lost + (given != given), records + (one > record)
+            lost, records = lost + (given != given), records + int(one > record)
         totals[which, 0] += squares
         totals[which, 1] += absolutes
         totals[which, 2] += fourths

@@ -65,8 +65,8 @@ class Simulation:
         self.lag_s = 0.0  # the most by which a paced run fell behind the wall clock
         self._rig, self._fusion, self._cores, self._tap, self._marked_until = rig, fusion, cores, tap, marked_until
         self._tile_width = min(max(_TILE_WORDS // len(rig.live) // BLOCK, 1) * BLOCK, MAX_WIDTH)
-        paced = rig.timing.pacing == "wall_clock"
-        self._env = RealtimeEnvironment(factor=1 / TICKS_PER_S, strict=False) if paced else simpy.Environment()
+        is_paced = rig.timing.is_paced
+        self._env = RealtimeEnvironment(factor=1 / TICKS_PER_S, strict=False) if is_paced else simpy.Environment()
         poisson_key = rig.stream.child("arrivals").keys([0]) if rig.timing.arrivals == "poisson" else None
         self._clock = Clock(self._env, rig.timing.rate_hz, poisson_key)
         self._path = SignalPath(rig, self._clock)
@@ -76,18 +76,19 @@ class Simulation:
     def run(self, start: int, stop: int, window: int, cuts: Iterable[int] = ()) -> Iterator[Batch]:
         env, rig = self._env, self._rig
         scrub = None if rig.scrub_every_s is None else ticks(rig.scrub_every_s)
-        self.nodes = [Node(t, self._clock, rig.sender(t), self._cores.get(t), scrub, start) for t in range(rig.size)]
+        senders = enumerate(rig.senders())
+        self.nodes = [Node(t, self._clock, sender, self._cores.get(t), scrub, start) for t, sender in senders]
         self._results = np.empty((len(self._fusion.rules), min(window, stop - start) + 16), np.float32)
-        inbox, decided = simpy.Store(env), simpy.Store(env)
+        inbox: list[Span] = []
+        decided = simpy.Store(env)
         env.process(self._clock.run(cut(start, stop, window, cuts)))
         env.process(self._fuse(inbox, decided))
         for node in rig.live:
             env.process(self.nodes[node].run(inbox))
         for effect, site in self._path.effects:
-            for process in (
-                effect.processes(env, site, self.nodes, rig.images) if isinstance(effect, StateFault) else ()
-            ):
-                env.process(process)
+            if isinstance(effect, StateFault):
+                for process in effect.processes(env, site, self.nodes, rig.images):
+                    env.process(process)
         if isinstance(env, RealtimeEnvironment):
             env.sync()
         while start < stop:
@@ -100,16 +101,18 @@ class Simulation:
     @property
     def counts(self) -> dict[str, int]:
         """What was injected and met so far."""
-        groups = self._path.counts | {"nodes": sum((node.counts for node in self.nodes), Counter())}
+        of_nodes: Counter[str] = Counter()
+        for node in self.nodes:
+            of_nodes.update(node.counts)
+        groups = self._path.counts | {"nodes": of_nodes}
         return {f"{group}.{what}": int(count) for group, counts in groups.items() for what, count in counts.items()}
 
-    def _fuse(self, inbox: simpy.Store, decided: simpy.Store) -> ProcessGenerator:
+    def _fuse(self, inbox: list[Span], decided: simpy.Store) -> ProcessGenerator:
         while True:
-            spans: list[Span] = []
-            for _ in self._rig.live:
-                window, sent = yield inbox.get()
-                spans += sent
-            decided.put(self._decide(window, spans))
+            window = yield self._clock.window_ends
+            yield self._env.timeout(0)  # the nodes wake on the same event, and hand over first
+            decided.put(self._decide(window, inbox))
+            inbox.clear()
 
     def _decide(self, window: Window, spans: list[Span]) -> Batch:
         width, flagged = window.stop - window.start, None
@@ -130,7 +133,7 @@ class Simulation:
             if tile.flagged is not None:
                 flagged = np.zeros(width, bool) if flagged is None else flagged
                 flagged[column : column + tile.width] = tile.flagged
-            if latency is not None:
+            if latency is not None and tile.latency_ticks is not None:
                 latency[column : column + tile.width] = tile.latency_ticks
         last_arrival = int(window.arrivals(window.stop - 1, window.stop)[0])
         return Batch(window.start, window.stop, self._results, flagged, latency, last_arrival)
@@ -140,6 +143,9 @@ def _next(env: simpy.Environment, decided: simpy.Store) -> Batch:
     try:
         batch = env.run(decided.get())
     except Exception as error:  # SimPy raises a copy of what a process raised, without its attributes
-        raise (error.__cause__ if type(error.__cause__) is type(error) and error.__cause__ else error) from None
+        original = error.__cause__
+        if original is not None and type(original) is type(error):
+            raise original from original.__cause__
+        raise
     assert isinstance(batch, Batch)
     return batch

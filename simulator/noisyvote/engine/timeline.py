@@ -44,14 +44,8 @@ class Recorder:
     def timeline(self) -> Timeline:
         rig, half = self._bench.rig, self._width / 2
         off = np.broadcast_to(rig.gains[:, None] == 0, self._lost.shape)
-        worst_first = [
-            off,
-            self._down > half,
-            self._changed > half,
-            self._lost > half,
-            self._changed > 0,
-            self._lost > 0,
-        ]
+        mostly = [counts > half for counts in (self._down, self._changed, self._lost)]
+        worst_first = [off, *mostly, self._changed > 0, self._lost > 0]
         dropped = {name: np.zeros(self._lost.shape, np.int64) for name in self._guards}
         for name, counts in self._dropped.items():
             dropped[name][rig.live] = counts > half
@@ -59,7 +53,7 @@ class Recorder:
         return Timeline(
             bin_s=self._width / rig.timing.rate_hz,
             states=_digits(np.select(worst_first, range(6, 0, -1))),
-            losses=[self._scorer.sums(k)[metric].slices for k in range(len(self._bench.fitted))],
+            losses=[self._scorer.sum(k, metric).slices for k in range(len(self._bench.fitted))],
             dropped={name: _digits(marks) for name, marks in dropped.items()},
         )
 

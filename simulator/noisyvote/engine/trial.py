@@ -1,7 +1,6 @@
 """Simulating and scoring one trial, or one stretch of it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from noisyvote.engine.forecast import Forecaster
 from noisyvote.engine.fusion import Fusion
 from noisyvote.engine.histogram import Bins
 from noisyvote.engine.hosting import Hosts, hosted
-from noisyvote.engine.pairing import Pairing, Variant, one_pass
+from noisyvote.engine.pairing import Pairing, still_runs
 from noisyvote.engine.scoring import Scorer
 from noisyvote.engine.simulation import Batch, Simulation
 from noisyvote.engine.tally import Curve, Score, Sum, Tally
@@ -32,28 +31,20 @@ def run_trial(
     bench: Bench, is_first: bool, start: int = 0, stop: int | None = None, progress: Progress | None = None
 ) -> Tally:
     """The first trial of a point keeps more: slices for intervals within it, a timeline, and predictions."""
-    still = _still_runs(bench) if start == 0 else {}
+    still = still_runs(bench) if start == 0 else {}
     with hosted(bench.scenario.devices, bench.rig) as hosts:
         trial = _Trial(bench, hosts, is_first, start, min(stop or bench.inferences, bench.inferences))
         trial.run(progress)
     return trial.tally(still)
 
 
-def _still_runs(bench: Bench) -> dict[str, list[Sum]]:
-    """The model by itself, and the model as the nodes hold and send it."""
-    sound, paired = Variant().of(bench.rig), bench.scenario.run.paired_inferences != 0
-    runs = {"sound": one_pass(bench, sound)} if paired or bench.truth.task == "regression" else {}
-    if paired and (sound.codec or sound.images):
-        runs["exact"] = one_pass(bench, replace(sound, outputs=bench.model.exact.evaluation.outputs, codec=None))
-    return runs
-
-
 class _Trial:
     def __init__(self, bench: Bench, hosts: Hosts, is_first: bool, start: int, stop: int) -> None:
         self._bench, self._hosts, self._start, self._stop = bench, hosts, start, stop
         scenario, rig, truth = bench.scenario, bench.rig, bench.truth
-        paced = rig.timing.pacing == "wall_clock"
-        self._window = min(max(int(_PACED_WINDOW_S * rig.timing.rate_hz), 1), 2**17) if paced else scenario.run.window
+        self._window = scenario.run.window
+        if rig.timing.is_paced:
+            self._window = min(max(int(_PACED_WINDOW_S * rig.timing.rate_hz), 1), self._window)
         paired = paired_inferences(scenario, truth.rows)
         self._paired = min(paired, stop)
         fusion = Fusion(rig, bench.fitted, truth)
@@ -79,8 +70,10 @@ class _Trial:
             if batch.latency_ticks is not None:
                 self._latencies.add((batch.latency_ticks / TICKS_PER_S).astype(np.float32))
             if batch.stop <= self._paired:
-                for observer in filter(None, (self._pairing, self._recorder)):
-                    observer.add(batch)
+                if self._pairing:
+                    self._pairing.add(batch)
+                if self._recorder:
+                    self._recorder.add(batch)
             if self._wants_curve:
                 self._keep_predictions(batch)
             if progress:
@@ -110,7 +103,7 @@ class _Trial:
             bounds=forecaster.bounds() if forecaster else {},
             energy_j=self._energy_j(),
             latency=self._latencies.histogram(),
-            lag_s=simulation.lag_s if bench.rig.timing.pacing == "wall_clock" else None,
+            lag_s=simulation.lag_s if bench.rig.timing.is_paced else None,
             timeline=self._recorder.timeline() if self._recorder else None,
             curve=self._predicted_curve() if self._wants_curve else None,
         )
@@ -127,7 +120,7 @@ class _Trial:
         if scorer.tails:
             score.tail = scorer.tails[k].histogram()
         if forecaster:
-            score.forecast = forecaster.of(bench.fitted[k], not bench.scenario.combiners[k].is_plug_in)
+            score.forecast = forecaster.of(bench.scenario.combiners[k], rule)
         if rule.weights is not None:
             weights = np.zeros(bench.rig.size)
             weights[bench.rig.live] = rule.weights
@@ -138,10 +131,8 @@ class _Trial:
         rig, energy = self._bench.rig, self._bench.scenario.energy
         if energy is None:
             return None
-        nodes, duration_s = (
-            [self._simulation.nodes[node] for node in rig.live],
-            (self._stop - self._start) / rig.timing.rate_hz,
-        )
+        nodes = [self._simulation.nodes[node] for node in rig.live]
+        duration_s = (self._stop - self._start) / rig.timing.rate_hz
         computed = np.array([node.counts["computed"] for node in nodes], float)
         sent = computed - [node.counts["flagged"] for node in nodes]
         stored = np.array([rig.images[node].size_bits if rig.images else 0 for node in rig.live])

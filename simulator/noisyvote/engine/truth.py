@@ -8,7 +8,7 @@ import numpy as np
 from noisyvote.combiners.rule import Centres
 from noisyvote.datasets.split import Task
 from noisyvote.engine.training import Model
-from noisyvote_hw.arrays import Floats, Singles
+from noisyvote_hw.arrays import Flags, Floats, Singles
 from noisyvote_hw.tile import repeated
 
 
@@ -47,10 +47,9 @@ class Truth:
     def tiled_decisions(self) -> Singles:
         return repeated(self.decisions)
 
-    def differ(self, results: Singles, others: Singles, tolerance: float) -> np.ndarray:
+    def differ(self, results: Singles, others: Singles, tolerance: float) -> Flags:
         """Where two sets of results are not the same decision, or the same prediction to within the tolerance."""
         with np.errstate(invalid="ignore", over="ignore"):
-            moved = (
-                (results < 0) != (others < 0) if self.task == "classification" else abs(results - others) > tolerance
-            )
+            decides = self.task == "classification"
+            moved = (results < 0) != (others < 0) if decides else abs(results - others) > tolerance
         return moved | (np.isnan(results) != np.isnan(others))

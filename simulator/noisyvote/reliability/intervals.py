@@ -86,7 +86,7 @@ def rate(sums: Sequence[Sum], dependence: Dependence, per_inference: float = 1) 
 
 
 def _shows_spread(hits: Floats, counts: Floats) -> bool:
-    return min(np.count_nonzero(hits > 0), np.count_nonzero(hits < counts)) >= ENOUGH_TRIALS
+    return int(min(np.count_nonzero(hits > 0), np.count_nonzero(hits < counts))) >= ENOUGH_TRIALS
 
 
 def _effective_size(hits: Floats, counts: Floats, dependence: Dependence, per_inference: float = 1) -> float:

@@ -21,7 +21,8 @@ def publish(stored: Stored, point: int | None = None) -> Path:
             continue
         with stored.folder.writing(f"{name}.csv") as file:
             csv.writer(file).writerows(map(_cell, row) for row in chain([header], filter(None, [first]), rows))
-    text = page(stored, point)
+    text, figures = page(stored, point)
+    stored.folder.write_figures(figures)
     with stored.folder.writing("report.html") as file:
         file.write(text)
     return stored.folder.path / "report.html"

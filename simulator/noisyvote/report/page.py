@@ -1,8 +1,9 @@
-"""report.html: one file that needs no network. Its figures are also saved, as SVG and PDF."""
+"""report.html: one file that needs no network."""
 
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterator
+from io import BytesIO
 from pathlib import Path
 
 import matplotlib.style
@@ -33,6 +34,8 @@ _SECTIONS: dict[str, Callable[[Stored, Finding], Iterator[Block]]] = {
     "Assumptions": record.assumptions,
     "Scenario": record.scenario,
 }
+# Metadata that is left out, so that a rebuilt file is the same.
+_UNDATED = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate",)}
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -42,18 +45,20 @@ _TEMPLATES = Environment(
 )
 
 
-def page(stored: Stored, point: int | None = None) -> str:
-    finding, figures = summary.focus(stored, point), stored.folder.path / "figures"
-    figures.mkdir(exist_ok=True)
+def page(stored: Stored, point: int | None = None) -> tuple[str, dict[str, bytes]]:
+    """The page, and its figures' files by name."""
+    finding = summary.focus(stored, point)
+    files: dict[str, bytes] = {}
     sections: dict[str, list[Block]] = {}
-    images: dict[str, str] = {}
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # of glyphs that only the browser has, and of crowded layouts
         for title, section in _SECTIONS.items():
-            if blocks := [block for block in section(stored, finding) if not isinstance(block, Table) or block.rows]:
-                sections[title] = blocks
-                images |= {block.name: _saved(block, figures) for block in blocks if isinstance(block, Picture)}
-    return _TEMPLATES.get_template("page.html").render(
+            for block in section(stored, finding):
+                if not isinstance(block, Table) or block.rows:
+                    sections.setdefault(title, []).append(block)
+                if isinstance(block, Picture):
+                    files.update(_drawn(block))
+    text = _TEMPLATES.get_template("page.html").render(
         name=stored.manifest.name,
         description=stored.manifest.scenario.get("description", ""),
         effort=effort(stored.findings),
@@ -61,14 +66,13 @@ def page(stored: Stored, point: int | None = None) -> str:
         sentences=summary.sentences(stored, finding),
         warnings=summary.warnings(stored),
         sections=sections,
-        images=images,
+        embedded=lambda picture: b64encode(files[f"{picture.name}.svg"]).decode(),
     )
+    return text, files
 
 
-def _saved(picture: Picture, folder: Path) -> str:
-    """Returns the SVG in base 64."""
-    file = folder / f"{picture.name}.svg"
-    picture.figure.savefig(file, dpi=200, metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
-    picture.figure.set_layout_engine("none")
-    picture.figure.savefig(file.with_suffix(".pdf"), dpi=200, metadata={"CreationDate": None})
-    return b64encode(file.read_bytes()).decode()
+def _drawn(picture: Picture) -> Iterator[tuple[str, bytes]]:
+    for suffix, left_out in _UNDATED.items():
+        picture.figure.savefig(content := BytesIO(), format=suffix, dpi=200, metadata=dict.fromkeys(left_out))
+        picture.figure.set_layout_engine("none")  # it has been laid out once
+        yield f"{picture.name}.{suffix}", content.getvalue()

@@ -92,7 +92,7 @@ def predictions(curve: Curve, looks: dict[str, int]) -> Figure:
     order = np.argsort(curve.inputs)
     for axes, index, predicted in zip(grid, looks.values(), curve.predictions, strict=False):
         axes.plot(curve.inputs, predicted, ".", markersize=2.5, color=canvas.look(index)["color"], rasterized=True)
-        axes.plot(np.take(curve.inputs, order), np.take(curve.targets, order), color="black", linewidth=1)
+        axes.plot(np.take(curve.inputs, order), np.take(curve.targets, order), color=canvas.GREY, linewidth=1)
     figure.supxlabel("feature")
     figure.supylabel("target and prediction")
     return figure
