@@ -26,7 +26,8 @@ def test_two_runs_cannot_write_one_folder(tmp_path):
 
 
 def test_an_earlier_runs_files_move_and_the_users_stay(tmp_path):
-    runs, users = {"bits.csv", "report.html", "figures/a.svg", "figures/a.pdf"}, {"notes.txt", "figures/mine.svg"}
+    runs = {"bits.csv", "report.html", "figures/error.svg", "figures/error.pdf"}
+    users = {"notes.txt", "figures/mine.svg"}
     campaign(noisy(), tmp_path)
     write(tmp_path, *runs, *users)
     campaign(noisy(seed=2), tmp_path)
