@@ -1,6 +1,6 @@
 description: >-
   Joint gains put the power into a few nodes, and node 0 is the chief of them. This is what its crash costs.
-  A floor under the gains keeps spares on, which pay off once the weights are fitted anew to the survivors.
+  A floor under the gains keeps spares on. They take power from the chief nodes, and pay only when most of those die.
 
 seed: 1
 data: {name: breast_cancer}
@@ -19,3 +19,4 @@ sweep:
     sound: []
     node 0 down: [{kind: crash, nodes: [0]}]
     nodes 0 and 1 down: [{kind: crash, nodes: [0, 1]}]
+    nodes 0 to 9 down: [{kind: crash, nodes: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}]

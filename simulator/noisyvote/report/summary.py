@@ -109,8 +109,8 @@ def _largest_term(stored: Stored, finding: Finding) -> Iterator[str]:
     if added:
         name = max(added, key=lambda name: terms[name].value)
         yield (
-            f"With {label}, perfect hardware leaves {number(terms['model'].value)} of the "
-            f"{metric_name(stored.headline)}. The real hardware's largest addition is {interval(terms[name])}, "
+            f"On perfect hardware the {metric_name(stored.headline)} of {label} would be "
+            f"{number(terms['model'].value)}. The real hardware's largest addition is {interval(terms[name])}, "
             f"from the {wording.source_name(name)}."
         )
 

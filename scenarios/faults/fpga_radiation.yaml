@@ -1,5 +1,5 @@
 description: >-
-  Upsets strike the trees in node memory, at an accelerated rate, under each protection and two scrub periods.
+  An FPGA under radiation, at an accelerated rate: each protection of its block RAM, with and without scrubbing.
   `noisyvote inject` on this scenario gives the FIT at the field rate.
 
 seed: 1
@@ -16,4 +16,4 @@ run: {trials: 20, inferences: 30000, tolerance: 5}
 
 sweep:
   memory.protection: [none, parity, secded, tmr]
-  memory.scrub_every_s: [1, 10]
+  memory.scrub_every_s: {every second: 1, never: null}
