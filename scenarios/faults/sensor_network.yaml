@@ -7,6 +7,7 @@ preset: cortex_m_sensor
 data: {name: breast_cancer}
 ensemble: {kind: real_adaboost, size: 30}
 format: {bits: 8}
+memory: {inputs: rank}
 timing: {rate_hz: 100}
 
 faults:
