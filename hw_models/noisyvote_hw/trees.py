@@ -7,6 +7,8 @@ import numpy as np
 from noisyvote_hw.arrays import Floats, Ints
 from noisyvote_hw.jit import kernel
 
+_ABREAST = 128  # rows
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -32,10 +34,20 @@ class Tree:
 
 @kernel
 def _descend(feature: Ints, threshold: Floats, left: Ints, right: Ints, rows: Floats) -> Ints:
-    ends = np.empty(len(rows), np.int64)
-    for i in range(len(rows)):
-        at = 0
-        while left[at] >= 0:
-            at = left[at] if rows[i, feature[at]] <= threshold[at] else right[at]
-        ends[i] = at
-    return ends
+    """A block of rows goes down one level at a time, without branches. A leaf is its own child."""
+    tested, children = np.zeros(len(left), np.uint64), np.empty((len(left), 2), np.uint64)
+    for at in range(len(left)):
+        children[at] = at
+        if left[at] >= 0:
+            tested[at], children[at, 0], children[at, 1] = feature[at], right[at], left[at]
+    ends = np.zeros(len(rows), np.uint64)
+    for first in range(0, len(rows), _ABREAST):
+        block, places = rows[first : first + _ABREAST], ends[first : first + _ABREAST]
+        moved = left[0] >= 0
+        while moved:
+            moved = False
+            for i in range(np.uint64(len(block))):
+                here = places[i]
+                places[i] = children[here, np.uint64(block[i, tested[here]] <= threshold[here])]
+                moved |= places[i] != here
+    return ends.view(np.int64)

@@ -24,8 +24,9 @@ from noisyvote_hw.memory.layout import FEATURE_AT, HAMMING_AT, LEAF_AT, POINTER_
 
 Inputs = NDArray[np.uint32]  # coded features, (rows, features)
 
-_Tables = tuple[Inputs, Inputs, Bits, Ints, Bits]
+_Tables = tuple[Inputs, Inputs, Bits, Floats, Bits]
 _STAY = np.uint32(0xFFFFFFFF)  # a threshold that no input exceeds
+_ABREAST = 128  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +84,14 @@ class Image:
 
     def walk_data(self, inputs: Inputs, data: Bits, broken: Flags) -> tuple[Ints, Flags]:
         """The walk over words that have been through `protection.read`."""
-        return _walk(self._decode(data, broken), inputs, self.trees, self.depth)
+        sums = _walk(self._decode(data, broken), inputs, self.trees, self.depth, 1.0)
+        detected = np.isnan(sums)
+        return np.where(detected, 0, sums).astype(np.int64), detected
 
     def outputs(self, inputs: Inputs, stored: Bits | None = None) -> Floats:
         """The model's output on each row; NaN where an error was detected."""
-        sums, detected = self.walk(inputs, stored)
-        values = np.multiply(sums, self.step, dtype=np.float64)
-        values[detected] = np.nan
-        return values
+        tables = self._decode(*protection.read(self.words if stored is None else stored, self.protection))
+        return _walk(tables, inputs, self.trees, self.depth, self.step)
 
     def visits(self, inputs: Inputs) -> Flags:
         """Which rows read each vertex of the intact image, (vertices, rows)."""
@@ -105,12 +106,13 @@ class Image:
 def _decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointer_bits: int, features: int) -> _Tables:
     """Tables by address, for a walk without branches: feature, threshold, left child, leaf value and next root.
 
-    Leaves and errors are their own left child. All but leaves have as next root the last address, which is an error.
+    Leaves and errors are their own left child. All but leaves have the value NaN, and as next root the last address,
+    which is an error. A float64 holds any sum of leaves exactly.
     """
     error = 1 << pointer_bits
     tested, thresholds = np.zeros(error + 1, np.uint32), np.full(error + 1, _STAY)
     left = np.arange(error + 1).astype(np.uint64)
-    values, onward = np.zeros(error + 1, np.int64), np.full(error + 1, np.uint64(error))
+    values, onward = np.full(error + 1, np.nan), np.full(error + 1, np.uint64(error))
     for at in range(len(data)):
         word = np.int64(data[at])
         value = word & ((1 << value_bits) - 1)
@@ -126,31 +128,23 @@ def _decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, point
 
 
 @kernel
-def _walk(tables: _Tables, inputs: Inputs, trees: int, depth: int) -> tuple[Ints, Flags]:
-    """Four rows go abreast, so that their loads overlap. The last row stands in for those past the end."""
+def _walk(tables: _Tables, inputs: Inputs, trees: int, depth: int, step: float) -> Floats:
+    """Each row's sum times `step`. A block of rows goes down one level at a time, so that their loads overlap."""
     tested, thresholds, left, values, onward = tables
-    rows, error = np.uint64(len(inputs)), np.uint64(len(left) - 1)
-    sums, detected = np.empty(rows, np.int64), np.empty(rows, np.bool_)
-    one, last = np.uint64(1), rows - np.uint64(1)
-    for i in range(np.uint64(0), rows, np.uint64(4)):
-        j = min(i + one, last)
-        k = min(j + one, last)
-        m = min(k + one, last)
-        a = b = c = d = np.uint64(0)
-        sum_a = sum_b = sum_c = sum_d = 0
+    outputs, at = np.zeros(len(inputs)), np.empty(_ABREAST, np.uint64)
+    for first in range(0, len(inputs), _ABREAST):
+        rows, sums = inputs[first : first + _ABREAST], outputs[first : first + _ABREAST]
+        count = np.uint64(len(rows))
+        at[:] = 0
         for _ in range(trees):
             for _ in range(depth):
-                a = left[a] + np.uint64(inputs[i, tested[a]] > thresholds[a])
-                b = left[b] + np.uint64(inputs[j, tested[b]] > thresholds[b])
-                c = left[c] + np.uint64(inputs[k, tested[c]] > thresholds[c])
-                d = left[d] + np.uint64(inputs[m, tested[d]] > thresholds[d])
-            sum_a, sum_b, sum_c, sum_d = sum_a + values[a], sum_b + values[b], sum_c + values[c], sum_d + values[d]
-            a, b, c, d = onward[a], onward[b], onward[c], onward[d]
-        sums[i], sums[j], sums[k], sums[m] = sum_a, sum_b, sum_c, sum_d
-        detected[i], detected[j], detected[k], detected[m] = a == error, b == error, c == error, d == error
-    for i in range(rows):
-        sums[i] *= not detected[i]
-    return sums, detected
+                for i in range(count):
+                    at[i] = left[at[i]] + np.uint64(rows[i, tested[at[i]]] > thresholds[at[i]])
+            for i in range(count):
+                sums[i], at[i] = sums[i] + values[at[i]], onward[at[i]]
+        for i in range(count):
+            sums[i] *= step
+    return outputs
 
 
 @kernel
