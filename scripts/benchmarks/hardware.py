@@ -24,11 +24,13 @@ def trees() -> Rows:
     rows, memory = np.random.default_rng(1).choice(features, 100_000), Memory()
     coding = memory.coding(members, features)
     images, inputs = [memory.image(member, coding, features.shape[1]) for member in members], coding.inputs(rows)
-    times_s = {
-        "scikit-learn's `predict`": seconds(lambda: forest.predict(rows), 5),
-        "noisyvote, exactly": seconds(lambda: [tree.predict(rows) for (tree,) in members], 5),
-        "noisyvote, from memory images": seconds(lambda: [image.outputs(inputs) for image in images], 5),
+    programs = {
+        "scikit-learn's `predict`": lambda: forest.predict(rows),
+        "noisyvote, exactly": lambda: [tree.predict(rows) for (tree,) in members],
+        "noisyvote, from memory images": lambda: [image.outputs(inputs) for image in images],
     }
+    rounds_s = [[seconds(program) for program in programs.values()] for _ in range(50)]  # in turn, as the load varies
+    times_s = dict(zip(programs, np.min(rounds_s, axis=0), strict=True))
     yield "Program", "M tree-rows/s", "× scikit-learn"
     reference_s = next(iter(times_s.values()))
     for name, time_s in times_s.items():

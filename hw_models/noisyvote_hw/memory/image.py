@@ -18,14 +18,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyvote_hw.arrays import Bits, Flags, Floats, Ints
-from noisyvote_hw.jit import kernel
+from noisyvote_hw.jit import inlined, kernel
 from noisyvote_hw.memory import protection
 from noisyvote_hw.memory.layout import FEATURE_AT, HAMMING_AT, LEAF_AT, POINTER_AT, Protection
 
 Inputs = NDArray[np.uint32]  # coded features, (rows, features)
 
-_Tables = tuple[Inputs, Inputs, Bits, Floats, Bits]
-_STAY = np.uint32(0xFFFFFFFF)  # a threshold that no input exceeds
+_Tables = tuple[Bits, Floats, Bits]
+_Int = int | np.int64
+_STAY = 0xFFFFFFFF  # a threshold that no input exceeds
 _ABREAST = 128  # rows
 
 
@@ -104,14 +105,15 @@ class Image:
 
 @kernel
 def _decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointer_bits: int, features: int) -> _Tables:
-    """Tables by address, for a walk without branches: feature, threshold, left child, leaf value and next root.
+    """Tables by address, for a walk without branches: the test, the leaf value and the next root.
 
     Leaves and errors are their own left child. All but leaves have the value NaN, and as next root the last address,
     which is an error. A float64 holds any sum of leaves exactly.
     """
     error = 1 << pointer_bits
-    tested, thresholds = np.zeros(error + 1, np.uint32), np.full(error + 1, _STAY)
-    left = np.arange(error + 1).astype(np.uint64)
+    tests = np.empty(error + 1, np.uint64)
+    for at in range(error + 1):
+        tests[at] = _test(0, _STAY, at)
     values, onward = np.full(error + 1, np.nan), np.full(error + 1, np.uint64(error))
     for at in range(len(data)):
         word = np.int64(data[at])
@@ -123,14 +125,26 @@ def _decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, point
         if word >> LEAF_AT & 1:
             values[at], onward[at] = value - (value >> (value_bits - 1) << value_bits), pointer
         elif feature < features:
-            tested[at], thresholds[at], left[at] = feature, value, pointer
-    return tested, thresholds, left, values, onward
+            tests[at] = _test(feature, value, pointer)
+    return tests, values, onward
+
+
+@inlined
+def _test(feature: _Int, threshold: _Int, left: _Int) -> np.uint64:
+    """A vertex's test in one word, so that a step costs one load."""
+    return np.uint64(threshold << 32 | feature << 16 | left)
+
+
+@inlined
+def _child(test: np.uint64, inputs: Inputs, row: int) -> np.uint64:
+    feature, left = test >> np.uint64(16) & np.uint64(0xFFFF), test & np.uint64(0xFFFF)
+    return left + np.uint64(inputs[row, feature] > test >> np.uint64(32))
 
 
 @kernel
 def _walk(tables: _Tables, inputs: Inputs, trees: int, depth: int, step: float) -> Floats:
     """Each row's sum times `step`. A block of rows goes down one level at a time, so that their loads overlap."""
-    tested, thresholds, left, values, onward = tables
+    tests, values, onward = tables
     outputs, at = np.zeros(len(inputs)), np.empty(_ABREAST, np.uint64)
     for first in range(0, len(inputs), _ABREAST):
         rows, sums = inputs[first : first + _ABREAST], outputs[first : first + _ABREAST]
@@ -139,7 +153,7 @@ def _walk(tables: _Tables, inputs: Inputs, trees: int, depth: int, step: float) 
         for _ in range(trees):
             for _ in range(depth):
                 for i in range(count):
-                    at[i] = left[at[i]] + np.uint64(rows[i, tested[at[i]]] > thresholds[at[i]])
+                    at[i] = _child(tests[at[i]], rows, i)
             for i in range(count):
                 sums[i], at[i] = sums[i] + values[at[i]], onward[at[i]]
         for i in range(count):
@@ -149,14 +163,14 @@ def _walk(tables: _Tables, inputs: Inputs, trees: int, depth: int, step: float) 
 
 @kernel
 def _visits(tables: _Tables, inputs: Inputs, trees: int, depth: int) -> Flags:
-    tested, thresholds, left, _values, onward = tables
-    seen = np.zeros((len(left), len(inputs)), np.bool_)
+    tests, _values, onward = tables
+    seen = np.zeros((len(tests), len(inputs)), np.bool_)
     for i in range(len(inputs)):
         at = np.uint64(0)
         for _ in range(trees):
             seen[at, i] = True
             for _ in range(depth):
-                at = left[at] + np.uint64(inputs[i, tested[at]] > thresholds[at])
+                at = _child(tests[at], inputs, i)
                 seen[at, i] = True
             at = onward[at]
     return seen
