@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Array types, and buffers that suit vector loops."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +8,15 @@ Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bits = NDArray[np.uint64]
 Flags = NDArray[np.bool_]
+
+_PAGE = 1024  # float32s
+
+
+def page_aligned(rows: int, width: int) -> Singles:
+    """An empty table, at least this wide, whose rows each start on a page.
+
+    No vector then straddles two cache lines, and no load waits for a store whose address has the same low 12 bits.
+    """
+    width += -width % _PAGE
+    spare = np.empty(rows * width + _PAGE, np.float32)
+    return spare[-spare.ctypes.data // 4 % _PAGE :][: rows * width].reshape(rows, width)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from simpy.events import ProcessGenerator
 
-from noisyvote_hw.arrays import Singles
+from noisyvote_hw.arrays import Singles, page_aligned
 from noisyvote_hw.effect import Effect, Stage
 from noisyvote_hw.jit import kernel
 from noisyvote_hw.node import Span
@@ -34,7 +34,7 @@ class SignalPath:
         self.effects = rig.effects()
         self.counts = {f"{effect.family()}.{effect.name}": site.counts for effect, site in self.effects}
         self._nominal = rig.nominal
-        self._buffer = _aligned(rig.size * MAX_WIDTH)
+        self._buffer = page_aligned(rig.size, MAX_WIDTH).ravel()
         self._steps: list[_Step] = []
         for (effect, site), name in zip(self.effects, self.counts, strict=True):
             if stage := effect.stage(site):
@@ -78,12 +78,6 @@ def _switch(step: _Step, effect: Effect, clock: Clock) -> ProcessGenerator:
     if effect.end_s is not None:
         yield clock.env.timeout(ticks(effect.end_s) - clock.env.now)
         step.stop = clock.index
-
-
-def _aligned(size: int) -> Singles:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    spare = np.empty(size + 16, np.float32)
-    return spare[-spare.ctypes.data // 4 % 16 :][:size]
 
 
 def overlay(tile: Tile, spans: Iterable[Span]) -> None:

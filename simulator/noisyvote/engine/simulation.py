@@ -11,7 +11,7 @@ from simpy.events import ProcessGenerator
 from simpy.rt import RealtimeEnvironment
 
 from noisyvote.engine.fusion import Fusion
-from noisyvote_hw.arrays import Flags, Ints, Singles
+from noisyvote_hw.arrays import Flags, Ints, Singles, page_aligned
 from noisyvote_hw.draws import BLOCK
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.memory.core import Core
@@ -78,7 +78,7 @@ class Simulation:
         scrub = None if rig.scrub_every_s is None else ticks(rig.scrub_every_s)
         senders = enumerate(rig.senders())
         self.nodes = [Node(t, self._clock, sender, self._cores.get(t), scrub, start) for t, sender in senders]
-        self._results = np.empty((len(self._fusion.rules), min(window, stop - start) + 16), np.float32)
+        self._results = page_aligned(len(self._fusion.rules), min(window, stop - start))
         inbox: list[Span] = []
         decided = simpy.Store(env)
         env.process(self._clock.run(cut(start, stop, window, cuts)))
