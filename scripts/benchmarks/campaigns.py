@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -22,7 +23,7 @@ _CAMPAIGN = {
     "combiners": ["unweighted", "reweighted"],
 }
 _TINY = with_effort(_CAMPAIGN, trials=2, inferences=1000)
-_LONG_S = 40  # of one worker's time
+_LENGTHS_S = 15, 150  # of one worker's time
 
 _COMMAND = (sys.executable, "-c", "from noisyvote.cli.main import main; main()")
 # A process's peak counts its parent's size at the fork, so a small parent stands in between.
@@ -39,12 +40,13 @@ def workers() -> Rows:
     Trials of a million inferences on 30 stumps that crash, by the wall clock, with the workers' start.
     """
     ten = with_effort(_CAMPAIGN, trials=10, inferences=1_000_000)
-    trials = round(10 * _LONG_S / run_s(ten, rounds=2))
-    scenario = with_effort(ten, trials=trials)
-    one_s = seconds(lambda: noisyvote.run(scenario, workers=1), clock=perf_counter)
-    two_s = seconds(lambda: noisyvote.run(scenario, workers=2), clock=perf_counter)
+    ten_s = run_s(ten, rounds=2)
     yield "Trials", "One worker, s", "Two, s", "Gain"
-    yield f"{trials:,}", f"{one_s:.1f}", f"{two_s:.1f}", f"{one_s / two_s:.2f}×"
+    for length_s in _LENGTHS_S:
+        trials = round(10 * length_s / ten_s)
+        run = partial(noisyvote.run, with_effort(ten, trials=trials))
+        one_s, two_s = (seconds(partial(run, workers=count), clock=perf_counter) for count in (1, 2))
+        yield f"{trials:,}", f"{one_s:.1f}", f"{two_s:.1f}", f"{one_s / two_s:.2f}×"
 
 
 def scaling() -> Rows:
