@@ -101,19 +101,19 @@ def failed_periods(scenario, period, periods):
 
 
 @pytest.mark.parametrize(
-    ("protection", "rate", "metric"),
+    ("protection", "rate", "adjacent", "metric"),
     [
-        ("none", 2e-5, "fit_silent"),
-        ("none", 2e-5, "fit_detected"),
-        ("secded", 8e-4, "fit_detected"),
-        ("tmr", 2e-3, "fit_silent"),
+        ("none", 2e-5, [1], "fit_silent"),
+        ("none", 2e-5, [1], "fit_detected"),
+        ("secded", 8e-4, [1], "fit_detected"),
+        ("tmr", 2e-3, [1], "fit_silent"),
+        ("tmr", 1e-3, [0.2, 0.3, 0.5], "fit_silent"),
     ],
 )
-def test_fit_agrees_with_a_simulation_at_an_accelerated_rate(protection, rate, metric):
+def test_fit_agrees_with_a_simulation_at_an_accelerated_rate(protection, rate, adjacent, metric):
     period, periods = 1000, 6400 if protection == "none" else 1280
-    scenario = trees(
-        2, memory={"protection": protection, "scrub_every_s": 1}, faults=[{"kind": "upset", "rate_per_bit_s": rate}]
-    )
+    upset = {"kind": "upset", "rate_per_bit_s": rate, "adjacent": adjacent}
+    scenario = trees(2, memory={"protection": protection, "scrub_every_s": 1}, faults=[upset])
     scenario["run"]["tolerance"] = 1.1
     predicted = fit(noisyvote.inject(scenario), protection, metric)
     failures = failed_periods(scenario, period, periods)[metric == "fit_detected"]

@@ -69,6 +69,11 @@ class Image:
         first = max(min(bit, len(self.stored_bits) - width), 0)
         return sum(1 << position for position in self.stored_bits[first : first + width])
 
+    def strikes(self, width: int) -> Bits:
+        """What a strike of this width at each stored bit of a vertex flips in its words, (bits, copies)."""
+        masks = np.array([self.mask(bit, width) for bit in range(len(self.stored_bits))], np.uint64)
+        return np.kron(np.eye(protection.copies(self.protection), dtype=np.uint64), masks[:, None])
+
     def field(self, word: int, position: int) -> str:
         """What the bit at this position of a stored word holds."""
         is_leaf = int(self.words[word]) >> LEAF_AT & 1

@@ -25,8 +25,8 @@ class Memory(Section):
     )
     inputs: Literal["rank", "fixed"] = Field(
         "rank",
-        description="`rank` codes a feature by its place among the thresholds, which sends no row to a wrong leaf. "
-        "`fixed` codes it in equal steps, as a converter would.",
+        description="`rank` codes a feature by its place among the thresholds, which sends no row to a wrong leaf "
+        "while each feature has fewer than 2^`bits` of them. `fixed` codes it in equal steps, as a converter would.",
     )
     protection: layout.Protection = Field(
         "none", description="The code that guards each word. The default is plain RAM."

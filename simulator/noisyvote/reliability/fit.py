@@ -5,15 +5,16 @@ Quantities that depend on the rows are kept as a vector: on all rows, and then w
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
 from noisyvote.reliability import intervals
+from noisyvote.reliability.coincidences import Coincidence
 from noisyvote.reliability.flips import Harm
 from noisyvote.reliability.vulnerability import Rates, Triple
 from noisyvote_hw.arrays import Floats, Ints
 from noisyvote_hw.faults.upset import FIT_S
-from noisyvote_hw.memory.image import Image
 
 
 def exposure(shares: Floats, inferences: float) -> Floats:
@@ -30,15 +31,6 @@ def exposure(shares: Floats, inferences: float) -> Floats:
     spared = (1 - shares) ** whole
     clean = (1 - spared) / np.maximum(shares, 1e-300) * (1 - shares / 2) + spared * (rest - shares * rest**2 / 2)
     return np.where(shares > 0, np.maximum(1 - clean / inferences, 0), 0)
-
-
-def _defeats(image: Image) -> tuple[int, int]:
-    """How many upsets in one vertex's words get past its code unflagged, and in how many ways."""
-    width = len(image.stored_bits)
-    if image.protection == "tmr":
-        return 2, 3 * width  # the same bit in two of the copies
-    order = 2 if image.protection == "parity" else 3
-    return order, math.comb(width, order)
 
 
 class Ledger:
@@ -58,17 +50,18 @@ class Ledger:
             self._per_read[row] += per_bit_s * shares.sum(axis=0)
         self._exposed += per_bit_s * int(np.count_nonzero(harm.altered))
 
-    def add_coincidences(self, image: Image, bare: Harm, per_bit_s: float) -> None:
+    def add_coincidences(self, coincidences: Iterable[Coincidence], bare: Harm) -> None:
         """Two or three strikes on one word between scrubs. `bare` is the harm without protection."""
-        (order, patterns), total = _defeats(image), self._columns.sum()
+        total = self._columns.sum()
         read = exposure(bare.read.sum(axis=1) / total, self._inferences)
         counts = np.vstack([bare.silent.sum(axis=2), bare.detected.sum(axis=1)])
         one_flip = exposure(counts / total, self._inferences).reshape(len(counts), len(read), -1).mean(axis=2)
-        wrong_bits = 1 if image.protection == "tmr" else order
-        harm = np.minimum(wrong_bits * one_flip, read).sum(axis=1)
-        self._multiple[order] += patterns * per_bit_s**order * np.array([harm, np.full(len(harm), read.sum())])
-        if image.protection == "secded":  # which flags every double
-            self._multiple[2][:, -1] += math.comb(len(image.stored_bits), 2) * per_bit_s**2 * read.sum()
+        for strikes, weight, wrong_bits in coincidences:
+            if wrong_bits is None:
+                self._multiple[strikes][:, -1] += weight * read.sum()
+            else:
+                harm = np.minimum(wrong_bits * one_flip, read).sum(axis=1)
+                self._multiple[strikes] += weight * np.array([harm, np.full(len(harm), read.sum())])
 
     def rates(self) -> Rates:
         unseen = intervals.clopper_pearson(0, self._rows).high

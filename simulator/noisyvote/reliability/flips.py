@@ -56,8 +56,7 @@ class Flipper:
         inputs = self._bench.rig.inputs
         assert inputs is not None
         copies, groups, visits = protection.copies(image.protection), len(self.group_columns), image.visits(inputs)
-        masks = np.array([image.mask(bit, width) for bit in range(len(image.stored_bits))], np.uint64)
-        strikes = np.kron(np.eye(copies, dtype=np.uint64), masks[:, None])  # on one vertex's words
+        strikes = image.strikes(width)
         silent = np.zeros((len(self._rules), image.size_bits, groups), np.int64)
         read = np.array([np.bincount(self._group[seen], minlength=groups) for seen in visits]) * self._passes
         harm = Harm(silent, np.zeros_like(silent[0]), np.zeros(image.size_bits, bool), read)

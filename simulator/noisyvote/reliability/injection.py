@@ -7,6 +7,7 @@ import numpy as np
 
 from noisyvote.engine.design import Bench
 from noisyvote.engine.trial import Progress
+from noisyvote.reliability.coincidences import coincidences
 from noisyvote.reliability.fit import Ledger
 from noisyvote.reliability.flips import Flipper, Harm
 from noisyvote.reliability.vulnerability import FIELDS, Injection, NodeBits, Protected
@@ -35,7 +36,7 @@ def inject(bench: Bench, progress: Progress | None = None) -> Injection:
                 harm = single if width == 1 else flipper.harm(node, images[one][node], width)
                 ledgers[one].add_strikes(harm, rate)
             if one != "none":
-                ledgers[one].add_coincidences(images[one][node], singles["none"], sum(rates.values()))
+                ledgers[one].add_coincidences(coincidences(images[one][node], rates), singles["none"])
         nodes.append(_node_bits(node, rig.images[node], singles[memory.protection]))
         if progress:
             progress(done / len(rig.live))

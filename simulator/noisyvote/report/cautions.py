@@ -44,7 +44,7 @@ def _of(finding: Finding) -> Iterator[str]:
     if any(count for name, count in finding.counts.items() if name.endswith(".non_finite")):
         yield "Some words were not finite, and were treated as lost; the report counts them."
     if finding.counts["nodes.wrong_leaves"]:
-        yield "The memory's coding sends some rows to a wrong leaf; use more memory.bits, or inputs: rank."
+        yield "The memory's coding sends some rows to a wrong leaf; use more memory.bits, with inputs: rank."
     if plan.is_paced:
         yield "The run was paced by the wall clock, so it is not repeatable; the report gives its lag."
     if plan.stopped.startswith("stopped"):

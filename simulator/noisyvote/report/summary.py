@@ -70,7 +70,9 @@ def _verdict(stored: Stored) -> Iterator[str]:
         shortfall = listed(f"{word} at {count:,}" for word, count in others.items() if count)
         yield f"The requirements are met at {verdicts['passes']:,} of {points:,} points; they {shortfall}."
     if best := cheapest(stored.findings):
-        costs = listed(f"{COSTS[name]} {number(best[0].costs.get(name, 0))}" for name in varying_costs(stored.findings))
+        costs = listed(
+            f"{COSTS[name]} {number(best[0].costs.get(name, 0), 4)}" for name in varying_costs(stored.findings)
+        )
         yield f"The cheapest point that meets them is {best[0].plan.title} ({costs})."
 
 

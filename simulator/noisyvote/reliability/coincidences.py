@@ -1,0 +1,48 @@
+"""Strikes that meet in one vertex's words between scrubs, and do together what neither does alone."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from noisyvote_hw.arrays import Bits, Flags, Ints
+from noisyvote_hw.memory import protection
+from noisyvote_hw.memory.image import Image
+
+
+class Coincidence(NamedTuple):
+    """It befalls a vertex at `weight` × τ^(strikes - 1) a second, where τ is the scrub period."""
+
+    strikes: int
+    weight: float  # the sum over the patterns of the product of their strikes' rates
+    wrong_bits: float | None  # in the word as it is read, on average; None where the code flags it
+
+
+def coincidences(image: Image, rates: Mapping[int, float]) -> Iterator[Coincidence]:
+    """`rates` holds the strikes per bit and second, by how many neighbouring bits they flip.
+
+    The codes are linear, so every pair of strikes is tried on a word of zeros.
+    """
+    strikes = {width: image.strikes(width) for width in rates}
+    alone = {width: _read(image, strikes[width]) for width in rates}
+    for a, b in product(rates, repeat=2):
+        (wrong_a, flagged_a), (wrong_b, flagged_b) = alone[a], alone[b]
+        first, second = strikes[a][wrong_a == 0], strikes[b][wrong_b == 0]
+        wrong, flagged = _read(image, first[:, None] ^ second)
+        flagged &= ~(flagged_a[wrong_a == 0, None] | flagged_b[wrong_b == 0])
+        each = rates[a] * rates[b] / 2  # every pair comes up in both orders
+        if wrong.any():
+            yield Coincidence(2, each * np.count_nonzero(wrong), float(wrong[wrong > 0].mean()))
+        if flagged.any():
+            yield Coincidence(2, each * np.count_nonzero(flagged), None)
+    if image.protection == "secded":  # which no two single flips get past
+        yield Coincidence(3, math.comb(len(image.stored_bits), 3) * rates.get(1, 0) ** 3, 3)
+
+
+def _read(image: Image, errors: Bits) -> tuple[Ints, Flags]:
+    """How many bits of the data are wrong unflagged, and whether it is flagged. The last axis is over the copies."""
+    data, flagged = protection.read(errors.ravel(), image.protection)
+    wrong = np.bitwise_count(data & np.uint64(image.mask(0, len(image.stored_bits)))) * ~flagged
+    return wrong.astype(np.int64).reshape(errors.shape[:-1]), flagged.reshape(errors.shape[:-1])
