@@ -1,5 +1,6 @@
 """The error budget, as stacked bars."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from noisyvote.report.plots import canvas
 from noisyvote.report.wording import metric_name, source_name
 
 
-def bars(budgets: dict[str, dict[str, Estimate]], metric: str) -> Figure:
-    """One bar for each budget. Terms that lower the total extend to the left of 0."""
+def bars(budgets: dict[str, dict[str, Estimate]], metric: str, leading: Iterable[str] = ()) -> Figure:
+    """One bar for each budget. Terms that lower the total extend to the left of 0.
+
+    The `leading` terms come first, and so keep the colours that they have in a plot of their own.
+    """
     figure, (axes,) = canvas.panels([""], 1.1 + 0.3 * len(budgets))
-    names = dict.fromkeys(name for terms in budgets.values() for name in terms if name != "total")
+    names = dict.fromkeys(name for terms in (leading, *budgets.values()) for name in terms if name != "total")
     rows, (right, left) = np.arange(len(budgets)), np.zeros((2, len(budgets)))
     entries: dict[str, Any] = {}
     for index, name in enumerate(sorted(names, key="interaction".__eq__)):

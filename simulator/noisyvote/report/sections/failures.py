@@ -30,7 +30,7 @@ def error_budget(stored: Stored, finding: Finding) -> Iterator[Block]:
     effects = [name for terms in across.values() for name, term in terms.items() if term.value]
     if 1 < len(across) <= _MOST_BARS and len(set(effects) - {"model", "quantisation", "total"}) > 1:
         caption = f"The same for {label} at each value of {', '.join(stored.paths)}."
-        yield Picture("budget_by_point", caption, budget.bars(across, stored.headline))
+        yield Picture("budget_by_point", caption, budget.bars(across, stored.headline, finding.budgets[label]))
     shown = list(dict.fromkeys([label, *plan.labels]))[:_MOST_COLUMNS]
     rows = (
         [source_name(term), *(interval(finding.budgets[one][term]) for one in shown)] for term in finding.budgets[label]
