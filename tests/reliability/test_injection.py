@@ -4,22 +4,15 @@ import numpy as np
 import pytest
 
 import noisyvote
-from noisyvote.engine.design import prepare
 from noisyvote.engine.fusion import Fusion
 from noisyvote.engine.hosting import software_cores
 from noisyvote.engine.simulation import Simulation
-from noisyvote.engine.training import train
 from noisyvote.reliability.fit import exposure
 from noisyvote.reliability.intervals import clopper_pearson
-from noisyvote.scenario.study import load
 from support.scenarios import figure, perfect, stumps, trees
+from support.trials import bench_of
 
 FIT_S = 3.6e12
-
-
-def bench_of(scenario):
-    (point,) = load(scenario).points
-    return prepare(point.scenario, train(point.scenario, 0), 0)
 
 
 def fit(results, protection, metric):

@@ -55,7 +55,8 @@ class LinearRule(Rule):
         return cls(weights, intercept, evidence.words.mean(axis=1) if evidence.is_additive else None)
 
     @property
-    def _trust(self) -> Floats:
+    def trust(self) -> Floats:
+        """What each word counts for in the mean that stands in for a lost one."""
         sizes = np.abs(self.weights)
         return sizes / (sizes.max() or 1) + 1e-12
 
@@ -64,14 +65,14 @@ class LinearRule(Rule):
         kept, lost = np.where(arrived, self.weights, 0), np.where(arrived, 0, self.weights)
         if self.stand_ins is not None:
             return kept, self.intercept + lost @ self.stand_ins
-        shares = lost.sum(axis=-1) / (arrived @ self._trust)
-        return kept + shares[..., None] * arrived * self._trust, np.full(shares.shape, self.intercept)
+        shares = lost.sum(axis=-1) / (arrived @ self.trust)
+        return kept + shares[..., None] * arrived * self.trust, np.full(shares.shape, self.intercept)
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         weights = self.weights.astype(np.float32)
         shift = np.float32(self.intercept + self.weights.sum() * centres.word - centres.result)
         if self.stand_ins is None:
-            return _with_mean(words, weights, self._trust.astype(np.float32), shift)
+            return _with_mean(words, weights, self.trust.astype(np.float32), shift)
         return _with_stand_ins(words, weights, (self.stand_ins - centres.word).astype(np.float32), shift)
 
 

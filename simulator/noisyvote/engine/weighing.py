@@ -47,15 +47,13 @@ class Weigher:
         stand_ins = np.zeros_like(weights)
         for row, rule in zip(stand_ins, listed, strict=True):
             row[:] = 0 if rule.stand_ins is None else rule.stand_ins - rig.nominal.centre
-        sizes = np.abs(weights)
-        trust = sizes / np.maximum(sizes.max(axis=1, keepdims=True), 1e-300) + 1e-12
 
         # The last group of nodes is filled up with repeats that weigh nothing.
         self._nodes = np.resize(rig.live, len(words) + -len(words) % _ABREAST)
         self._factors = np.zeros((3, len(listed), len(self._nodes)), np.float32)
-        self._factors[:, :, : len(words)] = weights, stand_ins, trust
+        self._factors[:, :, : len(words)] = weights, stand_ins, [rule.trust for rule in listed]
 
-        self._near = (_NEAR * (sizes @ np.abs(words).max(axis=1))).astype(np.float32)
+        self._near = (_NEAR * (np.abs(weights) @ np.abs(words).max(axis=1))).astype(np.float32)
         self._near[self._takes_mean] = 0
         self._decides = truth.task == "classification"
         self._exact = weights, stand_ins, np.array([(rule.intercept, _tied(rule.tie)) for rule in listed], float)

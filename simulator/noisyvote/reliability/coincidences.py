@@ -25,13 +25,11 @@ def coincidences(image: Image, rates: Mapping[int, float]) -> Iterator[Coinciden
 
     The codes are linear, so every pair of strikes is tried on a word of zeros.
     """
-    strikes = {width: image.strikes(width) for width in rates}
-    alone = {width: _read(image, strikes[width]) for width in rates}
+    stopped = {width: _stopped(image, width) for width in rates}
     for a, b in product(rates, repeat=2):
-        (wrong_a, flagged_a), (wrong_b, flagged_b) = alone[a], alone[b]
-        first, second = strikes[a][wrong_a == 0], strikes[b][wrong_b == 0]
+        (first, first_flagged), (second, second_flagged) = stopped[a], stopped[b]
         wrong, flagged = _read(image, first[:, None] ^ second)
-        flagged &= ~(flagged_a[wrong_a == 0, None] | flagged_b[wrong_b == 0])
+        flagged &= ~(first_flagged[:, None] | second_flagged)
         each = rates[a] * rates[b] / 2  # every pair comes up in both orders
         if wrong.any():
             yield Coincidence(2, each * np.count_nonzero(wrong), float(wrong[wrong > 0].mean()))
@@ -39,6 +37,13 @@ def coincidences(image: Image, rates: Mapping[int, float]) -> Iterator[Coinciden
             yield Coincidence(2, each * np.count_nonzero(flagged), None)
     if image.protection == "secded":  # which no two single flips get past
         yield Coincidence(3, math.comb(len(image.stored_bits), 3) * rates.get(1, 0) ** 3, 3)
+
+
+def _stopped(image: Image, width: int) -> tuple[Bits, Flags]:
+    """The strikes of this width that the code mends or flags when they come alone, and which of them it flags."""
+    strikes = image.strikes(width)
+    wrong, flagged = _read(image, strikes)
+    return strikes[wrong == 0], flagged[wrong == 0]
 
 
 def _read(image: Image, errors: Bits) -> tuple[Ints, Flags]:

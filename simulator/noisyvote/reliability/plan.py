@@ -84,7 +84,7 @@ class Plan(Record):
             on_training_rows=scenario.data.evaluate_on == "train",
             tolerance=scenario.run.tolerance,
             scrub_every_s=scenario.setting.scrub_every_s,
-            is_paced=scenario.timing.pacing == "wall_clock",
+            is_paced=scenario.timing.is_paced,
             combiners=[
                 Entry(label=one.name, kind=one.kind, twin=_twin(one, scenario), persistence=one.persistence)
                 for one in scenario.combiners

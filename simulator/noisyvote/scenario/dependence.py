@@ -34,7 +34,7 @@ def can_be_split(scenario: Scenario) -> bool:
     """Whether a stretch of a trial can be simulated without what went before it."""
     remembers = any(combiner.persistence for combiner in scenario.combiners)
     has_state = any(isinstance(effect, StateFault) or effect.is_plug_in for effect in scenario.effects)
-    is_live = bool(scenario.devices) or scenario.timing.pacing == "wall_clock"
+    is_live = bool(scenario.devices) or scenario.timing.is_paced
     return persistence(scenario) == 0 and is_stationary(scenario) and not (remembers or has_state or is_live)
 
 
