@@ -118,12 +118,12 @@ def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: 
 
 
 def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
-    """Raise the cost in bits from the images to all that is built. Release 1 stored only the images' size."""
+    """Raise the cost in bits from the images to all that is built."""
     costs, plan = finding.costs, finding.plan
     designs = [result.design for result in trials.trial_results] or filter(None, [finding.injection])
-    known = [design.coder_bits for design in designs if design.coder_bits is not None]
-    if "memory_bits" in costs and known:
-        finding.footprint = Footprint.of(round(costs["memory_bits"]), round(np.mean(known)), bool(plan.scrub_every_s))
+    if "memory_bits" in costs:
+        coder_bits = round(np.mean([design.coder_bits for design in designs]))
+        finding.footprint = Footprint.of(round(costs["memory_bits"]), coder_bits, plan.counts_memory_copy)
         costs["memory_bits"] = finding.footprint.bits
     if plan.prices and costs and plan.prices.by_cost.keys() - {"scrubs_per_s"} <= costs.keys():
         costs["price"] = sum(price * costs.get(name, 0) for name, price in plan.prices.by_cost.items())

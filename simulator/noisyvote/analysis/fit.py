@@ -1,6 +1,5 @@
 """The interval on which a requirement on FIT is judged, what would narrow it, and what the injection has not seen."""
 
-import math
 from collections.abc import Iterator
 
 from noisyvote.results.injection import FitLimits, InjectionResult
@@ -11,6 +10,10 @@ from noisyvote.statistics.intervals import Estimate
 _NEARLY_ALL = 0.9
 _MATERIAL = 1.1  # the factor by which pile-up must raise an upper limit to be worth a warning
 _EVERY_BIT = "every bit that is not shown to be masked"
+_FLATTERED = (
+    f"the model was trained on the evaluation rows, so the upper limit counts {_EVERY_BIT}; evaluate on "
+    "held-out rows, or say `over: rows`"
+)
 
 
 def judged_fit(
@@ -22,16 +25,9 @@ def judged_fit(
         return None, "the bit injection has not finished; run it again to resume"
     is_silent, on_rows = requirement.metric == "fit_silent", requirement.over == "rows"
     estimate = Estimate(*(own.rates.fit_silent[k] if is_silent else own.rates.fit_detected))
-    if not own.rates.limits:
-        every_strike = own.bits * (injection.fit_per_mbit or math.inf) / 1e6
-        reason = "an earlier release stored it, without allowing for new rows, so every upset counts; run it again"
-        return estimate._replace(high=max(estimate.high, every_strike)), reason
     limits = own.rates.limits[k if is_silent else -1]
-    if is_silent and not on_rows and is_flattered(plan):
-        return estimate._replace(high=max(estimate.high, limits.unmasked)), (
-            f"the model was trained on the evaluation rows, so the upper limit counts {_EVERY_BIT}; evaluate on "
-            "held-out rows, or say `over: rows`"
-        )
+    if doubt := limits.doubt or _FLATTERED * (is_silent and not on_rows and is_flattered(plan)):
+        return estimate._replace(high=max(estimate.high, limits.unmasked)), doubt
     estimate = Estimate(*limits.on_rows) if on_rows else estimate
     if requirement.at_most is None:
         return estimate, "the lower limit counts only the harm that was seen; more rows would raise it"
@@ -95,8 +91,8 @@ def fit_cautions(plan: PointPlan, injection: InjectionResult) -> Iterator[str]:
     """Sentences on what the failure rates of this point do not show."""
     if (rates := injection.protections[injection.protection].rates) is None:
         return
-    if not rates.limits:
-        yield "An earlier release stored this FIT, with an interval too narrow for new rows; run the injection again."
+    if doubt := rates.limits[0].doubt:
+        yield f"Requirements are not judged on the interval of this FIT: {doubt}."
         return
     silent = [(limits, Estimate(*triple)) for limits, triple in zip(rates.limits, rates.fit_silent, strict=False)]
     if not (plan.scrub_every_s or plan.mission_s):

@@ -63,13 +63,10 @@ class Curve:
         simulated = [point for point in findings if point.trials]
         return [cls(title, path, points) for title, points in curves(simulated, path).items()] if simulated else []
 
-    @cached_property
+    @property
     def has_fitted_gains(self) -> bool:
-        """Whether its gains were made for the robust combiner. Release 1 did not record that, but such gains move."""
-        if (recorded := self.points[0].plan.gains_are_fitted) is not None:
-            return recorded
-        gains = [np.array(point.first.design.gains) for point in self.points if point.first]
-        return len({tuple(np.round(own / own.max(), 6)) for own in gains}) > 1
+        """Whether its gains were made for the robust combiner."""
+        return self.points[0].plan.gains_are_fitted
 
     def rivals(self, others: Sequence["Curve"]) -> list["Curve"]:
         """The curves that differ from this in their gain policy at most; those without fitted gains come first."""

@@ -59,9 +59,7 @@ class States:
             return ExposureRecord(
                 state=state, strike=strike, reach=max(reaches, default=None), counter=found[0].counter
             )
-        if self._results[0].scores[0].by_row:
-            return ExposureRecord(state=0, strike=0, reach=0)
-        return ExposureRecord()  # release 1 stored no exposures, so anything may have happened
+        return ExposureRecord(state=0, strike=0, reach=0)
 
     def _of_effect(self, name: str, effect: EffectRecord) -> State:
         exposure, persistence = self._exposures[name], _or_infinite(effect.persistence)
@@ -156,10 +154,11 @@ class States:
     @property
     def inferences_to_settle(self) -> float:
         """How long a trial must be for its queues to reach their steady state; 0 if the trials were long enough."""
-        is_known = self._results[0].scores[0].by_row and not self._plan.is_weighted
+        if self._plan.is_weighted:
+            return 0
         load = max(result.device_load for result in self._results)
         measured = 1 / (1 - load**0.5) ** 2 if self._plan.persistence is None and 0 < load < 1 else 0  # as for M/M/1
-        needed = _SETTLING * (self._plan.persistence or measured) if is_known else 0
+        needed = _SETTLING * (self._plan.persistence or measured)
         return needed if needed > self._inferences.min() else 0
 
 

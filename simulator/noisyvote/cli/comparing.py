@@ -22,7 +22,7 @@ def compare(first: Path, second: Path) -> None:
     with showing_progress():
         runs = [StoredRun.read(ResultsFolder(path)) for path in (first, second)]
     for letter, run in zip("AB", runs, strict=True):
-        say(f"{letter}: {run.folder.path}, {', '.join(filter(None, [run.manifest.date, run_size(run.findings)]))}")
+        say(f"{letter}: {run.folder.path}, {run.manifest.date}, {run_size(run.findings)}")
     rows = list(differences(runs[0].manifest, runs[1].manifest))
     _print("What differs:" if rows else "The scenarios, inputs and versions are the same.", ["key", "A", "B"], rows)
     pairs = matched(*runs)

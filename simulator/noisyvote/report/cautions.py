@@ -72,9 +72,9 @@ def _point_warnings(finding: Finding) -> Iterator[str]:
         )
     for label, reason in finding.unbounded.items():
         yield f"For {label}, {reason}."
-    if not (plan.settles or plan.mission_s) and finding.first and finding.first.scores[0].by_row:
+    if not (plan.settles or plan.mission_s) and finding.trials:
         span = f"its first {number(plan.duration_s)} s"
-        yield f"The hardware changes with time, so the figures are for {span}; `run.mission_s` covers more."
+        yield f"The hardware can change with time, so the figures are for {span}; `run.mission_s` covers more."
     if finding.trials == 1 and finding.persists:
         yield "One trial cannot give an interval over trials, which faults that persist call for; run 20 or more."
     elif finding.trials == 1 and plan.design_varies:

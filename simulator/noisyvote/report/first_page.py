@@ -18,7 +18,6 @@ from noisyvote.report.wording import (
     number,
     reported,
     run_size,
-    source_name,
 )
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.metrics import METRICS
@@ -148,13 +147,9 @@ def _struck(plan: PointPlan) -> dict[str, set[int]]:
 
 
 def _system(finding: Finding) -> Outline:
-    """The phrases under the drawing. Results that were stored without an outline give the effects' names alone."""
+    """The phrases under the drawing."""
     plan = finding.plan
-    named = {
-        stage: [source_name(key) for key in plan.effects if key.startswith(f"{family}.")]
-        for stage, family in (("faults", "faults"), ("links", "channels"))
-    }
-    return (plan.outline or named) | {"devices": list(_devices(plan)), "combiners": plan.labels}
+    return plan.outline | {"devices": list(_devices(plan)), "combiners": plan.labels}
 
 
 def _devices(plan: PointPlan) -> Iterator[str]:

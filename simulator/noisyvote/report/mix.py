@@ -65,5 +65,5 @@ def code_name(code: str) -> str:
 
 def built_bits(finding: Finding, image_bits: int) -> int:
     """The design's cost in bits, if its images had this size."""
-    coder_bits = (finding.injection and finding.injection.coder_bits) or 0
-    return Footprint.of(image_bits, coder_bits, bool(finding.plan.scrub_every_s)).bits
+    coder_bits = finding.injection.coder_bits if finding.injection else 0
+    return Footprint.of(image_bits, coder_bits, finding.plan.counts_memory_copy).bits

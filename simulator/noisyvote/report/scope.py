@@ -60,13 +60,13 @@ def left_out(stored: StoredRun, finding: Finding) -> Iterator[str]:
         yield from _left_out_of_test(finding)
     is_for_field = any(need.over == "field" for need in plan.requirements)
     yield "Inputs from another source, or from one that changes." if is_for_field else "Rows that are not in the data."
-    absent = [what for stage, what in _IF_ABSENT.items() if plan.outline and not plan.outline[stage]]
+    absent = [what for stage, what in _IF_ABSENT.items() if plan.outline.get(stage) == []]
     yield f"Whatever the scenario does not declare{f', such as {listed(absent)}' if absent else ''}."
     if finding.fmeda and not plan.sites:
         yield "Failures of every part but the model's memory: the FIT is for the memory only."
     elif finding.fmeda and (missing := finding.fmeda.left_out):
         yield f"In the FIT: {'; '.join(KNOWN_SITES[site] for site in missing)}."
-    if finding.trials and plan.outline and plan.outline["memory"] and not finding.fixed_point:
+    if finding.trials and plan.outline.get("memory") and not finding.fixed_point:
         yield "The integer arithmetic of an exported combiner: this one ran in floating point."
     if finding.fmeda and finding.fmeda.logic:
         yield "The logic of further chips, or of an exported design: the FIT counts that of one loadable node."

@@ -1,4 +1,4 @@
-"""The results of exhaustive bit injection. These records are the stored format: add fields with defaults only."""
+"""The results of bit injection. These records are the stored format: a change needs a step in the upgrade."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, cycle, repeat
@@ -47,6 +47,7 @@ class FitLimits(Record):
     without_pile_up: tuple[float, float]  # the upper limits for new rows and on these, if no upsets met in memory
     with_more_rows: list[tuple[float, float]]  # numbers of rows, each with a forecast of the upper limit, if they help
     with_shorter_scrubs: list[tuple[float, float, float]]  # periods, with the upper limits for new rows and on these
+    doubt: str = ""  # why no upper limit below `unmasked` can be trusted, if that is so
 
 
 class FailureRates(Record):
@@ -59,9 +60,7 @@ class FailureRates(Record):
     fit_detected: Triple
     fit_per_read: list[Triple]
     silent_share: list[Triple] | None  # of all inferences; None if upsets stay for ever
-    limits: tuple[
-        FitLimits, ...
-    ] = ()  # for each combiner and then for `fit_detected`, under the scenario's own protection
+    limits: tuple[FitLimits, ...] = ()  # under the scenario's own protection: for each combiner, then `fit_detected`
 
 
 class NodeRates(Record):
@@ -79,7 +78,7 @@ class ProtectionResult(Record):
     silent_bits: list[int]  # for each combiner, how many single flips ever changed a result unflagged
     detected_bits: int
     rates: FailureRates | None  # None without an upset rate
-    by_node: NodeRates | None = None  # None without an upset rate, for MIXED, and in release 1
+    by_node: NodeRates | None = None  # None where the rates are not broken down, as for MIXED
 
 
 class InjectionResult(Record):
@@ -91,7 +90,7 @@ class InjectionResult(Record):
     fit_per_mbit: float | None  # averaged over the stored bits and the mission
     nodes: list[NodeBits]
     protections: dict[str, ProtectionResult]
+    coder_bits: int  # of the input coder's tables
     is_noisy: bool = False  # whether the links or a deadline acted on the words
     links_change: bool = False  # whether they do so differently at other times
     node_protections: tuple[str, ...] = ()  # the scenario's own, for each node
-    coder_bits: int | None = None  # of the input coder's tables; None in release 1

@@ -1,4 +1,4 @@
-"""The results of injection into the logic. These records are the stored format: add fields with defaults only."""
+"""Injection into the logic. These records are the stored format: a change needs a step in the upgrade."""
 
 from typing import Literal
 

@@ -31,7 +31,7 @@ class CombinerRecord(Record):
     kind: str
     twin: str | None = None  # the label of its non-robust twin, if the scenario has that
     persistence: float = 0
-    is_fitted: bool = True  # whether the training rows shape its weights, or the gains, links or bits under it
+    is_fitted: bool  # whether the training rows shape its weights, or the gains, links or bits under it
 
 
 class EffectRecord(Record):
@@ -79,7 +79,7 @@ class PointPlan(Record):
     inferences: int
     paired_inferences: int  # how many of those are run again with effects left out
     nodes: int
-    persistence: float | None  # as in EffectRecord, of the queues; in release 1, of all but the upsets
+    persistence: float | None  # as in EffectRecord, of the queues
     duration_s: float
     design_varies: bool  # whether each trial has rows, a model or weights of its own
     on_training_rows: bool
@@ -90,24 +90,25 @@ class PointPlan(Record):
     effects: dict[str, EffectRecord]
     devices: list[DeviceRecord]
     requirements: list[Requirement]
-    # The defaults below stand for results of release 1, which lack these fields. They err on the side of caution.
-    mission_s: float | None = None
-    settles: bool = False  # whether the faults and channels are in a steady state
-    is_overloaded: bool = False
-    deadline_s: float | None = None
-    training_rows: int | None = 0  # the rows that each trial's split leaves out; None if each trial draws new rows
-    subjects_per_row: float = 1
-    trains_model: bool = True
-    losses_depend_on_rows: bool = True
-    is_weighted: bool = False  # whether it uses importance sampling
-    can_be_weighted: bool = False
-    cautions: tuple[str, ...] = ()
-    gains_are_fitted: bool | None = None  # whether they are made for the robust combiner; None if not recorded
-    prices: Prices | None = None
-    longest_s: float | None = None  # that a word can take, where walks are timed and nothing else is random
-    sites: tuple[SiteRecord, ...] = ()
+    mission_s: float | None
+    settles: bool  # whether the faults and channels are known to be in a steady state
+    is_overloaded: bool
+    deadline_s: float | None
+    training_rows: int | None  # the rows that each trial's split leaves out; None if each trial draws new rows
+    subjects_per_row: float
+    trains_model: bool
+    losses_depend_on_rows: bool
+    is_weighted: bool  # whether it uses importance sampling
+    can_be_weighted: bool
+    keeps_curve: bool  # whether its first trial may hold single rows, for a plot of the predictions
+    counts_memory_copy: bool  # whether its cost in bits includes the copy from which a scrubber repairs
+    cautions: tuple[str, ...]
+    gains_are_fitted: bool  # whether they are made for the robust combiner
+    prices: Prices | None
+    longest_s: float | None  # that a word can take, where walks are timed and nothing else is random
+    sites: tuple[SiteRecord, ...]
+    outline: Outline
     logic_key: str = ""  # under which the result of the site `rtl` is stored
-    outline: Outline | None = None
     number: int = Field(0, exclude=True)  # its place in the sweep, which `--point` takes
     sha256: str = ""  # of the design, as its export gives it
 
@@ -145,6 +146,8 @@ class PointPlan(Record):
             losses_depend_on_rows=dependence.losses_depend_on_rows(scenario),
             is_weighted=scenario.run.is_weighted,
             can_be_weighted=weighting.obstacle(scenario.model_copy(update={"requirements": ()})) is None,
+            keeps_curve=dependence.keeps_curve(scenario),
+            counts_memory_copy=bool(scenario.setting.scrub_every_s),
             outline=outline(scenario),
             cautions=tuple(cautions(scenario)),
             prices=scenario.prices,

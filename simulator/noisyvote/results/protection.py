@@ -1,4 +1,4 @@
-"""The cheapest mix of protections, and what it was asked to meet. Add fields with defaults only."""
+"""The cheapest mix of protections, and what it was asked to meet. A change here needs a step in the upgrade."""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,4 @@
-"""The fault sites of a point. These records are the stored format: add fields with defaults only."""
+"""The fault sites of a point. These records are the stored format: a change needs a step in the upgrade."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""The results of one trial. These records are the stored format: add fields with defaults, and change none."""
+"""The results of one trial. These records are the stored format: a change needs a step in the upgrade."""
 
 from collections import Counter
 from typing import Any, Self
@@ -175,12 +175,12 @@ class DesignRecord(Record):
     word_bits: list[int] | None
     memory_bits: int | None
     power: float  # Σg²E[h²], where a node on a digital link counts as g²
+    coder_bits: int  # of the input coder's tables, which `memory_bits` leaves out
     wrong_leaves: int  # pairs of node and evaluation row that the memory's coding sends to another leaf
     worst_deaths: dict[str, Deaths] = {}  # by the crash's name, such as "faults.crash"
     safety: Safety | None = None
     is_allocated: bool = False  # whether the scenario asks for more than gains of 1, the listed links and even bits
     is_digital: bool = False  # whether some link is, so that its node's power is g² whatever the word
-    coder_bits: int | None = None  # of the input coder's tables, which `memory_bits` leaves out; None in release 1
 
 
 class Timeline(Record):
@@ -196,7 +196,10 @@ STATES = ("sound", "some words lost", "some words changed", "most words lost", "
 
 
 class PredictionCurve(Record):
-    """Each combiner's predictions in the first pass of the first trial, for data with a single feature."""
+    """Each combiner's predictions in the first pass of the first trial, for data with a single feature.
+
+    No other record holds single rows. It is kept only for a named data set, or under `run.show_rows`.
+    """
 
     inputs: list[float]
     targets: list[float]

@@ -11,7 +11,7 @@ from noisyvote.design.preparation import PreparedTrial
 from noisyvote.engine.hosting import Hosts, hosted
 from noisyvote.engine.simulation import Batch, Simulation
 from noisyvote.results.trial import CombinerResult, PredictionCurve, Sum, TrialResult
-from noisyvote.scenario.schema.dependence import paired_inferences
+from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences
 from noisyvote.simulation.confusion import Confusion
 from noisyvote.simulation.detections import DetectionCounter
 from noisyvote.simulation.exposure import exposures, word_spread
@@ -38,7 +38,7 @@ def run_trial(
 ) -> TrialResult:
     """Simulate and score a trial's inferences from `start` to `stop`.
 
-    The first trial of a point keeps more: slices for intervals within it, a timeline, and predictions.
+    The first trial of a point keeps more: slices for intervals within it, a timeline, and any prediction curve.
     """
     baselines = noiseless_baselines(prepared) if start == 0 else {}
     with hosted(prepared.scenario.devices, prepared.hardware) as hosts:
@@ -78,7 +78,7 @@ class _Trial:
         if is_shown and paired:
             named = {scenario.combiners[k].name: guard for k, guard in guards.items()}
             self._recorder = TimelineRecorder(prepared, self._paired, named)
-        self._wants_curve = is_shown and not prepared.task.has_classes and scenario.data.has_one_number
+        self._wants_curve = is_shown and keeps_curve(scenario)
         self._predictions: list[np.ndarray] = []
         self._simulation = Simulation(hardware, hosts.cores(hardware), readout, self._see)
         self._simulation.marked_until += stop if guards else self._paired if self._recorder else 0

@@ -11,9 +11,10 @@ from typing import IO
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from noisyvote.campaign.storage.manifest import FORMAT_VERSION, Manifest
+from noisyvote.campaign.storage.manifest import Manifest
 from noisyvote.campaign.storage.provenance import Origin
 from noisyvote.campaign.storage.store import Store, opened
+from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, upgraded_manifest
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote_hw.errors import InputError
 
@@ -79,10 +80,10 @@ class ResultsFolder:
             content = json.loads(file.read_bytes())
             if content["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{file} has format {content['format_version']}, from a later noisyvote; upgrade")
-            return Manifest.model_validate(content)
+            return Manifest.model_validate(upgraded_manifest(content))
         except OSError as error:
             raise InputError(f"cannot read {file} ({error.strerror}); name the folder that a run wrote") from None
-        except (json.JSONDecodeError, UnicodeError, ValidationError, LookupError, TypeError):
+        except (json.JSONDecodeError, UnicodeError, ValidationError, LookupError, TypeError, AttributeError):
             raise InputError(f"{file} is damaged, or not noisyvote's; run the scenario again") from None
 
     def earlier(self) -> Manifest | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import noisyvote_hw
-from noisyvote.scenario.schema.dependence import paired_inferences, requires_outcomes
+from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences, requires_outcomes
 from noisyvote.scenario.schema.injected import injected_design
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Section
@@ -46,6 +46,7 @@ class CacheKeys:
             run.sampling,
             paired_inferences(scenario),
             requires_outcomes(scenario),
+            keeps_curve(scenario),
         ]
         sections = [value for name, value in scenario if name not in (*_WITHOUT_EFFECT, "sites")]  # no trial meets one
         return self._digest([*sections, settings, installation()])

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.provenance import Digest, InputFiles, Origin
+from noisyvote.campaign.storage.upgrade import FORMAT_VERSION
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.paths import follow
@@ -16,7 +17,6 @@ from noisyvote.scenario.loading.study import Point, Study
 from noisyvote.tasks import TaskName
 from noisyvote_hw.presets.preset import presets
 
-FORMAT_VERSION = 1
 _PACKAGES = ("noisyvote", "numpy", "scipy", "scikit-learn", "numba", "simpy")
 
 
@@ -37,9 +37,9 @@ class Manifest(Record):
     notes: list[str]
     sources: dict[str, str]  # the citation for each value that a preset gave
     points: list[PointPlan] = Field(min_length=1)
-    date: str = ""  # of the latest run into the folder, in UTC
-    digests: list[Digest] = Field(default_factory=list)
-    overrides: list[str] = Field(default_factory=list)  # the paths that --set changed
+    date: str  # of the latest run into the folder, in UTC
+    digests: list[Digest]
+    overrides: list[str]  # the paths that --set changed
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

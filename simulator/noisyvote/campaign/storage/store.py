@@ -6,12 +6,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import reduce
-from itertools import groupby
-from operator import add, itemgetter
+from itertools import groupby, starmap
+from operator import add, attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from noisyvote.analysis.samples import TrialSamples
-from noisyvote.campaign.storage.manifest import FORMAT_VERSION
+from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
@@ -21,7 +22,23 @@ from noisyvote_hw.errors import InputError
 
 INJECTION = -1  # the part number of a point's bit injection. The parts that it is made from count down from here
 
-_TABLE = "CREATE TABLE IF NOT EXISTS units (key TEXT, trial INT, part INT, body BLOB, PRIMARY KEY (key, trial, part))"
+_TABLE = """CREATE TABLE IF NOT EXISTS units
+    (key TEXT, trial INT, part INT, body BLOB, format INT, PRIMARY KEY (key, trial, part))"""
+
+
+class _Unit(NamedTuple):
+    """A row of the table. Runs of several releases can share a store, so each unit has a format of its own."""
+
+    key: str
+    trial: int
+    part: int
+    body: bytes
+    format: int = 1  # a store of format 1 has no such column
+
+    @property
+    def content(self) -> Json:
+        content: Json = json.loads(zlib.decompress(self.body))
+        return content
 
 
 def packed(record: Record | bytes) -> bytes:
@@ -39,7 +56,11 @@ class Store:
     def put(self, units: Iterable[tuple[str, int, int, bytes]]) -> None:
         """Store units, given as (key, trial, part, packed record), in one transaction: after a crash, all or none."""
         with self._connection:
-            self._connection.executemany("INSERT OR IGNORE INTO units VALUES (?, ?, ?, ?)", units)
+            self._connection.execute("BEGIN IMMEDIATE")
+            if _format(self._connection) == 1:  # only now, as reading must leave a store as it is
+                self._connection.execute("ALTER TABLE units ADD COLUMN format INT DEFAULT 1")
+                self._connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._connection.executemany(f"INSERT OR IGNORE INTO units VALUES (?, ?, ?, ?, {FORMAT_VERSION})", units)
 
     def finished(self, key: str) -> set[tuple[int, int]]:
         """Return the (trial, part) of every stored unit of the point with this key."""
@@ -47,12 +68,12 @@ class Store:
 
     def trial_results(self, plan: PointPlan) -> Iterator[TrialResult]:
         """Yield the point's trials in order, each summed over its parts, up to the first that is incomplete."""
-        query = "SELECT trial, body FROM units WHERE key = ? AND trial < ? AND part >= 0 ORDER BY trial, part"
-        rows = self._connection.execute(query, (plan.key, plan.trials))
-        for expected, (trial, parts) in enumerate(groupby(rows, itemgetter(0))):
+        units = self._units("key = ? AND trial < ? AND part >= 0 ORDER BY trial, part", plan.key, plan.trials)
+        for expected, (trial, parts) in enumerate(groupby(units, attrgetter("trial"))):
             if trial != expected or self._parts(plan.key, trial) != plan.parts:
                 return
-            yield reduce(add, (TrialResult.model_validate_json(zlib.decompress(body)) for _, body in parts))
+            stretches = (upgraded_trial(part.content, part.format, plan) for part in parts)
+            yield reduce(add, map(TrialResult.model_validate, stretches))
 
     def trials(self, plan: PointPlan) -> TrialSamples:
         """Load the point's trials for analysis, without the later trials' weights and links (only for weights.csv)."""
@@ -61,25 +82,26 @@ class Store:
 
     def injection(self, plan: PointPlan) -> InjectionResult | None:
         """Return the point's bit injection, or None if the plan has none or it is not finished."""
-        body = self._concluded(plan.key) if plan.injects else None
-        return InjectionResult.model_validate_json(body) if body else None
+        unit = self._concluded(plan.key) if plan.injects else None
+        return InjectionResult.model_validate(upgraded_injection(unit.content, unit.format)) if unit else None
 
     def mix(self, plan: PointPlan, budgets: Sequence[FitBudget]) -> ProtectionMix | None:
         """Return the point's cheapest mix of protections within these budgets, or None if none was sought."""
-        body = self._concluded(_mix_key(plan, budgets))
-        return ProtectionMix.model_validate_json(body) if body else None
+        unit = self._concluded(_mix_key(plan, budgets))
+        return ProtectionMix.model_validate(unit.content) if unit else None
 
     def put_mix(self, plan: PointPlan, budgets: Sequence[FitBudget], mix: ProtectionMix) -> None:
         self.put([(_mix_key(plan, budgets), 0, INJECTION, packed(mix))])
 
     def logic(self, plan: PointPlan) -> LogicResult | None:
         """Return the point's injection into the logic, or None if the plan has none or it is not finished."""
-        return LogicResult.model_validate_json(body) if (body := self._concluded(plan.logic_key)) else None
+        return LogicResult.model_validate(unit.content) if (unit := self._concluded(plan.logic_key)) else None
 
-    def _concluded(self, key: str) -> bytes | None:
-        query = "SELECT body FROM units WHERE key = ? AND trial = 0 AND part = ?"
-        row = self._connection.execute(query, (key, INJECTION)).fetchone()
-        return zlib.decompress(row[0]) if row else None
+    def _concluded(self, key: str) -> _Unit | None:
+        return next(self._units("key = ? AND trial = 0 AND part = ?", key, INJECTION), None)
+
+    def _units(self, condition: str, *values: str | int) -> Iterator[_Unit]:
+        return starmap(_Unit, self._connection.execute(f"SELECT * FROM units WHERE {condition}", values))
 
     def injection_parts(self, key: str) -> Iterator[bytes]:
         """Yield the stored parts of the injection with this key, in order."""
@@ -104,12 +126,17 @@ def _without_weights(result: TrialResult) -> TrialResult:
     return result
 
 
+def _format(connection: sqlite3.Connection) -> int:
+    """The latest format that the store may hold; 0 for a new file."""
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
 @contextmanager
 def opened(file: Path) -> Iterator[Store]:
     """Open or create a store. A full disk raises OSError, as for any other file, and a damaged store InputError."""
     try:
         with closing(sqlite3.connect(file, timeout=60)) as connection:
-            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            found = _format(connection)
             if found > FORMAT_VERSION:
                 raise InputError(f"{file} has format {found}, from a later noisyvote; upgrade, or use another folder")
             if found == 0:
@@ -117,5 +144,5 @@ def opened(file: Path) -> Iterator[Store]:
             yield Store(connection)
     except sqlite3.OperationalError as error:
         raise OSError(None, str(error), str(file)) from error
-    except (sqlite3.DatabaseError, zlib.error) as error:
+    except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
         raise InputError(f"{file} is damaged ({error}); move it away, or use another folder") from error

@@ -85,7 +85,7 @@ def method(stored: StoredRun, finding: Finding) -> Iterator[Block]:
 def _limits(injection: InjectionResult, k: int, label: str) -> Iterator[Block]:
     """Set the interval for new rows between the figure for these rows alone and that for all unmasked bits."""
     rates = injection.protections[injection.protection].rates
-    if rates is None or not rates.limits:
+    if rates is None:
         return
     figures = {f"silent FIT of {label}": (rates.fit_silent[k], k), "detected FIT": (rates.fit_detected, -1)}
     rows = (

@@ -131,12 +131,10 @@ def provenance(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     manifest = stored.manifest
     versions = ", ".join(f"{name} {version}" for name, version in manifest.versions.items())
     changed = f" Set for this run, beside the scenario: {listed(manifest.overrides, 20)}." * bool(manifest.overrides)
-    when = f" on {manifest.date}" * bool(manifest.date)
-    yield Text(f"Run{when} with seed {manifest.scenario['seed']} and {versions}.{changed}")
+    yield Text(f"Run on {manifest.date} with seed {manifest.scenario['seed']} and {versions}.{changed}")
     rows = [[digest.subject, digest.source, digest.sha256] for digest in manifest.digests]
-    if finding.plan.sha256:
-        design = f"design {finding.plan.number}" if stored.swept_paths else "design"
-        rows.append([design, "as its export gives it", finding.plan.sha256])
+    design = f"design {finding.plan.number}" if stored.swept_paths else "design"
+    rows.append([design, "as its export gives it", finding.plan.sha256])
     yield Table.of("What went in.", ["input", "source", "SHA-256"], rows)
 
 
@@ -144,7 +142,5 @@ def _without_empty(value: Any) -> Any:
     """Remove the keys with empty values at every depth, except within the sweep."""
     if isinstance(value, dict):
         kept = {key: item for key, item in value.items() if item not in (None, [], {}, "")}
-        if isinstance(file := kept.get("file"), str):
-            kept["file"] = name_of("file").bare(file)  # release 1 stored absolute paths
         return {key: item if key == "sweep" else _without_empty(item) for key, item in kept.items()}
     return [_without_empty(item) for item in value] if isinstance(value, list) else value

@@ -66,6 +66,13 @@ def can_be_split(scenario: Scenario) -> bool:
     return persistence(scenario) == 0 and is_stationary(scenario) and not (remembers or has_state or is_live)
 
 
+def keeps_curve(scenario: Scenario) -> bool:
+    """Return whether predictions are stored with their rows, for a plot. A user's own rows are only if asked for."""
+    data = scenario.data
+    may_show = data.name is not None or scenario.run.show_rows
+    return may_show and data.problem == "regression" and data.has_one_number
+
+
 def requires_outcomes(scenario: Scenario) -> bool:
     """Return whether fault outcomes are wanted, which only paired runs can measure.
 

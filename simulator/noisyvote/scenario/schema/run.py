@@ -60,6 +60,11 @@ class RunSettings(Section):
         "the timeline. 0 saves that time. Default: all of it under importance sampling, if the hardware "
         "changes with time or if a requirement is on an outcome. Else the first 250,000, or a scrub period if longer.",
     )
+    show_rows: bool = Field(
+        False,
+        description="For a regression on one feature of your own table: plot the predictions. The report and the store "
+        "then hold up to 1,000 of its rows. Named data sets are always plotted.",
+    )
     window: int = Field(
         2**17,
         ge=1024,

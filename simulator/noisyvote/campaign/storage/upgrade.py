@@ -1,0 +1,152 @@
+"""Reading what earlier releases stored: plain JSON is brought to the current format before it is validated.
+
+Format 1 has two forms. Release 1.0 wrote the short one, and release 1.1 added fields to it. Whatever they lack is
+filled in here and nowhere else, with a value that is true of such a run or else errs on the side of caution.
+A stored unit omits the fields that are at their defaults, so a default that changes needs a step here too.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+
+from noisyvote.results.plan import PointPlan
+
+FORMAT_VERSION = 2
+
+Json = dict[str, Any]
+
+
+def upgraded_manifest(manifest: Json) -> Json:
+    """The content of a run.json in the current format. The given one may be changed."""
+    if manifest["format_version"] == 1:
+        if "digests" not in manifest:
+            _extend_manifest(manifest)
+        for plan in manifest["points"]:
+            plan["keeps_curve"] = _reads_named_sets_only(manifest)
+            plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
+    return manifest | {"format_version": FORMAT_VERSION}
+
+
+def upgraded_trial(trial: Json, stored_format: int, plan: PointPlan) -> Json:
+    """A trial, or a stretch of one, in the current format. The given one may be changed."""
+    if stored_format == 1:
+        if "coder_bits" not in trial["design"]:
+            _extend_trial(trial, plan)
+        if not plan.keeps_curve:
+            trial.pop("curve", None)  # it holds the user's rows
+    return trial
+
+
+def upgraded_injection(injection: Json, stored_format: int) -> Json:
+    """A bit injection in the current format. The given one may be changed."""
+    if stored_format == 1 and "coder_bits" not in injection:
+        _extend_injection(injection)
+    return injection
+
+
+def _reads_named_sets_only(manifest: Json) -> bool:
+    is_swept = _swept(manifest["points"][0], "data", "data.file", "data.table")
+    return manifest["scenario"]["data"]["name"] is not None and not is_swept
+
+
+def _swept(plan: Json, *paths: str) -> list[Any]:
+    """The point's values of those among these paths that are swept."""
+    return [plan["values"][path] for path in paths if path in plan["values"]]
+
+
+# From the short form of format 1 to the extended one
+
+
+def _extend_manifest(manifest: Json) -> None:
+    for plan in manifest["points"]:
+        _extend_plan(plan, manifest["scenario"])
+    manifest |= {"date": "an unrecorded date", "digests": [], "overrides": []}
+    for section in _sections_with_files(manifest["scenario"]):
+        path = section["file"]
+        section["file"] = name = (PurePosixPath if path.startswith("/") else PureWindowsPath)(path).name
+        manifest["notes"] = [note.replace(path, name) for note in manifest["notes"]]
+
+
+def _sections_with_files(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict) and isinstance(value.get("file"), str):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _sections_with_files(item)
+
+
+def _extend_plan(plan: Json, scenario: Json) -> None:
+    policies = _swept(plan, "gains", "gains.kind") or [scenario["gains"]["kind"]]
+    plan |= {
+        # What did not exist yet
+        "mission_s": None,
+        "is_weighted": False,
+        "can_be_weighted": False,
+        "prices": None,
+        "sites": [],
+        "logic_key": "",
+        # What is not known, and is taken to be as bad as it can
+        "settles": False,
+        "longest_s": None,
+        "training_rows": 0,
+        "trains_model": True,
+        "losses_depend_on_rows": True,
+        # What is not known, and is left out of the analysis
+        "is_overloaded": False,
+        "deadline_s": None,
+        "subjects_per_row": 1,
+        "counts_memory_copy": False,
+        "sha256": "not recorded",
+        # What follows from the rest
+        "gains_are_fitted": any(re.search(r"\bjoint\b", str(policy)) for policy in policies),
+        "outline": _outline(plan),
+        "cautions": [],
+    }
+    if scenario["memory"] or _swept(plan, "memory"):
+        plan["cautions"] = ["The cost in bits is that of the memory images alone; run it again to count all."]
+    if not _can_queue(plan, scenario):
+        plan["persistence"] = 0  # it was the longest of the queues' and the effects', so else it stays as a bound
+    for combiner in plan["combiners"]:
+        combiner["is_fitted"] = True
+
+
+def _can_queue(plan: Json, scenario: Json) -> bool:
+    is_swept = any(path.split(".")[0] == "timing" for path in plan["values"])
+    return bool(is_swept or scenario["timing"]["compute"] or plan["devices"])
+
+
+def _outline(plan: Json) -> dict[str, list[str]]:
+    """Only the faults and the links can be described, by their labels."""
+    effects = [name.partition(".") for name in plan["effects"]]
+    return {
+        "faults": [f"fault '{label}'" for family, _, label in effects if family == "faults"],
+        "links": [f"channel '{label}'" for family, _, label in effects if family == "channels"],
+    }
+
+
+def _extend_trial(trial: Json, plan: PointPlan) -> None:
+    trial["design"]["coder_bits"] = 0  # they were not counted
+    anything = {"state": 1, "strike": 1, "reach": None, "counter": "injected"}
+    trial["exposures"] = dict.fromkeys(plan.effects, anything)
+
+
+def _extend_injection(injection: Json) -> None:
+    """Its intervals hold for the rows that were tried. The only limit that holds beyond is the rate of all upsets."""
+    injection["coder_bits"] = 0
+    doubt = "an earlier release stored it, without allowing for new rows, so every upset counts; run it again"
+    for protected in injection["protections"].values():
+        if rates := protected["rates"]:
+            every_upset = protected["bits"] * (injection["fit_per_mbit"] or math.inf) / 1e6
+            rates["limits"] = [
+                {
+                    "on_rows": interval,
+                    "unmasked": every_upset,
+                    "without_pile_up": [every_upset, every_upset],
+                    "with_more_rows": [],
+                    "with_shorter_scrubs": [],
+                    "doubt": doubt,
+                }
+                for interval in (*rates["fit_silent"], rates["fit_detected"])
+            ]
