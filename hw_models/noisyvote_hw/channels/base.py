@@ -1,12 +1,15 @@
 """The base class of channels, which act on a word between the transmit gain and its inverse at the receiver."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from noisyvote_hw.base import Floats, Ints, Singles, kernel, wide_vectors
 from noisyvote_hw.channels.model import LinkModel
+from noisyvote_hw.errors import InputError
 from noisyvote_hw.signal import Effect, EffectSite, Tile
+from noisyvote_hw.signal.medium import SEPARATE_LINKS, Medium, TrainingWords
 
 
 class Channel(Effect):
@@ -79,17 +82,53 @@ class Channel(Effect):
         return 0
 
     def model(self, links: LinkModel, site: EffectSite, words: Floats) -> None:
-        """Add all but its `loss` to the description of the links. `words` are all nodes' on the training rows."""
+        """Add this channel's effect, apart from its `loss`, to the model of the links.
+
+        `words` are the nominal words of all nodes on the training rows.
+        """
         if (noise := self.noise(site)) is not None:
             links.covariance[np.ix_(site.nodes, site.nodes)] += noise
 
+    def fit_medium(self, training: TrainingWords) -> Medium:
+        """The medium that carries the words. A channel on which the nodes' words add up overrides this method.
+
+        Such a channel acts last, and on the medium's observations: its `site.nodes` are their indices.
+        """
+        return SEPARATE_LINKS
+
+    @property
+    def supplies_medium(self) -> bool:
+        """Whether the channel replaces the separate links by a medium of its own."""
+        return type(self).fit_medium is not Channel.fit_medium
+
     @property
     def needs_measuring(self) -> bool:
-        """Whether only running it can show what it does, as for a plug-in that defines just `apply`."""
-        return type(self).apply is not Channel.apply and type(self).noise is Channel.noise
+        """Whether only a pilot run can show what the channel does to a link: a plug-in that defines just `apply`."""
+        is_undeclared = type(self).apply is not Channel.apply and type(self).noise is Channel.noise
+        return is_undeclared and not self.supplies_medium
 
     def _scale(self, site: EffectSite) -> Floats:
         return site.gains[:, None]
+
+
+def medium_channel(channels: Sequence[Channel]) -> Channel | None:
+    """The one channel that supplies a medium, or None if the nodes have separate links."""
+    suppliers = [channel for channel in channels if channel.supplies_medium]
+    if not suppliers:
+        return None
+    first, *others = suppliers
+    if others:
+        raise InputError(f"the nodes share the medium of {first.name} already; remove one", "channels", others[0].name)
+    if first.nodes is not None:
+        raise InputError("all nodes share this channel's medium; remove this key", "channels", first.name, "nodes")
+    return first
+
+
+def require_separate_links(channels: Sequence[Channel], feature: str, *place: str) -> None:
+    """Refuse the named feature, which needs one observation for each node, if these channels share a medium."""
+    if shared := medium_channel(channels):
+        cause = f"{feature} needs each node's word by itself, and the channel {shared.name} adds the words up"
+        raise InputError(f"{cause}; use one or the other", *place)
 
 
 def add_noise(tile: Tile, site: EffectSite, noise: np.ndarray, scales: Floats | float = 1.0) -> None:

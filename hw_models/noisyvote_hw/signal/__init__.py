@@ -1,4 +1,4 @@
-"""The elements of the signal path: the clock, nodes, tiles of words, effects and word distributions."""
+"""The elements of the signal path: the clock, nodes, tiles of words, effects, the medium and word distributions."""
 
 from noisyvote_hw.signal.clock import NEVER, TICKS_PER_S, Clock, Window, ticks
 from noisyvote_hw.signal.distribution import WordDistribution

@@ -68,6 +68,7 @@ class Tile:
     """The words of all nodes for consecutive inferences from `start` on, which effects alter in place.
 
     Each word is held as its deviation from the nominal word, so that float32 resolves a small error on a large value.
+    After a shared medium, a tile has a row for each observation where it had one for each node.
     """
 
     nominal: NominalWords
@@ -82,6 +83,12 @@ class Tile:
     raw_fades: Singles | None = None  # (nodes, inferences): the amplitudes of the fades that are not divided out
     latency_ticks: Ints | None = None  # per inference; -1 where the combiner never decides
     class_index: int = 0  # with many classes, the one whose scores these words are
+    source: "Tile | None" = None  # after a shared medium: the tile of words from which these observations come
+
+    @property
+    def sent(self) -> "Tile":
+        """The tile that has a row for each node. On separate links it is this tile."""
+        return self.source or self
 
     @property
     def width(self) -> int:

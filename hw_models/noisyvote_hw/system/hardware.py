@@ -18,6 +18,7 @@ from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.memory import Image, Inputs
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal import Effect, EffectSite, WordDistribution
+from noisyvote_hw.signal.medium import SEPARATE_LINKS, Medium
 from noisyvote_hw.signal.node import Transmitter
 from noisyvote_hw.signal.scrubbing import ScrubSchedule
 from noisyvote_hw.signal.tile import NominalWords
@@ -31,7 +32,7 @@ class _WordTables:
     outputs: Floats
     codec: Codec | None
     centre: float
-    words: int = 1
+    words: int = 1  # that a node sends for one inference
 
     @cached_property
     def by_class(self) -> list["_WordTables"]:
@@ -39,15 +40,16 @@ class _WordTables:
 
     @cached_property
     def quantised(self) -> tuple[Floats, Flags]:
+        """The outputs in the number format, and where they overflowed it."""
         return quantise(self.codec, self.outputs)
 
     @cached_property
     def nominal(self) -> NominalWords:
-        """The centre is a placeholder for an output that overflows to infinity; its node sends that word as lost."""
+        """The nominal words. Where an output overflows to infinity its word is lost, and the centre holds its place."""
         words, _ = self.quantised
-        return NominalWords(
-            np.where(np.isnan(words), self.centre, words) if np.isnan(words.min()) else words, self.centre
-        )
+        if np.isnan(words.min()):
+            words = np.where(np.isnan(words), self.centre, words)
+        return NominalWords(words, self.centre)
 
 
 _NO_TABLES = _WordTables(np.empty((0, 0)), None, 0)
@@ -57,8 +59,8 @@ _NO_TABLES = _WordTables(np.empty((0, 0)), None, 0)
 class HardwareSystem:
     """One trial's hardware: the nodes' outputs and memory, the number format, gains, faults, channels and timing.
 
-    With many classes a node sends several `words` an inference. Then `outputs` holds all rows of class 0 first, and
-    `images` all nodes of class 0 first, and what is simulated is the systems `by_class`, side by side.
+    With many classes a node sends one word for each class, `words` in all. Then `outputs` holds all rows of class 0
+    first, and `images` all nodes of class 0 first. The engine simulates the systems `by_class` side by side.
     """
 
     outputs: Floats  # fault-free outputs before quantisation, (nodes, rows)
@@ -81,8 +83,9 @@ class HardwareSystem:
     span_s: float | None = None  # the length of the mission, or else of the trial
     measured: Mapping[str, ResponseCurve] = field(default_factory=dict)  # plug-in channels' curves over all nodes
     sampler: Sampler | None = None  # under importance sampling
-    words: int = 1
-    place: tuple[int, int] | None = None  # for one of the systems `by_class`: its class, and how many there are
+    words: int = 1  # that a node sends for one inference
+    place: tuple[int, int] | None = None  # for one of the systems `by_class`: its class, and the number of classes
+    medium: Medium = SEPARATE_LINKS  # fitted to the training rows; it stays when a paired run leaves the channels out
     _tables: _WordTables = field(default=_NO_TABLES, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -92,7 +95,7 @@ class HardwareSystem:
 
     @cached_property
     def by_class(self) -> list["HardwareSystem"]:
-        """For each of a node's words, the system that sends just that one."""
+        """One system for each class, whose nodes send just that class's word."""
         if self.words == 1:
             return [self]
         images = [self.images[k * self.size : (k + 1) * self.size] for k in range(self.words)]
@@ -124,9 +127,18 @@ class HardwareSystem:
         """The indices of the nodes that are switched on."""
         return np.flatnonzero(self.gains > 0)
 
+    @cached_property
+    def live_observations(self) -> Ints:
+        """The indices of the observations that the receiver reads. On separate links they are the live nodes."""
+        return self.medium.live_observations(self.live)
+
     def of_live(self, table: Floats) -> Floats:
         """The live nodes' rows of a table, which is not copied if all are live."""
         return table if len(self.live) == self.size else table[self.live]
+
+    def of_live_observations(self, table: Floats) -> Floats:
+        """The rows that the receiver reads of a table of observations, which is not copied if it reads all."""
+        return table if len(self.live_observations) == len(table) else table[self.live_observations]
 
     @cached_property
     def scrubs(self) -> ScrubSchedule | None:
@@ -165,75 +177,149 @@ class HardwareSystem:
         """The fault-free quantised words."""
         return self._tables.nominal
 
+    @cached_property
+    def nominal_observations(self) -> NominalWords:
+        """What the receiver observes of the nominal words. On separate links it is those words."""
+        return self.medium.nominal(self.nominal)
+
     def transmitters(self) -> list[Transmitter]:
+        """Each node's number format, with its fault-free outputs and words."""
         words, overflowed = self._quantised
-        overflows = [marks if marks.any() else None for marks in overflowed]
-        are_finite = [bool(np.isfinite(own).all()) for own in words]
-        each = zip(self.outputs, self.nominal.words, overflows, are_finite, strict=True)
-        return [Transmitter(self.codec, *own) for own in each]
+        return [
+            Transmitter(
+                codec=self.codec,
+                exact=self.outputs[node],
+                nominal=self.nominal.words[node],
+                overflowed=overflowed[node] if overflowed[node].any() else None,
+                all_finite=bool(np.isfinite(words[node]).all()),
+            )
+            for node in range(self.size)
+        ]
 
     def effects(self) -> list[tuple[Effect, EffectSite]]:
         """The faults and channels of non-zero strength that act on a live node, with their sites, in signal order."""
-        listed: list[Effect] = [*self.faults, *sorted(self.channels, key=lambda channel: channel.rank)]
+        channels = sorted(self.channels, key=lambda channel: (channel.supplies_medium, channel.rank))
+        listed: list[Effect] = [*self.faults, *channels]
         sites = [(effect, self._site(effect)) for effect in listed if not effect.is_inert]
         active: list[tuple[Effect, EffectSite]] = []
         for at, (effect, site) in enumerate(sites):
-            placed = replace(site, upstream=tuple(active), downstream=tuple(sites[at + 1 :]))
-            active += [(effect, placed)] if len(site.nodes) else []
+            if len(site.nodes):
+                active.append((effect, replace(site, upstream=tuple(active), downstream=tuple(sites[at + 1 :]))))
         return active
 
+    def effects_on_words(self) -> list[tuple[Effect, EffectSite]]:
+        """The `effects` that act before the medium."""
+        return [(effect, site) for effect, site in self.effects() if not _acts_on_observations(effect)]
+
+    def effects_on_observations(self) -> list[tuple[Effect, EffectSite]]:
+        """The `effects` that act after the medium: the channel that supplied it, if any."""
+        if not any(channel.supplies_medium for channel in self.channels):
+            return []
+        return [(effect, site) for effect, site in self.effects() if _acts_on_observations(effect)]
+
     def _site(self, effect: Effect) -> EffectSite:
+        """The context in which an effect acts in this trial, without the effects before and after it."""
         listed = effect.placed(self.size)
         place_of = np.full(self.size, -1)
         place_of[listed] = np.arange(len(listed))
         places = place_of[self.links[self.live] if isinstance(effect, Channel) else self.live]
-        nodes, places = self.live[places >= 0], places[places >= 0]
+        nodes = self.live[places >= 0]
         stream = self.stream.child(effect.family(), effect.name)
         if self.class_index and not effect.takes_all_words:
             stream = stream.child("class", self.class_index)
-        signal = self.gains[nodes], stream, self.codec, self.signal_power
-        age = self.age_s or 0, self.age_s is not None
-        site = EffectSite(nodes, places, len(listed), *signal, *age, self.images, self.scrubs, self.inputs)
-        return replace(site, class_index=self.class_index, classes=self.place[1] if self.place else self.words)
+        site = EffectSite(
+            nodes=nodes,
+            places=places[places >= 0],
+            listed=len(listed),
+            gains=self.gains[nodes],
+            stream=stream,
+            codec=self.codec,
+            signal_power=self.signal_power,
+            age_s=self.age_s or 0,
+            in_mission=self.age_s is not None,
+            images=self.images,
+            scrubs=self.scrubs,
+            inputs=self.inputs,
+            class_index=self.class_index,
+            classes=self.place[1] if self.place else self.words,
+        )
+        if _acts_on_observations(effect):
+            rows = self.live_observations
+            return replace(site, nodes=rows, places=rows, listed=len(rows), gains=self.observation_gains, codec=None)
+        return site
+
+    @property
+    def observation_gains(self) -> Floats:
+        """The gain of each observation of a shared medium. All nodes that share one send at the same gain."""
+        return np.full(len(self.live_observations), self.gains[0])
 
     def link_model(self) -> LinkModel:
-        """What the channels and the deadline do to these words, at any gain. Nodes that are off are left out.
+        """What the channels and the deadline do to the words before the medium, at any gain.
 
-        The losses of a channel with an onset or an end count for its share of the time.
+        Nodes that are switched off are left out.
         """
-        words = self.nominal.words
-        links = LinkModel.perfect(*self.nominal.moments)
-        for channel, site in self.effects():
-            if isinstance(channel, Channel) and (share := channel.active_share(self.span_s) if self.span_s else 1):
-                with under("channels", channel.name):
-                    channel.model(links, site, words)
-                links.lose(site.nodes, channel.loss(site) * share)
-                if curve := self.measured.get(channel.name):
-                    links.curves.append((site.nodes, curve.of(site.nodes)))
-        late = WordDistribution.certain(words[:, :1])
+        links = self._model_of(self.effects_on_words(), self.nominal)
+        late = WordDistribution.certain(self.nominal.words[:, :1])
         self.timing.describe(late, self.live, self.cycles)
         for nodes, chance in late.erasures:
             links.lose(nodes, chance)
         return links
 
+    def observation_model(self) -> LinkModel:
+        """What the channel that supplied the medium does to the observations, as if each had a link of its own."""
+        return self._model_of(self.effects_on_observations(), self.nominal_observations)
+
+    def _model_of(self, effects: list[tuple[Effect, EffectSite]], nominal: NominalWords) -> LinkModel:
+        """The model of the channels among these effects. Losses count for the share of the time that each is active."""
+        links = LinkModel.perfect(*nominal.moments)
+        for channel, site in effects:
+            active_share = channel.active_share(self.span_s) if self.span_s else 1
+            if isinstance(channel, Channel) and active_share:
+                with under("channels", channel.name):
+                    channel.model(links, site, nominal.words)
+                links.lose(site.nodes, channel.loss(site) * active_share)
+                if curve := self.measured.get(channel.name):
+                    links.curves.append((site.nodes, curve.of(site.nodes)))
+        return links
+
     def distribution(self) -> WordDistribution:
-        """The distribution of the words that reach the combiner, as far as it has a closed form."""
+        """The distribution of the observations that reach the combiner, as far as it has a closed form."""
+        observed = self.medium.distribution(self._distribution_of_words())
+        _describe(self.effects_on_observations(), observed)
+        return observed
+
+    def _distribution_of_words(self) -> WordDistribution:
+        """The distribution of the words that enter the medium."""
         distribution = WordDistribution.certain(self.nominal.words)
         if np.isnan(self._quantised[0].min(axis=1)[self.live]).any():
             distribution.mark_intractable("some outputs overflow to infinity")
-        for effect, site in self.effects():
-            losses = len(distribution.erasures)
-            if isinstance(effect, Channel) and effect.adds_noise and fades_before(site):
-                distribution.mark_values_intractable("faded noise is not Gaussian")
-            effect.describe(distribution, site)
-            if effect.is_timed:
-                reason = f"{effect.name} acts for only a part of each trial"
-                distribution.mark_values_intractable(reason)
-                if len(distribution.erasures) > losses:
-                    distribution.mark_erasures_intractable(reason)
+        _describe(self.effects_on_words(), distribution)
         if self.recorded:
             distribution.mark_intractable("a device's own outputs are scored")
         if self.clocked and self.timing.deadline_s is not None:
             distribution.mark_erasures_intractable("compute times come from a device")
         self.timing.describe(distribution, self.live, self.cycles)
+
+        may_hide_noise = any(channel.is_plug_in and not channel.supplies_medium for channel in self.channels)
+        if distribution.infinite_variance.any() and not may_hide_noise:  # a deep fade magnifies only noise that exists
+            links = self.link_model()
+            distribution.infinite_variance &= np.diag(links.covariance) + links.self_noise > 0
         return distribution
+
+
+def _acts_on_observations(effect: Effect) -> bool:
+    return isinstance(effect, Channel) and effect.supplies_medium
+
+
+def _describe(effects: list[tuple[Effect, EffectSite]], distribution: WordDistribution) -> None:
+    """Update the closed-form distribution with each of these effects in turn."""
+    for effect, site in effects:
+        earlier_erasures = len(distribution.erasures)
+        if isinstance(effect, Channel) and effect.adds_noise and fades_before(site):
+            distribution.mark_values_intractable("faded noise is not Gaussian")
+        effect.describe(distribution, site)
+        if effect.is_timed:
+            reason = f"{effect.name} acts for only a part of each trial"
+            distribution.mark_values_intractable(reason)
+            if len(distribution.erasures) > earlier_erasures:
+                distribution.mark_erasures_intractable(reason)

@@ -1,4 +1,4 @@
-"""The signal path from the nodes' words to the combiner: faults, then channels, then the deadline."""
+"""The signal path from the nodes' words to the combiner: faults, then channels, the deadline and the medium."""
 
 import math
 from collections import Counter
@@ -32,41 +32,63 @@ class _Step:
 
 
 class SignalPath:
-    """Applies one trial's faults, channels and deadline to each tile in turn, and counts what each injects."""
+    """Applies one trial's effects, deadline and medium to each tile in turn, and counts what each step injects.
+
+    With many classes, each class's words have a path of their own.
+    """
 
     def __init__(self, hardware: HardwareSystem, clock: Clock) -> None:
-        effects, self._sampler = hardware.effects(), hardware.sampler
-        self.counts = {effect.path: site.counts for effect, site in effects}
-        self._nominal, self._class_index = hardware.nominal, hardware.class_index
+        self._sampler = hardware.sampler
+        self._nominal = hardware.nominal
+        self._class_index = hardware.class_index
+        self._medium = hardware.medium
+        self._nominal_observations = hardware.nominal_observations
         self._buffer = page_aligned(hardware.size, MAX_WIDTH).ravel()
-        self._steps: list[_Step] = []
-        state_faults = [(effect, site) for effect, site in effects if isinstance(effect, StateFault)]
-        self.state_faults = [] if self._sampler else state_faults  # those that run as SimPy processes
-        for fault, site in sorted(state_faults, key=lambda pair: pair[0].rank) if self._sampler else ():
-            if stage := fault.weighted_stage(site, self._sampler):
-                self._steps.append(_Step(fault.path, stage, site.counts))
-        for effect, site in effects:
-            if not isinstance(effect, StateFault):
-                self._add_step(effect, site, clock)
-        self._faults = sum(step.name.startswith("faults.") for step in self._steps)
-        if hardware.has_delays:
-            stream, age_s = hardware.stream.child("timing"), hardware.age_s or 0
-            queues = Queues(hardware.timing, hardware.live, hardware.size, stream, age_s, hardware.cycles)
-            self._steps.append(_Step("deadline", queues, self.counts.setdefault("deadline", Counter())))
-        if self._sampler and hardware.channels:
-            self._steps.append(_Step("noise", self._sampler.add_noise, Counter()))
 
-    def _add_step(self, effect: Effect, site: EffectSite, clock: Clock) -> None:
-        if stage := effect.weighted_stage(site, self._sampler) if self._sampler else effect.stage(site):
-            self._steps.append(step := _Step(effect.path, stage, site.counts))
+        on_words, on_observations = hardware.effects_on_words(), hardware.effects_on_observations()
+        self.counts = {effect.path: site.counts for effect, site in on_words + on_observations}
+        state_faults = [(effect, site) for effect, site in on_words if isinstance(effect, StateFault)]
+        self.state_faults = [] if self._sampler else state_faults  # those that run as SimPy processes
+
+        self._fault_steps: list[_Step] = []
+        if self._sampler:  # importance sampling draws the nodes' states anew for each inference, in a stage
+            for fault, site in sorted(state_faults, key=lambda pair: pair[0].rank):
+                if stage := fault.weighted_stage(site, self._sampler):
+                    self._fault_steps.append(_Step(fault.path, stage, site.counts))
+        stateless = [(effect, site) for effect, site in on_words if not isinstance(effect, StateFault)]
+        self._fault_steps += self._steps_of([pair for pair in stateless if pair[0].family() == "faults"], clock)
+
+        self._link_steps = self._steps_of([pair for pair in stateless if pair[0].family() != "faults"], clock)
+        if hardware.has_delays:
+            stream = hardware.stream.child("timing")
+            queues = Queues(hardware.timing, hardware.live, hardware.size, stream, hardware.age_s or 0, hardware.cycles)
+            self._link_steps.append(_Step("deadline", queues, self.counts.setdefault("deadline", Counter())))
+        if self._sampler and hardware.channels:
+            self._link_steps.append(_Step("noise", self._sampler.add_noise, Counter()))
+
+        self._medium_steps = self._steps_of(on_observations, clock)
+
+    def _steps_of(self, effects: list[tuple[Effect, EffectSite]], clock: Clock) -> list[_Step]:
+        """A step for each effect that has a stage. A SimPy process switches on and off those with an onset or end."""
+        steps = []
+        for effect, site in effects:
+            stage = effect.weighted_stage(site, self._sampler) if self._sampler else effect.stage(site)
+            if stage is None:
+                continue
+            step = _Step(effect.path, stage, site.counts)
             if effect.is_timed:
                 step.first = math.inf
                 clock.env.process(_switch(step, *effect.active_ticks(site.age_s), clock))
+            steps.append(step)
+        return steps
 
     def switches(self, window: Window) -> set[int]:
         """The inferences of this window at which an effect begins or ends. No tile may span one."""
-        own = {int(at) for step in self._steps for at in (step.first, step.stop) if window.start < at < window.stop}
-        return own | self._sampler.edges(window) if self._sampler else own
+        steps = self._fault_steps + self._link_steps + self._medium_steps
+        edges = {int(at) for step in steps for at in (step.first, step.stop) if window.start < at < window.stop}
+        if self._sampler:
+            edges |= self._sampler.edges(window)
+        return edges
 
     def nominal_tile(self, start: int, stop: int) -> Tile:
         """A tile of nominal words. Its buffer is reused, so it is valid only until the next call."""
@@ -75,23 +97,29 @@ class SignalPath:
         return Tile(self._nominal, start, deviation, class_index=self._class_index)
 
     def through_faults(self, tile: Tile, window: Window, tap: Tap | None) -> None:
-        _apply(self._steps[: self._faults], tile, window, tap)
+        _apply(self._fault_steps, tile, window, tap)
 
     def through_links(self, tile: Tile, window: Window, tap: Tap | None) -> None:
-        _apply(self._steps[self._faults :], tile, window, tap)
+        _apply(self._link_steps, tile, window, tap)
+
+    def through_medium(self, tile: Tile, window: Window) -> Tile:
+        """The tile of observations that the receiver gets for this tile of words."""
+        observed = self._medium.observe(tile, self._nominal_observations)
+        _apply(self._medium_steps, observed, window, tap=None)
+        return observed
 
 
 def carry(
     paths: Sequence[SignalPath], tiles: Sequence[Tile], window: Window, tap: Tap | None = None, marks: bool = False
-) -> None:
-    """Pass each class's tile along its path, in place. `marks` records in `altered` the nodes that faults changed."""
+) -> list[Tile]:
+    """Pass each class's tile of words along its path, altering it in place, and return the tiles of observations.
+
+    If `marks` is set, each tile's `altered` records which words the faults changed.
+    """
     for path, tile in zip(paths, tiles, strict=True):
         path.through_faults(tile, window, tap)
     _share_losses(tiles)
-    if len(measured := [tile.compute_ticks for tile in tiles if tile.compute_ticks is not None]) > 1:
-        total = np.maximum(np.sum(measured, axis=0), -1)  # a device runs a node's images one after another
-        for tile in tiles:
-            tile.compute_ticks = total
+    _add_up_compute_times(tiles)
     if marks:
         altered = reduce(or_, (tile.deviation != 0 for tile in tiles))
         for tile in tiles:
@@ -99,22 +127,35 @@ def carry(
     for path, tile in zip(paths, tiles, strict=True):
         path.through_links(tile, window, tap)
     _share_losses(tiles)
+    observed = [path.through_medium(tile, window) for path, tile in zip(paths, tiles, strict=True)]
+    if observed[0] is not tiles[0]:
+        _share_losses(observed)
+    return observed
+
+
+def _add_up_compute_times(tiles: Sequence[Tile]) -> None:
+    """Give every class's tile the sum of the measured compute times, as a device runs a node's images in turn."""
+    measured = [tile.compute_ticks for tile in tiles if tile.compute_ticks is not None]
+    if len(measured) > 1:
+        total = np.maximum(np.sum(measured, axis=0), -1)
+        for tile in tiles:
+            tile.compute_ticks = total
 
 
 def _share_losses(tiles: Sequence[Tile]) -> None:
-    """A node's words travel together, so that one that is flagged or lost takes the others with it."""
+    """Lose a node's words for all classes wherever one of them is flagged or lost, as they travel together."""
     if len(tiles) > 1 and any(tile.lossy for tile in tiles):
         lost = np.zeros(tiles[0].deviation.shape, bool)
-        own = [_mark_lost(tile.deviation.ravel(), lost.ravel()) if tile.lossy else 0 for tile in tiles]
+        counts = [_mark_lost(tile.deviation.ravel(), lost.ravel()) if tile.lossy else 0 for tile in tiles]
         total = np.count_nonzero(lost)
-        for tile, count in zip(tiles, own, strict=True):
+        for tile, count in zip(tiles, counts, strict=True):
             if count < total:
                 tile.lose(np.arange(len(lost)), lost)
 
 
 @kernel
 def _mark_lost(words: Singles, lost: Flags) -> int:
-    """Add the lost words to these marks, and count them."""
+    """Set `lost` wherever a word is NaN, and return the number of those words."""
     wide_vectors()
     count = np.int32(0)
     for i in range(len(words)):
@@ -140,23 +181,28 @@ def _switch(step: _Step, onset: int, end: int, clock: Clock) -> ProcessGenerator
 
 
 def overlay(tile: Tile, spans: Iterable[WordSpan]) -> None:
-    """Write into a blank tile what the nodes sent in place of their nominal words."""
+    """Write into a tile of nominal words what the nodes sent in their place."""
     for span in spans:
         begin, end = max(span.start, tile.start), min(span.stop, tile.stop)
-        columns, skip = slice(begin - tile.start, end - tile.start), begin - span.start
+        columns = slice(begin - tile.start, end - tile.start)
+        skip = begin - span.start
         tile.lossy |= _repeat_into(tile.deviation[span.node, columns], span.deviation, skip)
         if span.down:
-            tile.down = np.zeros(tile.deviation.shape, bool) if tile.down is None else tile.down
+            if tile.down is None:
+                tile.down = np.zeros(tile.deviation.shape, bool)
             tile.down[span.node, columns] = True
         if span.flagged is not None:
-            tile.flagged = np.zeros(tile.width, bool) if tile.flagged is None else tile.flagged
+            if tile.flagged is None:
+                tile.flagged = np.zeros(tile.width, bool)
             tile.flagged[columns] |= _repeated(span.flagged, skip, end - begin)
         if span.compute_ticks is not None:
-            tile.compute_ticks = np.full(tile.deviation.shape, -1) if tile.compute_ticks is None else tile.compute_ticks
+            if tile.compute_ticks is None:
+                tile.compute_ticks = np.full(tile.deviation.shape, -1)
             tile.compute_ticks[span.node, columns] = _repeated(span.compute_ticks, skip, end - begin)
 
 
 def _repeated(pattern: np.ndarray, skip: int, count: int) -> np.ndarray:
+    """`count` entries of a repeating pattern, from its entry `skip` on."""
     return pattern[np.arange(skip, skip + count) % len(pattern)]
 
 

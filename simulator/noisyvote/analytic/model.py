@@ -39,21 +39,27 @@ def _named(found: Bounds) -> dict[str, float]:
 
 
 class AnalyticModel:
-    """The closed forms of one trial, from the distribution of its words and of their losses."""
+    """The closed forms of one trial, from the distribution of its observations and of their losses.
+
+    The methods say "words" for what the combiners are given. On a shared medium those are its observations.
+    """
 
     def __init__(self, prepared: PreparedTrial) -> None:
-        distribution, live = prepared.hardware.distribution(), prepared.hardware.live
-        self._prepared, self._task, self._truth = prepared, prepared.task, prepared.truth
-        self._erasures, self._unknown = ErasureModel(distribution, live), distribution.values_intractable
-        tables = prepared.hardware.nominal.words, distribution.mean, distribution.variance
-        self._nominal, self._mean, self._variance = map(prepared.hardware.of_live, tables)
+        self._prepared = prepared
+        self._task = prepared.task
+        self._truth = prepared.truth
+        hardware = prepared.hardware
+        distribution = hardware.distribution()
+        live = hardware.live_observations
+        self._erasures = ErasureModel(distribution, live)
+        self._unknown = distribution.values_intractable  # why the values have no closed form; empty if they have one
+        self._nominal = hardware.of_live_observations(hardware.nominal_observations.words)
+        self._mean = hardware.of_live_observations(distribution.mean)
+        self._variance = hardware.of_live_observations(distribution.variance)  # of the part that is not Gaussian
         self._gaussian = distribution.gaussian[np.ix_(live, live)]
         self._fourth = distribution.fourth_cumulant[live]
         self._signs = flipped_signs(distribution, live) if self._task.words == 1 else None
         self._heavy_tailed = distribution.infinite_variance[live]
-        if self._heavy_tailed.any() and not any(channel.is_plug_in for channel in prepared.hardware.channels):
-            links = prepared.hardware.link_model()
-            self._heavy_tailed &= (np.diag(links.covariance) + links.self_noise)[live] > 0
 
     def of(self, combiner: Combiner, rule: Rule) -> ClosedForm:
         """The closed forms of one combiner, or the reason why it has none."""

@@ -45,6 +45,7 @@ class Combiner(Labelled):
     is_told_faults: ClassVar[bool] = False  # whether words that a fault changed reach it as lost
     detects_faults: ClassVar[bool] = False  # whether it drops words that it suspects, which the scorer then marks
     is_order_statistic: ClassVar[bool] = False  # whether it is known to be a vote or a trimmed mean
+    needs_separate_links: ClassVar[bool] = False  # whether it needs each node's word, which a shared medium hides
 
     fixed_point: FixedPoint | None = Field(
         None,

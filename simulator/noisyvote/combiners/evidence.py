@@ -13,6 +13,8 @@ from noisyvote_hw.channels.model import LinkModel
 class Evidence:
     """The training rows as the combiner would receive them. Nodes that are switched off are left out.
 
+    Where the nodes share a medium that adds up their words, "nodes" below stands for the medium's observations.
+
     Parameters
     ----------
     task : {"classification", "regression"}
@@ -41,6 +43,8 @@ class Evidence:
         These nodes' transmit gains.
     silent_sums : ndarray of shape (rows,) or None
         The sum of the words that the nodes which are switched off would have sent.
+    before_medium : Evidence or None
+        On a shared medium, the evidence on the nodes' words that enter it.
 
     Examples
     --------
@@ -62,6 +66,7 @@ class Evidence:
     links: LinkModel | None = None
     gains: Floats | None = None
     silent_sums: Floats | None = None
+    before_medium: "Evidence | None" = None
 
     @classmethod
     def of(cls, evidence: "Evidence", live: Ints) -> "Evidence":
@@ -89,7 +94,7 @@ class Evidence:
 
     @property
     def size(self) -> int:
-        """The number of nodes."""
+        """The number of words that the combiner is given for one inference: one for each node, or observation."""
         return len(self.words)
 
     @property

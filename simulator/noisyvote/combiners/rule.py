@@ -27,7 +27,7 @@ class Trimming(NamedTuple):
 class Rule:
     """A fitted combiner. Beside `combine`, it declares what the engine and the closed forms may assume of it."""
 
-    weights: Floats | None = None  # one for each live node, where the rule has weights
+    weights: Floats | None = None  # one for each live observation, if the rule has weights
     intercept: float = 0.0
     tie: int = 1  # the decision on a score of exactly 0
     is_vote = False  # whether its score is the number of positive words minus the number of negative ones
@@ -36,10 +36,10 @@ class Rule:
     floating: "Rule | None" = None  # if it runs in fixed point: the same rule in floating point
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
-        """One output for each column of `words`, (nodes, inferences), or NaN for no answer.
+        """One output for each column of `words`, (observations, inferences), or NaN for no answer.
 
-        Both are relative to `centres`, and a lost word is NaN. Calls come in order of arrival, and the first column
-        is inference `start`.
+        On separate links each observation is one node's word. Words and outputs are relative to `centres`, and a lost
+        word is NaN. Calls come in order of arrival, and the first column is inference `start`.
         """
         raise NotImplementedError
 

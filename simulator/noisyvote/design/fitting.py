@@ -13,12 +13,14 @@ from noisyvote.combiners.linked import LinkedRule
 from noisyvote.design import pilot
 from noisyvote.design.training import TrainedModel
 from noisyvote.design.word_range import word_range
+from noisyvote_hw.channels.base import require_separate_links
 from noisyvote_hw.errors import under
+from noisyvote_hw.signal.tile import NominalWords
 from noisyvote_hw.system.hardware import HardwareSystem
 
 
 def evidence_before_links(model: TrainedModel, hardware: HardwareSystem) -> Evidence:
-    """The evidence on all nodes, from hardware that holds the training rows, with no noise yet."""
+    """The evidence on all nodes' nominal words, with no noise yet. The hardware must hold the training rows."""
     ensemble, task = model.ensemble, model.ensemble.task
     targets = task.fitting_targets(ensemble.results(model.exact.training.outputs), model.combiner_targets)
     noise = np.zeros((hardware.size, hardware.size))
@@ -31,20 +33,44 @@ def fit_rules(
     hardware: HardwareSystem,
     inferences: int = 0,
 ) -> tuple[Evidence, list[Rule]]:
-    """The evidence with the declared noise, and each combiner's rule. A pilot run lasts about `inferences`."""
+    """Fit each combiner, and return the evidence with the declared noise, and the rules.
+
+    A combiner that calibrates is fitted to a pilot run of about `inferences`, and any other to the declared noise.
+    """
     links = hardware.link_model()
-    whole = replace(evidence_before_links(model, hardware), links=links, gains=hardware.gains)
-    declared = calibrated = after_links(whole, links, hardware.gains)
+    sent = replace(evidence_before_links(model, hardware), links=links, gains=hardware.gains)
+    declared = after_links(sent, links, hardware.gains)
+    nominal = sent
+    if hardware.medium.is_shared:
+        declared = _after_medium(declared, hardware)
+        nominal = replace(declared, words=hardware.nominal_observations.words)
+    calibrated = declared
     if any(combiner.needs_pilot for combiner in combiners):
-        calibrated = Evidence.of(pilot.measured(whole, hardware, inferences), hardware.live)
+        calibrated = Evidence.of(pilot.measured(nominal, hardware, inferences), hardware.live_observations)
     rules = []
     for combiner in combiners:
         with under("combiners", combiner.name):
             rule = combiner.fit(calibrated if combiner.needs_pilot else declared)
             if link := model.ensemble.link:
-                rule = LinkedRule(rule, link, float(whole.targets.mean()))
+                rule = LinkedRule(rule, link, float(sent.targets.mean()))
             if widths := combiner.fixed_point:
+                require_separate_links(hardware.channels, "a combiner in fixed point, and so an export,")
                 grid = SampleGrid.fit(word_range(hardware, declared), widths.input_bits)
                 rule = in_fixed_point(rule, grid, declared, widths.weight_bits)
             rules.append(rule)
     return declared, rules
+
+
+def _after_medium(of_words: Evidence, hardware: HardwareSystem) -> Evidence:
+    """The evidence on the observations of a shared medium, from that on the words which enter it.
+
+    The noise that the words bring with them is added to the model of the observations' links, where `lmmse` reads it.
+    """
+    medium, gains = hardware.medium, hardware.observation_gains
+    links = hardware.observation_model()
+    links.covariance += medium.covariance(of_words.noise) * np.outer(gains, gains)
+    observations = medium.nominal(NominalWords(of_words.words, hardware.centre)).words
+    bias = None if of_words.bias is None else observations - hardware.nominal_observations.words
+    no_noise = np.zeros_like(links.covariance)
+    observed = replace(of_words, words=observations, noise=no_noise, bias=bias, before_medium=of_words)
+    return after_links(observed, links, gains)

@@ -10,6 +10,7 @@ from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.channels.response import LinkResponse, ResponseCurve
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal import MAX_WIDTH, Tile
+from noisyvote_hw.signal.medium import SEPARATE_LINKS
 from noisyvote_hw.system.hardware import HardwareSystem
 from noisyvote_hw.timing.section import Timing
 
@@ -44,6 +45,7 @@ def measure(channel: Channel, hardware: HardwareSystem, gains: Floats, levels: F
         scrub_every_s=None,
         clocked=False,
         cycles=None,
+        medium=SEPARATE_LINKS,
     )
     found = [_response(replace(alone, gains=gains * 10 ** (level / 20))) for level in levels]
     table = LinkResponse(*np.moveaxis(np.array(found * 2 if len(found) == 1 else found), 0, -1))

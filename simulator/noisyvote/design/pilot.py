@@ -1,5 +1,6 @@
 """A pilot run: measuring what the combiner would receive on the training rows, with the faults on."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -15,24 +16,25 @@ from noisyvote_hw.system.hardware import HardwareSystem
 _LEAST_PASSES = 16
 _MOST_INFERENCES = 2**20
 _WINDOW = 2**16
-_ROUNDING = 2.5e-7  # as a share of a deviation
+_ROUNDING = 2.5e-7  # the rounding error of a deviation in float32, as a share of it
 
 
 def pilot_passes(inferences: int, rows: int) -> int:
-    """How often a pilot run goes through its rows, before a trial of this many inferences."""
-    return max(-(-min(inferences, _MOST_INFERENCES) // rows), _LEAST_PASSES)
+    """The number of passes through the rows in the pilot run for a trial of this many inferences."""
+    return max(math.ceil(min(inferences, _MOST_INFERENCES) / rows), _LEAST_PASSES)
 
 
 def measured(evidence: Evidence, hardware: HardwareSystem, inferences: int) -> Evidence:
-    """The evidence on all nodes, with each row's mean word and the covariance about those as the pilot found them.
+    """The evidence with each row's mean observation, and the covariance about those, as a pilot run measures them.
 
-    The pilot lasts as long as a trial, within limits, and has a random stream of its own. A lost word counts as what
-    linear rules put in its place.
+    `evidence` holds all nominal observations. The pilot lasts as long as a trial, within limits, and has a random
+    stream of its own. A lost observation counts as what linear rules put in its place.
     """
     hardware = replace(hardware.unpaced, stream=hardware.stream.child("pilot"), clocked=False)
-    rows, live = hardware.rows, hardware.live
-    passes = pilot_passes(inferences, rows)
-    sums, products = np.zeros((hardware.words * rows, hardware.size)), np.zeros((hardware.size, hardware.size))
+    live = hardware.live_observations
+    passes = pilot_passes(inferences, hardware.rows)
+    sums = np.zeros((hardware.words * hardware.rows, evidence.size))
+    products = np.zeros((evidence.size, evidence.size))
 
     def measure(tile: Tile) -> None:
         deviation = np.zeros(tile.deviation.shape)
@@ -43,7 +45,7 @@ def measured(evidence: Evidence, hardware: HardwareSystem, inferences: int) -> E
     _run(hardware, passes, measure)
     bias = _without_rounding(sums.T / passes, evidence.words)
     covariance = (products - sums.T @ sums / passes) / (passes * len(sums))
-    floor = 1e-12 * np.diag(products) / (passes * len(sums))  # above the rounding in that difference
+    floor = 1e-12 * np.diag(products) / (passes * len(sums))  # larger than the rounding error of that difference
     return replace(evidence, words=evidence.words + bias, noise=covariance + np.diag(floor), bias=bias)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from noisyvote.combiners import Evidence, Rule
 from noisyvote.design.allocation import allocate
 from noisyvote.design.capacity import check_processor
-from noisyvote.design.fitting import fit_rules
+from noisyvote.design.fitting import evidence_before_links, fit_rules
 from noisyvote.design.training import TrainedModel, stream_of
 from noisyvote.design.walks import walk_cycles
 from noisyvote.design.worst_deaths import is_chosen_last, with_worst_deaths
@@ -17,10 +17,12 @@ from noisyvote.scenario.schema.allocating import allocates
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.tasks import GroundTruth, Task
 from noisyvote_hw import progress
+from noisyvote_hw.channels.base import medium_channel
 from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.errors import under
 from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.random.streams import Stream
+from noisyvote_hw.signal.medium import TrainingWords
 from noisyvote_hw.system.hardware import HardwareSystem
 
 
@@ -57,7 +59,9 @@ class PreparedTrial:
 
     @property
     def design(self) -> DesignRecord:
-        hardware, words = self.hardware, self.evidence.sent
+        """The record of what was allocated for this trial, as the results store it."""
+        hardware = self.hardware
+        words = (self.evidence.before_medium or self.evidence).sent
         squares = np.einsum("ij,ij->i", words, words) * hardware.words / words.shape[1]
         digital = [site.nodes for effect, site in hardware.effects() if isinstance(effect, Digital)]
         is_digital = np.isin(hardware.live, np.concatenate([[], *digital]))
@@ -77,27 +81,46 @@ class PreparedTrial:
 
 
 def prepare(scenario: Scenario, model: TrainedModel, trial: int) -> PreparedTrial:
-    """Allocate and fit on the training rows, on new hardware. Only then come the evaluation rows and the age."""
+    """Allocate and fit on the training rows, with new hardware, and then give it the evaluation rows and its age."""
     with progress.phase("Fitting"):
-        hardware, safety = allocate(scenario, model, _on_training_rows(scenario, model, trial))
+        hardware = _with_medium(model, _on_training_rows(scenario, model, trial))
+        hardware, safety = allocate(scenario, model, hardware)
         check_processor(scenario, model, hardware.live.tolist())
         evidence, rules = fit_rules(scenario.combiners, model, hardware, scenario.inferences())
         faults, deaths = with_worst_deaths(scenario.faults, scenario.combiners[0], rules[0], evidence, model, hardware)
     outputs, inputs = model.loaded(scenario.memory).evaluation
     rows = model.split.evaluation
-    cycles, age_s = walk_cycles(scenario, model, rows, inputs), _age_s(scenario, trial, len(rows.targets))
+    cycles = walk_cycles(scenario, model, rows, inputs)
+    age_s = _age_s(scenario, trial, len(rows.targets))
     in_service = replace(hardware, outputs=outputs, inputs=inputs, cycles=cycles, age_s=age_s, faults=faults)
     return PreparedTrial(scenario, model, in_service, evidence, rules, deaths, safety)
 
 
 def at_power(prepared: PreparedTrial, decibels: float) -> PreparedTrial:
-    """The trial with all gains scaled to send so much more power, and its combiners fitted to those."""
+    """The trial with all gains scaled to raise the power by `decibels`, and its combiners fitted to those gains."""
     hardware, scenario, model = prepared.hardware, prepared.scenario, prepared.model
     gains = hardware.gains * 10 ** (decibels / 20)
-    training = _on_training_rows(scenario, model, 0).relinked(hardware.links)
-    training = replace(training, gains=gains, codec=hardware.codec, stream=hardware.stream, measured=hardware.measured)
+    training = replace(
+        _on_training_rows(scenario, model, 0).relinked(hardware.links),
+        gains=gains,
+        codec=hardware.codec,
+        stream=hardware.stream,
+        measured=hardware.measured,
+        medium=hardware.medium,
+    )
     evidence, rules = fit_rules(scenario.combiners, model, training, scenario.inferences())
     return replace(prepared, hardware=replace(hardware, gains=gains), evidence=evidence, rules=rules)
+
+
+def _with_medium(model: TrainedModel, hardware: HardwareSystem) -> HardwareSystem:
+    """The hardware with the medium that one of its channels supplies, fitted to the training rows."""
+    channel = medium_channel(hardware.channels)
+    if channel is None:
+        return hardware
+    sent = evidence_before_links(model, hardware)
+    with under("channels", channel.name):
+        medium = channel.fit_medium(TrainingWords(sent.words, sent.targets, sent.averaged, sent.base))
+    return replace(hardware, medium=medium)
 
 
 def _age_s(scenario: Scenario, trial: int, rows: int) -> float | None:
@@ -114,12 +137,16 @@ def _age_s(scenario: Scenario, trial: int, rows: int) -> float | None:
 
 def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> HardwareSystem:
     """The hardware before allocation: gains of 1, the links as listed, and any total of bits shared evenly."""
-    loaded, size, total = model.loaded(scenario.memory), scenario.size, scenario.allocation.total_bits
+    loaded = model.loaded(scenario.memory)
+    size = scenario.size
     for fault in scenario.faults:
         if isinstance(fault, Upset):
             with under("faults", fault.name):
                 fault.check_event_count(loaded.images, scenario.setting)
-    bits = None if total is None else total // size + (np.arange(size) < total % size)
+    bits = None
+    if scenario.allocation.total_bits is not None:
+        bits_each, left_over = divmod(scenario.allocation.total_bits, size)
+        bits = np.where(np.arange(size) < left_over, bits_each + 1, bits_each)
     return HardwareSystem(
         outputs=loaded.training.outputs,
         centre=model.centres.word,

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import chain
 from typing import NamedTuple, Protocol
 
@@ -26,7 +25,7 @@ Cores = Mapping[int, Core]  # by the index of the image, which is the node unles
 
 
 class TileReader(Protocol):
-    """What turns tiles that have passed the signal path, one for each class, into a row of results per combiner."""
+    """Turns the tiles of observations, one for each class, into a row of results for each combiner."""
 
     size: int  # the number of combiners
     needs_fault_mask: bool
@@ -62,17 +61,22 @@ def cut(start: int, stop: int, width: int, also: Iterable[int] = ()) -> Iterator
 class Simulation:
     """One run of the hardware. `run` yields a window at a time, so that paired runs can advance side by side.
 
-    `tap` is shown each tile as the nodes sent it ("nodes"), after each effect, and once it is combined ("combined").
-    The words that faults alter are marked up to the inference `marked_until`, or throughout if the readout needs that.
+    The observer `tap` is shown each tile of words as the nodes sent it ("nodes") and after each effect on the words,
+    and then the tile of observations once it has been combined ("combined"). Tiles record which words the faults
+    altered up to the inference `marked_until`, or throughout if the readout needs that.
     """
 
     def __init__(
         self, hardware: HardwareSystem, cores: Cores, readout: TileReader | None = None, tap: Tap | None = None
     ) -> None:
         self.lag_s = 0.0  # the most by which a paced run fell behind the wall clock
-        self._hardware, self._readout, self._cores, self._tap = hardware, readout, cores, tap
         self.marked_until = np.inf if readout and readout.needs_fault_mask else 0
-        self._tile_width = min(max(_TILE_WORDS // (len(hardware.live) * hardware.words) // BLOCK, 1) * BLOCK, MAX_WIDTH)
+        self._hardware = hardware
+        self._cores = cores
+        self._readout = readout
+        self._tap = tap
+        blocks = _TILE_WORDS // (len(hardware.live) * hardware.words) // BLOCK
+        self._tile_width = min(max(blocks, 1) * BLOCK, MAX_WIDTH)
         is_paced = hardware.timing.is_paced
         self._env = RealtimeEnvironment(factor=1 / TICKS_PER_S, strict=False) if is_paced else simpy.Environment()
         poisson_key = hardware.stream.child("arrivals").keys([0]) if hardware.timing.arrivals == "poisson" else None
@@ -82,6 +86,7 @@ class Simulation:
         self.nodes: list[list[Node]] = []  # for each class
 
     def run(self, start: int, stop: int, window: int, cuts: Iterable[int] = ()) -> Iterator[Batch]:
+        """Simulate the inferences `start` to `stop`, in windows that end at the multiples of `window` and at `cuts`."""
         env, hardware = self._env, self._hardware
         self._results = page_aligned(self._readout.size if self._readout else 0, min(window, stop - start))
         inboxes: list[list[WordSpan]] = [[] for _ in self._paths]
@@ -89,12 +94,13 @@ class Simulation:
         env.process(self._clock.run(cut(start, stop, window, cuts)))
         env.process(self._fuse(inboxes, decided))
         self.nodes = [
-            self._start_nodes(*own, start) for own in zip(hardware.by_class, self._paths, inboxes, strict=True)
+            self._start_nodes(system, path, inbox, start)
+            for system, path, inbox in zip(hardware.by_class, self._paths, inboxes, strict=True)
         ]
         if isinstance(env, RealtimeEnvironment):
             env.sync()
         while start < stop:
-            batch = _next(env, decided)
+            batch = _next_batch(env, decided)
             if isinstance(env, RealtimeEnvironment):
                 self.lag_s = max(self.lag_s, time.monotonic() - env.real_start - env.now / TICKS_PER_S)
             start = batch.stop
@@ -102,10 +108,10 @@ class Simulation:
 
     def _start_nodes(self, system: HardwareSystem, path: SignalPath, inbox: list[WordSpan], start: int) -> list[Node]:
         """Start the processes of the nodes that send one class's words, and of their faults."""
-        first = system.class_index * system.size
+        first_image = system.class_index * system.size
         nodes = [
-            Node(t, self._clock, transmitter, self._cores.get(first + t), system.scrubs, start)
-            for t, transmitter in enumerate(system.transmitters())
+            Node(index, self._clock, transmitter, self._cores.get(first_image + index), system.scrubs, start)
+            for index, transmitter in enumerate(system.transmitters())
         ]
         for node in system.live:
             self._env.process(nodes[node].run(inbox))
@@ -118,18 +124,20 @@ class Simulation:
     def counts(self) -> dict[str, int]:
         """How much each effect has injected so far, and what the nodes have counted.
 
-        What takes all of a node's words at once is counted once.
+        An effect that takes all of a node's words at once is counted once, and any other once for each class.
         """
         groups = {name: counts.copy() for name, counts in self._paths[0].counts.items()}
         groups["nodes"] = Counter()
         for node in chain(*self.nodes):
             groups["nodes"].update(node.counts)
         for effect, _ in self._hardware.effects():
-            for path in () if effect.takes_all_words else self._paths[1:]:
-                groups[effect.path].update(path.counts[effect.path])
+            if not effect.takes_all_words:
+                for path in self._paths[1:]:
+                    groups[effect.path].update(path.counts[effect.path])
         return {f"{group}.{what}": int(count) for group, counts in groups.items() for what, count in counts.items()}
 
     def _fuse(self, inboxes: list[list[WordSpan]], decided: simpy.Store) -> ProcessGenerator:
+        """The fusion process, which puts a batch of results into `decided` at the end of each window."""
         while True:
             window = yield self._clock.window_ends
             yield self._env.timeout(0)  # the nodes wake on the same event, and hand over first
@@ -138,20 +146,25 @@ class Simulation:
                 inbox.clear()
 
     def _decide(self, window: Window, inboxes: list[list[WordSpan]]) -> Batch:
-        width, flagged = window.stop - window.start, None
+        """Carry a window's words to the receiver and combine them, tile by tile."""
+        width = window.stop - window.start
+        flagged = None
         latency = np.empty(width, np.int64) if self._hardware.has_delays else None
-        spans = list(cut(window.start, window.stop, self._tile_width, self._paths[0].switches(window)))
-        for tiles in zip(*map(partial(self._sent, spans), self._paths, inboxes), strict=True):
+        ranges = list(cut(window.start, window.stop, self._tile_width, self._paths[0].switches(window)))
+        by_class = [self._sent_tiles(ranges, path, inbox) for path, inbox in zip(self._paths, inboxes, strict=True)]
+        for tiles in zip(*by_class, strict=True):
             column = tiles[0].start - window.start
             columns = slice(column, column + tiles[0].width)
-            carry(self._paths, tiles, window, self._tap, tiles[0].start < self.marked_until)
+            observed = carry(self._paths, tiles, window, self._tap, marks=tiles[0].start < self.marked_until)
             if self._readout:
-                self._readout.combine(tiles, self._results, column)
-            for tile in tiles:
-                if self._tap:
+                self._readout.combine(observed, self._results, column)
+            if self._tap:
+                for tile in observed:
                     self._tap("combined", tile)
+            for tile in tiles:
                 if tile.flagged is not None:
-                    flagged = np.zeros(width, bool) if flagged is None else flagged
+                    if flagged is None:
+                        flagged = np.zeros(width, bool)
                     flagged[columns] |= tile.flagged
             if latency is not None and tiles[0].latency_ticks is not None:
                 latency[columns] = tiles[0].latency_ticks
@@ -159,13 +172,15 @@ class Simulation:
         weights = self._hardware.sampler.weights(window) if self._hardware.sampler else None
         return Batch(window.start, window.stop, self._results, flagged, latency, last_arrival, weights)
 
-    def _sent(self, spans: list[tuple[int, int]], path: SignalPath, inbox: list[WordSpan]) -> Iterator[Tile]:
-        """The tile of each of these spans of inferences, as the nodes sent it."""
-        waiting, current = sorted(inbox, key=lambda span: -span.start), []
-        for start, stop in spans:
+    def _sent_tiles(self, ranges: list[tuple[int, int]], path: SignalPath, inbox: list[WordSpan]) -> Iterator[Tile]:
+        """The tile for each of these ranges of inferences, as the nodes sent it."""
+        waiting = sorted(inbox, key=lambda span: -span.start)
+        current: list[WordSpan] = []
+        for start, stop in ranges:
             while waiting and waiting[-1].start < stop:
                 current.append(waiting.pop())
-            overlay(tile := path.nominal_tile(start, stop), current)
+            tile = path.nominal_tile(start, stop)
+            overlay(tile, current)
             current = [span for span in current if span.stop > stop]
             if self._tap:
                 self._tap("nodes", tile)
@@ -173,9 +188,9 @@ class Simulation:
 
 
 def received_words(hardware: HardwareSystem, inferences: int) -> Singles:
-    """The centred words that reach the receiver from the live nodes, (nodes, inferences), with memory left intact.
+    """The centred observations that the receiver reads, (observations, inferences), with memory left intact.
 
-    With many classes it has a row for each word, with all nodes of class 0 first.
+    With many classes there is a row for each class and observation, with all of class 0 first.
     """
     return record(hardware, inferences, {})[0]
 
@@ -184,25 +199,28 @@ def record(
     hardware: HardwareSystem, inferences: int, cores: Cores, loses_faulty: bool = False
 ) -> tuple[Singles, KnownFades | None]:
     """The `received_words`, and the fades that the receiver knows. `loses_faulty` erases what a fault changed."""
+    live = hardware.live_observations
     tiles: list[list[Singles]] = [[] for _ in range(hardware.words)]
     fades: list[KnownFades | None] = []
 
     def keep(stage: str, tile: Tile) -> None:
         if stage == "combined":
-            tiles[tile.class_index].append(words := tile.received(hardware.live))
+            words = tile.received(live)
             if tile.altered is not None:
-                words[tile.altered[hardware.live]] = np.nan
+                words[tile.altered[live]] = np.nan
+            tiles[tile.class_index].append(words)
             if tile.class_index == 0:
-                fades.append(tile.known_fades(hardware.live))
+                fades.append(tile.known_fades(live))
 
     simulation = Simulation(hardware, cores, tap=keep)
-    simulation.marked_until = inferences * loses_faulty
+    simulation.marked_until = inferences if loses_faulty else 0
     for _ in simulation.run(0, inferences, 2**17):
         pass
     return np.block(tiles), KnownFades.joined(fades, [words.shape for words in tiles[0]])
 
 
-def _next(env: simpy.Environment, decided: simpy.Store) -> Batch:
+def _next_batch(env: simpy.Environment, decided: simpy.Store) -> Batch:
+    """Advance the simulation until the fusion process delivers its next batch."""
     try:
         batch = env.run(decided.get())
     except Exception as error:  # SimPy raises a copy of what a process raised, without its attributes

@@ -9,6 +9,7 @@ from noisyvote.injection.responses import Reception, response_of
 from noisyvote.injection.work import noise_passes
 from noisyvote.simulation.paired_runs import EffectSelection
 from noisyvote_hw.base import Floats, Singles
+from noisyvote_hw.channels.base import require_separate_links
 from noisyvote_hw.system.hardware import HardwareSystem
 
 
@@ -19,6 +20,7 @@ class SoundLinks:
     """
 
     def __init__(self, prepared: PreparedTrial, hardware: HardwareSystem) -> None:
+        require_separate_links(hardware.channels, "bit injection, and so FIT,")
         scenario, rows = prepared.scenario, hardware.rows
         sound = EffectSelection.whole(hardware)._replace(faults=())
         self.hardware, is_noisy = replace(sound.of(hardware), clocked=False), sound.links or sound.deadline

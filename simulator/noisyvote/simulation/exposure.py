@@ -31,7 +31,9 @@ def _either(first: ExposureRecord, second: ExposureRecord) -> ExposureRecord:
 
 def word_spread(prepared: PreparedTrial) -> float:
     """The RMS over the rows of the farthest that a live node's word lies from what can replace it when it is lost."""
-    words = prepared.hardware.of_live(prepared.hardware.nominal.words)
+    hardware = prepared.hardware
+    words = hardware.of_live_observations(hardware.nominal_observations.words)
     stand_ins = prepared.task.stand_ins(prepared.evidence.words, prepared.evidence.averaged)
     farthest = np.ptp(words, axis=0) if stand_ins is None else reduce(np.maximum, map(abs, map(sub, words, stand_ins)))
+    farthest = np.maximum(farthest, hardware.medium.harm_of_loss(hardware.nominal.words))
     return float(np.sqrt(np.square(farthest).mean()))

@@ -23,19 +23,19 @@ class Readout:
     """
 
     def __init__(self, prepared: PreparedTrial, hardware: HardwareSystem) -> None:
-        task, truth, words = prepared.task, prepared.truth, hardware.nominal.words
+        task, truth, words = prepared.task, prepared.truth, hardware.nominal_observations.words
         self.receiver, self.size = Receiver(prepared.rules, truth.centres, classes=task.words), len(prepared.rules)
         self._told = [combiner.is_told_faults for combiner in prepared.scenario.combiners]
-        self.needs_fault_mask, self._live = any(self._told), hardware.live
+        self.needs_fault_mask, self._live = any(self._told), hardware.live_observations
         self._origins = None if task.has_classes else truth.tiled_targets
         rules = self.receiver.rules
         forms = {k: form for k, rule in enumerate(rules) if (form := rule.linear_form) and not self._told[k]}
         self._fixed = {k: rule for k, rule in enumerate(rules) if isinstance(rule, FixedRule)}
         self._others = [k for k in range(self.size) if k not in forms and k not in self._fixed]
         self._truth = truth
-        self._bank = LinearBank(forms, hardware.live, hardware.nominal.centre) if forms else None
+        self._bank = LinearBank(forms, hardware.live_observations, hardware.nominal.centre) if forms else None
         if self._bank:
-            on_rows = hardware.of_live(words), truth.targets
+            on_rows = hardware.of_live_observations(words), truth.targets
             table = [task.linear_results(form.weights, form.intercept, form.tie, *on_rows) for form in forms.values()]
             self._tables = [repeated(part) for part in np.hsplit(np.array(table), task.words)]
             self._limits = self._bank.close_call_limits(words)

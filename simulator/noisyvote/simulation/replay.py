@@ -74,8 +74,8 @@ def _run(
     def see(stage: str, tile: Tile) -> None:
         if tile.start in wanted:
             words = stages.setdefault(stage, np.empty(hardware.words * hardware.size)).reshape(hardware.words, -1)
-            words[tile.class_index] = np.where(hardware.gains > 0, tile.words(everyone)[:, 0], np.nan)
-            down[:] = False if tile.down is None else tile.down[:, 0]
+            words[tile.class_index] = np.where(hardware.gains > 0, tile.sent.words(everyone)[:, 0], np.nan)
+            down[:] = False if tile.sent.down is None else tile.sent.down[:, 0]
 
     simulation = Simulation(hardware, cores, readout, see)
     cuts = [*wanted, *(inference + 1 for inference in wanted)]

@@ -117,7 +117,7 @@ class _Trial:
             for detections in self._detections.values():
                 detections.see(tile)
             if self._recorder:
-                self._recorder.see(tile)
+                self._recorder.see(tile.sent)
 
     def _keep_predictions(self, batch: Batch) -> None:
         if (wanted := min(self._prepared.truth.rows, _CURVE_ROWS) - batch.start) > 0:
@@ -163,7 +163,9 @@ class _Trial:
     def _score(self, k: int, baselines: dict[str, list[Sum]], analytic: AnalyticModel | None) -> CombinerResult:
         prepared, scorer, rule = self._prepared, self._scorer, self._prepared.rules[k]
         score = CombinerResult(sums=scorer.sums(k), intercept=rule.intercept)
-        score.sensitivity, score.by_row = rule.sensitivity, self._row_scorer.summary(k) if self._row_scorer else {}
+        if rule.sensitivity is not None:  # an effect may act on the words, or on the observations
+            score.sensitivity = rule.sensitivity * max(prepared.hardware.medium.amplification, 1)
+        score.by_row = self._row_scorer.summary(k) if self._row_scorer else {}
         score.budget = {name: sums[k] for name, sums in baselines.items()}
         if self._paired_runs:
             score.sums |= self._paired_runs.outcomes(k)
@@ -182,7 +184,8 @@ class _Trial:
             score.forecast = analytic.of(prepared.scenario.combiners[k], rule)
         if rule.weights is not None:
             weights = np.zeros(prepared.hardware.size)
-            weights[prepared.hardware.live] = rule.weights
+            on_words, score.intercept = prepared.hardware.medium.weights_on_words(rule.weights, rule.intercept)
+            weights[prepared.hardware.live] = on_words
             score.weights = weights.tolist()
         return score
 

@@ -22,6 +22,7 @@ class Guarded(FittedCombiner):
     """
 
     detects_faults = True
+    needs_separate_links = True
     persistence: ClassVar[float] = 4 * REVIEW_PERIOD
     fit_cost_s = _FIT_S
     kind: str = "guarded"
@@ -45,6 +46,7 @@ class Oracle(Combiner):
     """`guarded`, if it were told which words a fault has changed. No receiver can do this: it is a yardstick."""
 
     is_told_faults: ClassVar[bool] = True
+    needs_separate_links = True
     fit_cost_s = _FIT_S
     kind: str = "oracle"
     intercept: bool = Field(False, description=_INTERCEPT)

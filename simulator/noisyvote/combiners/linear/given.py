@@ -13,6 +13,7 @@ class Given(Combiner):
     """A weighted sum with the weights as given. The word of a node that is switched off counts as lost."""
 
     is_linear = True
+    needs_separate_links = True
     kind: str = "given"
     weights: tuple[Number, ...] = Field(description="One for each node.")
     intercept: Number | None = Field(None, description="Added to the sum. Default: the ensemble's base score, if any.")

@@ -1,7 +1,7 @@
 """Checks across sections: each may be valid by itself, and yet not fit the others."""
 
 from noisyvote.combiners import Combiner
-from noisyvote.scenario.schema import links, many_classes, weighting
+from noisyvote.scenario.schema import links, many_classes, medium, weighting
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
@@ -45,6 +45,7 @@ def check(scenario: Scenario) -> None:
     for at, requirement in enumerate(scenario.requirements):
         with under("requirements", at):
             _check_requirement(requirement, scenario)
+    medium.check(scenario)
     links.check(scenario)
     many_classes.check(scenario)
     if scenario.run.is_weighted and (refusal := weighting.obstacle(scenario)):
