@@ -1,4 +1,4 @@
-"""How well the task's robust rule does on the training rows, at given gains. Planners rank their designs by it."""
+"""The loss of the task's robust linear rule on the training rows at given gains, by which planners rank designs."""
 
 from itertools import product
 from typing import NamedTuple
@@ -12,26 +12,29 @@ from noisyvote_hw.base import Flags, Floats
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.channels.response import LinkResponse
 
-_LISTED_NODES = 9  # up to so many lossy nodes, all patterns of lost words are listed; else as many are sampled
-_MOST_MARGINS = 4096
+_LISTED_NODES = 9  # with up to this many lossy nodes every pattern of lost words is listed; with more, 2⁹ are sampled
+_MOST_MARGINS = 4096  # the most rows on which the mismatch is evaluated
 
 
 class Appraisal(NamedTuple):
-    """A design's loss, which is the MSE or the logarithm of the mismatch, and its rule's weights on all nodes."""
+    """A design's gains, the rule that is fitted at those gains, and its loss."""
 
-    loss: float
+    loss: float  # the MSE of a regressor, or the logarithm of a classifier's mismatch
     gains: Floats
-    weights: Floats
+    weights: Floats  # the rule's, with 0 for a node that is off
 
 
 def appraise(evidence: Evidence, links: LinkModel, gains: Floats, intercept: bool) -> Appraisal:
-    """Fit the rule as the combiner would be fitted, and then let it meet the lost words and the wrong bits too."""
-    is_on, received = gains > 0, after_links(evidence, links, gains)
-    rule, weights, task = robust_rule(received, intercept), np.zeros(evidence.size), evidence.task_type
-    response, garbled = LinkResponse(*(own[is_on] for own in links.mean(gains))), links.garbled[is_on]
+    """Fit the rule at these gains as the combiner would, and find its loss under noise, lost words and bit errors."""
+    is_on = gains > 0
+    received = after_links(evidence, links, gains)
+    rule = robust_rule(received, intercept)
+    weights = np.zeros(evidence.size)
     weights[is_on] = rule.weights
+    response = LinkResponse(*(part[is_on] for part in links.mean(gains)))
+    task = evidence.task_type
     if task.has_classes and (links.losses.any() or not links.is_analog):
-        loss = _log_mismatch(received, rule, response, garbled, links.variances[is_on])
+        loss = _log_mismatch(received, rule, response, links.garbled[is_on], links.variances[is_on])
     elif response.loss.any():
         loss = _squared_error(received, rule, response.loss)
     else:
@@ -43,41 +46,62 @@ def appraise(evidence: Evidence, links: LinkModel, gains: Floats, intercept: boo
 def _log_mismatch(
     received: Evidence, rule: LinearRule, response: LinkResponse, garbled: Flags, variances: Floats
 ) -> float:
-    """A digital link of slope s acts as one that replaces a share 1 - s of its words by noise, and keeps the rest."""
+    """The logarithm of the rule's mismatch by Chernoff's approximation, when each word is kept, lost or ruined.
+
+    A link with bit errors (`garbled`) whose response has the slope s is modelled as one that keeps a fraction s of its
+    words, and replaces the rest by noise. `variances` are those of the words that are sent.
+    """
     from scipy.special import logsumexp
 
     from noisyvote.theory.chernoff import Fates, WeightedSum, ruined_square
 
-    ruins, margins = np.clip(1 - response.slope, 0, 1 - 1e-9) * garbled, received.margins
+    margins = received.margins
     if margins.shape[1] > _MOST_MARGINS:  # the narrowest margins carry the mismatch, and are the same for any design
         margins = margins[:, np.argsort(margins.sum(axis=0), kind="stable")[:_MOST_MARGINS]]
-    own = response.variance * (ruins > 0)
-    ruin_variances = ruined_square(ruins, own, variances)
-    arriving, none = 1 - response.loss, np.zeros(len(ruins))
-    kept, lost = (arriving * (1 - ruins), 1 / (1 - ruins), none, none), (response.loss, none, none, none)
-    fates = Fates(*np.stack([kept, lost, (arriving * ruins, none, none, ruin_variances)], axis=1))
-    floor = (received.noise - np.diag(own)) * np.sqrt(np.outer(arriving, arriving))
-    return float(logsumexp(WeightedSum(rule.weights, margins, fates, floor).log_chances, b=1 / margins.shape[1]))
+    ruins = np.clip(1 - response.slope, 0, 1 - 1e-9) * garbled
+    bit_error_noise = response.variance * (ruins > 0)
+    arriving = 1 - response.loss
+
+    # Each fate is (chance, factor, offset, variance). The margins already hold the slope, so a kept word undoes it.
+    zeros = np.zeros(len(ruins))
+    kept = arriving * (1 - ruins), 1 / (1 - ruins), zeros, zeros
+    lost = response.loss, zeros, zeros, zeros
+    ruined = arriving * ruins, zeros, zeros, ruined_square(ruins, bit_error_noise, variances)
+    fates = Fates(*np.stack([kept, lost, ruined], axis=1))
+
+    floor = (received.noise - np.diag(bit_error_noise)) * np.sqrt(np.outer(arriving, arriving))
+    log_chances = WeightedSum(rule.weights, margins, fates, floor).log_chances
+    return float(logsumexp(log_chances, b=1 / margins.shape[1]))
 
 
 def _squared_error(received: Evidence, rule: LinearRule, losses: Floats) -> float:
-    """The mean over patterns of lost words. With no word at all, the training mean is predicted."""
-    (arrived, chances), words, targets = _patterns(losses), received.words, received.targets
-    none, answered = float(losses.prod()), arrived.any(axis=1)
+    """The rule's MSE, averaged over the patterns of lost words. If all are lost, the training mean is predicted."""
+    words = received.words
+    targets = received.targets
+    arrived, chances = _arrival_patterns(losses)
+    answered = arrived.any(axis=1)
     if not chances[answered].any():
         return float(targets.var())
+
+    # In each pattern the error is a weighted sum of the words and the target, so its MSE is bias² + variance.
     weights, intercepts = rule.given(arrived[answered])
     covariance = np.cov(np.vstack([words, targets]), bias=True)
     covariance[:-1, :-1] += received.noise
     factors = np.column_stack([weights, -np.ones(len(weights))])
     biases = weights @ words.mean(axis=1) + intercepts - targets.mean()
     errors = np.square(biases) + ((factors @ covariance) * factors).sum(axis=1)
-    return float((1 - none) * np.average(errors, weights=chances[answered]) + none * targets.var())
+
+    all_lost = float(losses.prod())
+    return float((1 - all_lost) * np.average(errors, weights=chances[answered]) + all_lost * targets.var())
 
 
-def _patterns(losses: Floats) -> tuple[Flags, Floats]:
-    """Which words arrive in each pattern, (patterns, nodes), and its weight."""
-    lossy, count = np.flatnonzero(losses), 2**_LISTED_NODES
+def _arrival_patterns(losses: Floats) -> tuple[Flags, Floats]:
+    """Patterns of which words arrive, (patterns, nodes), and the relative probability of each pattern.
+
+    With few lossy nodes these are all patterns. With more they are a fixed Latin hypercube sample.
+    """
+    lossy = np.flatnonzero(losses)
+    count = 2**_LISTED_NODES
     if len(lossy) <= _LISTED_NODES:
         arrived = np.ones((2 ** len(lossy), len(losses)), bool)
         arrived[:, lossy] = list(product((True, False), repeat=len(lossy)))

@@ -1,4 +1,8 @@
-"""Gains: by how much each node amplifies its word before the link. The receiver divides by it again."""
+"""The base classes of gain policies.
+
+A node multiplies its word by its gain before the link, and the receiver divides by the gain again. So a higher gain
+lowers the link's noise, at a cost in power.
+"""
 
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -22,25 +26,30 @@ class Gains(Kind):
     reads_links: ClassVar[bool] = False  # whether they depend on what the links do
 
     def check(self, size: int) -> None:
+        """Raise InputError if the keys do not suit an ensemble of `size` nodes."""
         for key in type(self).model_fields:
-            if isinstance(values := getattr(self, key), tuple) and len(values) != size:
+            values = getattr(self, key)
+            if isinstance(values, tuple) and len(values) != size:
                 raise InputError(f"has {len(values)} entries for {size} nodes; give one for each node", key)
 
     @property
     def needs_pilot(self) -> bool:
+        """Whether the policy needs a pilot run, which measures what the faults do to the words."""
         return False
 
     @property
     def deaths(self) -> int | None:
-        """How many deaths it plans `lmmse` to survive; None if it does not plan for `lmmse`."""
+        """How many dead nodes the policy plans for `lmmse` to survive; None if it does not plan for `lmmse`."""
         return None
 
     def usual(self, evidence: Evidence) -> Floats:
-        """Gains of the size that it will choose, known before the links are."""
+        """Gains of about the size that the policy will choose, for use before the links are known."""
         return self.allocate(evidence, LinkModel.gaussian(0 * evidence.noise))
 
     def allocate(self, evidence: Evidence, links: LinkModel) -> Floats:
-        """A gain for each node, over these links. `evidence.noise` is what arises before them."""
+        """Choose each node's gain for these links, (nodes,). `evidence.noise` is the noise that arises before the
+        links.
+        """
         raise NotImplementedError
 
 
@@ -93,29 +102,41 @@ class BudgetedGains(Gains):
         return self._budget(evidence, self._deviations(links))
 
     def _limits(self, size: int) -> tuple[Floats, Floats]:
+        """Each node's lowest and highest gain."""
         return np.zeros(size) + self.min_gain, np.zeros(size) + (self.max_gain or np.inf)
 
     def _total(self, costs: Floats, lowest: Floats) -> float:
+        """The size of the budget. Raises InputError if the lowest gains alone exceed it."""
         total = self.budget or float(costs.sum())
-        if (least := costs @ np.square(lowest)) > total * (1 + 1e-9):
+        least = costs @ np.square(lowest)
+        if least > total * (1 + 1e-9):
             raise InputError(f"alone uses {least:.4g} of a budget of {total:.4g}; lower it, or raise that", "min_gain")
         return total
 
     def _budget(self, evidence: Evidence, deviations: Floats | None) -> "Budget":
-        """The constraint on the gains, for links with these σ. Without them, σ is such that equal gains are best."""
+        """The constraint on the gains, for links whose noise has these standard deviations.
+
+        If `deviations` is None, the links are taken to be such that equal gains are best.
+        """
         from noisyvote.theory.gains import Budget
 
         powers = np.square(evidence.sent).mean(axis=1) * evidence.task_type.words
         costs = powers if self.constraint == "power" else np.ones(evidence.size)
         costs = np.maximum(costs, 1e-12 * (costs.max() or 1))
         lowest, highest = self._limits(evidence.size)
-        deviations = np.sqrt(costs) if deviations is None else deviations
+        if deviations is None:
+            deviations = np.sqrt(costs)
         return Budget(deviations, costs, self._total(costs, lowest), lowest, highest)
 
     def _deviations(self, links: LinkModel) -> Floats | None:
-        """Each link's σ. A noiseless link gets a token amount, as a gain of 0 would silence its node."""
+        """The standard deviation of each link's noise, or None if all links are noiseless.
+
+        A noiseless link among noisy ones is given a trace of noise. Otherwise its gain would be 0, and its node off.
+        """
         variances = np.diag(links.mean_covariance)
         if links.is_correlated:
             remedy = "describe the links by their variances, or use uniform or given gains"
             raise InputError(f"{self.kind} gains are derived for independent links, and these are correlated; {remedy}")
-        return np.sqrt(np.maximum(variances, 1e-18 * variances.max())) if variances.any() else None
+        if not variances.any():
+            return None
+        return np.sqrt(np.maximum(variances, 1e-18 * variances.max()))

@@ -18,7 +18,8 @@ class Joint(BudgetedGains):
     With `survive` they are the gains at which `lmmse` does best after the worst deaths.
     """
 
-    is_fitted = reads_links = True
+    is_fitted = True
+    reads_links = True
     kind: str = "joint"
 
     @property

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable
-from itertools import combinations, count, permutations
+from itertools import combinations, permutations
 
 import numpy as np
 
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.progress import report, steps
 
-EXHAUSTIVE_NODES = 6
-_MOST_TRIES = 300  # of swaps, each of which fits gains and weights anew
-_EXHAUSTIVE_SLOW_NODES, _MOST_SLOW_TRIES = 4, 30  # the same two, where each fit is a search of its own
+EXHAUSTIVE_NODES = 6  # with up to this many nodes, every assignment is tried
+_MOST_TRIES = 300  # the most swaps that are tried, each of which fits gains and weights anew
+_EXHAUSTIVE_SLOW_NODES = 4  # these replace the two above where a fit is slow, being a search of its own
+_MOST_SLOW_TRIES = 30
+_SWAPPED_LINKS = 64  # only this many of the quietest links are swapped
 _FULL_SEARCH_NODES = 100  # with more nodes a swap costs more and matters less, so fewer are tried in proportion
 _USUAL_MATCHES = 40  # fits before the swaps begin; only estimates of time rely on it
 _SETTLED = 1e-4  # rounds of matching end with the first that lowers the cost by less than this share
 
-AssignmentCost = Callable[[Ints], tuple[float, Floats]]  # from links to the cost, and each node's |weight| / gain
+# Given each node's link, it returns the cost and each node's importance, which is its |weight| / gain.
+AssignmentCost = Callable[[Ints], tuple[float, Floats]]
 
 
 def expected_fits(size: int, is_slow: bool = False) -> int:
@@ -35,45 +38,87 @@ def _most_tries(size: int, is_slow: bool) -> int:
 
 
 def best_links(variances: Floats, cost_of: AssignmentCost, is_slow: bool = False) -> Ints:
-    """The link for each node. With few nodes every assignment is tried; with more the answer is a local optimum.
+    """The link for each node at which `cost_of` is least, (nodes,).
 
-    `variances` say how bad each link is, and are equal for links that are alike.
+    With few nodes every assignment is tried. With more the answer is a local optimum: nodes are matched to links by
+    their importance, and then pairs of links are swapped. `variances` rank the links, and are equal for links that are
+    alike. `is_slow` says that `cost_of` takes long, so that fewer assignments are tried.
     """
-    size, quietest_first = len(variances), np.argsort(variances, kind="stable")
-    if _is_exhaustive(size, is_slow):
-        distinct = {tuple(variances[list(order)]): np.array(order) for order in reversed([*permutations(range(size))])}
-        return min(steps([*reversed(distinct.values())]), key=lambda links: cost_of(links)[0])
-    most_tries, fits = _most_tries(size, is_slow), count(1)
+    if _is_exhaustive(len(variances), is_slow):
+        return min(steps(_distinct_assignments(variances)), key=lambda links: cost_of(links)[0])
+    return _LocalSearch(variances, cost_of, is_slow).best()
 
-    def fitted(links: Ints) -> tuple[float, Floats]:
-        report(min(next(fits) / expected_fits(size, is_slow), 0.99))
-        return cost_of(links)
 
-    def matched(importance: Floats) -> Ints:
+def _distinct_assignments(variances: Floats) -> list[Ints]:
+    """All assignments of links to nodes, but only the first of those that differ just by links that are alike."""
+    orders = list(permutations(range(len(variances))))
+    by_variances = {tuple(variances[list(order)]): np.array(order) for order in reversed(orders)}
+    return list(reversed(by_variances.values()))
+
+
+class _LocalSearch:
+    """The search for a good assignment when there are too many nodes to try them all."""
+
+    def __init__(self, variances: Floats, cost_of: AssignmentCost, is_slow: bool) -> None:
+        self._variances = variances
+        self._cost_of = cost_of
+        self._is_slow = is_slow
+        self._size = len(variances)
+        self._quietest_first = np.argsort(variances, kind="stable")
+        self._fits = 0
+
+    def best(self) -> Ints:
+        """Start from the listed order and from the nodes' importance on equal links, and swap from the better."""
+        median_link = self._quietest_first[self._size // 2]
+        _, importance = self._fit(np.full(self._size, median_link))
+        starts = np.arange(self._size), self._matched(importance)
+        cost, links = min(map(self._rematched, starts), key=lambda found: found[0])
+        return self._swapped(links, cost)
+
+    def _fit(self, links: Ints) -> tuple[float, Floats]:
+        self._fits += 1
+        report(min(self._fits / expected_fits(self._size, self._is_slow), 0.99))
+        return self._cost_of(links)
+
+    def _matched(self, importance: Floats) -> Ints:
         """Give the most important node the quietest link, and so on. For fixed weights that is the optimum."""
-        return quietest_first[np.argsort(np.argsort(-importance, kind="stable"))]
+        ranks = np.argsort(np.argsort(-importance, kind="stable"))
+        return self._quietest_first[ranks]
 
-    def settled(links: Ints) -> tuple[float, Ints]:
-        cost, importance = fitted(links)
-        while _is_better((tried := fitted(rival := matched(importance)))[0], cost):
-            links, (cost, importance), before = rival, tried, cost
-            if before - cost < _SETTLED * abs(cost):
-                break
-        return cost, links
+    def _rematched(self, links: Ints) -> tuple[float, Ints]:
+        """Fit the weights and match the links in turn while that lowers the cost. Returns the cost and the links."""
+        cost, importance = self._fit(links)
+        while True:
+            rival = self._matched(importance)
+            rival_cost, importance = self._fit(rival)
+            if not _is_better(rival_cost, cost):
+                return cost, links
+            if cost - rival_cost < _SETTLED * abs(rival_cost):
+                return rival_cost, rival
+            cost = rival_cost
+            links = rival
 
-    as_if_equal = fitted(np.full(size, quietest_first[size // 2]))[1]
-    cost, links = min(settled(np.arange(size)), settled(matched(as_if_equal)), key=lambda found: found[0])
-    tries = 0
-    swaps = sorted(combinations(range(min(size, 64)), 2), key=lambda pair: pair[0] + 2 * pair[1])
-    while True:
-        before = cost
-        for first, second in (quietest_first[list(pair)] for pair in swaps):
-            if variances[first] != variances[second] and (tries := tries + 1) <= most_tries:
-                rival = np.where(links == first, second, np.where(links == second, first, links))
-                if _is_better(rival_cost := fitted(rival)[0], cost):
-                    cost, links = rival_cost, rival
-        if not _is_better(cost, before):
-            return links
+    def _swapped(self, links: Ints, cost: float) -> Ints:
+        """Swap pairs of links, the quietest first, until no swap lowers the cost or the tries are used up."""
+        ranks = range(min(self._size, _SWAPPED_LINKS))
+        pairs = sorted(combinations(ranks, 2), key=lambda pair: pair[0] + 2 * pair[1])
+        tries_left = _most_tries(self._size, self._is_slow)
+        while True:
+            cost_before = cost
+            for pair in pairs:
+                first, second = self._quietest_first[list(pair)]
+                if self._variances[first] == self._variances[second] or not tries_left:
+                    continue
+                tries_left -= 1
+                rival = links.copy()
+                rival[links == first] = second
+                rival[links == second] = first
+                rival_cost, _ = self._fit(rival)
+                if _is_better(rival_cost, cost):
+                    cost = rival_cost
+                    links = rival
+            if not _is_better(cost, cost_before):
+                return links
 
 
 def _is_better(cost: float, than: float) -> bool:

@@ -24,13 +24,18 @@ class Optimal(BudgetedGains):
     def allocate(self, evidence: Evidence, links: LinkModel) -> Floats:
         from noisyvote.theory.gain_curves import NoiseCurves, gain_grid
 
-        whole, nodes = self._budget(evidence, self._deviations(links)), arriving_nodes(links)
-        gains, budget, links, ones = whole.lowest.copy(), whole.of(nodes), links.of(nodes), np.ones(len(nodes))
+        # A node whose words never arrive keeps its lowest gain, and the others share the rest of the budget.
+        whole_budget = self.budget_over(evidence, links)
+        gains = whole_budget.lowest.copy()
+        nodes = arriving_nodes(links)
+        budget = whole_budget.of(nodes)
+        links = links.of(nodes)
+        weights = np.ones(len(nodes))
         if links.is_analog or budget.is_spent:
             arriving = np.maximum(1 - links.losses, 1e-6) if links.covariance.any() else 1
-            gains[nodes] = replace(budget, deviations=budget.deviations * np.sqrt(arriving)).gains(ones)
+            gains[nodes] = replace(budget, deviations=budget.deviations * np.sqrt(arriving)).gains(weights)
             return gains
         grid = gain_grid(budget)
-        harm = links.mean(grid).squared_error(links.variances[:, None], loss_spreads(evidence)[nodes, None])
-        gains[nodes] = NoiseCurves.through(grid, harm).gains(ones, budget)
+        squared_errors = links.mean(grid).squared_error(links.variances[:, None], loss_spreads(evidence)[nodes, None])
+        gains[nodes] = NoiseCurves.through(grid, squared_errors).gains(weights, budget)
         return gains

@@ -1,11 +1,12 @@
 """The gains at which the task's robust linear rule does best, over any links.
 
-Each link counts as its steady noise. On analog links that is a floor plus σ²/g², which the solvers of `theory` take
-as it is. On others, weights and gains are improved in turn, on ever fewer nodes. Where words are lost or bits are wrong
-a steady noise is only an approximation, so several designs are made, and the appraisal chooses among them.
+Each link is replaced by its `steady_noise`. On analog links that is a floor plus σ²/g², which is the problem that the
+joint solvers of `theory` solve. On other links, weights and gains are improved in turn, on ever fewer nodes. Where
+words are lost or bits are wrong, steady noise is only an approximation. So several designs are made, and the one with
+the best `Appraisal` is kept.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -22,20 +23,24 @@ from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.progress import report
 
-_SPREAD_FACTORS = (0.25, 1.0, 6.0)  # on the harm of a lost word, each of which gives a design
-_EVEN_DESIGNS = 7
-_KEPT_SHARE = 0.75  # of the nodes, from one set to the next
-_ROUNDS, _LAST_ROUNDS = 3, 12  # of improvement, on each set of nodes and on the best
-_PATIENCE = 2  # sets that may bring nothing before the search ends
+_SPREAD_FACTORS = (0.25, 1.0, 6.0)  # one design is made with the harm of a lost word scaled by each of these
+_EVEN_DESIGNS = 7  # the most designs that give equal gains to some of the nodes
+_KEPT_SHARE = 0.75  # the fraction of the nodes that survives each step of elimination
+_ROUNDS = 3  # of improving weights and gains in turn, at each step of elimination
+_LAST_ROUNDS = 12  # the same, in each pass over the best design
+_PATIENCE = 2  # elimination ends after this many steps in a row that find nothing better
 
 
 def joint_gains(evidence: Evidence, links: LinkModel, budget: Budget, intercept: bool) -> Floats:
-    """A node whose words never arrive gets its lowest gain."""
+    """The best gains within the budget for the robust rule. A node that is never heard gets its lowest gain."""
     if budget.is_spent:
         return budget.gains(np.ones(evidence.size))
-    gains, nodes = budget.lowest.copy(), arriving_nodes(links)
+    gains = budget.lowest.copy()
+    nodes = arriving_nodes(links)
     if len(nodes) < evidence.size:
-        evidence, links, budget = Evidence.of(evidence, nodes), links.of(nodes), budget.of(nodes)
+        evidence = Evidence.of(evidence, nodes)
+        links = links.of(nodes)
+        budget = budget.of(nodes)
     if not links.is_analog:
         gains[nodes] = _CurveSearch(evidence, links, budget, intercept).best().gains
     elif links.covariance.any():
@@ -46,25 +51,35 @@ def joint_gains(evidence: Evidence, links: LinkModel, budget: Budget, intercept:
 
 
 def _on_analog_links(evidence: Evidence, links: LinkModel, budget: Budget, intercept: bool) -> Floats:
-    ones, spreads = np.ones(evidence.size), loss_spreads(evidence)
+    """The best gains on links that add noise, and may lose words at rates that the gains do not affect."""
+    ones = np.ones(evidence.size)
+    spreads = loss_spreads(evidence)
 
-    def solved(model: LinkModel, factor: float, progress: Progress) -> Floats:
-        floor, response = steady_noise(model, np.inf * ones, factor * spreads), model.mean(ones)
+    def solved(model: LinkModel, spread_factor: float, progress: Progress) -> Floats:
+        """The best gains if these links only added their steady noise."""
+        floor = steady_noise(model, np.inf * ones, spread_factor * spreads)  # what is left at an infinite gain
+        response = model.mean(ones)
         deviations = budget.deviations / (response.slope * np.sqrt(np.maximum(1 - response.loss, 1e-6)))
         noisier = replace(evidence, noise=evidence.noise + np.diag(floor))
         return _on_gaussian_links(noisier, replace(budget, deviations=deviations), intercept, progress)
 
     if not links.losses.any():
         return solved(links, 0, report)
-    cases = [(replace(links, losses=0 * ones), 0.0), *((links, factor) for factor in _SPREAD_FACTORS)]
-    designs = [solved(*case, partial(report_part, at, len(cases))) for at, case in enumerate(cases)]
-    ranks = np.argsort(np.argsort(-designs[-1], kind="stable"))  # the most cautious design's strongest nodes, evenly on
+
+    # One design ignores the losses, and the others fear them more and more.
+    cases = [(replace(links, losses=0 * ones), 0.0)]
+    cases += [(links, factor) for factor in _SPREAD_FACTORS]
+    designs = [solved(model, factor, partial(report_part, at, len(cases))) for at, (model, factor) in enumerate(cases)]
+
+    # Further designs give equal gains to the strongest few nodes of the most cautious one.
+    ranks = np.argsort(np.argsort(-designs[-1], kind="stable"))
     counts = np.unique(np.rint(np.geomspace(1, evidence.size, _EVEN_DESIGNS)))
-    designs += [budget.scaled(1.0 * (ranks < count)) for count in counts]
-    return _least(*(appraise(evidence, links, gains, intercept) for gains in designs)).gains
+    designs += [budget.scaled((ranks < count).astype(float)) for count in counts]
+    return _best_of(*(appraise(evidence, links, gains, intercept) for gains in designs)).gains
 
 
 def _on_gaussian_links(evidence: Evidence, budget: Budget, intercept: bool, progress: Progress) -> Floats:
+    """The best gains on links that only add Gaussian noise of variance σ²/g²."""
     from noisyvote.theory.joint_classification import least_mismatch_weights
     from noisyvote.theory.joint_regression import least_squares_weights
 
@@ -73,7 +88,8 @@ def _on_gaussian_links(evidence: Evidence, budget: Budget, intercept: bool, prog
         noise = evidence.noise + np.diag(np.square(budget.deviations / budget.gains(ones)))
         margins = evidence.margins
         worth = margins.mean(axis=1) / (budget.deviations * np.sqrt(budget.costs))
-        starts = [robust_rule(replace(evidence, noise=noise)).weights, ones, 1.0 * (worth == worth.max())]
+        best_node_alone = (worth == worth.max()).astype(float)
+        starts = [robust_rule(replace(evidence, noise=noise)).weights, ones, best_node_alone]
         weights = least_mismatch_weights(margins, evidence.noise, budget, starts, progress)
     else:
         targets = evidence.targets - evidence.offset
@@ -82,54 +98,80 @@ def _on_gaussian_links(evidence: Evidence, budget: Budget, intercept: bool, prog
 
 
 class _CurveSearch:
-    """A digital link is of little use below some gain, so which nodes to keep on is searched for, by elimination."""
+    """The search for gains on links whose noise is a tabulated function of the gain, such as digital ones.
+
+    A digital link is of little use below a threshold, so the main choice is which nodes to keep on. That is made by
+    backward elimination.
+    """
 
     def __init__(self, evidence: Evidence, links: LinkModel, budget: Budget, intercept: bool) -> None:
-        self._evidence, self._budget, self._intercept = evidence, budget, intercept
-        self._appraise: Callable[[Floats], Appraisal] = lambda gains: appraise(evidence, links, gains, intercept)
+        self._evidence = evidence
+        self._budget = budget
+        self._intercept = intercept
+        self._links = links
         grid = gain_grid(budget)
         self._curves = NoiseCurves.through(grid, steady_noise(links, grid, loss_spreads(evidence)))
 
     def best(self) -> Appraisal:
-        best, nodes, fruitless = None, np.arange(self._evidence.size), 0
+        """Try equal and improved gains on ever fewer nodes, and polish the best design that is met."""
+        best: Appraisal | None = None
+        nodes = np.arange(self._evidence.size)
+        fruitless = 0
         while True:
             report(1 - len(nodes) / self._evidence.size)
-            equal = self._budget.lowest.copy()
-            equal[nodes] = self._budget.of(nodes).scaled(np.ones(len(nodes)))
-            *_, improved = self._improved(equal, nodes, _ROUNDS)
-            designs = self._appraise(equal), self._appraise(improved)
-            fruitless = 0 if best is None or _least(best, *designs) is not best else fruitless + 1
-            best = _least(best or designs[0], *designs)
-            if fruitless == _PATIENCE or len(nodes) == 1:
-                return self._finished(best)
-            worth = np.abs(designs[1].weights[nodes]) * self._evidence.words[nodes].std(axis=1) * improved[nodes]
-            nodes = np.sort(nodes[np.argsort(-worth, kind="stable")[: int(_KEPT_SHARE * len(nodes))]])
+            equal_gains = self._budget.lowest.copy()
+            equal_gains[nodes] = self._budget.of(nodes).scaled(np.ones(len(nodes)))
+            *_, improved_gains = self._improved(equal_gains, nodes, _ROUNDS)
+            equal = self._appraise(equal_gains)
+            improved = self._appraise(improved_gains)
 
-    def _finished(self, best: Appraisal) -> Appraisal:
-        """Go on improving while that helps, and switch off the nodes that are left with the weakest gain."""
+            previous = best
+            best = _best_of(previous or equal, equal, improved)
+            fruitless = fruitless + 1 if best is previous else 0
+            if fruitless == _PATIENCE or len(nodes) == 1:
+                return self._polished(best)
+
+            worth = np.abs(improved.weights[nodes]) * self._evidence.words[nodes].std(axis=1) * improved_gains[nodes]
+            kept = np.argsort(-worth, kind="stable")[: int(_KEPT_SHARE * len(nodes))]
+            nodes = np.sort(nodes[kept])
+
+    def _appraise(self, gains: Floats) -> Appraisal:
+        return appraise(self._evidence, self._links, gains, self._intercept)
+
+    def _polished(self, best: Appraisal) -> Appraisal:
+        """Improve a design while that helps, and switch off the nodes that are left at the grid's lowest gain."""
         while True:
-            before, nodes = best, np.flatnonzero(best.gains > self._curves.grid[:, 0] * 1.5)
+            before = best
+            nodes = np.flatnonzero(best.gains > self._curves.grid[:, 0] * 1.5)
             if not len(nodes):
                 return best
-            for gains in list(self._improved(best.gains, nodes, _LAST_ROUNDS))[:: _LAST_ROUNDS - 1]:
-                best = _least(self._appraise(gains), best)
+            first, *_, last = self._improved(best.gains, nodes, _LAST_ROUNDS)
+            for gains in (first, last):
+                best = _best_of(self._appraise(gains), best)
             if before.loss - best.loss <= 3e-3 * min(abs(before.loss), 10):
                 return best
 
     def _improved(self, gains: Floats, nodes: Ints, rounds: int) -> Iterator[Floats]:
-        """The best weights for the gains, and the best gains for those weights, in turn. Only `nodes` take part."""
-        evidence, curves, budget = Evidence.of(self._evidence, nodes), self._curves.of(nodes), self._budget.of(nodes)
+        """Yield the gains after each round of fitting weights to gains and gains to weights. Only `nodes` take part."""
+        evidence = Evidence.of(self._evidence, nodes)
+        curves = self._curves.of(nodes)
+        budget = self._budget.of(nodes)
         for _ in range(rounds):
-            noise = [np.interp(*own) for own in zip(gains[nodes], curves.grid, curves.noise, strict=True)]
+            noise = [
+                np.interp(gain, grid, curve)
+                for gain, grid, curve in zip(gains[nodes], curves.grid, curves.noise, strict=True)
+            ]
             rule = robust_rule(replace(evidence, noise=evidence.noise + np.diag(noise)), self._intercept)
             gains = self._budget.lowest.copy()
             gains[nodes] = curves.gains(rule.weights, budget)
             yield gains
 
 
-def _least(*designs: Appraisal) -> Appraisal:
+def _best_of(*designs: Appraisal) -> Appraisal:
+    """The design with the least loss, and the first of them if several tie."""
     return min(designs, key=lambda design: design.loss)
 
 
 def report_part(part: int, parts: int, share: float) -> None:
+    """Report progress when a fraction `share` of one of several equal parts is done. `part` counts from 0."""
     report((part + share) / parts)

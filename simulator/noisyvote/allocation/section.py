@@ -1,4 +1,4 @@
-"""The `allocation` section."""
+"""The scenario's `allocation` section, which says how links and bits are shared among the nodes."""
 
 from typing import Literal
 
@@ -33,6 +33,7 @@ class Allocation(Section):
         return self.links == "best" or (self.total_bits is not None and self.bits == "importance")
 
     def check(self, size: int, word: Format | None) -> None:
+        """Raise InputError unless `total_bits` can be shared among `size` words of this format."""
         if self.total_bits is None:
             return
         if not isinstance(word, Fixed):

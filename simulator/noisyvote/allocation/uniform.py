@@ -15,5 +15,6 @@ class Uniform(BudgetedGains):
 
     def allocate(self, evidence: Evidence, links: LinkModel) -> Floats:
         ones = np.ones(evidence.size)
-        is_plain = self.budget is None and not self.min_gain and self.max_gain is None
-        return ones if is_plain else self._budget(evidence, None).gains(ones)
+        if self.budget is None and not self.min_gain and self.max_gain is None:
+            return ones
+        return self._budget(evidence, None).gains(ones)

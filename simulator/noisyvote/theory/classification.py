@@ -7,7 +7,7 @@ from scipy.special import log_ndtr, ndtr
 
 from noisyvote.theory import Floats
 
-_STEP = 1 / 3  # of the trapezoid rule, in standard deviations
+_STEP = 1 / 3  # the step of the trapezoid rule in `overtaken`, in standard deviations
 
 
 def q(z: Floats | float) -> Floats:
@@ -19,6 +19,14 @@ def q(z: Floats | float) -> Floats:
     return ndtr(-np.asarray(z))
 
 
+def normal_hazard(z: Floats, log_tails: Floats) -> Floats:
+    """The hazard function of the standard normal distribution, φ(z) / Q(z) = -d log Q / dz, given log Q(z)."""
+    # Beyond 1000 the difference of logarithms would cancel, and the asymptote z + 1/z is exact enough.
+    far = np.maximum(z, 1e3)
+    from_logs = np.exp(np.minimum(-0.5 * z * z - log_tails, 50)) / np.sqrt(2 * np.pi)
+    return np.where(z > 1e3, far + 1 / far, from_logs)
+
+
 def disagreement(sums: Floats, deviation: Floats | float, reference: Floats, tie: int = 1) -> Floats:
     """For each row, the probability that sign(sum + noise) differs from the reference.
 
@@ -26,7 +34,8 @@ def disagreement(sums: Floats, deviation: Floats | float, reference: Floats, tie
     decisions as the reference it is the mismatch, and with the labels it is the error.
     """
     noiseless = np.where(sums == 0, tie, np.sign(sums)) != reference
-    return np.where(deviation == 0, noiseless, q(reference * sums / np.where(deviation == 0, 1, deviation)))
+    noisy = q(reference * sums / np.where(deviation == 0, 1, deviation))
+    return np.where(deviation == 0, noiseless, noisy)
 
 
 class Bounds(NamedTuple):
@@ -38,7 +47,7 @@ class Bounds(NamedTuple):
 
 
 def bounds(outputs: Floats, noise: Floats, decisions: Floats) -> Bounds:
-    """Evaluate the bounds on these rows. The lower one is NaN unless Σ is positive definite."""
+    """The `Bounds` on these rows, for the exact `decisions`. The lower bound is NaN unless Σ is positive definite."""
     deviation = float(np.sqrt(max(noise.sum(), 0)))
     upper = disagreement(outputs.sum(axis=0), deviation, decisions)
     z = decisions * outputs.sum(axis=0) / max(deviation, 1e-150)
@@ -51,25 +60,28 @@ def bounds(outputs: Floats, noise: Floats, decisions: Floats) -> Bounds:
 
 
 def _whitened_lengths(outputs: Floats, noise: Floats) -> Floats:
-    """√(hᵀΣ⁻¹h) for each row h. Raises LinAlgError unless Σ is positive definite."""
+    """The Mahalanobis length √(hᵀΣ⁻¹h) of each row's outputs h. Raises LinAlgError unless Σ is positive definite."""
     variances = np.diag(noise)
     if variances.min() > 0 and np.count_nonzero(noise) == len(noise):
         return np.sqrt(np.einsum("ij,ij,i->j", outputs, outputs, 1 / variances))
-    root, parts = np.linalg.cholesky(noise), np.array_split(outputs, min(outputs.shape[1], 8), axis=1)
+    root = np.linalg.cholesky(noise)
+    parts = np.array_split(outputs, min(outputs.shape[1], 8), axis=1)
     return np.concatenate([np.linalg.norm(np.linalg.solve(root, part), axis=0) for part in parts])
 
 
 def overtaken(scores: Floats, deviation: float, reference: np.ndarray) -> Floats:
-    """On each row, the chance that the `reference` class has not the largest of the `scores`, (classes, rows).
+    """For each row, the probability that noise leaves the `reference` class without the largest score.
 
-    Each score gets independent Gaussian noise of this deviation. Given the noise z on the reference, the others stay
-    below it with the chance Π Φ(z + lead). The trapezoid rule integrates so smooth a function of z to ten digits.
+    `scores` is (classes, rows), and each gets independent Gaussian noise of this `deviation`. Given the noise z on the
+    reference's score, all others stay below it with probability Π Φ(z + lead), where the leads are in deviations. That
+    is integrated over z by the trapezoid rule, which gives ten digits for so smooth a function.
     """
     if deviation == 0:
         return (scores.argmax(axis=0) != reference).astype(float)
     leads = (np.take_along_axis(scores, reference[None], axis=0) - scores) / deviation
     np.put_along_axis(leads, reference[None], np.inf, axis=0)
-    middle, total = -np.clip(leads.min(axis=0), 0, 60) / 2, np.zeros(len(reference))  # where the integrand peaks
-    for z in middle + np.arange(-8, 8.1, _STEP)[:, None]:
+    peak = -np.clip(leads.min(axis=0), 0, 60) / 2  # the z at which the integrand is largest
+    total = np.zeros(len(reference))
+    for z in peak + np.arange(-8, 8.1, _STEP)[:, None]:
         total -= np.exp(-z * z / 2) * np.expm1(log_ndtr(z + leads).sum(axis=0))
     return np.minimum(total * _STEP / np.sqrt(2 * np.pi), 1)

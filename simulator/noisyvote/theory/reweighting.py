@@ -9,39 +9,43 @@ from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
 from noisyvote.theory import Floats
-from noisyvote.theory.normal import normal_hazard
+from noisyvote.theory.classification import normal_hazard
 
 
 def log_mismatch(margins: Floats, weights: Floats, variance: float) -> tuple[float, Floats, float]:
     """The logarithm of the mismatch, and its partial derivatives by the weights and by the noise variance s²."""
     deviation = np.sqrt(variance)
     z = weights @ margins / deviation
-    logs = log_ndtr(-z)
-    total = logs.max() + np.log(np.exp(logs - logs.max()).sum())
-    pulls = normal_hazard(z, logs) * np.exp(logs - total)
-    return float(total - np.log(len(z))), -(margins @ pulls) / deviation, float(pulls @ z / (2 * variance))
+    log_tails = log_ndtr(-z)
+    log_total = log_tails.max() + np.log(np.exp(log_tails - log_tails.max()).sum())
+    falls = normal_hazard(z, log_tails) * np.exp(log_tails - log_total)  # how fast the result falls with each row's z
+    by_weights = -(margins @ falls) / deviation
+    by_variance = float(falls @ z / (2 * variance))
+    return float(log_total - np.log(len(z))), by_weights, by_variance
 
 
 def compact(noise: Floats) -> Floats:
-    """Σ, or only its diagonal if the links are independent, which makes `times` quick on many nodes."""
+    """The covariance Σ, or only its diagonal if the links are independent, which makes `times` quick on many nodes."""
     variances = np.diag(noise)
     return variances if np.count_nonzero(noise) == np.count_nonzero(variances) else noise
 
 
 def times(noise: Floats, weights: Floats) -> Floats:
-    """Σα, for a Σ that may be `compact`."""
+    """The product of the covariance Σ, which may be `compact`, and the weights α."""
     return noise * weights if noise.ndim == 1 else noise @ weights
 
 
 def _objective(weights: Floats, margins: Floats, noise: Floats) -> tuple[float, Floats]:
-    spread = times(noise, weights)
-    value, by_weights, by_variance = log_mismatch(margins, weights, float(weights @ spread))
-    return value, by_weights + 2 * by_variance * spread
+    """The logarithm of the mismatch, and its total gradient by the weights."""
+    noise_times_weights = times(noise, weights)
+    value, by_weights, by_variance = log_mismatch(margins, weights, float(weights @ noise_times_weights))
+    return value, by_weights + 2 * by_variance * noise_times_weights
 
 
-def _definite(noise: Floats) -> Floats:
+def _positive_definite(noise: Floats) -> Floats:
     """The `compact` Σ with a small diagonal added, far below the quietest noisy link, so that s never reaches 0."""
-    variances, noise = np.diag(noise), compact(noise)
+    variances = np.diag(noise)
+    noise = compact(noise)
     added = 1e-10 * np.where(variances > 0, variances, variances[variances > 0].min())
     return noise + (added if noise.ndim == 1 else np.diag(added))
 
@@ -54,15 +58,22 @@ def by_lbfgs(margins: Floats, noise: Floats) -> Floats:
     ones = np.ones(len(margins))
     if not noise.any():
         return ones
-    noise = _definite(noise)
+
+    # Work in units of each link's deviation, but let no nearly noiseless link dominate the scale.
+    noise = _positive_definite(noise)
     variances = noise if noise.ndim == 1 else np.diag(noise)
-    scales = np.sqrt(np.maximum(variances, 1e-2 * np.median(variances[variances > 1e-9 * variances.max()])))
-    scaled = margins / scales[:, None], noise / (scales**2 if noise.ndim == 1 else np.outer(scales, scales))
+    typical_variance = np.median(variances[variances > 1e-9 * variances.max()])
+    scales = np.sqrt(np.maximum(variances, 1e-2 * typical_variance))
+    scaled_noise = noise / (scales**2 if noise.ndim == 1 else np.outer(scales, scales))
+    arguments = margins / scales[:, None], scaled_noise
+
+    # Unequal links can give several minima, so start from α = 1, 1/σ and 1/σ².
+    powers = (0, 1, 2) if np.ptp(scales) else (0,)
     options = {"maxiter": 2000, "ftol": 1e-12, "gtol": 1e-7}
     found = [ones]
-    for power in (0, 1, 2) if np.ptp(scales) else (0,):  # over unequal links there can be several minima
+    for power in powers:
         start = scales ** (1 - power)
-        fit = minimize(_objective, start / np.linalg.norm(start), scaled, "L-BFGS-B", jac=True, options=options)
+        fit = minimize(_objective, start / np.linalg.norm(start), arguments, "L-BFGS-B", jac=True, options=options)
         found.append(fit.x / scales)
     best = min(found, key=lambda weights: _objective(weights, margins, noise)[0])
     return best / np.abs(best).mean()
@@ -78,15 +89,19 @@ def by_momentum(
     weights = best = np.ones(len(margins))
     if not noise.any():
         return weights
-    noise, step, least, last = _definite(noise), np.zeros(len(margins)), np.inf, np.inf
+    noise = _positive_definite(noise)
+    step = np.zeros(len(margins))
+    least_log_p = np.inf
+    previous_p = np.inf
     for _ in range(steps + 1):
         log_p, log_gradient = _objective(weights, margins, noise)
-        if log_p < least:
-            best, least = weights, log_p
-        if abs(np.exp(log_p) - last) <= tolerance:
+        if log_p < least_log_p:
+            best = weights
+            least_log_p = log_p
+        if abs(np.exp(log_p) - previous_p) <= tolerance:
             break
-        last = np.exp(log_p)
-        gradient = last * log_gradient
+        previous_p = np.exp(log_p)
+        gradient = previous_p * log_gradient
         step = momentum * step - learning_rate * gradient / (np.linalg.norm(gradient) + 1e-12)
         weights = weights + step
     return best

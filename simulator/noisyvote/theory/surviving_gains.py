@@ -20,16 +20,19 @@ from noisyvote.theory.worst_case import Ranking, Sets, rank_sets
 Precisions = Callable[[Floats], Floats]  # from the gains to each link's precision in each state, (states, nodes)
 
 NO_DEATHS: Sets = np.zeros((1, 0), np.int64)
-NUDGE = 1e-6  # the share by which powers are raised, to take a derivative
-_MOST_SETS, _MOST_CASES = 5000, 50_000  # all sets are tried up to the first, or to the second of sets times states
-_ALIVE_WEIGHT = 1e-3  # of the cost with all alive, which decides among gains with the same worst case
-_MOST_ROUNDS, _STEPS = 30, 60
-_LEAST_SHARE, _OFF_SHARE = 1e-7, 1e-5  # of an equal share: the least that is tried, and that which counts as none
-_OFF_SNR = 1e-2
+NUDGE = 1e-6  # the fraction by which powers are raised for a finite difference
+_MOST_SETS = 5000  # every set of deaths is tried if there are no more than this,
+_MOST_CASES = 50_000  # or if the sets times the links' states are no more than this
+_ALIVE_WEIGHT = 1e-3  # the weight of the cost with all nodes alive, which breaks ties between equal worst cases
+_MOST_ROUNDS = 30  # of renewing the working set
+_STEPS = 60  # iterations of the solver in one round
+_LEAST_SHARE = 1e-7  # the smallest share that the solver tries, as a fraction of an equal share
+_OFF_SHARE = 1e-5  # a node is switched off if its share is below this,
+_OFF_SNR = 1e-2  # and its link's SNR is below this
 
 
-class Design(Protocol):
-    """A network at given gains."""
+class NetworkAtGains(Protocol):
+    """A `Network` whose gains are chosen, so that the cost of any deaths can be evaluated."""
 
     def costs(self, sets: Sets) -> Floats:
         """The cost with each of these sets of nodes dead."""
@@ -43,18 +46,21 @@ class Design(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The receiver's loss, the covariance of the noise that gains cannot lower, and the links."""
+    """All that gains are judged by: the receiver's loss, the noise that gains cannot lower, and the links."""
 
     loss: Loss
     floor: Floats
     precisions: Precisions
     tolerance: ClassVar[float] = 1e-4  # a difference of costs that is not worth seeking
 
-    def at(self, gains: Floats) -> Design:
-        return _ByMoments(self, gains)
+    def at(self, gains: Floats) -> NetworkAtGains:
+        """The network at these gains."""
+        return _GaussianAtGains(self, gains)
 
     def worst(self, gains: Floats, deaths: int, among: Sets | None = None) -> Ranking:
-        """The costs of this many deaths among the nodes that are on, or among these."""
+        """Rank the sets of this many deaths by their cost. The dead are taken from `among`, or else the nodes that are
+        on.
+        """
         nodes = np.flatnonzero(gains) if among is None else among
         return self.at(gains).ranked(nodes, min(deaths, len(nodes)))
 
@@ -63,9 +69,13 @@ class Network:
         return float(self.at(gains).costs(NO_DEATHS)[0])
 
 
-class _ByMoments:
+class _GaussianAtGains:
+    """A `NetworkAtGains` whose costs follow from second moments alone, as they do under Gaussian noise."""
+
     def __init__(self, network: Network, gains: Floats) -> None:
-        self._network, self._gains, self._precisions = network, gains, network.precisions(gains)
+        self._network = network
+        self._gains = gains
+        self._precisions = network.precisions(gains)
         self._receiver = Receiver(network.loss, network.floor, self._precisions)
 
     def costs(self, sets: Sets) -> Floats:
@@ -79,13 +89,17 @@ class _ByMoments:
 
     @cached_property
     def _changes(self) -> Floats:
+        """The derivatives of the precisions by the logarithm of each node's power, (states, nodes)."""
         return (self._network.precisions(self._gains * np.sqrt(1 + NUDGE)) - self._precisions) / NUDGE
 
 
 def surviving_gains(
     network: Network, budget: Budget, deaths: int, starts: Sequence[Floats], progress: Progress = unreported
 ) -> Floats:
-    """The best of the gains that are reached from these, and never worse than they are. A useless node gets 0."""
+    """The gains with the least cost after the worst deaths, searched for from each of `starts`.
+
+    The result is never worse than a start. A node that is of no use gets 0.
+    """
     found: list[tuple[float, Floats]] = []
     for start in starts:
         search = _Search(network, budget, deaths)
@@ -94,58 +108,74 @@ def surviving_gains(
 
 
 class _Search:
-    """Shares are in units of an equal share, so that they add up to the number of nodes."""
+    """The search from one start. Shares are in units of an equal share, so that they add up to the number of nodes."""
 
     def __init__(self, network: Network, budget: Budget, deaths: int) -> None:
-        self._network, self._deaths, self._size = network, deaths, len(budget.costs)
+        self._network = network
+        self._deaths = deaths
+        self._size = len(budget.costs)
         self._units = budget.total / (self._size * budget.costs)  # the squared gain that an equal share buys
-        self._lowest, self._highest = budget.lowest**2 / self._units, budget.highest**2 / self._units
-        self._bounds = np.minimum(np.maximum(self._lowest, _LEAST_SHARE), self._highest)
+        self._lowest = budget.lowest**2 / self._units
+        self._highest = budget.highest**2 / self._units
+        self._least_tried = np.minimum(np.maximum(self._lowest, _LEAST_SHARE), self._highest)
 
     def descend(self, gains: Floats, progress: Progress) -> tuple[float, Floats]:
-        """The least objective that is found, and its gains."""
-        shares, sets, reached = gains**2 / self._units, np.zeros((0, self._deaths), np.int64), -np.inf
-        best = np.inf, gains
+        """The least objective that is found from these gains, and the gains that reach it."""
+        shares = gains**2 / self._units
+        sets = np.zeros((0, self._deaths), np.int64)  # the working set
+        worst_in_sets = -np.inf
+        least_objective = np.inf
+        best_gains = gains
         for done in range(_MOST_ROUNDS):
-            gains = self._gains(self._tidy(shares))
+            gains = self._gains(self._cleaned(shares))
             ranking = self._network.worst(gains, self._deaths, np.arange(self._size))
             objective = ranking.harms[0] + _ALIVE_WEIGHT * self._network.cost(gains)
-            best = min(best, (objective, gains), key=lambda pair: pair[0])
-            if ranking.harms[0] <= reached + self._network.tolerance:
+            if objective < least_objective:
+                least_objective = objective
+                best_gains = gains
+            if ranking.harms[0] <= worst_in_sets + self._network.tolerance:
                 break
             progress(done / (done + 3))
             sets = np.unique(np.vstack([sets, ranking.sets[: self._size + 16]]), axis=0)
-            shares, reached = self._improve(np.maximum(shares, self._bounds), sets)
-        return best
+            shares, worst_in_sets = self._improve(np.maximum(shares, self._least_tried), sets)
+        return least_objective, best_gains
 
     def _gains(self, shares: Floats) -> Floats:
         return np.sqrt(shares * self._units)
 
-    def _tidy(self, shares: Floats) -> Floats:
-        """The shares, with no rounding error beyond the limits or the budget, and 0 for a node that is not heard.
+    def _cleaned(self, shares: Floats) -> Floats:
+        """The solver's shares, put strictly within the limits and the budget, with 0 for each node that is not heard.
 
-        A noiseless link is heard on the least of shares.
+        A small share alone does not switch a node off, because a noiseless link is heard at any power.
         """
-        snrs = self._network.precisions(self._gains(shares)).max(axis=0) * np.diag(self._network.loss.moments.words)
-        shares = np.clip(np.where((shares < _OFF_SHARE) & (snrs < _OFF_SNR), 0, shares), self._lowest, self._highest)
-        spare = shares - self._lowest
-        return self._lowest + spare * min(1, (self._size - self._lowest.sum()) / (spare.sum() or 1))
+        precisions = self._network.precisions(self._gains(shares))
+        snrs = precisions.max(axis=0) * np.diag(self._network.loss.moments.words)
+        is_unheard = (shares < _OFF_SHARE) & (snrs < _OFF_SNR)
+        shares = np.clip(np.where(is_unheard, 0, shares), self._lowest, self._highest)
+        above_lowest = shares - self._lowest
+        affordable = (self._size - self._lowest.sum()) / (above_lowest.sum() or 1)
+        return self._lowest + above_lowest * min(1, affordable)
 
     def _improve(self, shares: Floats, sets: Sets) -> tuple[Floats, float]:
-        """The shares with the least largest cost among these sets, and that cost. The last variable is its bound."""
+        """The shares that minimise the largest cost among these sets of deaths, and that cost.
+
+        The minimax problem is put in epigraph form. The solver's `point` is the shares followed by a bound, which it
+        minimises while no set's cost may exceed it.
+        """
         from scipy.optimize import Bounds, minimize
 
-        network, size = self._network, self._size
+        network = self._network
+        size = self._size
 
         @lru_cache(1)
-        def design(key: bytes) -> Design:
-            return network.at(self._gains(np.maximum(np.frombuffer(key), self._bounds)))
+        def design(key: bytes) -> NetworkAtGains:
+            return network.at(self._gains(np.maximum(np.frombuffer(key), self._least_tried)))
 
         def costs(point: Floats, of: Sets) -> Floats:
             return design(point[:-1].tobytes()).costs(of)
 
         def slopes(point: Floats, of: Sets) -> Floats:
-            return design(point[:-1].tobytes()).slopes(of) / np.maximum(point[:-1], self._bounds)
+            return design(point[:-1].tobytes()).slopes(of) / np.maximum(point[:-1], self._least_tried)
 
         point = np.append(shares, 0)
         level = costs(point, sets).max()
@@ -165,7 +195,7 @@ class _Search:
             point,
             jac=lambda point: np.append(_ALIVE_WEIGHT * scale * slopes(point, NO_DEATHS)[0], 1),
             method="SLSQP",
-            bounds=Bounds(np.append(self._bounds, -np.inf), np.append(np.minimum(self._highest, size), np.inf)),
+            bounds=Bounds(np.append(self._least_tried, -np.inf), np.append(np.minimum(self._highest, size), np.inf)),
             constraints=[below_bound, within_budget],
             options={"maxiter": _STEPS, "ftol": network.tolerance * min(scale / 100, 10)},
         )
