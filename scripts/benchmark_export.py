@@ -27,7 +27,7 @@ def boosted(name: str, size: int, depth: int, nodes: int, **memory: object) -> d
 
 def measured(scenario: dict) -> dict[str, int]:
     with TemporaryDirectory() as folder:
-        noisyvote.export(scenario, folder)
+        noisyvote.export(scenario, folder, table_rows=True)
         made = subprocess.run(["make", "-sC", folder, "check-qemu", "size"], capture_output=True, text=True, check=True)
     mean, most, stack, scrub = map(int, re.findall(r"(\d+) (?:instructions|at most|bytes of stack)", made.stdout))
     (flash, ram), *_ = re.findall(r"^\s*(\d+)\s+0\s+(\d+)\s", made.stdout, re.M)

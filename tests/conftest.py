@@ -1,4 +1,9 @@
 import gc
+import os
+from tempfile import TemporaryDirectory
+
+_STATE = TemporaryDirectory(prefix="noisyvote-tests-")
+os.environ["XDG_STATE_HOME"] = _STATE.name  # so that the tests' runs leave no origins in the user's home
 
 
 def pytest_collection_finish():

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -131,3 +132,14 @@ def test_a_refused_command_exits_2_and_makes_no_folder(arguments, message):
     assert ran.status == 2
     assert message in ran.err
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("arguments", [["list"], ["--help"]])
+def test_a_closed_pipe_does_not_change_the_exit_status(arguments):
+    """Status 1 would say that a requirement is not met."""
+    reader, writer = os.pipe()
+    os.close(reader)
+    program = "from noisyvote.cli.main import main; main()"
+    ended = subprocess.run([sys.executable, "-c", program, *arguments], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (0, b"")

@@ -69,10 +69,13 @@ def test_the_vectors_pass_on_a_cortex_m3_and_each_chip_links_by_itself(three_cla
     _, folder, _ = three_classes
     made = subprocess.run(["make", "-sC", folder, "check-qemu", "size"], capture_output=True, text=True, check=True)
     assert re.search(r"All \d+ vectors passed.\nAn inference took \d{5} instructions", made.stdout)
-    symbols = subprocess.check_output(["arm-none-eabi-nm", folder / "build/whole.elf"], text=True)
+    symbols = subprocess.check_output(["arm-none-eabi-nm", folder / ".noisyvote-work/whole.elf"], text=True)
     assert not re.search(r"__aeabi_([fd]|\w+2[fd])|malloc", symbols)
     image_bytes = int(re.search(r"\| All .* ([\d,]+) \| \|", (folder / "README.md").read_text())[1].replace(",", ""))
-    assert re.findall(r"(\d+)\s+\d+\s+\w+\s+build/(?:whole|combiner)", made.stdout) == [str(image_bytes + 4 * 4), "0"]
+    assert re.findall(r"(\d+)\s+\d+\s+\w+\s+\.noisyvote-work/(?:whole|combiner)", made.stdout) == [
+        str(image_bytes + 4 * 4),
+        "0",
+    ]
 
 
 def test_the_vectors_catch_a_walk_that_corrects_nothing(three_classes, tmp_path):

@@ -2,11 +2,13 @@
 
 import json
 import re
+import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from sklearn.ensemble import RandomForestRegressor
 
 import noisyvote
 from noisyvote.exporting.design import Design
@@ -74,8 +76,9 @@ def test_an_earlier_export_is_replaced_but_nothing_of_the_users_is_lost(tmp_path
     (tmp_path / "c/node.c").write_text("edited")
     with pytest.raises(noisyvote.InputError, match=r"node\.c has been edited"):
         noisyvote.export(small(), tmp_path)
-    (tmp_path / "export.json").unlink()
-    with pytest.raises(noisyvote.InputError, match="is not from an export"):
+    for record in ("export.json", ".noisyvote.json"):
+        (tmp_path / record).unlink()
+    with pytest.raises(noisyvote.InputError, match="is yours"):
         noisyvote.export(small(), tmp_path)
     assert ((tmp_path / "c/node.c").read_text(), (tmp_path / "c/node_2.c").exists()) == ("edited", False)
     with pytest.raises(noisyvote.InputError, match="cannot write"):
@@ -99,7 +102,7 @@ def test_the_index_of_a_class_is_its_place_among_the_sorted_labels():
     for positive in ("good", "bad"):
         data = {"table": table, "target": "y", "task": "classification", "positive": positive}
         vectors = make_vectors(Design.of(load(small(data=data))))
-        assert vectors.results[: vectors.plain].tolist() == vectors.features[: vectors.plain, 0].tolist()
+        assert vectors.results[: vectors.plain].tolist() == (vectors.features[: vectors.plain, 0] > 0.5).tolist()
 
 
 @pytest.mark.parametrize("protection", ["parity", "secded", "tmr"])
@@ -111,3 +114,36 @@ def test_the_vectors_hold_each_outcome_of_damage_and_of_loss(protection):
     is_masked = np.array(list(map(bool, vectors.flips))) & ~is_silent & ~vectors.detected.any(axis=1)
     assert min(is_silent.sum(), is_masked.sum(), vectors.detected.sum()) > 0
     assert set(vectors.arrived.sum(axis=1)) == {0, 1, 2, 3, 4}
+
+
+def test_no_row_of_the_table_is_written_unless_it_is_asked_for():
+    rows = np.random.default_rng(0).uniform(1, 2, (300, 4)).astype(np.float32)
+    table = pd.DataFrame(rows, columns=list("abcd")).assign(y=rows.sum(axis=1))
+    design = Design.of(load(trees(data={"table": table, "target": "y", "task": "regression"}, memory={"bits": 12})))
+
+    def table_rows_in(vectors):
+        return sum((np.isin(row, rows).sum() > 2) for row in np.vstack([vectors.features, vectors.refused]))
+
+    assert table_rows_in(make_vectors(design)) == 0
+    assert table_rows_in(make_vectors(design, table_rows=True)) > 0
+
+
+def test_the_vectors_reach_every_leaf_of_the_librarys_own_trees():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(400, 5)), columns=list("abcde"))
+    model = RandomForestRegressor(6, max_depth=6, random_state=0).fit(rows, rows.a * rows.b + rows.c)
+    data = {"table": rows[:40].assign(y=rows.a), "target": "y", "task": "regression"}
+    scenario = {"data": data, "ensemble": {"kind": "imported", "model": model, "nodes": 2}, "memory": {"bits": 16}}
+    vectors = make_vectors(Design.of(load(scenario | {"combiners": ["native"]})))
+    reached = [len(set(tree.apply(vectors.features))) for tree in model.estimators_]
+    assert reached == [tree.get_n_leaves() for tree in model.estimators_]
+
+
+def test_make_clean_leaves_a_build_folder_that_was_there(tmp_path):
+    mine = [tmp_path / "build/rtl/ensemble.bin", tmp_path / "rtl/build/mine"]
+    for file in mine:
+        file.parent.mkdir(parents=True)
+        file.write_text("mine")
+    noisyvote.export(small(), tmp_path)
+    subprocess.run(["make", "-C", tmp_path, "clean"], check=True, capture_output=True)
+    assert [file.read_text() for file in mine] == ["mine", "mine"]

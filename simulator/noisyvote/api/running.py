@@ -155,8 +155,8 @@ def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] |
             **frames,
             passed=stored.passes,
             summary=summary.sentences(stored, summary.detailed_point(stored)),
-            warnings=summary.warnings(stored),
             report=publish(stored) if out else None,
+            warnings=[*summary.warnings(stored), *folder.notices],
             _stored=stored,
             _study=study,
         )

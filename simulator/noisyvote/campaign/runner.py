@@ -17,7 +17,8 @@ from noisyvote.campaign.mixes import store_mixes
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.provenance import Origin
+from noisyvote.campaign.storage.origins import Origin
+from noisyvote.campaign.storage.provenance import InputFiles
 from noisyvote.campaign.storage.store import INJECTION, Store
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Study
@@ -46,12 +47,13 @@ class ExecutionOptions:
 def run_study(study: Study, folder: ResultsFolder, options: ExecutionOptions, injecting: bool = False) -> Manifest:
     """Run the study's trials, or its bit injection if `injecting`. The caller must hold the folder's lock."""
     _prepare(study, options, injecting)
-    folder.refuse_foreign_files()
+    folder.claim(study, injecting)
     keys, scenarios = CacheKeys(), [point.scenario for point in study.points]
     manifest, models = Manifest.of(study, keys), [keys.of_model(scenario) for scenario in scenarios]
     with closing(_executor(study, manifest, options, injecting)) as executor, folder.store() as store:
         _adopt_folder(folder, store, manifest, options, injecting)
-        folder.write_origin(Origin.of(study))
+        if InputFiles(study).depend_on_the_folder:
+            Origin.of(study).keep(manifest.origin_file)
         while True:
             folder.write_manifest(manifest)
             wanted = [plan.model_copy(update={"trials": 0}) if injecting else plan for plan in manifest.points]

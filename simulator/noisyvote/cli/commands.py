@@ -143,11 +143,14 @@ def export(
     combiner: Annotated[str | None, typer.Option(metavar="LABEL", help="Which combiner. Default: the first.")] = None,
     trial: Annotated[int, typer.Option(min=0, metavar="N", help="Whose model and weights, counted from 0.")] = 0,
     overrides: Set = None,
+    table_rows: Annotated[
+        bool, typer.Option("--table-rows", help="Add rows of your table to the test vectors, for all to read.")
+    ] = False,
 ) -> None:
     """Write one design as C and as memory files for the RTL, with test vectors."""
     from noisyvote.cli import exporting
 
-    exporting.export(scenario, out, combiner, trial, overrides or [])
+    exporting.export(scenario, out, combiner, trial, overrides or [], table_rows)
 
 
 app.add_typer(device.app, name="device")

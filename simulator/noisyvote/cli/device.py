@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
@@ -61,16 +62,16 @@ def build(
         if any(option is not None for option in (pins, package, clock_hz, baud, hardening)):
             remedy = "for firmware, edit board.c from `noisyvote device sources`"
             raise InputError(f"--pins, --package, --clock-hz, --baud and --hardening are for a bitstream; {remedy}")
-        with _writing(out):
-            size = builder.firmware(out, sources or builder.FIRMWARE)
+        with _writing(out, target) as scratch:
+            size = builder.firmware(scratch, sources or builder.FIRMWARE)
         typer.echo(f"Wrote {out / 'node.elf'} and {out / 'node.bin'} for a Cortex-M3")
         typer.echo(f"  flash  {size.flash_bytes:,} bytes")
         typer.echo(f"  RAM    {size.ram_bytes:,} bytes, besides the stack and 8 for each word of an image")
         return
     clock_hz, baud = clock_hz or builder.DEFAULT_CLOCK_HZ, baud or DEFAULT_BAUD
     logic: Any = (hardening or Hardening.none).value
-    with _writing(out):
-        used = builder.bitstream(out, clock_hz, baud, sources or builder.RTL, pins, package or "ct256", logic)
+    with _writing(out, target) as scratch:
+        used = builder.bitstream(scratch, clock_hz, baud, sources or builder.RTL, pins, package or "ct256", logic)
     typer.echo(f"Wrote {out / 'node.bin'} for an iCE40 HX8K at {clock_hz / 1e6:g} MHz and {baud:,} baud")
     typer.echo(f"  size        {used.file_bytes:,} bytes")
     typer.echo(f"  LUTs        {used.luts:,}, in {used.logic_cells:,} logic cells")
@@ -83,8 +84,8 @@ def sources(out: Annotated[Path, typer.Argument(file_okay=False, help="The folde
     """Copy the C and Verilog sources out, to port them to a board."""
     from noisyvote_hw.devices.toolchain.build import export
 
-    with _writing(out):
-        export(out)
+    with _writing(out, "sources") as scratch:
+        export(scratch)
     typer.echo(f"Wrote {out / 'firmware'} (edit board.c and node.ld) and {out / 'rtl'} (edit pins.pcf)")
 
 
@@ -144,10 +145,11 @@ def _hardened(kind: str, hardening: Hardening | None) -> dict[str, str]:
 
 
 @contextmanager
-def _writing(out: Path) -> Iterator[None]:
-    """Create the output folder, and turn any OSError raised inside into an InputError."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(f"cannot use {error.filename} ({error.strerror}); choose another place") from error
+def _writing(out: Path, group: str) -> Iterator[Path]:
+    """Give a temporary folder to fill. Its files then replace those that the same command wrote into `out` before."""
+    from noisyvote.campaign.storage.owner import Owner
+
+    with TemporaryDirectory() as scratch:
+        yield (made := Path(scratch))
+        files = {file.relative_to(made).as_posix(): file.read_bytes() for file in made.rglob("*") if file.is_file()}
+    Owner(out).replace(group, files.items())

@@ -6,18 +6,21 @@ from pathlib import Path
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say
 from noisyvote.exporting.design import Design
-from noisyvote.exporting.folder import write
+from noisyvote.exporting.folder import make_room, write
 from noisyvote.report.wording import counted
 from noisyvote.scenario.loading.study import load, parse_overrides
 from noisyvote_hw import progress
 
 
-def export(scenario: str, out: Path | None, combiner: str | None, trial: int, overrides: list[str]) -> None:
+def export(
+    scenario: str, out: Path | None, combiner: str | None, trial: int, overrides: list[str], table_rows: bool
+) -> None:
     """Write one design into a folder, and say what it is and how to check it."""
     with showing_progress(), progress.phase("Exporting"):
-        design = Design.of(load(scenario, parse_overrides(overrides)), combiner, trial)
-        folder = out or Path("exports", design.name)
-        cautions = write(design, folder)
+        study = load(scenario, parse_overrides(overrides))
+        make_room(folder := out or Path("exports", study.name))
+        design = Design.of(study, combiner, trial)
+        cautions = write(design, folder, table_rows)
     bits = sum(image.size_bits for images in design.images for image in images)
     say(f"{design.name}: {counted(len(design.nodes), 'node')} with {bits:,} bits of images, and {design.combiner.name}")
     say(f"The scenario's hash is {design.key}.")

@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 
+from noisyvote.cli.terminal import outlive_closed_pipes, print_error, say_stopped
 from noisyvote_hw.interrupts import interruptible
 
 
@@ -12,13 +13,13 @@ def main() -> None:
     """Run the command line, and exit with its status."""
     gc.set_threshold(10_000)  # importing the libraries, and taking them down again, would spend seconds in collections
     atexit.register(gc.freeze)
+    outlive_closed_pipes()
     try:
         with interruptible():
             _run()
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         sys.unraisablehook = lambda _: None  # of objects that were left half made
-        from noisyvote.cli.terminal import say_stopped
 
         sys.exit(say_stopped())
     finally:
@@ -30,7 +31,6 @@ def _run() -> None:
     import logging
 
     from noisyvote.cli.commands import app
-    from noisyvote.cli.terminal import print_error
     from noisyvote_hw.errors import DeviceError, InputError
 
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # it copes with a home that cannot be written, but says so

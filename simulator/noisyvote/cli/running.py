@@ -1,8 +1,5 @@
 """The `run`, `inject` and `report` commands."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from itertools import takewhile
 from pathlib import Path
 
 from noisyvote.analysis.findings import Finding
@@ -16,7 +13,6 @@ from noisyvote.report.files import publish
 from noisyvote.report.wording import interval, metric_name, number, reported, run_size
 from noisyvote.scenario.loading.study import load, parse_overrides
 from noisyvote_hw import progress
-from noisyvote_hw.errors import InputError
 
 _MOST_ROWS = 40
 
@@ -31,7 +27,7 @@ def perform(
     from noisyvote.campaign.runner import ExecutionOptions, run_study
 
     folder = ResultsFolder(out or Path("results", study.name))
-    with _removed_if_refused(folder.path), folder.locked():
+    with folder.locked():
         note_if_stopped(f"The finished work is kept in {folder.path}; the same command resumes.")
         with showing_progress(), progress.phase("Injecting" if injecting else "Simulating") as report:
             run_study(study, folder, ExecutionOptions(workers, dask, report, say), injecting)
@@ -49,27 +45,14 @@ def rebuild(path: Path, point: int | None) -> None:
         _print(stored, point, stored.headline if stored.simulated else "fit_silent")
 
 
-@contextmanager
-def _removed_if_refused(path: Path) -> Iterator[None]:
-    """Remove the folders that a run created, if it raises InputError before it has written anything."""
-    new = list(takewhile(lambda folder: not folder.exists(), (path, *path.parents)))
-    try:
-        yield
-    except InputError:
-        with suppress(OSError):
-            if new and all(file.name == ".lock" for file in path.iterdir()):
-                (path / ".lock").unlink(missing_ok=True)
-                for folder in new:
-                    folder.rmdir()
-        raise
-
-
 def _published(folder: ResultsFolder, point: int | None) -> StoredRun:
     """Analyse a folder, and write its result files."""
     with showing_progress():
         stored = StoredRun.read(folder)
         summary.detailed_point(stored, point)  # refuses a point that does not exist, before any file is written
         publish(stored, point)
+    for notice in folder.notices:
+        say(notice)
     return stored
 
 

@@ -1,11 +1,34 @@
 """Printing to the terminal. Users' text is never read as markup, and its control characters are escaped."""
 
+import io
+import os
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 _if_stopped: list[str] = []
+
+
+class _Unheard(io.FileIO):
+    """Standard output or error, which drops what is written once its reader has gone."""
+
+    def write(self, content: Any, /) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
+
+
+def outlive_closed_pipes() -> None:
+    """Let a command finish, with its own exit status, when nothing reads its output, as in `noisyvote run s | head`."""
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # it was closed from the start
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8"))
+        elif stream is getattr(sys, f"__{name}__"):
+            buffer = io.BufferedWriter(_Unheard(stream.fileno(), "w", closefd=False))
+            setattr(sys, name, io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True))
 
 
 def _safe(text: object) -> str:

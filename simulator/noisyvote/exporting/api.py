@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from noisyvote.exporting.design import Design
-from noisyvote.exporting.folder import write
+from noisyvote.exporting.folder import make_room, write
 from noisyvote.scenario.loading.source import ScenarioInput
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.interrupts import interruptible
@@ -32,6 +32,7 @@ def export(
     combiner: str | None = None,
     trial: int = 0,
     overrides: Mapping[str, Any] | None = None,
+    table_rows: bool = False,
 ) -> Export:
     """Write one design as C and as memory files for the RTL, with test vectors, a Makefile and a page on its use.
 
@@ -48,6 +49,8 @@ def export(
         The trial whose model and weights are written.
     overrides : mapping of str to object, optional
         Values by dotted path, as `--set` takes them, such as ``{"memory.bits": 8}``.
+    table_rows : bool, default=False
+        Whether to add evaluation rows to the test vectors. Whoever is given the export can then read those rows.
 
     Returns
     -------
@@ -78,5 +81,7 @@ def export(
     ['node_0.c', 'node_1.c', 'node_2.c']
     """
     with interruptible():
-        design = Design.of(load(scenario, overrides), combiner, trial)
-        return Export(Path(out), design.key, write(design, Path(out)))
+        study, folder = load(scenario, overrides), Path(out)
+        make_room(folder)
+        design = Design.of(study, combiner, trial)
+        return Export(folder, design.key, write(design, folder, table_rows))

@@ -1,11 +1,15 @@
-"""Putting the parts of an export together, and writing them without touching a file that is not an export's own."""
+"""Putting the parts of an export together, and writing them in place of an earlier export."""
 
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from pydantic import BaseModel, ValidationError
+
+from noisyvote.campaign.storage.owner import Owner
+from noisyvote.campaign.storage.switch import Digests, digest_of
 from noisyvote.exporting.c_check import c_check
 from noisyvote.exporting.c_sources import c_sources
 from noisyvote.exporting.cautions import cautions
@@ -14,24 +18,37 @@ from noisyvote.exporting.page import page
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.rtl.part import rtl
 from noisyvote.exporting.vectors import Vectors, make_vectors
-from noisyvote_hw.errors import InputError
 
 PARTS: tuple[Callable[[Design, Vectors], Part], ...] = (c_sources, c_check, rtl)
 MANIFEST = "export.json"
 
+_GROUP = "export"
 _MAKEFILE = """# Written by noisyvote export. README.md says what each target does.
 .PHONY: check clean
+
+# All that the rules make on the way. Keep nothing of yours in it.
+override WORK := .noisyvote-work
 
 check: {checks}
 
 clean:
-\trm -rf build
+\t$(MAKE) -C rtl clean
+\trm -rf $(WORK)
 """
 
 
-def write(design: Design, folder: Path) -> list[str]:
-    """Write the design, in place of any earlier export. Returns the cautions that its page gives."""
-    vectors, said = make_vectors(design), list(cautions(design))
+def make_room(folder: Path) -> None:
+    """Before any work: raise InputError if a file of the user's has a name that every export writes."""
+    owner = Owner(folder)
+    owner.settle()
+    if not owner.knows(_GROUP) and (listed := _listed(folder)):
+        owner.adopt({_GROUP: listed})
+    owner.refuse_obstacles([MANIFEST, "Makefile", "README.md", "c/*", "check/*", "rtl/*"], _GROUP)
+
+
+def write(design: Design, folder: Path, table_rows: bool = False) -> list[str]:
+    """Write the design, in place of any earlier export. Returns its page's cautions, and any on the folder."""
+    vectors, said = make_vectors(design, table_rows), list(cautions(design))
     parts = [part(design, vectors) for part in PARTS]
     head = _MAKEFILE.format(checks=" ".join(check for part in parts for check in part.checks))
     texts = {name: content for part in parts for name, content in part.files.items()}
@@ -43,47 +60,20 @@ def write(design: Design, folder: Path) -> list[str]:
     }
     digests = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
     manifest = {"scenario_hash": design.key, "trial": design.trial, "combiner": design.combiner.name, "files": digests}
-    try:
-        stale = _replaceable(folder, digests) - files.keys()
-        _put(folder, files | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"})
-        for name in stale:
-            (folder / name).unlink()
-    except (NotADirectoryError, FileExistsError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot write to {folder} ({error.strerror}); choose another folder") from None
+    files[MANIFEST] = json.dumps(manifest, indent=1).encode() + b"\n"
+    if edited := Owner(folder).replace(_GROUP, files.items()):
+        said.append(f"Edited files of the earlier export are left, but are no part of this one: {', '.join(edited)}.")
     return said
 
 
-def _replaceable(folder: Path, digests: dict[str, str]) -> set[str]:
-    """The files of an earlier export. Raises InputError if one was edited, or if another file is in the way."""
-    earlier = _listed(folder / MANIFEST)
-    present = {name for name in earlier.keys() | digests.keys() if (folder / name).exists()}
-    for name in sorted(present):
-        if hashlib.sha256((folder / name).read_bytes()).hexdigest() not in (earlier.get(name), digests.get(name)):
-            cause = "has been edited" if name in earlier else "is not from an export"
-            raise InputError(f"{folder / name} {cause}, and would be lost; move it, or choose another folder")
-    return present
+class _Manifest(BaseModel):
+    scenario_hash: str
+    files: Digests
 
 
-def _listed(manifest: Path) -> dict[str, str]:
-    """The digests of an earlier export's files, by their paths within its folder."""
-    if not manifest.exists():
-        return {}
-    try:
-        listed = json.loads(manifest.read_bytes())["files"].items()
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{manifest} is not from an export, and would be lost; choose another folder") from None
-    home = manifest.parent.resolve()
-    return {
-        name: digest for name, digest in listed if name.isprintable() and (home / name).resolve().is_relative_to(home)
-    }
-
-
-def _put(folder: Path, files: dict[str, bytes]) -> None:
-    """Write all files aside first, so that a full disk leaves an earlier export whole."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".writing-") as aside:
-        for at, (name, content) in enumerate(files.items()):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            Path(aside, str(at)).write_bytes(content)
-        for at, name in enumerate(files):
-            Path(aside, str(at)).replace(folder / name)
+def _listed(folder: Path) -> Digests:
+    """The files of an export in a folder without a ledger, as its export.json lists them."""
+    with suppress(ValidationError):
+        if digest := digest_of(folder, MANIFEST):
+            return _Manifest.model_validate_json((folder / MANIFEST).read_bytes()).files | {MANIFEST: digest}
+    return {}

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.exporting.design import Design
-from noisyvote.exporting.raw_features import single_below
+from noisyvote.exporting.probes import Reach, at_the_edges, probe
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.memory import Image, Inputs
-from noisyvote_hw.memory.coding import RankCoding
 from noisyvote_hw.memory.protection import copies
 from noisyvote_hw.random.streams import Stream
 
 _NUMBERS = 2**17  # about, in all the cases together
 _FEWEST_CASES, _MOST_CASES = 24, 480
+_MOST_PROBED_NUMBERS, _MOST_PROBES = 2**18, 2000  # a large model gets more rows, to reach its leaves
 _REFUSED = 8
 
 
@@ -49,26 +49,32 @@ class Vectors(Combined):
     flips: list[list[Flip]]
     sums: Ints  # (cases, nodes, classes)
     detected: Flags  # (cases, nodes); such a node's words are 0
-    plain: int  # how many of the first cases are rows of the table, with no damage and no loss
+    plain: int  # how many of the first cases are timed. They have no damage and no loss
+    has_table_rows: bool  # whether those are evaluation rows
+    reach: Reach
     garbled: Combined  # more cases for the combiner alone, with bits of the words flipped
     refused: Singles  # rows for which the input coder has no codes
 
 
-def make_vectors(design: Design) -> Vectors:
-    """A quarter each of plain rows, rows at the thresholds, damaged memories, and lost words with or without damage."""
+def make_vectors(design: Design, table_rows: bool = False) -> Vectors:
+    """Rows that reach the leaves; then equal parts of rows at the edges, damaged memories, and lost words.
+
+    All follow from the design alone. With `table_rows`, one more part of evaluation rows comes first.
+    """
     rng = Stream((design.scenario.seed, design.trial)).child("vectors").generator()
-    nodes, table = len(design.nodes), design.raw.written(design.prepared.model.split.evaluation.features)
-    size = table.shape[1] + design.images[0][0].features + nodes * design.classes
+    nodes = len(design.nodes)
+    size = len(design.raw.columns) + design.images[0][0].features + nodes * design.classes
     part = int(np.clip(_NUMBERS // size, _FEWEST_CASES, _MOST_CASES)) // 4
-    features = table[np.resize(rng.permutation(len(table)), 4 * part)]
-    edges = _at_the_edges(design, features[part : 2 * part], rng)
-    features[part : 2 * part] = np.where(design.raw.read(edges)[1][:, None], edges, features[part : 2 * part])
-    inputs = design.inputs(design.raw.read(features)[0])
-    is_damaged = [2 * part <= case < 3 * part or (case >= 3 * part and case % 2 == 1) for case in range(4 * part)]
+    asked = _table_rows(design, part, rng) if table_rows else np.zeros((0, len(design.raw.columns)), np.float32)
+    probes = probe(design, part, max(part, min(_MOST_PROBED_NUMBERS // size, _MOST_PROBES)), rng)
+    edges, damaged, lossy = (probes.rows[rng.permutation(len(probes.rows))[:part]] for _ in range(3))
+    features = np.vstack([asked, probes.rows, at_the_edges(design, edges, rng), damaged, lossy])
+    inputs, intact = design.inputs(design.raw.read(features)[0]), len(features) - 2 * part
+    is_damaged = [False] * intact + [True] * part + [case % 2 == 1 for case in range(part)]
     flips = [_damage(design, row, rng) if wanted else [] for row, wanted in zip(inputs, is_damaged, strict=True)]
     sums, detected = _walks(design, inputs, flips)
     words = np.where(detected[:, :, None], 0, _encoded(design, sums))
-    lost = np.vstack([np.zeros((3 * part, nodes), bool), _losses(part, nodes, rng)])
+    lost = np.vstack([np.zeros((intact + part, nodes), bool), _losses(part, nodes, rng)])
     bits = np.array([[word.bits for word in own] for own in design.word_formats])
     hits = rng.integers(2**bits, size=(part, *bits.shape)) * (
         rng.random((part, *bits.shape)) < rng.random((part, 1, 1))
@@ -83,7 +89,9 @@ def make_vectors(design: Design) -> Vectors:
         flips=flips,
         sums=sums,
         detected=detected,
-        plain=part,
+        plain=len(asked) or len(probes.rows),
+        has_table_rows=table_rows,
+        reach=probes.reach,
         garbled=garbled,
         refused=_refused(design, features[:_REFUSED], rng),
     )
@@ -104,28 +112,9 @@ def combined(design: Design, words: Ints, lost: Flags, detected: Flags | bool = 
     return Combined(words, lost, arrived, samples, scores, np.asarray(answered), results)
 
 
-def _at_the_edges(design: Design, rows: Singles, rng: np.random.Generator) -> Singles:
-    """The rows with about half of their features replaced: by a gap, a category, or a number where its code turns."""
-    rows, derived, coding = rows.copy(), design.prepared.model.ensemble.inputs.inputs, design.coding
-    turns: list[list[Floats]] = [[] for _ in design.raw.columns]
-    for at in range(design.images[0][0].features):
-        own = turns[derived[at].column if derived else at]
-        if isinstance(coding, RankCoding):
-            own.append(coding.cuts[at])
-        else:
-            halves = np.append(rng.integers(coding.top, size=14), [-2, coding.top + 1]) + 0.5
-            own.append(coding.origin[at] + coding.step[at] * halves)
-        own.append(np.array(derived[at].blank or ()) if derived else np.zeros(0))
-    for at, column in enumerate(design.raw.columns):
-        below = single_below(np.clip(np.concatenate([[0], *turns[at]]), -1e38, 1e38))
-        values = column.numbers if column.categories else np.append(below, np.nextafter(below, np.float32(np.inf)))
-        gaps = np.append(design.raw.markers[: 0 if column.is_text else None], np.nan)
-        values = np.setdiff1d(values, gaps)
-        chosen = rng.choice(values, len(rows)) if len(values) else rows[:, at]
-        if column.has_gaps:
-            chosen = np.where(rng.random(len(rows)) < 0.3, rng.choice(gaps, len(rows)), chosen)
-        rows[:, at] = np.where(rng.random(len(rows)) < 0.5, chosen, rows[:, at])
-    return rows
+def _table_rows(design: Design, count: int, rng: np.random.Generator) -> Singles:
+    table = design.raw.written(design.prepared.model.split.evaluation.features)
+    return table[np.resize(rng.permutation(len(table)), count)]
 
 
 def _refused(design: Design, rows: Singles, rng: np.random.Generator) -> Singles:

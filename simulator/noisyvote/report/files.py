@@ -2,10 +2,13 @@
 
 import csv
 from collections.abc import Iterator, Sequence
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from noisyvote.campaign.storage.owner import Content
+from noisyvote.campaign.storage.result_files import REPORT
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.tables import tables
 from noisyvote_hw import progress
@@ -14,32 +17,31 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def publish(stored: StoredRun, point: int | None = None) -> Path:
-    """Write the tables, figures and report, and return the report's path.
+    """Write the tables, figures and report in place of the earlier ones, and return the report's path."""
+    stored.folder.write_results(_files(stored, point))
+    return stored.folder.path / REPORT
 
-    A table without rows is not written, except for results.csv.
-    """
+
+def _files(stored: StoredRun, point: int | None) -> Iterator[tuple[str, Content]]:
+    """Each file's name and content. A table without rows is left out, except for results.csv."""
     with progress.phase("Writing the tables"):
         for name, (header, rows) in progress.steps(tables(stored).items()):
-            if (first := next(rows, None)) is None and name != "results":
-                (stored.folder.path / f"{name}.csv").unlink(missing_ok=True)
-                continue
-            with stored.folder.writing(f"{name}.csv") as file:
-                csv.writer(file).writerows(_as_text(chain([header], filter(None, [first]), rows)))
+            if (first := next(rows, None)) is not None or name == "results":
+                yield f"{name}.csv", _csv(chain([header], filter(None, [first]), rows))
     with progress.phase("Writing the report"):
         from noisyvote.report.page import page  # Matplotlib takes half a second to import
 
         text, figures = page(stored, point)
-        stored.folder.write_figures(figures)
-        with stored.folder.writing("report.html") as file:
-            file.write(text)
-    return stored.folder.path / "report.html"
+    yield from ((f"figures/{name}", content) for name, content in figures.items())
+    yield REPORT, text.encode()
 
 
-def _as_text(rows: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
-    """The rows with `_cell` applied. A batch whose distinct cells need no change is passed on as it is."""
+def _csv(rows: Iterator[Sequence[Any]]) -> Iterator[bytes]:
+    """The rows as CSV, a batch at a time. `_cell` is applied only to a batch whose distinct cells need it."""
     while batch := list(islice(rows, 1000)):
         is_safe = all(_cell(value) is value for value in set(chain.from_iterable(batch)))
-        yield from batch if is_safe else ([*map(_cell, row)] for row in batch)
+        csv.writer(text := StringIO()).writerows(batch if is_safe else ([*map(_cell, row)] for row in batch))
+        yield text.getvalue().encode()
 
 
 def _cell(value: Any) -> Any:

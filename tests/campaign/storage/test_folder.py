@@ -25,24 +25,55 @@ def test_two_runs_cannot_write_one_folder(tmp_path):
     campaign(noisy(), tmp_path)
 
 
+def publish(folder, *names):
+    ResultsFolder(folder).write_results((name, name.encode()) for name in names)
+
+
 def test_an_earlier_runs_files_move_and_the_users_stay(tmp_path):
     runs = {"bits.csv", "report.html", "figures/error.svg", "figures/error.pdf"}
-    users = {"notes.txt", "figures/mine.svg"}
+    users = {"notes.txt", "figures/mine.svg", "upsets.csv", "figures/age.svg"}
     campaign(noisy(), tmp_path)
-    write(tmp_path, *runs, *users)
+    publish(tmp_path, *runs)
+    write(tmp_path, *users)
     campaign(noisy(seed=2), tmp_path)
     campaign(noisy(seed=3), tmp_path)
     moved = {f"earlier/1/{name}" for name in (*runs, "run.json")}
     assert held(tmp_path) == {"run.json", "store.sqlite", "earlier/2/run.json", *users, *moved}
 
 
-@pytest.mark.parametrize("name", ["weights.csv", "run.json"])
+@pytest.mark.parametrize("name", ["weights.csv", "run.json", "store.sqlite", "figures"])
 def test_somebody_elses_file_is_never_replaced(tmp_path, name):
     write(tmp_path, name)
     for _ in range(2):
-        with pytest.raises(InputError, match=f"{name} is not a run's"):
+        with pytest.raises(InputError, match=f"{name} is (yours|damaged)"):
             campaign(noisy(), tmp_path)
-    assert (tmp_path / name).read_text() == name
+    assert [file.read_text() for file in tmp_path.iterdir()] == [name]
+
+
+def test_the_scenarios_own_table_survives_under_the_name_of_a_result(tmp_path):
+    campaign(noisy(), tmp_path)
+    rows = "x,y\n" + "".join(f"{row},{row % 7}\n" for row in range(40))
+    ResultsFolder(tmp_path).write_results([("upsets.csv", rows.encode())])  # a run's own table becomes an input
+    scenario = {
+        "data": {"file": str(tmp_path / "upsets.csv"), "target": "y", "task": "regression"},
+        "ensemble": {"kind": "bagging", "size": 2},
+        "combiners": ["native"],
+        "run": {"trials": 1, "inferences": 100},
+    }
+    campaign(scenario, tmp_path)
+    publish(tmp_path, "results.csv")
+    assert (tmp_path / "upsets.csv").read_text() == rows
+
+
+def test_a_folder_without_a_ledger_keeps_every_file(tmp_path):
+    """Releases 1.0 and 1.1 kept no ledger, so a file with a result's name may be the user's, or edited."""
+    campaign(noisy(), tmp_path)
+    (tmp_path / ".noisyvote.json").unlink()
+    write(tmp_path, "results.csv", "report.html", "fmeda.csv", "figures/age.svg")
+    ResultsFolder(tmp_path).write_results([("results.csv", b"new"), ("report.html", b"new")])
+    kept = ["earlier/1/results.csv", "earlier/1/report.html", "fmeda.csv", "figures/age.svg"]
+    assert [(tmp_path / name).read_text() for name in kept] == [name.removeprefix("earlier/1/") for name in kept]
+    assert (tmp_path / "results.csv").read_text() == "new"
 
 
 def test_a_run_that_never_began_leaves_nothing_to_set_aside(tmp_path):
@@ -57,23 +88,12 @@ def test_a_run_that_never_began_leaves_nothing_to_set_aside(tmp_path):
     assert held(tmp_path) == {"run.json", "store.sqlite"}
 
 
-def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
-    def fail_midway():
-        with ResultsFolder(tmp_path).writing("fit.csv") as file:
-            file.write("half")
-            raise OSError(28, "No space left on device")
-
-    write(tmp_path, "fit.csv")
-    with pytest.raises(OSError, match=r"fit\.csv"):
-        fail_midway()
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["fit.csv"]
-
-
 def test_damage_is_named(tmp_path):
     before = campaign(noisy(), tmp_path)
     write(tmp_path, "run.json")
     with pytest.raises(InputError, match=r"run\.json is damaged"):
         read(tmp_path)
+    (tmp_path / "run.json").unlink()
     assert campaign(noisy(), tmp_path) == before
     write(tmp_path, "store.sqlite")
     with pytest.raises(InputError, match=r"store\.sqlite is damaged"):

@@ -39,10 +39,24 @@ def test_the_digests_are_those_of_the_files(home):
     assert {digest["subject"]: digest["sha256"] for digest in found} == expected
 
 
-def test_run_json_names_files_without_their_folders(home):
-    text = (home / "out/run.json").read_text()
-    assert "secret-user" not in text
-    assert json.loads(text)["scenario"]["ensemble"]["file"] == "model.json"
+def test_no_file_of_the_folder_names_the_users_folders(home):
+    files = [file for file in (home / "out").rglob("*") if file.is_file()]
+    assert [file.name for file in files if b"secret-user" in file.read_bytes()] == []
+    assert json.loads((home / "out/run.json").read_text())["scenario"]["ensemble"]["file"] == "model.json"
+
+
+def test_swept_paths_are_told_apart_by_their_endings(home, tmp_path):
+    models = [home / name / "model.json" for name in ("old", "new")]
+    for model in models:
+        model.parent.mkdir()
+        shutil.copy(home / "model.json", model)
+    swept = f"sweep.ensemble.file=[{models[0]}, {models[1]}]"
+    assert command("run", home / "study/s.yaml", "--out", tmp_path, "--set", swept).status == 0
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert [file.name for file in files if b"secret-user" in file.read_bytes()] == []
+    shown = {line.split(",")[0] for line in (tmp_path / "results.csv").read_text().splitlines()[1:]}
+    assert shown == {"old/model.json", "new/model.json"}
+    assert command("trace", tmp_path, "--point", 1).status == 0
 
 
 def test_a_moved_folder_is_still_traced(home, tmp_path):

@@ -46,7 +46,7 @@ def folders(tmp_path_factory):
 
 def make_bench(folder):
     tools.run(["make", "check", "OPTIMISE=-O0"], folder)
-    return next(folder.glob("build/*/Vbench"))
+    return next(folder.glob(".noisyvote-work/*/Vbench"))
 
 
 def run_bench(folder, data=None):
@@ -117,7 +117,9 @@ def make_triplicated_node(folder):
     """One file that holds what `make` printed, the flash's contents and the flattened netlist."""
     printed = tools.run(["make", "-s", "ice40-nodes", "FIRST=1", "COPIES=3", "ROUTE_S=15"], folder)
     flatten = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten"
-    tools.run(["yosys", "-q", "-p", f"read_json build/nodes-1-1.json; {flatten}; write_json flat.json"], folder)
+    tools.run(
+        ["yosys", "-q", "-p", f"read_json .noisyvote-work/nodes-1-1.json; {flatten}; write_json flat.json"], folder
+    )
     (module,) = (
         module
         for module in json.loads((folder / "flat.json").read_bytes())["modules"].values()

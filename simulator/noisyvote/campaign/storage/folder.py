@@ -1,54 +1,35 @@
-"""The results folder: its lock, its files, and what becomes of an earlier run's files."""
+"""The results folder: its files, and what becomes of an earlier run's."""
 
 import json
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import IO
+from tempfile import TemporaryDirectory
 
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.provenance import Origin
+from noisyvote.campaign.storage.origins import Origin
+from noisyvote.campaign.storage.owner import Content, Owner
+from noisyvote.campaign.storage.provenance import InputFiles
+from noisyvote.campaign.storage.result_files import ALWAYS_WRITTEN, may_be_a_result, named_like_results
 from noisyvote.campaign.storage.store import Store, opened
+from noisyvote.campaign.storage.switch import Digests, digest_of
 from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, upgraded_manifest
-from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.scenario.loading.study import Study
 from noisyvote_hw.errors import InputError
 
-TABLES = (
-    "results",
-    "weights",
-    "comparisons",
-    "budget",
-    "requirements",
-    "theory",
-    "bits",
-    "fit",
-    "protection",
-    "upsets",
-    "device_events",
-    "device_rates",
-    "fmeda",
-    "logic",
-)
-_RESULTS = ("report.html", *(f"{name}.csv" for name in TABLES))
-_FIGURES = {
-    "budget",
-    "budget_by_point",
-    "timeline",
-    "predictions",
-    "bits",
-    "pareto",
-    "policies",
-    "equal_power",
-    "weights",
-    *METRICS,
-}
-_FIGURES |= {"age", "confusion", "training_bounds", "verdicts"}
-_MANIFEST, _STORE, _ORIGIN = "run.json", "store.sqlite", ".origin.json"
+_MANIFEST, _STORE, _EARLIER = "run.json", "store.sqlite", "earlier"
+_FORMAT_1_ORIGIN = ".origin.json"
+
+# The owner's groups of files. Inherited results were found without a ledger, so they are moved but never removed.
+_RUN, _RESULTS, _INHERITED = _GROUPS = "run", "results", "inherited results"
+
+_SQLITE, _FIRST_PAGE_BYTES = b"SQLite format 3\0", 4096
 
 
 @dataclass(frozen=True)
@@ -56,26 +37,48 @@ class ResultsFolder:
     """The folder that holds a run's manifest (run.json), store (store.sqlite), tables, figures and report."""
 
     path: Path
+    notices: list[str] = field(default_factory=list, compare=False)  # for the user, on files that moved or were left
 
-    def locked(self) -> AbstractContextManager[object]:
+    @cached_property
+    def _owner(self) -> Owner:
+        return Owner(self.path)
+
+    def locked(self) -> AbstractContextManager[None]:
         """Create and lock the folder, until the returned context ends or this process dies."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            return FileLock(self.path / ".lock", timeout=0).acquire()
-        except Timeout:
-            raise InputError(f"another run is writing {self.path}; wait for it, or choose another --out") from None
-        except OSError as error:
-            raise InputError(f"cannot write to {self.path} ({error.strerror}); choose another --out") from None
+        return self._owner.locked()
+
+    def claim(self, study: Study, injecting: bool) -> None:
+        """Make the folder ready for this study. Raises InputError if a file of the user's is sure to be in the way."""
+        self._adopt()
+        self._owner.disown(InputFiles(study).paths)
+        tables = ["bits.csv" if injecting else "weights.csv"]
+        if any(point.scenario.requirements for point in study.points):
+            tables.append("requirements.csv")
+        self._owner.refuse_obstacles([_MANIFEST, *ALWAYS_WRITTEN, *tables, "figures/*"], *_GROUPS)
+        if (store := self.path / _STORE).is_symlink() or (store.exists() and not _is_store(store)):
+            raise InputError(f"{store} is damaged, a link or not noisyvote's; move it away, or choose another --out")
+        if not self._store_file.exists():
+            self._owner.replace(_STORE, [(_STORE, _new_store())])
 
     def store(self) -> AbstractContextManager[Store]:
-        """Open the folder's store. A run that was moved to earlier/N uses the store of the folder that it was in."""
-        above = self.path.resolve().parent
-        is_set_aside = above.name == "earlier" and (above.parent / _STORE).exists()
-        return opened((above.parent if is_set_aside else self.path) / _STORE)
+        """Open the folder's store. Raises InputError if it is missing, or if another file has its name."""
+        if not (file := self._store_file).exists():
+            raise InputError(f"{self.path} holds no finished trial, as it lacks {_STORE}; run the scenario again")
+        if not _is_store(file):
+            raise InputError(f"{file} is damaged, or not noisyvote's; move it away, and run the scenario again")
+        return opened(file)
+
+    @property
+    def _store_file(self) -> Path:
+        """A run that was moved to earlier/N uses the store of the folder that it was in."""
+        own, above = self.path / _STORE, self.path.resolve().parent
+        is_set_aside = above.name == _EARLIER and (self.path / _MANIFEST).exists() and not own.exists()
+        return shared if is_set_aside and (shared := above.parent / _STORE).exists() else own
 
     def manifest(self) -> Manifest:
         """Read run.json. Raises InputError if it is missing, damaged or in a later format."""
         file = self.path / _MANIFEST
+        self._owner.settle()
         try:
             content = json.loads(file.read_bytes())
             if content["format_version"] > FORMAT_VERSION:
@@ -84,7 +87,7 @@ class ResultsFolder:
         except OSError as error:
             raise InputError(f"cannot read {file} ({error.strerror}); name the folder that a run wrote") from None
         except (json.JSONDecodeError, UnicodeError, ValidationError, LookupError, TypeError, AttributeError):
-            raise InputError(f"{file} is damaged, or not noisyvote's; run the scenario again") from None
+            raise InputError(f"{file} is damaged, or not noisyvote's; move it away, and run again") from None
 
     def earlier(self) -> Manifest | None:
         """Return the manifest of the run that the folder already holds, or None if there is no readable one."""
@@ -93,68 +96,66 @@ class ResultsFolder:
         return None
 
     def write_manifest(self, manifest: Manifest) -> None:
-        with self.writing(_MANIFEST) as file:
-            file.write(manifest.model_dump_json(indent=1) + "\n")
-
-    def write_origin(self, origin: Origin) -> None:
-        with self.writing(_ORIGIN) as file:
-            file.write(origin.model_dump_json())
+        self._owner.replace(_RUN, [(_MANIFEST, manifest.model_dump_json(indent=1).encode() + b"\n")])
 
     def origin(self) -> Origin:
-        """The scenario with the user's own paths, or else as run.json has it."""
-        with suppress(OSError, ValidationError):
-            return Origin.model_validate_json((self.path / _ORIGIN).read_bytes())
+        """The scenario with the user's own paths. On another machine, it is as run.json has it."""
         manifest = self.manifest()
-        return Origin(written=manifest.written, folder=manifest.folder)
+        kept = Origin.read(manifest.origin_file) or Origin.read(self.path / _FORMAT_1_ORIGIN)
+        return kept or Origin(written=manifest.written, folder=manifest.folder)
 
     @property
     def has_results(self) -> bool:
-        return any((self.path / name).exists() for name in _RESULTS)
-
-    def refuse_foreign_files(self) -> None:
-        """Raise InputError if no run has written this folder, yet it has files that a run would overwrite."""
-        if not (self.path / _STORE).exists() and (files := self._files()) and self.earlier() is None:
-            raise InputError(f"{files[0]} is not a run's, and a run would replace it; choose another --out")
+        return bool(self._owner.files(_RESULTS, _INHERITED))
 
     def set_aside(self) -> Path | None:
         """Move an earlier run's files to a new folder under earlier/, and return that."""
-        if not (files := self._files()):
+        if not self._owner.files(*_GROUPS):
             return None
-        aside = next(path for number in count(1) if not (path := self.path / "earlier" / str(number)).exists())
-        for file in files:
-            moved = aside / file.relative_to(self.path)
-            moved.parent.mkdir(parents=True, exist_ok=True)
-            file.rename(moved)
-        return aside
+        self._owner.move(_GROUPS, aside := self._next_aside())
+        return self.path / aside
 
-    def _files(self) -> list[Path]:
-        """List the files that a run writes. The manifest is last, so that an interrupted move is resumed."""
-        files = (self.path / name for name in (*_RESULTS, _ORIGIN, _MANIFEST))
-        return [*self._figures(), *filter(Path.exists, files)]
+    def write_results(self, files: Iterable[tuple[str, Content]]) -> None:
+        """Replace the tables, figures and report with these, which are made only once nothing is sure to be lost."""
+        with self.locked():
+            self._adopt()
+            self._owner.refuse_obstacles([*ALWAYS_WRITTEN, "figures/*"], *_GROUPS)
+            keeping = {_INHERITED: self._next_aside()} if self._owner.files(_INHERITED) else {}
+            self._owner.replace(_RESULTS, files, keeping)
+        for aside in keeping.values():
+            cause = "Nothing shows that the folder's tables, figures and report were unedited"
+            self.notices.append(f"{cause}, so they are kept in {self.path / aside}.")
+        own = self._owner.files(_RESULTS)
+        if others := [name for name in named_like_results(self.path) if name not in own]:
+            self.notices.append(f"Named like results, but not this run's, and left as they are: {', '.join(others)}.")
 
-    def _figures(self) -> list[Path]:
-        found = sorted(self.path.glob("figures/*"))
-        return [file for file in found if file.stem in _FIGURES and file.suffix in (".svg", ".pdf")]
+    def _adopt(self) -> None:
+        """Take over a run whose folder has no ledger, as that of release 1.0 or 1.1."""
+        if self._owner.knows(_RUN) or (manifest := self.earlier()) is None:
+            return
+        swept = list(manifest.points[0].values)
+        results = (name for name in named_like_results(self.path) if may_be_a_result(self.path, name, swept))
+        self._owner.adopt({_RUN: self._digests([_MANIFEST, _FORMAT_1_ORIGIN]), _INHERITED: self._digests(results)})
 
-    def write_figures(self, files: dict[str, bytes]) -> None:
-        """Replace the folder's figures with these, which are given as contents by file name."""
-        assert all(Path(name).stem in _FIGURES for name in files)
-        for file in self._figures():
-            file.unlink()
-        (self.path / "figures").mkdir(exist_ok=True)
-        for name, content in files.items():
-            (self.path / "figures" / name).write_bytes(content)
+    def _digests(self, names: Iterable[str]) -> Digests:
+        return {name: digest for name in names if (digest := digest_of(self.path, name))}
 
-    @contextmanager
-    def writing(self, name: str) -> Iterator[IO[str]]:
-        """Open a text file for an atomic write: it replaces any older file only once it is complete."""
-        partial = self.path / f".{name}.part"
-        try:
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                yield file
-            partial.replace(self.path / name)
-        except OSError as error:
-            error.filename = error.filename or str(self.path / name)
-            raise
-        finally:
-            partial.unlink(missing_ok=True)
+    def _next_aside(self) -> str:
+        names = (f"{_EARLIER}/{number}" for number in count(1))
+        return next(name for name in names if not os.path.lexists(self.path / name))
+
+
+def _new_store() -> bytes:
+    with TemporaryDirectory() as scratch:
+        with opened(file := Path(scratch, _STORE)):
+            pass
+        return file.read_bytes()
+
+
+def _is_store(file: Path) -> bool:
+    """A store changes with every trial, so it is known by its table and not by a digest."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        page = stream.read(_FIRST_PAGE_BYTES)
+    return page.startswith(_SQLITE) and b"(key TEXT, trial INT, part INT, body BLOB" in page

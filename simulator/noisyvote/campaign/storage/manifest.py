@@ -3,12 +3,14 @@
 import platform
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.campaign.storage.provenance import Digest, InputFiles, Origin
+from noisyvote.campaign.storage.origins import Origin, origin_file
+from noisyvote.campaign.storage.provenance import Digest, InputFiles
 from noisyvote.campaign.storage.upgrade import FORMAT_VERSION
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.trial import Record
@@ -73,6 +75,10 @@ class Manifest(Record):
             digests=files.digests(),
             overrides=[origin.path for origin in reversed(study.source.origins)],
         )
+
+    @property
+    def origin_file(self) -> Path:
+        return origin_file(self.model_dump_json(include={"written", "digests"}))
 
     def continues(self, earlier: "Manifest") -> bool:
         """Return whether this run has the earlier run's points and no less work, so that it may replace its files."""

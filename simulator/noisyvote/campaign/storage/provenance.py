@@ -1,16 +1,17 @@
-"""Where a run came from: the SHA-256 of each input, which a report shows, and the user's paths, which it does not."""
+"""What went into a run: each input's short name and SHA-256, which the report shows."""
 
 import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.document import plain
+from noisyvote.scenario.loading.file_names import renamed, short_names
 from noisyvote.scenario.loading.study import Study
-from noisyvote_hw.base import Section
+from noisyvote_hw.base import Kind, Section
 
 _SUBJECTS = {"data": "data", "ensemble": "model"}  # by the scenario's section
 
@@ -23,30 +24,28 @@ class Digest(Record):
     sha256: str
 
 
-class Origin(Record):
-    """The scenario as given and its folder, with the user's own paths. Only `noisyvote trace` needs them."""
-
-    written: dict[str, Any] | None  # with any --set; None if it held Python objects
-    folder: str
-
-    @classmethod
-    def of(cls, study: Study) -> Self:
-        document = study.source.document
-        return cls(written=document if _is_json(document) else None, folder=str(study.source.folder))
-
-
 class InputFiles:
     """The files that a study reads, each known by its path from the scenario's folder, or else by its name."""
 
     def __init__(self, study: Study) -> None:
-        self._study, home = study, study.source.folder
+        self._study = study
         parts = {id(part): (key, part) for point in study.points for key, part in point.scenario}
         self._parts = list(parts.values())
-        self._names = {
-            file: file.relative_to(home).as_posix() if file.is_relative_to(home) and home != home.parent else file.name
-            for _, part in self._parts
-            for file in _files(part)
-        }
+        files = [file for _, part in self._parts for file in _files(part)]
+        endings, home = short_names([str(file) for file in files]), study.source.folder
+        self._names = {file: _from_home(file, home) or endings[str(file)] for file in files}
+
+    @property
+    def paths(self) -> set[Path]:
+        """The scenario's own file, and all that it names."""
+        own = self._study.source.file
+        return {*self._names, *([own.resolve()] if own else [])}
+
+    @property
+    def depend_on_the_folder(self) -> bool:
+        """Whether the scenario names a file or a plug-in, and so may not load from another folder."""
+        items = (item for _, part in self._parts for item in (part if isinstance(part, tuple) else [part]))
+        return bool(self._names) or any(isinstance(item, Kind) and item.is_plug_in for item in items)
 
     def digests(self) -> list[Digest]:
         """The digests of the scenario, of each table and model, and of any further file."""
@@ -59,31 +58,39 @@ class InputFiles:
         seen: set[Path] = set()
         for key, part in self._parts:
             if not (files := set(_files(part))) and key in _SUBJECTS:
-                found[_SUBJECTS[key], part.digest() if key == "data" else part.fingerprint()] = _in_place_of_a_file(
-                    part
-                )
+                sha256 = part.digest() if key == "data" else part.fingerprint()
+                found[_SUBJECTS[key], sha256] = _in_place_of_a_file(part)
             for file in sorted(files - seen):
                 with file.open("rb") as stream:
-                    found[_SUBJECTS.get(key, key), hashlib.file_digest(stream, "sha256").hexdigest()] = self._names[
-                        file
-                    ]
+                    sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+                found[_SUBJECTS.get(key, key), sha256] = self._names[file]
             seen |= files
         return [Digest(subject=subject, source=name, sha256=sha256) for (subject, sha256), name in found.items()]
 
     def without_paths(self, value: Any) -> Any:
-        """A copy of some JSON values, with each input's absolute path replaced by its short name."""
+        """A copy of some JSON values without absolute paths. An input gets its short name, and any other its ending."""
+        names = short_names(value)
+        for path in names:
+            with suppress(OSError, ValueError):  # text that cannot be a path
+                names[path] = self._names.get(Path(path).resolve(), names[path])
+        return self._without_inputs(renamed(value, names))
+
+    def _without_inputs(self, value: Any) -> Any:
+        """Also shorten the paths of inputs that stand within a text, such as a note."""
         if isinstance(value, dict):
-            return {key: self.without_paths(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.without_paths(item) for item in value]
-        if not isinstance(value, str):
-            return value
-        with suppress(OSError, ValueError):  # text that cannot be a path
-            if Path(value).is_absolute() and (name := self._names.get(Path(value).resolve())):
-                return name
-        for file, name in self._names.items():
-            value = value.replace(str(file), name)
+            return {key: self._without_inputs(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._without_inputs(item) for item in value]
+        if isinstance(value, str):
+            for file, name in self._names.items():
+                value = value.replace(str(file), name)
         return value
+
+
+def _from_home(file: Path, home: Path) -> str | None:
+    """The file's path from the scenario's folder, if it lies within that. From the root it would be absolute."""
+    is_within = file.is_relative_to(home) and home != home.parent
+    return file.relative_to(home).as_posix() if is_within else None
 
 
 def _files(value: Any) -> Iterator[Path]:
@@ -103,10 +110,3 @@ def _in_place_of_a_file(section: Any) -> str:
     if getattr(section, "kind", "imported") == "imported":
         return "given from Python"
     return f"the settings of {section.kind}"
-
-
-def _is_json(value: Any) -> bool:
-    """Return whether the value can be stored as JSON, which a Python object such as a fitted model cannot."""
-    if isinstance(value, dict | list):
-        return all(map(_is_json, value.values() if isinstance(value, dict) else value))
-    return value is None or isinstance(value, str | int | float)

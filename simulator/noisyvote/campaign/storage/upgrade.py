@@ -12,6 +12,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from noisyvote.results.plan import PointPlan
+from noisyvote.scenario.loading.file_names import renamed, short_names
 
 FORMAT_VERSION = 2
 
@@ -23,7 +24,9 @@ def upgraded_manifest(manifest: Json) -> Json:
     if manifest["format_version"] == 1:
         if "digests" not in manifest:
             _extend_manifest(manifest)
+        names = short_names([plan["values"] for plan in manifest["points"]])
         for plan in manifest["points"]:
+            plan["values"] = renamed(plan["values"], names)
             plan["keeps_curve"] = _reads_named_sets_only(manifest)
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
     return manifest | {"format_version": FORMAT_VERSION}

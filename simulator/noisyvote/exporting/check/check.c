@@ -132,7 +132,7 @@ static void say_costs(void) {
     say("An inference took ");
     say_number((uint32_t)(total / counts.plain), " instructions on average and ");
     say_number(most.instructions, " at most, over ");
-    say_number(counts.plain, " rows of the table, and ");
+    say_number(counts.plain, " rows, and ");
     say_number(most.stack_bytes, " bytes of stack.\nA scrub took ");
     say_number(measure(scrub).instructions, " instructions.\n");
 }

@@ -17,22 +17,22 @@ NODE ?= 0
 .PHONY: check-host check-qemu size
 
 check-host: $(SOURCES) $(HEADERS) $(VECTORS)
-	@mkdir -p build
-	$(CC) $(STRICT) $(CFLAGS) c/*.c $(VECTORS) check/host.c -o build/check
-	build/check
+	@mkdir -p $(WORK)
+	$(CC) $(STRICT) $(CFLAGS) c/*.c $(VECTORS) check/host.c -o $(WORK)/check
+	$(WORK)/check
 
 check-qemu: $(SOURCES) $(HEADERS) $(VECTORS)
-	@mkdir -p build
-	$(ARM_LINK) c/*.c $(VECTORS) check/cortex_m3.c -T check/cortex_m3.ld -lgcc -o build/check.elf
+	@mkdir -p $(WORK)
+	$(ARM_LINK) c/*.c $(VECTORS) check/cortex_m3.c -T check/cortex_m3.ld -lgcc -o $(WORK)/check.elf
 	$(QEMU) -M mps2-an385 -display none -monitor none -serial none -nic none -icount shift=7 \
-	    -semihosting-config enable=on,target=native,chardev=out -chardev stdio,id=out -kernel build/check.elf </dev/null
+	    -semihosting-config enable=on,target=native,chardev=out -chardev stdio,id=out -kernel $(WORK)/check.elf </dev/null
 
 # Links the whole design, one node and the combiner, each by itself. Flash is `text`, and RAM is `bss` and the stack.
 size: $(SOURCES) $(HEADERS)
-	@mkdir -p build
-	@$(ARM_LINK) c/*.c -lgcc -e noisyvote_predict -u noisyvote_scrub -o build/whole.elf
+	@mkdir -p $(WORK)
+	@$(ARM_LINK) c/*.c -lgcc -e noisyvote_predict -u noisyvote_scrub -o $(WORK)/whole.elf
 	@$(ARM_LINK) $(NODE_SOURCES) c/node_$(NODE).c -lgcc -e noisyvote_node_run -u noisyvote_code \
-	    -u noisyvote_node_scrub -u noisyvote_node_$(NODE) -o build/node.elf
+	    -u noisyvote_node_scrub -u noisyvote_node_$(NODE) -o $(WORK)/node.elf
 	@$(ARM_LINK) $(COMBINER_SOURCES) -lgcc -e noisyvote_combine -u noisyvote_clear -u noisyvote_receive \
-	    -o build/combiner.elf
-	@$(ARM)size build/whole.elf build/node.elf build/combiner.elf
+	    -o $(WORK)/combiner.elf
+	@$(ARM)size $(WORK)/whole.elf $(WORK)/node.elf $(WORK)/combiner.elf

@@ -21,7 +21,7 @@ struct flip {
     uint32_t inference, node, bit;
 };
 
-/* The first `plain` inferences are rows of the table, with no damage and no loss. */
+/* The first `plain` inferences are timed. They have no damage and no loss. */
 struct counts {
     unsigned plain, inferences, flips, garbled, refused;
 };

@@ -21,7 +21,7 @@ _OF_COMBINER = ("ensemble", "linear_combiner", "word_decoder", "accumulator", "d
 _RULES = """.PHONY: check-rtl check-netlist ice40 ice40-nodes ice40-combiner
 
 check-rtl:
-\t$(MAKE) -C rtl check BUILD=../build/rtl
+\t$(MAKE) -C rtl check
 
 check-netlist ice40 ice40-nodes ice40-combiner:
 \t$(MAKE) -C rtl $@ BUILD=../build/rtl

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from noisyvote.scenario.loading.file_names import renamed, short_names
 from noisyvote_hw.errors import InputError, under
 
 MAX_POINTS = 10_000
@@ -59,7 +60,10 @@ def _choices(path: str, values: list[Any] | dict[str, Any]) -> list[Choice]:
     if isinstance(values, dict):
         return [Choice(name, value, getattr(values, "lines", {}).get(name)) for name, value in values.items()]
     lines = getattr(values, "lines", [])
-    choices = [Choice(_shown(value, at), value, lines[at] if lines else None) for at, value in enumerate(values)]
+    without_paths = renamed(values, short_names(values))
+    choices = [
+        Choice(_shown(without_paths[at], at), value, lines[at] if lines else None) for at, value in enumerate(values)
+    ]
     seen: set[SweptValue] = set()
     for choice in choices:
         spellings = {choice.shown, str(choice.shown)}  # 1, 1.0, true and "1" are one value in a table
