@@ -1,6 +1,9 @@
-"""Every release must open the folders of earlier ones. format_1/ is such a folder, with the figures that it gave.
+"""Every release opens the folders of earlier ones. These folders were written by them, and are never changed.
 
-It stays as it is once its format has been released. Until then, and for each new format, this writes one:
+- format_1/ is from release 1.0, with the figures that it gave.
+- format_1_extended/ is the whole results folder of release 1.1, which added to the format and kept its number.
+
+For each new format, this writes one like the first:
 
     PYTHONPATH=tests python tests/campaign/test_format.py
 """
@@ -10,6 +13,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
 import pytest
 
 from noisyvote.campaign.storage.folder import ResultsFolder
@@ -62,6 +66,34 @@ def test_its_report_is_rebuilt(folder):
     stored = StoredRun.read(ResultsFolder(folder))
     assert [(finding.trials, bool(finding.injection)) for finding in stored.findings] == [(3, True)]
     assert "guarded" in publish(stored).read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def extended(tmp_path):
+    return shutil.copytree(HERE / "format_1_extended", tmp_path / "run")
+
+
+def contents(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_the_extended_form_gives_its_own_tables_again_and_loses_no_file(extended):
+    before = contents(extended)
+    publish(StoredRun.read(ResultsFolder(extended)))
+    for name in (name for name in before if name.suffix == ".csv"):
+        old, new = (pd.read_csv(folder / name) for folder in (HERE / "format_1_extended", extended))
+        kept = [column for column in old if column not in {"data.file", *_CONCLUSIONS}]
+        pd.testing.assert_frame_equal(new[kept], old[kept])
+    after = contents(extended)
+    assert [name for name, old in before.items() if old not in (after.get(name), after.get("earlier/1" / name))] == []
+
+
+def test_a_report_from_the_extended_form_quotes_no_title_and_no_path(extended):
+    stored = (extended / "run.json").read_text()
+    page = publish(StoredRun.read(ResultsFolder(extended))).read_text(encoding="utf-8")
+    for secret in ("night shift", "/srv/study"):
+        assert secret in stored
+        assert secret not in page + (extended / "results.csv").read_text()
 
 
 def make(home):

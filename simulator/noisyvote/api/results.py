@@ -1,7 +1,7 @@
 """What a run gives back to Python: its tables, summary, plots and predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +93,8 @@ class Results:
     theory: pd.DataFrame
     bits: pd.DataFrame
     fit: pd.DataFrame
+    fmeda: pd.DataFrame
+    logic: pd.DataFrame
     protection: pd.DataFrame
     upsets: pd.DataFrame
     device_events: pd.DataFrame
@@ -101,18 +103,16 @@ class Results:
     summary: list[str]
     warnings: list[str]
     report: Path | None
-    _stored: StoredRun | None = None
-    _study: Study | None = None
-    fmeda: pd.DataFrame = field(default_factory=pd.DataFrame)
-    logic: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _stored: StoredRun
+    _study: Study
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, *(f"Note: {warning}" for warning in self.warnings)])
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         from noisyvote.report.page import notebook_summary  # Matplotlib takes half a second to import
 
-        return notebook_summary(self._stored) if self._stored else None
+        return notebook_summary(self._stored)
 
     def plot(
         self,
@@ -141,7 +141,7 @@ class Results:
         """
         from noisyvote.report.plots.on_axes import plot
 
-        return plot(self._run[0], metric, ax, combiners, where or {})
+        return plot(self._stored, metric, ax, combiners, where or {})
 
     def figures(self, point: int | None = None) -> "dict[str, Figure]":
         """Return the report's plots as Matplotlib figures, by the names of their files.
@@ -150,7 +150,7 @@ class Results:
         """
         from noisyvote.report.page import figures
 
-        return figures(self._run[0], point)
+        return figures(self._stored, point)
 
     def predictions(self, point: int = 0, trial: int = 0) -> pd.DataFrame:
         """Return what each combiner predicts for each evaluation row, in one trial's first pass through them.
@@ -169,14 +169,8 @@ class Results:
             The columns are row (its place among the usable rows of the data), combiner, target, prediction, and the
             features. Classes are given by their labels. A prediction is missing where no word arrived.
         """
-        points = self._run[1].points
+        points = self._study.points
         if not 0 <= point < len(points) or trial < 0:
             raise InputError(f"the points are 0 to {len(points) - 1}, and trials count from 0")
         with interruptible(), points[point].source.locating():
             return predictions(points[point].scenario, trial)
-
-    @property
-    def _run(self) -> tuple[StoredRun, Study]:
-        if self._stored is None or self._study is None:
-            raise InputError("these results were not made by `run` or `inject`, and hold tables alone")
-        return self._stored, self._study

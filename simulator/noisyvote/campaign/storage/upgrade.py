@@ -18,6 +18,8 @@ FORMAT_VERSION = 2
 
 Json = dict[str, Any]
 
+_QUOTED_LINE = re.compile(r"""((?:line|row) [\d,]+) \(['"].*['"]\)""")
+
 
 def upgraded_manifest(manifest: Json) -> Json:
     """The content of a run.json in the current format. The given one may be changed."""
@@ -25,8 +27,11 @@ def upgraded_manifest(manifest: Json) -> Json:
         if "digests" not in manifest:
             _extend_manifest(manifest)
         names = short_names([plan["values"] for plan in manifest["points"]])
+        manifest["scenario"] = renamed(manifest["scenario"], names)
+        manifest["notes"] = _without_quoted_lines(manifest["notes"])
         for plan in manifest["points"]:
             plan["values"] = renamed(plan["values"], names)
+            plan["cautions"] = _without_quoted_lines(plan["cautions"])
             plan["keeps_curve"] = _reads_named_sets_only(manifest)
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
     return manifest | {"format_version": FORMAT_VERSION}
@@ -47,6 +52,11 @@ def upgraded_injection(injection: Json, stored_format: int) -> Json:
     if stored_format == 1 and "coder_bits" not in injection:
         _extend_injection(injection)
     return injection
+
+
+def _without_quoted_lines(notes: list[str]) -> list[str]:
+    """Format 1 quoted the text of the table's lines, as in `Skipped line 1 ('Plant 7') as a title`."""
+    return [_QUOTED_LINE.sub(r"\1", note) for note in notes]
 
 
 def _reads_named_sets_only(manifest: Json) -> bool:
