@@ -38,7 +38,7 @@ def test_firmware_is_built_from_copied_sources(tmp_path):
 def test_copying_the_sources_out_again_loses_no_edit(tmp_path):
     device("sources", tmp_path)
     (tmp_path / "firmware/board.c").write_text("mine")
-    with pytest.raises(InputError, match="board.c has been edited"):
+    with pytest.raises(InputError, match=r"board\.c has been edited"):
         device("sources", tmp_path)
     assert (tmp_path / "firmware/board.c").read_text() == "mine"
 
