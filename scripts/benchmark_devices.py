@@ -20,7 +20,10 @@ from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.devices.protocol.link import DEFAULT_BAUD
 from noisyvote_hw.devices.toolchain import build
-from noisyvote_hw.memory import Image, Inputs, Memory, Tree
+from noisyvote_hw.memory import Image, Memory
+from noisyvote_hw.programs.base import Inputs
+from noisyvote_hw.programs.trees.packing import fit_coding, pack
+from noisyvote_hw.programs.trees.tree import Tree
 
 REPEATS = 5
 
@@ -36,16 +39,16 @@ def workload() -> tuple[dict[int, Image], Inputs]:
     forest = BaggingRegressor(DecisionTreeRegressor(max_depth=6), 10, random_state=0).fit(features, target)
     fitted = [member.tree_ for member in forest.estimators_]
     members = [[Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0, 0])] for t in fitted]
-    memory = Memory()
-    coding = memory.coding(members, features)
-    images = {node: memory.image(trees, coding, features.shape[1]) for node, trees in enumerate(members)}
+    bits = Memory().bits
+    coding = fit_coding([tree for (tree,) in members], features, bits)
+    images = {node: Image.of(pack(trees, coding, features.shape[1], bits)) for node, trees in enumerate(members)}
     return images, coding.inputs(features)
 
 
 def rate(device: Device, inferences: int, images: dict[int, Image], inputs: Inputs) -> Figures:
     """Time a device by the wall clock, because it is another process."""
     device.prepare()
-    images[0].walk(inputs)  # compiles the host's check
+    images[0].run(inputs)  # compiles the host's check
     began = perf_counter()
     with device.hosting(images, inputs) as host:
         start_s, rates = perf_counter() - began, []

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import noisyvote
 from noisyvote.combiners.base import Combiner
-from noisyvote.ensembles.base import EnsembleKind
+from noisyvote.models.base import EnsembleKind
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import Fault

@@ -12,7 +12,9 @@ import noisyvote
 from benchmarks.clocks import Rows, seconds
 from benchmarks.commands import performed
 from noisyvote_hw.errors import DeviceError
-from noisyvote_hw.memory import Memory, Tree
+from noisyvote_hw.memory import Image, Memory
+from noisyvote_hw.programs.trees.packing import fit_coding, pack
+from noisyvote_hw.programs.trees.tree import Tree
 
 
 def trees() -> Rows:
@@ -24,9 +26,11 @@ def trees() -> Rows:
     forest = RandomForestRegressor(10, max_depth=6, random_state=0).fit(features, target)
     fitted = [member.tree_ for member in forest.estimators_]
     members = [[Tree(t.feature, t.threshold, t.children_left, t.children_right, t.value[:, 0, 0])] for t in fitted]
-    rows, memory = np.random.default_rng(1).choice(features, 100_000), Memory()
-    coding = memory.coding(members, features)
-    images, inputs = [memory.image(member, coding, features.shape[1]) for member in members], coding.inputs(rows)
+    rows = np.random.default_rng(1).choice(features, 100_000)
+    bits = Memory().bits
+    coding = fit_coding([tree for (tree,) in members], features, bits)
+    images = [Image.of(pack(member, coding, features.shape[1], bits)) for member in members]
+    inputs = coding.inputs(rows)
     programs = {
         "scikit-learn's `predict`": lambda: forest.predict(rows),
         "noisyvote, exactly": lambda: [tree.predict(rows) for (tree,) in members],

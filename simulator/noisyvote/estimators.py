@@ -19,13 +19,13 @@ from noisyvote.design.fitting import fit_rules
 from noisyvote.design.training import TrainedModel
 from noisyvote.engine.receiver import Receiver
 from noisyvote.engine.simulation import received_words
-from noisyvote.ensembles.built_in.real_adaboost import boost_stumps
-from noisyvote.ensembles.built_in.recorded import recorded_ensemble
-from noisyvote.ensembles.ensemble import Ensemble
-from noisyvote.ensembles.forest import Forest
-from noisyvote.ensembles.importers.matching import feature_columns
-from noisyvote.ensembles.importers.readers import from_estimator
-from noisyvote.ensembles.importers.routing import Source, routed
+from noisyvote.models.ensemble import Ensemble
+from noisyvote.models.recorded.kind import RecordedEnsemble
+from noisyvote.models.trees.forest import Forest
+from noisyvote.models.trees.importers.matching import feature_columns
+from noisyvote.models.trees.importers.readers import from_estimator
+from noisyvote.models.trees.importers.routing import Source, routed
+from noisyvote.models.trees.real_adaboost import boost_stumps
 from noisyvote.tasks import BINARY, REGRESSION, Task, task_for
 from noisyvote_hw.base import Floats
 from noisyvote_hw.channels.awgn import Awgn
@@ -154,7 +154,7 @@ class _RobustEnsemble:
                 raise InputError(f"estimator cannot be '{self.estimator}'; give a tree ensemble, 'recorded' or None")
             if X.shape[1] % self._task.words:
                 raise InputError(f"each node needs a column for each of {self._task.words} classes; X has {X.shape[1]}")
-            return recorded_ensemble(self._task)
+            return RecordedEnsemble.of(self._task)
         if self.estimator is None and self._task is BINARY:
             return Forest(boost_stumps(X, 2.0 * codes - 1, 30), self._task, averaged=False).deal(30)
         bagged = RandomForestClassifier if self._task.has_classes else RandomForestRegressor

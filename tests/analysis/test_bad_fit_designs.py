@@ -53,7 +53,7 @@ def true_shares(name):
     hardware, silent, flagged, read = prepare_trial(design(name, slice(None), 1)).hardware, [], [], []
     intact = np.median(hardware.outputs, axis=0) if name == "median" else hardware.outputs.sum(axis=0) < 0
     for node, image in enumerate(hardware.images):
-        for word, reading in enumerate(image.visits(hardware.inputs)):
+        for word, reading in enumerate(image.reads(hardware.inputs)):
             outputs, inputs = hardware.outputs[:, reading], hardware.inputs[reading]
             read.append(reading.mean())
             for bit in image.stored_bits:
@@ -66,7 +66,7 @@ def true_shares(name):
                     differs = (outputs.sum(axis=0) < 0) != intact[reading]
                 silent.append(np.sum(differs & ~np.isnan(outputs[node])) / POPULATION)
                 flagged.append(np.isnan(outputs[node]).sum() / POPULATION)
-    widths = np.concatenate([np.full(image.vertices, len(image.stored_bits)) for image in hardware.images])
+    widths = np.concatenate([np.full(len(image.program.words), len(image.stored_bits)) for image in hardware.images])
     return np.array(silent), np.array(flagged), np.array(read), widths
 
 

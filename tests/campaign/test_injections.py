@@ -3,7 +3,8 @@
 import pytest
 
 from noisyvote.campaign.storage.store import INJECTION
-from noisyvote.injection import rewalk, work
+from noisyvote.injection import work
+from noisyvote_hw.programs.trees import rewalk
 from support.campaigns import campaign
 from support.scenarios import trees
 

@@ -94,7 +94,7 @@ def test_it_warns_of_what_differs_from_the_run(tmp_path):
     ).warnings
     assert "--set combiners.bem.fixed_point=true" in arithmetic
     assert "This is trial 0" in trial
-    assert "float32, which sends" in precision
+    assert "float32, which changes" in precision
 
 
 def test_the_index_of_a_class_is_its_place_among_the_sorted_labels():
@@ -109,7 +109,7 @@ def test_the_index_of_a_class_is_its_place_among_the_sorted_labels():
 def test_the_vectors_hold_each_outcome_of_damage_and_of_loss(protection):
     design = Design.of(load(trees(memory={"bits": 8, "protection": protection})))
     vectors = make_vectors(design)
-    intact = np.array([image.walk(vectors.inputs)[0] for (image,) in design.images]).T
+    intact = np.array([image.run(vectors.inputs)[0] for (image,) in design.images]).T
     is_silent = ((vectors.sums[:, :, 0] != intact) & ~vectors.detected).any(axis=1)
     is_masked = np.array(list(map(bool, vectors.flips))) & ~is_silent & ~vectors.detected.any(axis=1)
     assert min(is_silent.sum(), is_masked.sum(), vectors.detected.sum()) > 0

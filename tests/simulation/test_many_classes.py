@@ -145,7 +145,9 @@ def test_injection_equals_flipping_each_bit_by_hand():
     }
     for node in range(3):
         stored = [
-            (k, image, word) for k, image in enumerate(hardware.images[node::3]) for word in range(image.vertices)
+            (k, image, word)
+            for k, image in enumerate(hardware.images[node::3])
+            for word in range(len(image.program.words))
         ]
         for number, (k, image, word) in enumerate(stored):
             for bit in image.stored_bits:

@@ -16,8 +16,10 @@ from noisyvote_hw.devices.base import Device
 from noisyvote_hw.devices.protocol import framing
 from noisyvote_hw.devices.protocol.messages import PROTECTIONS, Command, Limits
 from noisyvote_hw.memory.image import Image
-from noisyvote_hw.memory.section import Memory
-from noisyvote_hw.memory.trees import Tree
+from noisyvote_hw.memory.protection import read
+from noisyvote_hw.programs.trees.packing import fit_coding, pack
+from noisyvote_hw.programs.trees.program import TreeProgram
+from noisyvote_hw.programs.trees.tree import Tree
 from support.tools import PROGRAMS, require
 
 
@@ -53,9 +55,9 @@ def full_trees(count, depth, protection="none", trees_each=1):
         return Tree(rng.integers(10, size=size), rng.normal(size=size), left, right, rng.normal(size=size))
 
     members, rows = [[tree() for _ in range(trees_each)] for _ in range(count)], rng.normal(size=(20, 10))
-    memory = Memory(protection=protection)
-    coding = memory.coding(members, rows)
-    return {node: memory.image(trees, coding, 10) for node, trees in enumerate(members)}, coding.inputs(rows)
+    coding = fit_coding([tree for trees in members for tree in trees], rows, 16)
+    images = [Image.of(pack(trees, coding, 10, 16), protection) for trees in members]
+    return dict(enumerate(images)), coding.inputs(rows)
 
 
 class Board:
@@ -109,7 +111,8 @@ class Board:
     def result(self, row, address, vertices, trees, depth):
         features, bits, protection = self.format
         words = self.memory[address : address + vertices * (3 if protection == 3 else 1)]
-        (total,), (detected,) = Image(words, PROTECTIONS[protection], bits, features, trees, depth, 1).walk(row)
+        program = TreeProgram(read(words, PROTECTIONS[protection])[0], bits, features, 1, trees, depth)
+        (total,), (detected,) = Image(words, PROTECTIONS[protection], program).run(row)
         return struct.pack("<Bi", int(detected), total)
 
 

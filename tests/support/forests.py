@@ -5,9 +5,11 @@ from itertools import product
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from noisyvote_hw.memory.coding import FixedCoding
+from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.section import Memory
-from noisyvote_hw.memory.trees import Tree
+from noisyvote_hw.programs.coder import FixedCoding
+from noisyvote_hw.programs.trees.packing import fit_coding, pack
+from noisyvote_hw.programs.trees.tree import Tree
 
 
 def copied(fitted):
@@ -35,8 +37,8 @@ def grown(depths, rows=203, features=5):
 def packed(trees, rows, **keys):
     """One node's image of these trees, and the rows as its inputs."""
     memory = Memory(**keys)
-    coding = memory.coding([trees], rows)
-    return memory.image(trees, coding, rows.shape[1]), coding.inputs(rows)
+    coding = fit_coding(trees, rows, memory.bits, memory.inputs == "rank")
+    return Image.of(pack(trees, coding, rows.shape[1], memory.bits), memory.protection), coding.inputs(rows)
 
 
 def random_tree(rng, depth, features, top):
@@ -55,11 +57,11 @@ def random_image(seed, trees, depth, features, bits):
     """An image of random trees, and every input that it can be given."""
     rng, top = np.random.default_rng(seed), 2**bits - 1
     coding = FixedCoding(np.zeros(features), np.ones(features), top)
-    image = Memory(bits=bits).image([random_tree(rng, depth, features, top) for _ in range(trees)], coding, features)
+    image = Image.of(pack([random_tree(rng, depth, features, top) for _ in range(trees)], coding, features, bits))
     return image, np.array(list(product(range(top + 1), repeat=features)), np.uint32)
 
 
 def flipped_outputs(image, inputs, patterns):
     """The outputs with each pattern in each word in turn, by a plain walk: (vertices, patterns, rows)."""
-    flips = np.eye(image.vertices, dtype=np.uint64)[:, None] * patterns.astype(np.uint64)[:, None]
+    flips = np.eye(len(image.program.words), dtype=np.uint64)[:, None] * patterns.astype(np.uint64)[:, None]
     return np.array([[image.outputs(inputs, image.words ^ flip) for flip in of_word] for of_word in flips])

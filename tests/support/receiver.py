@@ -12,8 +12,8 @@ from pydantic import PlainValidator, TypeAdapter
 from noisyvote.combiners.base import Combiner
 from noisyvote.combiners.evidence import Evidence
 from noisyvote.datasets.section import Data
-from noisyvote.ensembles.built_in.bagging import Bagging
-from noisyvote.ensembles.built_in.real_adaboost import RealAdaBoost
+from noisyvote.models.trees.bagging import Bagging
+from noisyvote.models.trees.real_adaboost import RealAdaBoost
 from noisyvote.tasks.base import Centres
 
 _FILES = {"parkinsons": "parkinsons.data", "heart": "processed.cleveland.data", "white_wine": "winequality-white.csv"}

@@ -14,8 +14,9 @@ from noisyvote_hw.devices.host import Host
 from noisyvote_hw.devices.protocol.client import Client
 from noisyvote_hw.devices.protocol.link import Link
 from noisyvote_hw.errors import DeviceError, InputError
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.capacity import Capacity, Demand, check_device
+from noisyvote_hw.programs.base import Inputs
 
 _WITHOUT_EFFECT = ("timeout_s", "recover_within_s", "fluence_per_cm2", "flux_per_cm2_s", "field_flux_per_cm2_h")
 

@@ -12,8 +12,9 @@ from noisyvote_hw.devices.protocol import framing, messages
 from noisyvote_hw.devices.protocol.client import Client
 from noisyvote_hw.devices.protocol.messages import ADDRESS, PROTECTIONS, REQUEST_HEAD, RESET, Command, Status
 from noisyvote_hw.errors import DeviceError
-from noisyvote_hw.memory import Image, Inputs, Protection
+from noisyvote_hw.memory import Image, Protection
 from noisyvote_hw.memory.protection import copies
+from noisyvote_hw.programs.base import Inputs
 
 Check = Callable[[Client, np.random.Generator], None]  # raises DeviceError if the device fails it
 
@@ -54,8 +55,8 @@ def outcomes(client: Client, seed: int = 0) -> Iterator[tuple[str, DeviceError |
 def _keeps_words(client: Client, rng: np.random.Generator) -> None:
     limits, features = client.limits, client.most_features(client.limits.value_bits)
     for protection in limits.protections:
-        vertices = min(limits.words // copies(protection), 64)
-        image = samples.random_image(rng, protection, limits.value_bits, features, vertices)
+        most_words = min(limits.words // copies(protection), 64)
+        image = samples.random_image(rng, protection, limits.value_bits, features, most_words)
         client.install([image])
         mask = np.uint64(sum(1 << position for position in image.stored_bits))
         words = rng.integers(0, 2**64, min(limits.words // 2, 16), np.uint64) & mask
@@ -86,8 +87,8 @@ def _agrees(protection: Protection, client: Client, rng: np.random.Generator) ->
 
 def _same_results(client: Client, images: list[Image], inputs: Inputs) -> None:
     for slot, (image, results) in enumerate(zip(images, client.infer(inputs).T, strict=True)):
-        sums, detected = image.walk(inputs)
-        where = f"node {slot}, with {image.value_bits}-bit values and {image.features} features,"
+        sums, detected = image.run(inputs)
+        where = f"node {slot}, with {image.program.value_bits}-bit values and {image.program.features} features,"
         _expect(np.array_equal(results["detected"], detected), f"{where} detects errors on other rows")
         _expect(np.array_equal(results["sum"], sums), f"{where} gives {results['sum']}, not {sums}")
         _expect(not client.limits.counts_cycles or results["cycles"].all(), f"{where} counts 0 cycles")
@@ -157,7 +158,7 @@ def _scrubs(client: Client, rng: np.random.Generator) -> None:
         _expect(repairs == 0, "RESET did not clear the count of repairs")
         if not (has_copy or protection in ("secded", "tmr")):
             continue
-        mask = image.mask(0, 2 if has_copy else 1)
+        mask = image.layout.mask(0, 2 if has_copy else 1)
         client.flip(count - 1, mask)
         _expect(client.scrub(0, count - copies(protection))[0] == 0, "a scrub went beyond its words")
         _expect(client.scrub(0, count, _SCRUB_PERIOD_US)[0] == 1, f"a scrub under {protection} did not count 1 repair")

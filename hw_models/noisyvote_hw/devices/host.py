@@ -14,8 +14,9 @@ from noisyvote_hw.base import Bits, Ints
 from noisyvote_hw.devices.beam.log import DeviceLog
 from noisyvote_hw.devices.protocol.client import Client, Results
 from noisyvote_hw.errors import DeviceError, InputError
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.core import Core, Outputs
+from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.signal import TICKS_PER_S
 
 ErrorContext = Callable[[], AbstractContextManager[None]]  # adds the device's name to a DeviceError raised inside
@@ -101,7 +102,7 @@ class DeviceCore:
         waiting = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         results, self._taken = waiting[: stop - start], stop
         self._waiting = [waiting[stop - start :]] if stop < self._ready else []
-        values = np.where(results["detected"], np.nan, results["sum"] * self._image.step)
+        values = np.where(results["detected"], np.nan, results["sum"] * self._image.program.step)
         if self._host.clock_hz is None:
             return Outputs(values)
         return Outputs(values, _ticks(results, self._host.clock_hz))
@@ -120,7 +121,7 @@ class DeviceCore:
 
     def receive(self, first: int, rows: Inputs, results: Results) -> None:
         """Check the results of inferences from `first` on, and keep those that this node still needs."""
-        sums, detected = self._image.walk(rows, self.stored)
+        sums, detected = self._image.run(rows, self.stored)
         if len(wrong := np.flatnonzero((results["sum"] != sums) | (results["detected"] != detected))):
             self.confirm(0, len(self.stored))
             at = wrong[0]

@@ -98,9 +98,9 @@ class Upset(StateFault):
 
     def check(self, setting: HardwareSummary) -> None:
         super().check(setting)
-        if not setting.has_trees:
+        if setting.program_type is None:
             remedy = "use bit_flip on the sent words, or an ensemble of trees"
-            raise InputError(f"these nodes hold no trees, so there is no memory to upset; {remedy}")
+            raise InputError(f"these nodes hold no trees or other program, so there is no memory to upset; {remedy}")
         if not setting.has_memory:
             raise InputError("upsets hit a node's memory image; add a memory section, such as memory: {bits: 16}")
 
@@ -127,7 +127,7 @@ class Upset(StateFault):
         lifetime_s = lifetime_s if self._starts_settled(site) else min(lifetime_s, setting.span_s)
         strikes_per_s = self.acceleration * float(site.each(self._field_rates) @ [image.size_bits for image in images])
         chance = min(strikes_per_s * self.active_share(setting.span_s) * lifetime_s, 1)
-        return Exposure(chance, chance, max(image.trees * image.step * 2**image.value_bits for image in images))
+        return Exposure(chance, chance, max(2 * image.program.sum_limit * image.program.step for image in images))
 
     def exposed_s(self, site: EffectSite, age_s: Floats | float, since_scrub_s: Floats | float) -> Floats:
         """For how long strikes have piled up at this age, this long after the last scrub."""
@@ -143,7 +143,9 @@ class Upset(StateFault):
     def strike_masks(self, image: Image, bits: Ints, draws: Floats) -> Bits:
         """What strikes at these stored bits of a word flip, with a uniform draw for the width of each."""
         widths = np.searchsorted(np.cumsum(self.adjacent)[:-1], draws, "right")
-        masks = [[image.mask(bit, width + 1) for bit in range(len(image.stored_bits))] for width in np.unique(widths)]
+        masks = [
+            [image.layout.mask(bit, width + 1) for bit in range(len(image.stored_bits))] for width in np.unique(widths)
+        ]
         return np.array(masks, np.uint64, ndmin=2)[np.unique(widths, return_inverse=True)[1], bits]
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
@@ -182,7 +184,7 @@ class Upset(StateFault):
                 damages, strikes, first = [], 0, tile.class_index * len(site.nodes)
                 for struck, start, stop in zip(states, edges[:-1], edges[1:], strict=True):
                     located = proposal.locate(struck).items()
-                    own = {at - first: vertices for at, vertices in located if 0 <= at - first < len(site.nodes)}
+                    own = {at - first: addresses for at, addresses in located if 0 <= at - first < len(site.nodes)}
                     strikes += sum(map(len, own.values()))
                     for damage in self._damages(site, rng, own, tile, start, stop):
                         sampler.flagged[damage.node] += weights[start - tile.start] * damage.flagged.sum()
@@ -209,15 +211,16 @@ class Upset(StateFault):
         start: int,
         stop: int,
     ) -> Iterator[_Damage]:
-        """What the nodes send for these inferences after a strike on each listed vertex, by place among the nodes."""
+        """What the nodes send for these inferences after a strike on each listed word, by place among the nodes."""
         assert site.inputs is not None
         rows, wider_above = np.arange(start, stop) % len(site.inputs), np.cumsum(self.adjacent)[:-1].tolist()
-        for place, vertices in struck.items():
+        for place, addresses in struck.items():
             image = site.images[node := int(site.nodes[place])]
-            stored, per_vertex = image.words.copy(), image.size_bits // image.vertices
-            for vertex, (where, width) in zip(vertices, rng.random((len(vertices), 2)).tolist(), strict=True):
-                word, bit = divmod(vertex * per_vertex + int(where * per_vertex), len(image.stored_bits))
-                stored[word] ^= np.uint64(image.mask(bit, 1 + bisect_right(wider_above, width)))
+            stored = image.words.copy()
+            word_bits = image.layout.bits_per_data_word
+            for address, (where, width) in zip(addresses, rng.random((len(addresses), 2)).tolist(), strict=True):
+                word, bit = divmod(address * word_bits + int(where * word_bits), len(image.stored_bits))
+                stored[word] ^= np.uint64(image.layout.mask(bit, 1 + bisect_right(wider_above, width)))
             outputs = image.outputs(site.inputs[rows], stored)
             flagged = np.isnan(outputs)
             deviation = np.where(
@@ -256,5 +259,5 @@ class Upset(StateFault):
         while env.now + (gap := ticks(mean_gap_s * rng.standard_exponential())) < end:
             yield env.timeout(gap)
             word, bit = divmod(int(rng.random() * image.size_bits), len(image.stored_bits))
-            node.upset(word, image.mask(bit, 1 + int(np.count_nonzero(wider_above <= rng.random()))))
+            node.upset(word, image.layout.mask(bit, 1 + int(np.count_nonzero(wider_above <= rng.random()))))
             site.counts["injected"] += 1

@@ -8,31 +8,31 @@ import numpy as np
 
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.importance.mixture import Draw, Mixture
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.base import Inputs
 
 _SCATTERED = (1, 2, 3, 5, 8)  # extra strikes, each anywhere
-_CLUSTERED = (2, 3)  # extra strikes in the words of one vertex, as it takes to defeat a code
+_CLUSTERED = (2, 3)  # extra strikes in one data word or its copies, as it takes to defeat a code
 _SAMPLE_ROWS = 256
-_UNREAD = 0.02  # the emphasis on a vertex that no row reads, as a share of that on one that every row reads
+_UNREAD = 0.02  # the emphasis on a word that no row reads, as a share of that on one that every row reads
 
 
 class StrikeProposal(Mixture):
-    """Extra strikes favour the vertices that many rows read. Vertices are numbered through all the images in turn."""
+    """Extra strikes favour the words that many rows read. Data words are numbered through all the images in turn."""
 
     def __init__(self, images: Sequence[Image], inputs: Inputs, shares: Floats) -> None:
         """`shares` are the images' rates over the one that `draw` is given. A bit counts for so many."""
         super().__init__(1 + len(_SCATTERED) + len(_CLUSTERED))
-        self._bits = np.repeat(
-            shares * [image.size_bits // image.vertices for image in images], [image.vertices for image in images]
-        )
-        self._firsts = np.cumsum([0, *(image.vertices for image in images)]).tolist()
-        read = np.concatenate([image.visits(inputs[:_SAMPLE_ROWS]).mean(axis=1) for image in images])
+        sizes = [len(image.program.words) for image in images]
+        self._bits = np.repeat(shares * [image.layout.bits_per_data_word for image in images], sizes)
+        self._firsts = np.cumsum([0, *sizes]).tolist()
+        read = np.concatenate([image.reads(inputs[:_SAMPLE_ROWS]).mean(axis=1) for image in images])
         emphasis = (read + _UNREAD) * (self._bits > 0)
         self._emphasis = emphasis / emphasis.sum()
         self._by_emphasis, self._by_bits = np.cumsum(self._emphasis)[:-1], np.cumsum(self._bits)
 
     def draw(self, rng: np.random.Generator, per_bit: Floats, lengths: Ints, is_pilot: bool) -> tuple[list[Ints], Draw]:
-        """The struck vertices in each of some states of memory, which last for these numbers of inferences.
+        """The struck words in each of some states of memory, which last for these numbers of inferences.
 
         `per_bit` is the true mean number of strikes on one bit in each state.
         """
@@ -47,11 +47,11 @@ class StrikeProposal(Mixture):
         return states, self.weigh(np.repeat(np.log(np.maximum(ratios.T, 1e-300)), lengths, axis=1), is_pilot)
 
     def locate(self, struck: Ints) -> dict[int, list[int]]:
-        """These vertices by the index of their image, and numbered within it."""
+        """These words by the index of their image, and numbered within it."""
         found: dict[int, list[int]] = {}
-        for vertex in struck.tolist():
-            image = bisect_right(self._firsts, vertex) - 1
-            found.setdefault(image, []).append(vertex - self._firsts[image])
+        for word in struck.tolist():
+            image = bisect_right(self._firsts, word) - 1
+            found.setdefault(image, []).append(word - self._firsts[image])
         return found
 
     def _extra(self, rng: np.random.Generator, component: int) -> Ints:
@@ -62,10 +62,10 @@ class StrikeProposal(Mixture):
     def _ratios(self, struck: Ints, per_bit: float) -> list[float]:
         """Adding j points to a Poisson process multiplies its density by a sum over the ordered sets of j points."""
         symmetric, counts = [1.0] + [0.0] * max(_SCATTERED), dict.fromkeys(struck.tolist(), 0)
-        for vertex, ratio in zip(
+        for word, ratio in zip(
             struck.tolist(), (self._emphasis[struck] / (per_bit * self._bits[struck])).tolist(), strict=True
         ):
-            counts[vertex] += 1
+            counts[word] += 1
             for j in range(len(symmetric) - 1, 0, -1):
                 symmetric[j] += symmetric[j - 1] * ratio
         scattered = [math.factorial(j) * symmetric[j] for j in _SCATTERED]

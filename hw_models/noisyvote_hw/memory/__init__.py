@@ -1,7 +1,7 @@
-"""Node memory: decision trees packed into bit-level images, with error-control coding."""
+"""Node memory: words, the codes that guard them, and how much of it there is. It holds any `Program`."""
 
-from noisyvote_hw.memory.derived import DerivedInput, InputMap
-from noisyvote_hw.memory.image import Image, Inputs
-from noisyvote_hw.memory.layout import Protection
+from noisyvote_hw.memory.image import Image
+from noisyvote_hw.memory.protection import Protection
 from noisyvote_hw.memory.section import Memory
-from noisyvote_hw.memory.trees import Tree
+
+__all__ = ["Image", "Memory", "Protection"]

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory.image import Image
+from noisyvote_hw.programs.base import Program
 
 
 class Demand(NamedTuple):
@@ -15,11 +16,14 @@ class Demand(NamedTuple):
     value_bits: int
     images: int = 1  # one for each node and class
     tripled: bool = False  # whether TMR's copies are among the words
+    way_to_shrink: str = Program.way_to_shrink
 
     @classmethod
     def of(cls, images: Sequence[Image]) -> Self:
-        words, tripled = sum(len(image.words) for image in images), any(image.protection == "tmr" for image in images)
-        return cls(words, images[0].features, images[0].value_bits, len(images), tripled)
+        words = sum(len(image.words) for image in images)
+        tripled = any(image.protection == "tmr" for image in images)
+        program = images[0].program
+        return cls(words, program.features, program.value_bits, len(images), tripled, program.way_to_shrink)
 
 
 class Capacity(NamedTuple):
@@ -31,7 +35,8 @@ class Capacity(NamedTuple):
     images: int | None = None
 
     def holds(self, demand: Demand) -> bool:
-        return all(most is None or need <= most for most, need in zip(self, demand, strict=False))
+        needs = demand.words, demand.features, demand.value_bits, demand.images
+        return all(most is None or need <= most for most, need in zip(self, needs, strict=True))
 
     def check(self, demand: Demand, needy: str = "its nodes need", spread: str = "") -> None:
         """Raise InputError, with a message that follows the holder's name, if the demand is too much.
@@ -47,13 +52,14 @@ class Capacity(NamedTuple):
         if self.images is not None and demand.images > self.images:
             raise InputError(f"hosts {self.images:,} nodes, not {demand.images:,}; {spread}", "nodes")
         if self.words is not None and demand.words > self.words:
-            tripled = " with TMR's three copies" * demand.tripled
+            tripled = " with TMR's three copies" if demand.tripled else ""
             excess = f"{demand.words - self.words:,} too many ({demand.words / self.words:.2f} times what it holds)"
-            remedy = "use fewer or shallower trees" + (f", or {spread}" if spread else "")
+            remedy = f"{demand.way_to_shrink}, or {spread}" if spread else demand.way_to_shrink
             cause = f"holds {self.words:,} words, and {needy} {demand.words:,}{tripled}: {excess}"
             raise InputError(f"{cause}; {remedy}", "nodes")
 
 
 def check_device(capacity: Capacity, demand: Demand) -> None:
     """Raise InputError if a device cannot hold all its nodes."""
-    capacity.check(demand, spread="give it fewer nodes, and the rest to another device" * (demand.images > 1))
+    spread = "give it fewer nodes, and the rest to another device" if demand.images > 1 else ""
+    capacity.check(demand, spread=spread)

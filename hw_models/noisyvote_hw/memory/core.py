@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from noisyvote_hw.base import Bits, Floats, Ints
-from noisyvote_hw.memory.image import Image, Inputs
+from noisyvote_hw.memory.image import Image
+from noisyvote_hw.programs.base import Inputs
 
 
 class Outputs(NamedTuple):
@@ -42,7 +43,7 @@ class SoftwareCore:
     def __init__(self, image: Image, inputs: Inputs, compute_ticks: Ints | None = None) -> None:
         self._image, self._inputs, self._compute_ticks = image, inputs, compute_ticks
         self._stored: Bits | None = None  # None while intact
-        self._table: Floats | None = None
+        self._table: Floats | None = None  # the damaged image's output on every row, once it is worth having
         self._masked = False  # whether the damage changes no output
         self._asked = 0  # outputs requested since the memory last changed
 
@@ -78,7 +79,8 @@ class SoftwareCore:
         if self._stored is None:
             self._stored = self._image.words.copy()
         self._stored[word] ^= np.uint64(mask)
-        self._table, self._asked = None, 0
+        self._table = None
+        self._asked = 0
 
     def scrub(self) -> None:
         self._stored = None

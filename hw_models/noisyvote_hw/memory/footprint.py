@@ -12,7 +12,7 @@ class Footprint(NamedTuple):
 
     @classmethod
     def of(cls, image_bits: int, coder_bits: int, is_scrubbed: bool) -> "Footprint":
-        return cls(image_bits, image_bits * is_scrubbed, coder_bits)
+        return cls(image_bits, image_bits if is_scrubbed else 0, coder_bits)
 
     @property
     def bits(self) -> int:

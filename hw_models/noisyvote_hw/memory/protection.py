@@ -1,15 +1,24 @@
 """Memory protection by parity, SECDED and triple modular redundancy (TMR), with the check bits actually stored.
 
-SECDED is the extended Hamming (64, 57) code, shortened by the bits that a model leaves unused. Data bit i has as its
+    bit  63      62..57   56..0
+         parity  hamming  data
+
+SECDED is the extended Hamming (64, 57) code, shortened by the bits that a program leaves unused. Data bit i has as its
 syndrome the i-th number from 3 up that is not a power of two; check bit j has 2^j.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from noisyvote_hw.base import Bits, Flags, inlined, kernel
-from noisyvote_hw.memory.layout import DATA_MASK, HAMMING_AT, HAMMING_BITS, PARITY_AT, Protection
+
+Protection = Literal["none", "parity", "secded", "tmr"]
+
+DATA_BITS = 57
+DATA_MASK = (1 << DATA_BITS) - 1
+HAMMING_AT, HAMMING_BITS = 57, 6
+PARITY_AT = 63
 
 _SYNDROMES = [number for number in range(3, 64) if number & (number - 1)]
 HAMMING_MASKS = np.array(
@@ -20,7 +29,7 @@ _REPAIRS[_SYNDROMES] = [1 << i for i in range(len(_SYNDROMES))]
 
 
 def copies(protection: Protection) -> int:
-    """Stored words per vertex. TMR keeps its three copies at consecutive addresses."""
+    """How many stored words hold one data word. TMR keeps its three copies at consecutive addresses."""
     return 3 if protection == "tmr" else 1
 
 

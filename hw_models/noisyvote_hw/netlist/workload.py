@@ -10,9 +10,10 @@ from noisyvote_hw.base import Bits, Flags, Ints
 from noisyvote_hw.devices.protocol import framing, messages
 from noisyvote_hw.devices.protocol.messages import REPLY, REPLY_HEAD, REQUEST_HEAD, Command, Limits, Status
 from noisyvote_hw.errors import DeviceError
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
 from noisyvote_hw.netlist.build import Build
 from noisyvote_hw.netlist.simulator import Bit, Lane, Simulation, Strike, Target, simulate
+from noisyvote_hw.programs.base import Inputs
 
 _Request = tuple[Command, bytes]
 
@@ -59,12 +60,14 @@ class Load:
 
     def __init__(self, build: Build, limits: Limits, images: dict[int, Image], inputs: Inputs, scrubs: bool) -> None:
         self._places, self._program, held = list(images), build.program, list(images.values())
-        self._result = messages.result_type(held[0].value_bits, limits.counts_cycles)
-        self._sums = np.array([image.walk(inputs)[0] for image in held])
+        self._result = messages.result_type(held[0].program.value_bits, limits.counts_cycles)
+        self._sums = np.array([image.run(inputs)[0] for image in held])
         words = np.concatenate([image.words for image in held])
         set_up = [*_defining(held), *_writing(words, limits)]
         scrub = [*_writing(words, limits), (Command.SCRUB, messages.SCRUB.pack(0, len(words), 0))]
-        a_pass = [(Command.INFER, row.tobytes()) for row in inputs.astype(messages.code_type(held[0].value_bits))]
+        a_pass = [
+            (Command.INFER, row.tobytes()) for row in inputs.astype(messages.code_type(held[0].program.value_bits))
+        ]
         self._scripts = dict.fromkeys(Target, _Script.of(set_up, a_pass, ()))
         self._scripts[Target.LUT] = _Script.of(set_up, a_pass, scrub if scrubs else None)
         sound = self._simulate(_Script.of(set_up, a_pass, None), ())
@@ -126,7 +129,7 @@ class Workload:
             raise DeviceError("the netlist does not answer HELLO; check the tools")
         limits = Limits(*messages.LIMITS.unpack(data))
         self.loads = [Load(build, limits, share, inputs, scrubs) for share in _shares(images, limits)]
-        self.sums = np.array([image.walk(inputs)[0] for image in images])  # without a fault, (images, rows)
+        self.sums = np.array([image.run(inputs)[0] for image in images])  # without a fault, (images, rows)
 
     def observe(self, target: Target, injections: Sequence[Injection]) -> Iterator[Observation]:
         """Simulate at most `FAULTS_AT_ONCE` upsets of one kind of bit, each by itself."""
@@ -163,11 +166,13 @@ def _defining(images: Sequence[Image]) -> Iterator[_Request]:
     first = images[0]
     yield (
         Command.RESET,
-        messages.RESET.pack(first.features, first.value_bits, messages.PROTECTIONS.index(first.protection)),
+        messages.RESET.pack(
+            first.program.features, first.program.value_bits, messages.PROTECTIONS.index(first.protection)
+        ),
     )
     addresses = accumulate((len(image.words) for image in images), initial=0)
     for slot, (image, address) in enumerate(zip(images, addresses, strict=False)):
-        yield Command.DEFINE, messages.DEFINE.pack(address, slot, image.vertices, image.trees, image.depth)
+        yield Command.DEFINE, messages.DEFINE.pack(address, slot, *image.program.definition())
 
 
 def _writing(words: Bits, limits: Limits) -> Iterator[_Request]:

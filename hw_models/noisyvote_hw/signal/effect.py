@@ -12,7 +12,8 @@ from pydantic import Field, model_validator
 from noisyvote_hw.base import Floats, Ints, Placed, Seconds
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.formats.base import Codec
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.base import Inputs, Program
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.clock import Window, ticks
 from noisyvote_hw.signal.distribution import WordDistribution
@@ -29,7 +30,7 @@ class HardwareSummary(NamedTuple):
     size: int  # the number of nodes
     word_bits: int | None  # the shortest word length; None without a format
     has_memory: bool
-    has_trees: bool
+    program_type: type[Program] | None  # of what the nodes run; None if they hold nothing that a memory could
     has_link_noise: bool
     rate_hz: float
     duration_s: float

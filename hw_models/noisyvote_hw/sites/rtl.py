@@ -35,7 +35,7 @@ class Rtl(Site):
     hardening: Hardening = Field("none", description="Whether the logic is plain, or in two or three copies.")
 
     def check(self, setting: HardwareSummary, memory: Memory | None) -> None:
-        if not setting.has_trees:
+        if not (setting.program_type and setting.program_type.runs_on_devices):
             raise InputError("the Verilog node runs only trees, and these nodes hold none; declare their logic instead")
         if memory is None:
             raise InputError("the Verilog node runs a memory image; add a memory section, such as memory: {bits: 16}")

@@ -15,7 +15,8 @@ from noisyvote_hw.errors import under
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.formats.base import Codec, quantise
 from noisyvote_hw.importance.sampler import Sampler
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal import Effect, EffectSite, WordDistribution
 from noisyvote_hw.signal.medium import SEPARATE_LINKS, Medium

@@ -1,15 +1,15 @@
 """The `processor` section."""
 
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
-from noisyvote_hw.base import Floats, Ints, Section
+from noisyvote_hw.base import Floats, Section
 from noisyvote_hw.memory import Protection
 from noisyvote_hw.memory.capacity import Capacity
+from noisyvote_hw.programs.base import Operations
 
 Cycles = Annotated[float, Field(ge=0, le=1e9)]
-_Count = TypeVar("_Count", float, Ints)
 
 
 class Processor(Section):
@@ -38,10 +38,12 @@ class Processor(Section):
         return Capacity(self.words, self.features, self.value_bits)
 
     def checking_cycles(self, protection: Protection) -> float:
-        """What this protection adds to each vertex that is read."""
+        """What this protection adds to each word that is read."""
         return {"parity": self.parity_cycles, "secded": self.secded_cycles, "tmr": self.tmr_cycles}.get(protection, 0)
 
-    def cycles(self, branches: _Count, trees: int, protection: Protection) -> float | Floats:
-        """The cycles of one walk through so many trees, which meets so many branches in all."""
+    def cycles(self, operations: Operations, protection: Protection) -> float | Floats:
+        """The cycles of one run of a program. A comparison takes `branch_cycles`, and an addition `leaf_cycles`."""
         extra = self.checking_cycles(protection)
-        return self.start_cycles + branches * (self.branch_cycles + extra) + trees * (self.leaf_cycles + extra)
+        comparing = operations.comparisons * (self.branch_cycles + extra)
+        adding = operations.additions * (self.leaf_cycles + extra)
+        return self.start_cycles + comparing + adding

@@ -13,9 +13,8 @@ from noisyvote.allocation.links import expected_fits
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.combiners import Combiner
 from noisyvote.design.pilot import pilot_passes
-from noisyvote.ensembles.base import TreeEnsemble
 from noisyvote.injection.logic.work import part_cost_s, parts_of
-from noisyvote.injection.work import injection_cost_s, memory_bits, tree_shape
+from noisyvote.injection.work import injection_cost_s, memory_bits
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.links import has_slow_plans, plans_from_pilot
 from noisyvote.scenario.schema.scenario import Scenario
@@ -63,15 +62,16 @@ def command_cost_s(scenarios: Sequence[Scenario], plans: Sequence[PointPlan], in
 def training_cost_s(scenario: Scenario) -> float:
     """Estimate the time to train one trial's ensemble, load it into the nodes and evaluate it on the rows."""
     ensemble, (rows, features, _) = scenario.ensemble, scenario.data.facts
-    if not isinstance(ensemble, TreeEnsemble):
+    blocks, vertices, path = ensemble.usual_size(scenario.data)
+    if not blocks:
         return rows * scenario.size * _STEP_S
-    (tree_s, cell_s), (vertices, path) = ensemble.tree_cost_s, tree_shape(scenario)
+    tree_s, cell_s = ensemble.tree_cost_s
     if views := getattr(ensemble, "features", None):
         features = sum(map(len, views)) // len(views)
     sorted_cells = training_rows(scenario) * (features + 2) * math.log2(rows) / 10 * math.sqrt(path / 5)
     growing_s, walking_s = ensemble.is_trained * (tree_s + cell_s * sorted_cells), _TREE_S + rows * path * _STEP_S
     loading_s = _IMAGE_S + vertices * _IMAGE_VERTEX_S + 2 * walking_s if scenario.memory else 0
-    return scenario.data.task_type.words * ensemble.tree_count * (growing_s + walking_s + loading_s)
+    return blocks * (growing_s + walking_s + loading_s)
 
 
 def unit_cost_s(scenario: Scenario, plan: PointPlan) -> float:

@@ -10,14 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisyvote.campaign.costs import training_rows
-from noisyvote.ensembles.base import TreeEnsemble
-from noisyvote.injection.work import memory_bits, tree_shape
+from noisyvote.injection.work import memory_bits
 from noisyvote.scenario.loading.study import Study
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.signal import MAX_WIDTH
 
-_LIBRARIES, _TABLE_CELL, _VERTEX = 290e6, 40, 80
+_LIBRARIES, _TABLE_CELL, _MODEL_WORD = 290e6, 40, 80
 _OUTPUT, _WORD, _FITTED, _PILOTED, _EVALUATED, _DESCRIBED = 8, 9, 20, 48, 16, 8  # for each cell
 _PAIR, _FITTED_PAIR, _INJECTED_BIT = 32, 24, 100
 _GROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")  # of a container
@@ -29,8 +28,7 @@ def peak_bytes(scenario: Scenario, injects: bool = False) -> float:
     size = scenario.size * words
     each_cell = _OUTPUT * (1 + bool(scenario.memory)) + _WORD * bool(scenario.format)
     held = _LIBRARIES + data.facts.rows * (data.facts.features * _TABLE_CELL + size * each_cell)
-    if isinstance(scenario.ensemble, TreeEnsemble):
-        held += words * scenario.ensemble.tree_count * tree_shape(scenario)[0] * _VERTEX
+    held += scenario.ensemble.usual_size(data).words * _MODEL_WORD
     fits = scenario.gains.is_fitted or scenario.allocation.links == "best" or any(c.fit_cost_s[1] for c in combiners)
     has_pilot = scenario.gains.needs_pilot or any(combiner.needs_pilot for combiner in combiners)
     fitting = training_rows(scenario) * (_PILOTED if has_pilot else _FITTED * fits)

@@ -91,8 +91,8 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
 
 
 def _require_memory(scenario: Scenario) -> None:
-    if not scenario.ensemble.has_trees:
-        raise InputError("these nodes hold no trees, so there is no memory to inject into", "ensemble")
+    if scenario.ensemble.program_type is None:
+        raise InputError("these nodes hold no trees or other program, so there is no memory to inject into", "ensemble")
     if scenario.memory is None:
         raise InputError("inject flips the bits of node memory; add a section such as memory: {bits: 16}", "memory")
 

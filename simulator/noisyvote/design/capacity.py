@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from noisyvote.design.training import TrainedModel
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError, under
@@ -13,12 +11,12 @@ from noisyvote_hw.memory.protection import copies
 
 def check_processor(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
     """Raise InputError if the largest of these nodes does not fit its processor."""
-    if scenario.processor is None or model.ensemble.members is None:
+    if scenario.processor is None or scenario.ensemble.program_type is None:
         return
-    demands = {node: _demand(scenario, model.vertices, model.input_count, [node]) for node in live}
+    demands = {node: _demand(scenario, model.word_counts, model.input_count, [node]) for node in live}
     node = max(demands, key=lambda node: demands[node].words)
     try:
-        spread = "share the trees among more nodes" * (scenario.ensemble.trees_per_node(scenario.data) > 1)
+        spread = model.programmed.way_to_spread(node)
         scenario.processor.capacity.check(demands[node], f"node {node} needs", spread)
     except InputError as error:
         raise InputError(f"a node {error}", "processor") from error
@@ -30,7 +28,7 @@ def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) 
     for device in scenario.devices:
         if nodes := [node for node in device.placed(scenario.size) if node in on]:
             with under("devices", device.name):
-                device.check_capacity(_demand(scenario, model.vertices, model.input_count, nodes))
+                device.check_capacity(_demand(scenario, model.word_counts, model.input_count, nodes))
 
 
 def check_logic(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
@@ -38,12 +36,10 @@ def check_logic(scenario: Scenario, model: TrainedModel, live: Iterable[int]) ->
     if not (scenario.logic and scenario.memory):
         return
     images, on = model.loaded(scenario.memory).images, set(live)
-    largest = max(
-        (image for at, image in enumerate(images) if at % scenario.size in on), key=lambda image: len(image.words)
-    )
+    largest = max((at for at in range(len(images)) if at % scenario.size in on), key=lambda at: len(images[at].words))
     try:
-        spread = "share them among more nodes" * (largest.trees > 1)
-        scenario.logic.capacity.check(Demand.of([largest]), "one image needs", spread)
+        spread = model.programmed.way_to_spread(largest % scenario.size)
+        scenario.logic.capacity.check(Demand.of([images[largest]]), "one image needs", spread)
     except InputError as error:
         raise InputError(f"the Verilog node {error}", "sites", scenario.logic.name) from error
 
@@ -54,19 +50,25 @@ def surely_fits(scenario: Scenario) -> bool:
     holders = [(device.capacity, device.placed(size)) for device in scenario.devices]
     holders += [(scenario.processor.capacity, [node]) for node in range(size)] if scenario.processor else []
     holders += [(scenario.logic.capacity, [node]) for node in range(size)] if scenario.logic else []
-    if not (holders and ensemble.has_trees):
+    if not holders or ensemble.program_type is None:
         return True
-    if ensemble.is_plug_in or not ensemble.is_trained or data.categorical:
+    limit = ensemble.size_limit(data)
+    if limit is None:
         return False
-    most = data.task_type.words * ensemble.trees_per_node(data) * (2 ** (min(ensemble.greatest_depth, 30) + 1) - 1)
-    vertices, inputs = np.full(size, most).tolist(), 2 * data.facts.features
-    return all(capacity.holds(_demand(scenario, vertices, inputs, nodes)) for capacity, nodes in holders)
+    word_counts = [data.task_type.words * limit.words] * size
+    return all(capacity.holds(_demand(scenario, word_counts, limit.inputs, nodes)) for capacity, nodes in holders)
 
 
-def _demand(scenario: Scenario, vertices: Sequence[int], inputs: int, nodes: list[int]) -> Demand:
-    memory = scenario.memory
+def _demand(scenario: Scenario, word_counts: Sequence[int], inputs: int, nodes: list[int]) -> Demand:
+    """What these nodes need together, given the data words of every node."""
+    memory, program_type = scenario.memory, scenario.ensemble.program_type
+    assert program_type is not None
     each = [copies(memory.protection_of(node)) if memory else 1 for node in nodes]
-    words = sum(vertices[node] * count for node, count in zip(nodes, each, strict=True))
     return Demand(
-        words, inputs, memory.bits if memory else 0, len(nodes) * scenario.data.task_type.words, max(each) > 1
+        words=sum(word_counts[node] * count for node, count in zip(nodes, each, strict=True)),
+        features=inputs,
+        value_bits=memory.bits if memory else 0,
+        images=len(nodes) * scenario.data.task_type.words,
+        tripled=max(each) > 1,
+        way_to_shrink=program_type.way_to_shrink,
     )

@@ -2,20 +2,19 @@
 
 from noisyvote.datasets import Data
 from noisyvote.datasets.markers import gap_markers
-from noisyvote_hw.memory import DerivedInput, InputMap
-from noisyvote_hw.memory.coding import Coding, RankCoding
+from noisyvote_hw.programs.coder import InputCoder, RankCoding
 
 _ENTRY_BITS = 32
 _PER_COLUMN, _PER_RANKED_INPUT, _PER_STEPPED_INPUT = 3, 5, 9  # entries
 
 
-def coder_bits(data: Data, input_map: InputMap, coding: Coding) -> int:
+def coder_bits(data: Data, coder: InputCoder) -> int:
     """The entries for each column, input, gap marker, category and threshold, and the bitmaps of sets of categories."""
     categories = [len(feature.categories or ()) for feature in data.features]
-    inputs = input_map.inputs or tuple(map(DerivedInput, range(len(categories))))
+    inputs = coder.derived.listed(len(categories))
     entries = _PER_COLUMN * len(categories) + sum(categories) + len(gap_markers(data))
-    if isinstance(coding, RankCoding):
-        each = zip(inputs, coding.cuts, strict=True)
+    if isinstance(coder.coding, RankCoding):
+        each = zip(inputs, coder.coding.cuts, strict=True)
         entries += _PER_RANKED_INPUT * len(inputs)
         entries += sum(len(cuts) for own, cuts in each if own.categories is None and not categories[own.column])
     else:

@@ -72,7 +72,7 @@ class PreparedTrial:
             memory_bits=hardware.stored_bits[hardware.live].sum() if hardware.images else None,
             coder_bits=self.model.loaded(self.scenario.memory).coder_bits,
             power=np.square(hardware.gains[hardware.live]) @ np.where(is_digital, 1, squares),
-            wrong_leaves=self.model.loaded(self.scenario.memory).wrong_leaves,
+            wrong_leaves=self.model.loaded(self.scenario.memory).miscoded,
             worst_deaths=self.worst_deaths,
             safety=self.safety,
             is_digital=is_digital.any(),

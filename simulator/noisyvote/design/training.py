@@ -9,14 +9,15 @@ import numpy as np
 
 from noisyvote.datasets import Data, Rows, Split
 from noisyvote.design.coder_size import coder_bits
-from noisyvote.ensembles.ensemble import Ensemble
+from noisyvote.models.ensemble import Ensemble, ProgramEnsemble
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.tasks import Centres
 from noisyvote_hw import progress
 from noisyvote_hw.base import Floats, stacked
 from noisyvote_hw.errors import InputError, under
-from noisyvote_hw.memory import Image, Inputs, Memory
-from noisyvote_hw.memory.coding import Coding
+from noisyvote_hw.memory import Image, Memory
+from noisyvote_hw.programs.base import Inputs
+from noisyvote_hw.programs.coder import InputCoder
 from noisyvote_hw.random.streams import Stream
 
 _LARGEST = 1e30  # leaves float32 room to add words up
@@ -36,8 +37,8 @@ class LoadedEnsemble(NamedTuple):
     training: NodeOutputs
     evaluation: NodeOutputs
     images: tuple[Image, ...] = ()
-    wrong_leaves: int = 0  # pairs of node and evaluation row that the coding sends to another leaf
-    coding: Coding | None = None
+    miscoded: int = 0  # outputs on the evaluation rows that coding the inputs moves by more than any rounding
+    coder: InputCoder | None = None
     coder_bits: int = 0  # of the input coder's tables
 
 
@@ -71,17 +72,21 @@ class TrainedModel:
     def centres(self) -> Centres:
         return self.ensemble.task.centres(self.exact.training.outputs, self.split.training.targets)
 
+    @property
+    def programmed(self) -> ProgramEnsemble:
+        """The ensemble, in a scenario whose checks have shown that its nodes run programs."""
+        assert isinstance(self.ensemble, ProgramEnsemble)
+        return self.ensemble
+
     @cached_property
-    def vertices(self) -> list[int]:
-        """The branches and leaves of each node's trees, for all its classes."""
-        assert self.ensemble.members is not None
-        counts = [sum(len(level) for tree in trees for level in tree.levels()) for trees in self.ensemble.members]
-        return np.reshape(counts, (self.ensemble.task.words, -1)).sum(axis=0).tolist()
+    def word_counts(self) -> list[int]:
+        """The data words of each node's programs, for all its classes."""
+        return np.reshape(self.programmed.word_counts(), (self.ensemble.task.words, -1)).sum(axis=0).tolist()
 
     @property
     def input_count(self) -> int:
-        """How many inputs the trees read."""
-        return len(self.ensemble.inputs.inputs) or self.split.training.features.shape[1]
+        """How many inputs the programs read."""
+        return len(self.programmed.inputs.listed(self.split.training.features.shape[1]))
 
     def loaded(self, memory: Memory | None) -> LoadedEnsemble:
         if memory is None:
@@ -95,24 +100,25 @@ class TrainedModel:
 
     def _load(self, memory: Memory) -> LoadedEnsemble:
         assert self.data is not None
-        assert self.ensemble.members is not None
-        derive = self.ensemble.inputs
-        features = derive(self.split.training.features)
-        coding = memory.coding(self.ensemble.members, features, derive.unbounded)
-        nodes, members = len(self.exact.training.outputs), progress.steps(self.ensemble.members)
-        images = tuple(memory.image(trees, coding, features.shape[1], at % nodes) for at, trees in enumerate(members))
+        derived = self.programmed.inputs
+        coding, programs = self.programmed.programs(derived(self.split.training.features), memory)
+        coder = InputCoder(derived, coding)
+        nodes = len(self.exact.training.outputs)
+        images = tuple(Image.of(program, memory.protection_of(at % nodes)) for at, program in enumerate(programs))
         by_node = [image for node in range(nodes) for image in images[node::nodes]]
 
         def computed(rows: Rows) -> NodeOutputs:
-            inputs = coding.inputs(derive(rows.features))
+            inputs = coder(rows.features)
             outputs = stacked((image.outputs(inputs) for image in by_node), len(images), len(rows.targets))
             return NodeOutputs(outputs.reshape(nodes, -1), inputs)
 
         training, evaluation = self._on_both_sides(computed)
         tables = (side.outputs.reshape(len(images), -1) for side in (evaluation, self.exact.evaluation))
-        each = zip(by_node, *tables, strict=True)
-        wrong = sum(np.count_nonzero(abs(own - exact) > image.step * image.trees * 0.501) for image, own, exact in each)
-        return LoadedEnsemble(training, evaluation, images, int(wrong), coding, coder_bits(self.data, derive, coding))
+        miscoded = sum(
+            np.count_nonzero(abs(own - exact) > image.program.step * image.program.rounding_limit)
+            for image, own, exact in zip(by_node, *tables, strict=True)
+        )
+        return LoadedEnsemble(training, evaluation, images, int(miscoded), coder, coder_bits(self.data, coder))
 
     def _on_both_sides(self, compute: Callable[[Rows], NodeOutputs]) -> tuple[NodeOutputs, NodeOutputs]:
         """The outputs on the training rows and on the evaluation rows, held once if those are the same."""

@@ -1,14 +1,14 @@
-"""The clock cycles that each node's walk through its trees takes on each row."""
-
-from functools import reduce
+"""The clock cycles that each node's programs take on each row."""
 
 import numpy as np
 
 from noisyvote.datasets import Rows
 from noisyvote.design.training import TrainedModel
-from noisyvote.scenario.schema.scenario import ASSUMED_DEPTH, Scenario
+from noisyvote.models.base import ASSUMED_OPERATIONS
+from noisyvote.models.ensemble import ProgramEnsemble
+from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Floats
-from noisyvote_hw.memory import Inputs
+from noisyvote_hw.programs.base import Inputs
 
 
 def walk_cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs | None) -> Floats | None:
@@ -21,12 +21,10 @@ def walk_cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inp
     ensemble, size, cycles = model.ensemble, scenario.size, np.zeros((scenario.size, len(rows.targets)))
     if inputs is not None:
         for at, image in enumerate(model.loaded(scenario.memory).images):
-            cycles[at % size] += processor.cycles(image.branches(inputs), image.trees, image.protection)
-    elif ensemble.members is not None:
-        features = ensemble.inputs(rows.features)
-        for at, trees in enumerate(ensemble.members):
-            branches = reduce(np.add, (tree.branches(features) for tree in trees))
-            cycles[at % size] += processor.cycles(branches, len(trees), "none")
+            cycles[at % size] += processor.cycles(image.program.operations(inputs), image.protection)
+    elif isinstance(ensemble, ProgramEnsemble):
+        for at, operations in enumerate(ensemble.operations(rows.features)):
+            cycles[at % size] += processor.cycles(operations, "none")
     else:
-        cycles += ensemble.task.words * processor.cycles(ASSUMED_DEPTH, 1, "none")
+        cycles += ensemble.task.words * processor.cycles(ASSUMED_OPERATIONS, "none")
     return cycles

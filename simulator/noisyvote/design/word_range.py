@@ -21,7 +21,7 @@ def word_range(hardware: HardwareSystem, evidence: Evidence) -> WordRange:
             usual, float(np.ldexp(codec.steps, codec.bits - 1)[live].max()), float(codec.steps[live].min())
         )
     if codec is None and hardware.images:
-        images = [system.images[node] for system in hardware.by_class for node in live]
-        reach = max(image.trees * 2.0 ** (image.value_bits - 1) * image.step for image in images)
-        return WordRange(usual, reach, min(image.step for image in images))
+        programs = [system.images[node].program for system in hardware.by_class for node in live]
+        reach = max(program.sum_limit * program.step for program in programs)
+        return WordRange(usual, reach, min(program.step for program in programs))
     return WordRange(usual)

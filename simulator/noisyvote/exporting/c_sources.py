@@ -13,18 +13,17 @@ from noisyvote.exporting.design import FORMATS, Design, exponent
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.vectors import Vectors
 from noisyvote_hw.devices.protocol.messages import code_type
-from noisyvote_hw.devices.toolchain.build import FIRMWARE
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
 from noisyvote_hw.memory import Image
-from noisyvote_hw.memory.coding import FixedCoding
+from noisyvote_hw.programs.coder import FixedCoding
 
 _SHARED = Path(__file__).parent / "c"
 _CHOICES = {"FORMAT": FORMATS, "RULE": ("linear", "vote", "trimmed"), "LINK": ("none", "log", "logistic")}
 
 
 def c_sources(design: Design, _: Vectors) -> Part:
-    shared = [*_SHARED.glob("*.[ch]"), FIRMWARE / "walk.c", FIRMWARE / "walk.h"]
+    shared = [*_SHARED.glob("*.[ch]"), *design.program_type.c_files]
     nodes = range(len(design.nodes))
     listed = array("const struct noisyvote_node *const noisyvote_nodes[]", (f"&noisyvote_node_{at}" for at in nodes))
     files = {file.name: file.read_text(encoding="utf-8") for file in shared}
@@ -60,14 +59,14 @@ def _header(design: Design) -> str:
         nodes=len(design.nodes),
         words=design.classes,
         classes=len(design.labels),
-        code_bytes=image.features * code_type(image.value_bits).itemsize,
+        code_bytes=image.program.features * code_type(image.program.value_bits).itemsize,
         word_bits=word_bits,
         scrub_every_s=float(design.scrub_every_s or 0),
         sample_bits=design.rule.grid.bits,
         sample_exponent=exponent(design.rule.grid.step),
     )
     blank_from, blank_to = blank_keys(design)
-    coder = defines(inputs=image.features, codes_in_steps=isinstance(design.coding, FixedCoding))
+    coder = defines(inputs=image.program.features, codes_in_steps=isinstance(design.coding, FixedCoding))
     coder += defines(markers=len(design.raw.markers), blank_from=blank_from, blank_to=blank_to)
     return f"""/* The sizes and constants of one design. Written by noisyvote export. */
 #ifndef NOISYVOTE_DESIGN_H
@@ -125,10 +124,7 @@ def _node(design: Design, node: int) -> str:
     images, members = design.images[node], []
     *starts, size = first_cells(images)
     for image, word, start in zip(images, design.word_formats[node], starts, strict=True):
-        shape = image.features, image.vertices, image.trees, image.depth
-        widths = image.value_bits, image.feature_bits, image.pointer_bits
-        code = f"NOISYVOTE_{image.protection.upper()}"
-        walked = braces([f"memory + {start}", *shape, *widths, code, len(image.stored_bits)])
+        walked = braces(image.program.c_initialiser(f"memory + {start}", image.protection, len(image.stored_bits)))
         members.append(braces([walked, word.bits, word.to_word]))
     return c_text.source(
         f"Node {node}: its memory, the intact copy, and how to read them.",

@@ -40,11 +40,11 @@ def cautions(design: Design) -> Iterator[str]:
     differs = np.zeros(len(rows), bool)
     if not np.array_equal(inputs, exact := design.inputs(rows)):
         for image in (image for images in design.images for image in images):
-            differs |= image.walk(inputs)[0] != image.walk(exact)[0]
+            differs |= image.run(inputs)[0] != image.run(exact)[0]
     if differs.any():
         yield (
-            f"The exported code takes features as float32, which sends {differs.sum():,} of "
-            f"{counted(len(rows), 'evaluation row')} to another leaf than the simulator's. Round the table to float32, "
+            f"The exported code takes features as float32, which changes a node's sum on {differs.sum():,} of "
+            f"{counted(len(rows), 'evaluation row')}. Round the table to float32, "
             "or take a large offset out of its features, and run it again."
         )
     yield from overflow_cautions(design)

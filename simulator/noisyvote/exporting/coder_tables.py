@@ -9,8 +9,7 @@ from noisyvote.exporting import c_text
 from noisyvote.exporting.design import Design, exponent
 from noisyvote.exporting.raw_features import single_below
 from noisyvote_hw.base import Floats, Ints, Singles
-from noisyvote_hw.memory import DerivedInput
-from noisyvote_hw.memory.coding import FixedCoding, RankCoding
+from noisyvote_hw.programs.coder import DerivedInput, FixedCoding, RankCoding
 
 _HIGHEST_KEY = 2**31 - 1
 _COLUMN_BYTES = 12
@@ -23,7 +22,7 @@ def keys(values: Singles) -> list[int]:
 
 def blank_keys(design: Design) -> list[int]:
     """The lowest and the highest key that the model takes for a gap, or else an empty range."""
-    blanks = {derived.blank for derived in design.prepared.model.ensemble.inputs.inputs if derived.blank}
+    blanks = {derived.blank for derived in design.prepared.model.programmed.inputs.inputs if derived.blank}
     if not blanks:
         return [_HIGHEST_KEY, -_HIGHEST_KEY]
     ((lowest, highest),) = blanks
@@ -49,7 +48,7 @@ class CoderTables:
         for column in columns:
             tables.columns.append((len(tables.keys), len(column.categories), column.has_gaps, not column.is_text))
             tables.keys += sorted(keys(column.numbers))
-        derived = design.prepared.model.ensemble.inputs.inputs or tuple(map(DerivedInput, range(len(columns))))
+        derived = design.prepared.model.programmed.inputs.listed(len(columns))
         # The codes of a gap, and of each category in turn, are taken from the simulator's own coder.
         probes = np.append(np.nan, np.arange(max(len(column.categories) for column in columns)))
         values = np.column_stack([own.values(np.tile(probes[:, None], len(columns))) for own in derived])

@@ -21,8 +21,9 @@ from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest, under
 from noisyvote_hw.formats.fixed import FixedCodec
-from noisyvote_hw.memory import Image, Inputs
-from noisyvote_hw.memory.coding import Coding
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.base import Inputs, Program
+from noisyvote_hw.programs.coder import Coding
 
 FORMATS = ("fixed", "float", "sign")
 
@@ -96,14 +97,18 @@ class Design:
         return [[system.images[node] for system in self.prepared.hardware.by_class] for node in self.nodes]
 
     @property
+    def program_type(self) -> type[Program]:
+        return type(self.images[0][0].program)
+
+    @property
     def scrub_every_s(self) -> float | None:
         return self.prepared.hardware.scrub_every_s
 
     @property
     def coding(self) -> Coding:
-        coding = self.prepared.model.loaded(self.scenario.memory).coding
-        assert coding is not None
-        return coding
+        coder = self.prepared.model.loaded(self.scenario.memory).coder
+        assert coder is not None
+        return coder.coding
 
     @cached_property
     def raw(self) -> RawFeatures:
@@ -111,7 +116,7 @@ class Design:
 
     def inputs(self, rows: Floats) -> Inputs:
         """The codes of rows of features as the simulator holds them."""
-        return self.coding.inputs(self.prepared.model.ensemble.inputs(rows))
+        return self.coding.inputs(self.prepared.model.programmed.inputs(rows))
 
     @property
     def positive_index(self) -> int:
@@ -149,9 +154,9 @@ class Design:
         if self.format == "sign" and codec:
             levels = grid.samples(codec.decode(np.arange(2), np.full(2, node)))
             return WordFormat(1, levels=tuple(levels.tolist()))
-        bits = int(codec.bits[node]) if codec else image.value_bits + (image.trees - 1).bit_length()
-        unit = codec.steps[node] if isinstance(codec, FixedCodec) else 1 if codec else image.step
-        return WordFormat(bits, exponent(image.step) - exponent(unit), exponent(unit) - exponent(grid.step))
+        bits = int(codec.bits[node]) if codec else image.program.sum_bits
+        unit = codec.steps[node] if isinstance(codec, FixedCodec) else 1 if codec else image.program.step
+        return WordFormat(bits, exponent(image.program.step) - exponent(unit), exponent(unit) - exponent(grid.step))
 
 
 def exponent(power_of_two: float) -> int:
@@ -159,9 +164,12 @@ def exponent(power_of_two: float) -> int:
 
 
 def _check(scenario: Scenario, combiner: Combiner) -> None:
-    if not scenario.ensemble.has_trees:
+    program_type = scenario.ensemble.program_type
+    if program_type is None:
         nodes = f"the nodes of this {scenario.ensemble.kind} ensemble"
-        raise InputError(f"{nodes} hold no trees, and so have no memory image to export; use trees", "ensemble")
+        raise InputError(f"{nodes} hold no trees or other program to export; use one that has a memory", "ensemble")
+    if not program_type.c_files:
+        raise InputError(f"{program_type.family} cannot be written as C", "ensemble")
     if scenario.memory is None:
         remedy = "add a memory section, such as memory: {bits: 16}, and run the scenario with it"
         raise InputError(f"there is no memory image to export; {remedy}", "memory")

@@ -32,8 +32,7 @@ override WORK := .noisyvote-work
 check: {checks}
 
 clean:
-\t$(MAKE) -C rtl clean
-\trm -rf $(WORK)
+{cleaning}\trm -rf $(WORK)
 """
 
 
@@ -50,7 +49,8 @@ def write(design: Design, folder: Path, table_rows: bool = False) -> list[str]:
     """Write the design, in place of any earlier export. Returns its page's cautions, and any on the folder."""
     vectors, said = make_vectors(design, table_rows), list(cautions(design))
     parts = [part(design, vectors) for part in PARTS]
-    head = _MAKEFILE.format(checks=" ".join(check for part in parts for check in part.checks))
+    checks = " ".join(check for part in parts for check in part.checks)
+    head = _MAKEFILE.format(checks=checks, cleaning="".join(part.cleaning for part in parts))
     texts = {name: content for part in parts for name, content in part.files.items()}
     texts["Makefile"] = "\n".join([head, *(part.make for part in parts if part.make)])
     texts["README.md"] = page(design, vectors, said, [part.page for part in parts])

@@ -1,12 +1,10 @@
-"""Whether the words hold every sum that the trees can give. Their range is chosen on the training rows alone."""
+"""Whether the words hold every sum that the programs can give. Their range is chosen on the training rows alone."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from noisyvote.exporting.design import Design, exponent
-from noisyvote.injection.masking import Subtrees
-from noisyvote.injection.rewalk import Trees
 from noisyvote.report.wording import counted, number
 from noisyvote_hw.base import Floats
 from noisyvote_hw.formats.base import quantise
@@ -20,7 +18,7 @@ def overflow_cautions(design: Design) -> Iterator[str]:
     """A warning if some input may take a node's sum out of its word's range, with the format that holds them all."""
     codec, nodes = design.prepared.hardware.codec, design.nodes.tolist()
     ends = np.array(
-        [[np.multiply(Subtrees(Trees.of(image)).sum_range, image.step) for image in own] for own in design.images]
+        [[np.multiply(image.program.sum_range, image.program.step) for image in own] for own in design.images]
     )
     exceeding = [at for at, node in enumerate(nodes) if quantise(codec, ends[at].ravel(), node)[1].any()]
     if not exceeding:
@@ -31,8 +29,8 @@ def overflow_cautions(design: Design) -> Iterator[str]:
         for image in design.images[at]:
             overflows |= quantise(codec, image.outputs(rows), nodes[at])[1]
     yield (
-        f"The words of {counted(len(exceeding), 'node')} may overflow on new rows, and nothing flags that. The leaves "
-        f"can add up to between {number(float(ends.min()))} and {number(float(ends.max()))}, which the format does not "
+        f"The words of {counted(len(exceeding), 'node')} may overflow on new rows, and nothing flags that. The sums "
+        f"can lie between {number(float(ends.min()))} and {number(float(ends.max()))}, which the format does not "
         f"span; {overflows.sum():,} of {counted(len(rows), 'evaluation row')} overflow. To rule it out, "
         f"{_remedy(design, ends)}."
     )

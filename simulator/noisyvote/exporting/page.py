@@ -13,7 +13,7 @@ from noisyvote.exporting.coder_tables import CoderTables
 from noisyvote.exporting.design import Design, exponent
 from noisyvote.exporting.vectors import Vectors
 from noisyvote.report.wording import duration, number
-from noisyvote_hw.memory.layout import Protection
+from noisyvote_hw.memory.protection import Protection
 
 _PROTECTIONS: dict[Protection, str] = {"none": "none", "parity": "parity", "secded": "SECDED", "tmr": "TMR"}
 
@@ -28,7 +28,7 @@ def page(design: Design, vectors: Vectors, cautions: Sequence[str], sections: Se
         nodes.append(
             {
                 "number": node,
-                "trees": sum(image.trees for image in images),
+                "blocks": sum(image.program.block_count for image in images),
                 "protection": _PROTECTIONS[images[0].protection],
                 "bits": sum(image.size_bits for image in images),
                 "bytes": 4 * first_cells(images)[-1],
@@ -39,6 +39,7 @@ def page(design: Design, vectors: Vectors, cautions: Sequence[str], sections: Se
         )
     return templates.get_template("page.md.jinja").render(
         design=design,
+        program=design.program_type,
         version=version("noisyvote"),
         vectors=vectors,
         damaged=sum(map(bool, vectors.flips)),

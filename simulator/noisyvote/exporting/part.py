@@ -9,3 +9,4 @@ class Part(NamedTuple):
     page: str = ""  # a section of README.md
     make: str = ""  # rules for the Makefile
     checks: Sequence[str] = ()  # the targets among those that `make check` runs
+    cleaning: str = ""  # lines for the recipe of `make clean`

@@ -1,30 +1,24 @@
-"""Rows of features that exercise a trained design. They follow from its thresholds and ranges, and from no table.
+"""Rows of features that exercise a trained design. They follow from its programs and ranges, and from no table.
 
-This is all that the test vectors know of the family of models. For trees, each feature gets a short list of levels:
-the numbers on both sides of each threshold, its categories, and its gap. A set of levels is an integer with a bit for
-each. A row starts with all levels open, and each tree in turn narrows them to those that lead to a new leaf.
+Each feature gets a short list of levels: the numbers on both sides of each of the programs' test codes, its categories,
+and its gap. Each program's `path_search` then chooses among the levels, so that the rows take all its paths.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from noisyvote.exporting.design import Design
 from noisyvote.exporting.raw_features import single_below
-from noisyvote.injection.rewalk import Trees
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
-from noisyvote_hw.memory import DerivedInput
-from noisyvote_hw.memory.coding import RankCoding
-from noisyvote_hw.memory.layout import FEATURE_AT, FEATURE_BITS, LEAF_AT, POINTER_AT, POINTER_BITS, VALUE_BITS
+from noisyvote_hw.programs.coder import DerivedInput, RankCoding
+from noisyvote_hw.programs.paths import OpenLevels
 
 _LARGEST = 1e38  # that a float32 holds, with room for its neighbours
 
-_Open = dict[int, int]  # by feature, the set of levels that are still open; all of them for a feature that is absent
-
 
 class Reach(NamedTuple):
-    """How many leaves some rows reach, of those that any row can."""
+    """How many of the programs' paths some rows take, of those that any row can."""
 
     reached: int
     reachable: int
@@ -36,17 +30,17 @@ class Probes(NamedTuple):
 
 
 def probe(design: Design, fewest: int, most: int, rng: np.random.Generator) -> Probes:
-    """Between `fewest` and `most` rows: as many as it takes to reach every leaf that any row can."""
+    """Between `fewest` and `most` rows: as many as it takes to take every path that any row can."""
     levels = _Levels(design)
-    forests = [_Forest(Trees.of(image), levels) for images in design.images for image in images]
-    reachable = sum(forest.unreached for forest in forests)
+    searches = [image.program.path_search(levels.sides) for images in design.images for image in images]
+    reachable = sum(search.unreached for search in searches)
     rows: list[list[float]] = []
-    while len(rows) < fewest or (len(rows) < most and any(forest.unreached for forest in forests)):
-        still_open: _Open = {}
-        for at in rng.permutation(len(forests)):
-            still_open = forests[at].narrowed(still_open)
+    while len(rows) < fewest or (len(rows) < most and any(search.unreached for search in searches)):
+        still_open: OpenLevels = {}
+        for at in rng.permutation(len(searches)):
+            still_open = searches[at].narrowed(still_open)
         rows.append(levels.row(still_open, rng))
-    unreached = sum(forest.unreached for forest in forests)
+    unreached = sum(search.unreached for search in searches)
     return Probes(np.array(rows, np.float32), Reach(reachable - unreached, reachable))
 
 
@@ -71,13 +65,13 @@ def at_the_edges(design: Design, rows: Singles, rng: np.random.Generator) -> Sin
 
 
 def _derived(design: Design) -> tuple[DerivedInput, ...]:
-    return design.prepared.model.ensemble.inputs.inputs or tuple(map(DerivedInput, range(len(design.raw.columns))))
+    return design.prepared.model.programmed.inputs.listed(len(design.raw.columns))
 
 
 def _turns(design: Design, at: int, codes: Ints) -> Floats:
     """The numbers at which this input passes from each of these codes to the next."""
     if isinstance(coding := design.coding, RankCoding):
-        return coding.cuts[at][codes]
+        return coding.cuts[at][codes[codes < len(coding.cuts[at])]]
     return np.asarray(coding.origin[at] + coding.step[at] * (codes + 0.5))
 
 
@@ -94,18 +88,12 @@ def _values(design: Design, column: int, turns: list[Floats]) -> Singles:
     return np.setdiff1d(values, _gaps(design, column))
 
 
-def _tests(trees: Trees) -> tuple[Ints, Ints]:
-    """The input and the threshold's code of each vertex. At a leaf they mean nothing."""
-    return trees.words >> FEATURE_AT & 2**FEATURE_BITS - 1, trees.words & 2**VALUE_BITS - 1
-
-
 class _Levels:
     """The raw values that each feature is given, and the side of any threshold on which each falls."""
 
     def __init__(self, design: Design) -> None:
         self._derived, self._left = _derived(design), dict[tuple[int, int], int]()
-        forests = [Trees.of(image) for images in design.images for image in images]
-        inputs, codes = np.hstack([np.array(_tests(trees))[:, trees.words >> LEAF_AT == 0] for trees in forests])
+        inputs, codes = np.hstack([image.program.test_codes() for images in design.images for image in images])
         turns: list[list[Floats]] = [[] for _ in design.raw.columns]
         for at, derived in enumerate(self._derived):
             turns[derived.column] += [_turns(design, at, np.unique(codes[inputs == at])), np.array(derived.blank or ())]
@@ -117,7 +105,7 @@ class _Levels:
         side_by_side = np.column_stack([np.resize(values, longest) for values in self._values])
         self._codes = design.inputs(design.raw.read(side_by_side)[0])
 
-    def sides(self, still_open: _Open, at: int, code: int) -> tuple[int, int, int]:
+    def sides(self, still_open: OpenLevels, at: int, code: int) -> tuple[int, int, int]:
         """For a test of input `at` against this code: the feature, and its open levels that go left and right."""
         column = self._derived[at].column
         count = len(self._values[column])
@@ -126,61 +114,13 @@ class _Levels:
         levels, left = still_open.get(column, 2**count - 1), self._left[at, code]
         return column, levels & left, levels & ~left
 
-    def row(self, still_open: _Open, rng: np.random.Generator) -> list[float]:
+    def row(self, still_open: OpenLevels, rng: np.random.Generator) -> list[float]:
         """One open level of each feature, at random."""
         shares, row = rng.random(len(self._values)), []
         for column, values in enumerate(self._values):
             allowed = values[_as_flags(still_open[column], len(values))] if column in still_open else values
             row.append(allowed[int(shares[column] * len(allowed))])
         return row
-
-
-class _Forest:
-    """The trees of one image, with how many leaves below each vertex can be reached and have not been."""
-
-    def __init__(self, trees: Trees, levels: _Levels) -> None:
-        self._levels, self._roots = levels, trees.roots[:-1].tolist()
-        self._tests = np.column_stack(_tests(trees)).tolist()
-        self._is_leaf = (trees.words >> LEAF_AT == 1).tolist()
-        self._left_child = (trees.words >> POINTER_AT & 2**POINTER_BITS - 1).tolist()
-        self._unreached, self._parents = [0] * len(trees.words), dict[int, int]()
-        for root in self._roots:
-            for leaf, _ in self._leaves(root, {}, only_unreached=False):
-                self._count(leaf, 1)
-
-    @property
-    def unreached(self) -> int:
-        return sum(self._unreached[root] for root in self._roots)
-
-    def narrowed(self, still_open: _Open) -> _Open:
-        """These levels, narrowed to reach a new leaf in each tree that allows it. Those leaves count as reached."""
-        for root in self._roots:
-            if found := next(self._leaves(root, still_open, only_unreached=True), None):
-                leaf, still_open = found
-                self._count(leaf, -1)
-        return still_open
-
-    def _leaves(self, root: int, still_open: _Open, only_unreached: bool) -> Iterator[tuple[int, _Open]]:
-        """Each leaf to which some open levels lead, with those levels."""
-        pending = [(root, still_open)]
-        while pending:
-            vertex, levels = pending.pop()
-            if only_unreached and not self._unreached[vertex]:
-                continue
-            if self._is_leaf[vertex]:
-                yield vertex, levels
-                continue
-            column, *sides = self._levels.sides(levels, *self._tests[vertex])
-            for child, side in enumerate(sides, self._left_child[vertex]):
-                if side:
-                    self._parents[child] = vertex
-                    pending.append((child, levels | {column: side}))
-
-    def _count(self, leaf: int, change: int) -> None:
-        vertex: int | None = leaf
-        while vertex is not None:
-            self._unreached[vertex] += change
-            vertex = self._parents.get(vertex)
 
 
 def _as_set(flags: Flags) -> int:

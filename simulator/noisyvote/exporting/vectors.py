@@ -8,13 +8,14 @@ import numpy as np
 from noisyvote.exporting.design import Design
 from noisyvote.exporting.probes import Reach, at_the_edges, probe
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.protection import copies
+from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.random.streams import Stream
 
 _NUMBERS = 2**17  # about, in all the cases together
 _FEWEST_CASES, _MOST_CASES = 24, 480
-_MOST_PROBED_NUMBERS, _MOST_PROBES = 2**18, 2000  # a large model gets more rows, to reach its leaves
+_MOST_PROBED_NUMBERS, _MOST_PROBES = 2**18, 2000  # a large model gets more rows, to take all its paths
 _REFUSED = 8
 
 
@@ -57,13 +58,13 @@ class Vectors(Combined):
 
 
 def make_vectors(design: Design, table_rows: bool = False) -> Vectors:
-    """Rows that reach the leaves; then equal parts of rows at the edges, damaged memories, and lost words.
+    """Rows that take the programs' paths; then equal parts of rows at the edges, damaged memories, and lost words.
 
     All follow from the design alone. With `table_rows`, one more part of evaluation rows comes first.
     """
     rng = Stream((design.scenario.seed, design.trial)).child("vectors").generator()
     nodes = len(design.nodes)
-    size = len(design.raw.columns) + design.images[0][0].features + nodes * design.classes
+    size = len(design.raw.columns) + design.images[0][0].program.features + nodes * design.classes
     part = int(np.clip(_NUMBERS // size, _FEWEST_CASES, _MOST_CASES)) // 4
     asked = _table_rows(design, part, rng) if table_rows else np.zeros((0, len(design.raw.columns)), np.float32)
     probes = probe(design, part, max(part, min(_MOST_PROBED_NUMBERS // size, _MOST_PROBES)), rng)
@@ -72,7 +73,7 @@ def make_vectors(design: Design, table_rows: bool = False) -> Vectors:
     inputs, intact = design.inputs(design.raw.read(features)[0]), len(features) - 2 * part
     is_damaged = [False] * intact + [True] * part + [case % 2 == 1 for case in range(part)]
     flips = [_damage(design, row, rng) if wanted else [] for row, wanted in zip(inputs, is_damaged, strict=True)]
-    sums, detected = _walks(design, inputs, flips)
+    sums, detected = _sums(design, inputs, flips)
     words = np.where(detected[:, :, None], 0, _encoded(design, sums))
     lost = np.vstack([np.zeros((intact + part, nodes), bool), _losses(part, nodes, rng)])
     bits = np.array([[word.bits for word in own] for own in design.word_formats])
@@ -128,7 +129,7 @@ def _refused(design: Design, rows: Singles, rng: np.random.Generator) -> Singles
 
 
 def _damage(design: Design, row: Inputs, rng: np.random.Generator) -> list[Flip]:
-    """Flips in a few images, each at a vertex that this row reads."""
+    """Flips in a few images, each at a word that this row reads."""
     count = len(design.nodes) * design.classes
     flips = []
     for chosen in rng.choice(count, rng.integers(1, min(count, 4) + 1), replace=False).tolist():
@@ -139,10 +140,10 @@ def _damage(design: Design, row: Inputs, rng: np.random.Generator) -> list[Flip]
 
 def _hits(image: Image, row: Inputs, rng: np.random.Generator) -> list[tuple[int, int]]:
     """One to three neighbouring bits of one word, or under TMR perhaps of two copies: the word, and the mask."""
-    vertex, stored = int(rng.choice(np.flatnonzero(image.visits(row[None])))), copies(image.protection)
-    mask = image.mask(int(rng.integers(len(image.stored_bits))), int(rng.choice([1, 1, 2, 3])))
+    address, stored = int(rng.choice(np.flatnonzero(image.reads(row[None])))), copies(image.protection)
+    mask = image.layout.mask(int(rng.integers(len(image.stored_bits))), int(rng.choice([1, 1, 2, 3])))
     struck = rng.choice(stored, min(int(rng.integers(1, 3)), stored), replace=False)
-    return [(stored * vertex + copy, mask) for copy in struck.tolist()]
+    return [(stored * address + copy, mask) for copy in struck.tolist()]
 
 
 def _losses(cases: int, nodes: int, rng: np.random.Generator) -> Flags:
@@ -153,8 +154,8 @@ def _losses(cases: int, nodes: int, rng: np.random.Generator) -> Flags:
     return lost
 
 
-def _walks(design: Design, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Ints, Flags]:
-    sums = np.array([[image.walk(inputs)[0] for image in own] for own in design.images]).transpose(2, 0, 1)
+def _sums(design: Design, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Ints, Flags]:
+    sums = np.array([[image.run(inputs)[0] for image in own] for own in design.images]).transpose(2, 0, 1)
     detected = np.zeros(sums.shape[:2], bool)
     for case, own in enumerate(flips):
         for node, class_index in {flip[:2] for flip in own}:
@@ -162,7 +163,7 @@ def _walks(design: Design, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Int
             stored = image.words.copy()
             for flip in (flip for flip in own if flip[:2] == (node, class_index)):
                 stored[flip.word] ^= np.uint64(flip.mask)
-            (sums[case, node, class_index],), (is_flagged,) = image.walk(inputs[case : case + 1], stored)
+            (sums[case, node, class_index],), (is_flagged,) = image.run(inputs[case : case + 1], stored)
             detected[case, node] |= is_flagged
     return sums, detected
 
@@ -170,14 +171,14 @@ def _walks(design: Design, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Int
 def _encoded(design: Design, sums: Ints) -> Ints:
     if (codec := design.prepared.hardware.codec) is None:
         return sums & 2 ** np.array([[word.bits for word in own] for own in design.word_formats]) - 1
-    values = sums * np.array([[image.step for image in own] for own in design.images])
+    values = sums * np.array([[image.program.step for image in own] for own in design.images])
     return codec.encode(values.ravel(), _owners(design, sums))[0].reshape(sums.shape)
 
 
 def _decoded(design: Design, words: Ints) -> Floats:
     if (codec := design.prepared.hardware.codec) is None:
         signs = 2 ** np.array([[word.bits - 1 for word in own] for own in design.word_formats])
-        return ((words ^ signs) - signs) * np.array([[image.step for image in own] for own in design.images])
+        return ((words ^ signs) - signs) * np.array([[image.program.step for image in own] for own in design.images])
     return codec.decode(words.ravel(), _owners(design, words)).reshape(words.shape)
 
 

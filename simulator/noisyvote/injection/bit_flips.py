@@ -1,4 +1,4 @@
-"""Flipping the stored bits of one trial's trees in turn, and counting the results that change."""
+"""Flipping the stored bits of one trial's programs in turn, and counting the results that change."""
 
 import math
 from collections.abc import Iterator
@@ -9,20 +9,19 @@ import numpy as np
 
 from noisyvote.design.preparation import PreparedTrial
 from noisyvote.injection.link_moves import LinkMoves
-from noisyvote.injection.masking import Reach, Subtrees
+from noisyvote.injection.masking import reach
 from noisyvote.injection.reception import SoundLinks
-from noisyvote.injection.rewalk import ChangedSums, Counts, Trees, rewalk
-from noisyvote.injection.strikes import WordLayout
+from noisyvote.injection.strikes import Strikes
 from noisyvote.injection.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
 from noisyvote.scenario.schema.injected import upsets_of, widest_strike
 from noisyvote.simulation.trial import Progress
 from noisyvote_hw.base import Flags, Floats, Ints, kernel
 from noisyvote_hw.formats.base import quantise
-from noisyvote_hw.memory.layout import LEAF_AT
+from noisyvote_hw.programs.base import ChangedSums, Counts, FlipBounds, Program
 from noisyvote_hw.system.hardware import HardwareSystem
 
 _GROUPS = 20  # of rows
-_MOST_FLIPS = 2**16  # whose counts are held at once, unless one tree has more
+_MOST_FLIPS = 2**16  # whose counts are held at once, unless one block has more
 
 
 class _Source(NamedTuple):
@@ -31,6 +30,10 @@ class _Source(NamedTuple):
     system: HardwareSystem  # that of its class
     node: int
     place: int  # among the received words
+
+    @property
+    def program(self) -> Program:
+        return self.system.images[self.node].program
 
 
 class BitFlipInjector:
@@ -49,51 +52,56 @@ class BitFlipInjector:
         self._sample = Sample(np.bincount(self._groups) * self._passes, rows, *independent)
 
     def part(self, index: int, parts: int, progress: Progress | None = None) -> InjectionPart:
-        """Inject into one of `parts` equal shares of the live nodes' trees."""
-        live, found = self._hardware.live.tolist(), InjectionPart(self._sample, self._coder_bits)
+        """Inject into one of `parts` equal shares of the blocks of the live nodes' programs."""
+        live = self._hardware.live.tolist()
         sources = [
             _Source(system, node, system.class_index * len(live) + at)
             for at, node in enumerate(live)
             for system in self._hardware.by_class
         ]
-        starts = np.cumsum([0, *(source.system.images[source.node].trees for source in sources)]).tolist()
+        found = InjectionPart(self._sample, self._coder_bits, sources[0].program.field_names)
+        starts = np.cumsum([0, *(source.program.block_count for source in sources)]).tolist()
         first, stop = (starts[-1] * at // parts for at in (index, index + 1))
         for source, (begin, end) in zip(sources, pairwise(starts), strict=True):
-            span = range(max(first, begin) - begin, min(stop, end) - begin)
-            for done in self._inject(source, span, found) if span else ():
+            blocks = range(max(first, begin) - begin, min(stop, end) - begin)
+            if not blocks:
+                continue
+            for done in self._inject(source, blocks, found):
                 if progress:
                     progress((begin + done - first) / (stop - first))
         return found
 
-    def _inject(self, source: _Source, span: range, found: InjectionPart) -> Iterator[float]:
-        """Add a span of one image's trees to `found`, and keep yielding how many of the image's trees lie behind."""
+    def _inject(self, source: _Source, blocks: range, found: InjectionPart) -> Iterator[float]:
+        """Add these blocks of one program to `found`, and keep yielding how many of its blocks lie behind."""
         system, node, place = source
-        image, inputs, sample = system.images[node], system.inputs, self._sample
-        assert inputs is not None
-        layout = WordLayout.of(image.value_bits, image.features, image.pointer_bits, self._widest)
-        zone = Zone(layout, sum(1 << at for at, nodes in enumerate(self._struck) if node in nodes))
-        trees, patterns = Trees.of(image), layout.patterns
-        subtrees, sent = Subtrees(trees), quantise(system.codec, system.outputs[node], node)[0]
-        for run in _runs(trees.roots, span, _MOST_FLIPS // len(patterns)):
-            vertices, path = slice(trees.roots[run.start], trees.roots[run.stop]), len(run) * (image.depth + 1)
-            shape = vertices.stop - vertices.start, len(patterns) + 1, len(sample.group_columns)
-            counts = np.zeros((len(self._responses) + 1, *shape), np.int32)
-            moved = np.zeros(counts.shape[:-1], bool)
-            for changed, done in rewalk(trees, run, patterns, inputs, self._groups, counts[-1]):
+        program = source.program
+        assert system.inputs is not None
+        strikes = Strikes.of(program.positions, self._widest)
+        patterns = strikes.patterns
+        zone = Zone(strikes, sum(1 << at for at, nodes in enumerate(self._struck) if node in nodes))
+        sent = quantise(system.codec, system.outputs[node], node)[0]
+        for run in _runs(program.block_starts, blocks, _MOST_FLIPS // len(patterns)):
+            fields = program.fields[program.addresses(run)]
+            shape = len(self._responses) + 1, len(fields), len(patterns) + 1
+            counts = np.zeros((*shape, len(self._sample.group_columns)), np.int32)
+            moved = np.zeros(shape, bool)
+            for changed, done in program.flip_effects(run, patterns, system.inputs, self._groups, counts[-1]):
                 self._count_silent(source, changed, sent, counts, moved)
                 yield run.start + len(run) * done
-            counts[-1] *= self._passes
-            counts[:, :, -1], moved[1:-1] = counts[-1, :, -1], moved[0]
-            is_open = self._open(place, subtrees.reach(vertices, patterns, image.step, self._hardware.codec, node))
-            found.tallies.append(NodeTally.of(node, zone, Tally.of(counts, is_open, moved, sample.columns, path)))
-            singles = np.einsum("kvpg->kvp", counts)[:, :, [*range(layout.data_bits), -1]]
-            image_index = system.class_index * system.size + node
-            found.words.append(WordCounts(image_index, layout, trees.words[vertices] >> LEAF_AT == 1, singles))
+            counts[-1] *= self._passes  # a detected error does not depend on the links' noise
+            counts[:, :, -1] = counts[-1, :, -1]  # the last pattern harms every read, under every outcome
+            moved[1:-1] = moved[0]
+
+            is_open = self._open(place, node, program, program.flip_bounds(run, patterns))
+            tally = Tally.of(counts, is_open, moved, self._sample.columns, len(run) * program.reads_per_block)
+            found.tallies.append(NodeTally.of(node, zone, tally))
+            singles = np.einsum("kvpg->kvp", counts)[:, :, [*range(strikes.data_bits), -1]]
+            found.words.append(WordCounts(system.class_index * system.size + node, strikes, fields, singles))
 
     def _count_silent(self, source: _Source, changed: ChangedSums, sent: Floats, counts: Counts, moved: Flags) -> None:
         """Add the results that these sums change to `counts`, and mark in `moved[0]` the flips that move the word."""
         (hardware, node, place), (flips, rows, sums) = source, changed
-        words: Floats = np.multiply(sums, hardware.images[node].step, dtype=float)
+        words: Floats = np.multiply(sums, source.program.step, dtype=float)
         if hardware.codec:
             words, before = quantise(hardware.codec, words, node)[0], sent[rows]
             differs = (words != before) & ~(np.isnan(words) & np.isnan(before))
@@ -114,18 +122,21 @@ class BitFlipInjector:
                     differs[overflows] = response.changes_to(place, columns[overflows], centred)
                 _add_up(silent.reshape(-1, silent.shape[-1]), flips, rows, self._groups, differs)
 
-    def _open(self, place: int, reach: Reach) -> Flags:
-        """The flips that are not shown to be masked, (outcomes, vertices, patterns + 1)."""
-        move = reach.move if self._links is None or self._links.are_exact else np.where(reach.move > 0, np.inf, 0)
-        harms = [~response.masks(place, move, reach.keeps_sign) for response in self._responses]
-        return np.array([np.column_stack([harm, reach.is_read]) for harm in (*harms, reach.can_flag)])
+    def _open(self, place: int, node: int, program: Program, bounds: FlipBounds) -> Flags:
+        """The flips that are not shown to be masked, (outcomes, words, patterns + 1)."""
+        move, keeps_sign = reach(bounds, program.step, self._hardware.codec, node)
+        if self._links and not self._links.are_exact:
+            move = np.where(move > 0, np.inf, 0)
+        harms = [~response.masks(place, move, keeps_sign) for response in self._responses]
+        return np.array([np.column_stack([harm, bounds.is_read]) for harm in (*harms, bounds.can_flag)])
 
 
-def _runs(roots: Ints, span: range, most_vertices: int) -> Iterator[range]:
-    """Cut a span of trees into runs of at most so many vertices, or of one tree."""
-    first = span.start
-    while first < span.stop:
-        stop = int(np.clip(np.searchsorted(roots, roots[first] + most_vertices, "right") - 1, first + 1, span.stop))
+def _runs(block_starts: Ints, blocks: range, most_words: int) -> Iterator[range]:
+    """Cut these blocks into runs of at most so many words, or of one block."""
+    first = blocks.start
+    while first < blocks.stop:
+        fitting = np.searchsorted(block_starts, block_starts[first] + most_words, "right") - 1
+        stop = int(np.clip(fitting, first + 1, blocks.stop))
         yield range(first, stop)
         first = stop
 

@@ -12,12 +12,12 @@ from noisyvote.injection.failure_rates import RateModel
 from noisyvote.injection.strikes import PROTECTIONS
 from noisyvote.injection.tallies import InjectionPart, PooledFlips, WordCounts
 from noisyvote.injection.timing import Service
-from noisyvote.results.injection import FIELDS, MIXED, InjectionResult, NodeBits, NodeRates, ProtectionResult
+from noisyvote.results.injection import MIXED, InjectionResult, NodeBits, NodeRates, ProtectionResult
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.faults.upset import FIT_S, MBIT
 from noisyvote_hw.memory import Protection, protection
-from noisyvote_hw.memory.layout import field_at
+from noisyvote_hw.memory.image import CHECK_FIELD
 
 
 def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionResult:
@@ -53,7 +53,8 @@ def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionR
         columns=injection.sample.columns,
         protection=own,
         fit_per_mbit=per_bit_s * MBIT * FIT_S if has_rate else None,
-        nodes=list(_nodes(injection.words, codes)),
+        field_names=(*injection.field_names, CHECK_FIELD),
+        nodes=list(_nodes(injection, codes)),
         protections=protections,
         node_protections=tuple(codes),
         coder_bits=injection.coder_bits,
@@ -69,28 +70,30 @@ def _single_flips(injection: PooledFlips) -> tuple[int, list[int]]:
         errors, seen = layout.alone(code, 1), tally.flips[:, :, 1:].sum(axis=2)
         own = seen[:, :-1] @ errors.injected
         own[-1] += seen[-1, -1] * errors.flagged
-        bits, harmful = bits + tally.vertices * layout.vertex_bits(code), harmful + own
+        bits, harmful = bits + tally.words * layout.word_bits(code), harmful + own
     return bits, harmful.astype(int).tolist()
 
 
-def _nodes(words: list[WordCounts], codes: Sequence[Protection]) -> Iterator[NodeBits]:
+def _nodes(injection: InjectionPart, codes: Sequence[Protection]) -> Iterator[NodeBits]:
     """A record for each image. A node's words are numbered through its images, of which each class has one."""
     stored: Counter[int] = Counter()
-    for image, runs in groupby(words, attrgetter("image")):
+    for image, runs in groupby(injection.words, attrgetter("image")):
         node = image % len(codes)
-        yield (bits := _node_bits(node, stored[node], list(runs), codes[node]))
+        yield (bits := _node_bits(node, stored[node], list(runs), codes[node], len(injection.field_names)))
         stored[node] += len(bits.fields) // len(bits.positions)
 
 
-def _node_bits(node: int, first_word: int, runs: list[WordCounts], code: Protection) -> NodeBits:
-    layout, harmed = runs[0].layout, np.concatenate([run.harmed for run in runs], axis=1)
-    positions, (patterns, is_flagged) = layout.blank(code).stored_bits, layout.single_flips(code)
+def _node_bits(node: int, first_word: int, runs: list[WordCounts], code: Protection, check_field: int) -> NodeBits:
+    strikes = runs[0].strikes
+    harmed = np.concatenate([run.harmed for run in runs], axis=1)
+    positions = strikes.layout(code).stored_bits
+    patterns, is_flagged = strikes.single_flips(code)
     counts = harmed[:, :, patterns] * (patterns >= 0)
     counts[-1][:, is_flagged] = harmed[-1, :, -1:]
     *silent, detected = counts.reshape(len(counts), -1).tolist()
-    of_word = np.array([[FIELDS.index(field_at(at, is_leaf)) for at in positions] for is_leaf in (False, True)])
-    is_leaf = np.repeat(np.concatenate([run.is_leaf for run in runs]), protection.copies(code))
-    fields = of_word[is_leaf.astype(int)].ravel().tolist()
+    data_fields = np.concatenate([run.fields for run in runs])
+    with_checks = np.pad(data_fields, [(0, 0), (0, len(positions) - strikes.data_bits)], constant_values=check_field)
+    fields = np.repeat(with_checks, protection.copies(code), axis=0).ravel().tolist()
     return NodeBits(
         node=node, first_word=first_word, positions=positions, fields=fields, silent=silent, detected=detected
     )

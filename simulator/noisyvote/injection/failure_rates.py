@@ -30,7 +30,7 @@ class _Term(NamedTuple):
 
     strikes: int
     stay: Stay
-    errors: dict[Zone, Errors]  # per vertex and second
+    errors: dict[Zone, Errors]  # per word and second
     sure: float = 1  # the share of them that the lower limit counts, as a further strike in the word may undo one
 
 
@@ -104,7 +104,7 @@ class RateModel:
         )
 
     def _bits(self, zone: Zone) -> int:
-        return self._injection.tallies[zone].vertices * zone.vertex_bits
+        return self._injection.tallies[zone].words * zone.word_bits
 
     def _terms_of(self, upset: Upset) -> Iterator[_Term]:
         """Single strikes, pairs and threes. If upsets stay for ever, the last two are those of the first second."""
@@ -113,7 +113,7 @@ class RateModel:
         for zone, others in self._faults.items():
             if upset not in others:
                 continue
-            layout, code, rates = zone.layout, zone.code, _by_width(upset)
+            layout, code, rates = zone.strikes, zone.code, _by_width(upset)
             errors[0][zone] = layout.weighted(code, rates * service.active_share(upset))
             meeting = [1 if service.is_endless else service.meeting_s(upset, other) for other in others]
             met = sum(time_s * _by_width(other, layout.widest) for time_s, other in zip(meeting, others, strict=True))
@@ -142,8 +142,8 @@ class RateModel:
         return {self._service.window(each) for upsets in self._faults.values() for each in upsets}
 
     def _most_in_a_word(self) -> float:
-        """The mean number of strikes that a vertex takes between scrubs, where that is highest."""
-        return max(self._piled(zone) * zone.vertex_bits for zone in self._faults)
+        """The mean number of strikes that a word takes between scrubs, where that is highest."""
+        return max(self._piled(zone) * zone.word_bits for zone in self._faults)
 
     def _piled(self, zone: Zone) -> float:
         """The most strikes per bit that pile up between scrubs; those of one second if they stay for ever."""
@@ -168,7 +168,7 @@ class RateModel:
         return np.append(errors.injected, errors.flagged if outcome == self._detected else 0)
 
     def _likely(self, outcome: int, errors: Errors, zone: Zone) -> Floats:
-        weights, bits = self._least(outcome, errors, zone), zone.layout.data_bits
+        weights, bits = self._least(outcome, errors, zone), zone.strikes.data_bits
         weights[:bits] += errors.other_bits / bits
         return weights
 
@@ -200,7 +200,7 @@ class RateModel:
         """How many of these errors the code lets through, in all words. Flags count for detected errors alone."""
         tallies, counts_flags = self._injection.tallies, outcome == self._detected
         return sum(
-            tallies[zone].vertices * (each.unflagged + counts_flags * each.flagged) for zone, each in errors.items()
+            tallies[zone].words * (each.unflagged + counts_flags * each.flagged) for zone, each in errors.items()
         )
 
     def _escaping(self, outcome: int) -> float:
@@ -218,7 +218,7 @@ class RateModel:
         earlier = sum(self._events(term.errors, outcome) * term.stay.mean_s for term in self._terms if term.strikes > 1)
         for zone, upsets in self._faults.items():
             for upset in upsets:
-                piled = zone.layout.weighted(zone.code, _by_width(upset) * service.piling_s(upset))
+                piled = zone.strikes.weighted(zone.code, _by_width(upset) * service.piling_s(upset))
                 earlier += self._events({zone: piled}, outcome) * self._share_before(upset)
         return -math.expm1(-earlier - self._most_in_a_word())
 

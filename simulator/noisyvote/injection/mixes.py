@@ -53,7 +53,7 @@ class _Search:
         self._limits = np.array([budget.fit for budget in budgets])
         self.bits = np.column_stack([injection.bits(size, code) for code in PROTECTIONS])
         self._costs = _costs(scenario, injection, self.bits)
-        self._words = np.outer(injection.totals(size, lambda tally: tally.vertices), list(map(copies, PROTECTIONS)))
+        self._words = np.outer(injection.totals(size, lambda tally: tally.words), list(map(copies, PROTECTIONS)))
         self._is_held = self._words <= ((scenario.processor and scenario.processor.words) or np.inf)
         self._devices = [
             (np.isin(np.arange(size), device.placed(size))[:, None] * self._words, device.capacity.words)

@@ -12,7 +12,8 @@ from typing import NamedTuple, Self, get_args
 import numpy as np
 
 from noisyvote_hw.base import Bits, Flags, Floats, Ints
-from noisyvote_hw.memory import Image, Protection, protection
+from noisyvote_hw.memory import Protection, protection
+from noisyvote_hw.memory.layout import WordLayout
 
 PROTECTIONS: tuple[Protection, ...] = get_args(Protection)
 
@@ -37,29 +38,20 @@ class Errors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class WordLayout:
-    """The widths of a word's fields, and the most neighbouring bits that a strike flips."""
+class Strikes:
+    """All strikes on words that use these bit positions, of up to `widest` neighbouring bits."""
 
-    value_bits: int
-    features: int
-    pointer_bits: int
+    positions: tuple[int, ...]
     widest: int
 
     @classmethod
     @cache
-    def of(cls, value_bits: int, features: int, pointer_bits: int, widest: int) -> Self:
-        """The one instance for these widths, so that its tables are made once."""
-        return cls(value_bits, features, pointer_bits, widest)
+    def of(cls, positions: tuple[int, ...], widest: int) -> Self:
+        """The one instance for these positions and this width, so that its tables are made once."""
+        return cls(positions, widest)
 
-    @property
-    def sizes(self) -> tuple[int, int, int, int]:
-        return self.value_bits, self.features, self.pointer_bits, self.widest
-
-    @cache  # noqa: B019 (there are few layouts)
-    def blank(self, code: Protection) -> Image:
-        """An image of zeros with this layout."""
-        words = np.zeros(protection.copies(code) << self.pointer_bits, np.uint64)
-        return Image(words, code, self.value_bits, self.features, trees=1, depth=0, step=1.0)
+    def layout(self, code: Protection) -> WordLayout:
+        return WordLayout.of(self.positions, code)
 
     @cached_property
     def patterns(self) -> Ints:
@@ -73,20 +65,20 @@ class WordLayout:
 
     @property
     def data_bits(self) -> int:
-        return len(self.blank("none").stored_bits)
+        return len(self.positions)
 
-    def vertex_bits(self, code: Protection) -> int:
-        """The stored bits of a vertex, with check bits and copies."""
-        return protection.copies(code) * len(self.blank(code).stored_bits)
+    def word_bits(self, code: Protection) -> int:
+        """The stored bits of a data word, with check bits and copies."""
+        return self.layout(code).bits_per_data_word
 
     def single_flips(self, code: Protection) -> tuple[Ints, Flags]:
-        """For each stored bit of a vertex, the index of the pattern that its flip leaves or -1, and its flag."""
+        """For each stored bit of a data word, the index of the pattern that its flip leaves or -1, and its flag."""
         errors, flagged = self._read(code, self._strikes(code, 1))
         return self._index(errors), flagged
 
     @cache  # noqa: B019
     def alone(self, code: Protection, width: int) -> Errors:
-        """The strikes of this width, one at each stored bit of a vertex."""
+        """The strikes of this width, one at each stored bit of a data word."""
         return self._counted(*self._read(code, self._strikes(code, width)))
 
     @cache  # noqa: B019
@@ -98,7 +90,7 @@ class WordLayout:
 
     def in_threes(self, code: Protection) -> Errors:
         """The ordered sets of three strikes, for a code that no two single flips get past. Each is taken to do so."""
-        count = math.perm(self.vertex_bits(code), 3) if code == "secded" else 0
+        count = math.perm(self.word_bits(code), 3) if code == "secded" else 0
         return Errors(np.zeros(len(self.patterns)), 0, count, 3 * count)
 
     def weighted(self, code: Protection, rates: Floats) -> Errors:
@@ -109,7 +101,7 @@ class WordLayout:
         return total
 
     def _strikes(self, code: Protection, width: int) -> Bits:
-        return self.blank(code).strikes(width)
+        return self.layout(code).strikes(width)
 
     def _stopped(self, code: Protection, width: int) -> tuple[Bits, Flags]:
         """The strikes of this width that the code corrects or flags when they come alone, and which it flags."""
@@ -120,7 +112,7 @@ class WordLayout:
     def _read(self, code: Protection, flips: Bits) -> tuple[Ints, Flags]:
         """The unflagged error in the data, and whether the word is flagged. The last axis is over the copies."""
         data, flagged = protection.read(flips.ravel(), code)
-        errors = (data.astype(np.int64) & self.blank("none").mask(0, self.data_bits)) * ~flagged
+        errors = (data.astype(np.int64) & self.layout("none").used_mask) * ~flagged
         return errors.reshape(flips.shape[:-1]), flagged.reshape(flips.shape[:-1])
 
     def _index(self, errors: Ints) -> Ints:

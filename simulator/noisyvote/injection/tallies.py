@@ -12,10 +12,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from noisyvote.injection.rewalk import Counts
-from noisyvote.injection.strikes import WordLayout
+from noisyvote.injection.strikes import Strikes
 from noisyvote_hw.base import Flags, Floats, Ints, kernel
 from noisyvote_hw.memory import Protection
+from noisyvote_hw.programs.base import Counts, FieldIndices
 
 _BINS_PER_OCTAVE = 16  # pooling counts so finely moves a rate by less than 1e-4 of it
 
@@ -39,12 +39,12 @@ class Tally(NamedTuple):
     flips: Ints  # (outcomes, patterns + 1, bins); bin 0 has those that harm no column and are not shown to be masked
     harmed: Ints  # (outcomes, patterns + 1, bins, groups): the columns that they harm
     moving: Ints  # (outcomes, patterns + 1): those of bin 0 that other noise could make harmful on these rows
-    vertices: int
-    path: int  # the most of these vertices that one input reads
+    words: int
+    path: int  # the most of these words that one input reads
 
     @classmethod
     def of(cls, counts: Counts, is_open: Flags, moves: Flags, columns: int, path: int) -> Self:
-        """Pool counts of shape (outcomes, vertices, patterns + 1, groups).
+        """Pool counts of shape (outcomes, words, patterns + 1, groups).
 
         `is_open` marks the flips that are not shown to be masked, and `moves` those whose harm depends on the noise.
         """
@@ -72,17 +72,17 @@ class Harm(NamedTuple):
 class Zone(NamedTuple):
     """Nodes whose flips can be pooled: their words are alike, and the same upset faults strike them."""
 
-    layout: WordLayout
+    strikes: Strikes
     faults: int  # a bit for each of the scenario's upset faults
     code: Protection = "none"
 
     @property
-    def vertex_bits(self) -> int:
-        return self.layout.vertex_bits(self.code)
+    def word_bits(self) -> int:
+        return self.strikes.word_bits(self.code)
 
 
 class NodeTally(NamedTuple):
-    """The tally of some of one node's trees, without its empty bins."""
+    """The tally of some of one node's words, without its empty bins."""
 
     node: int
     zone: Zone  # without a protection
@@ -91,7 +91,7 @@ class NodeTally(NamedTuple):
     flips: Ints  # (cells,)
     harmed: Ints  # (cells, groups)
     moving: Ints
-    vertices: int
+    words: int
     path: int
 
     @classmethod
@@ -113,7 +113,7 @@ def _added_up(tallies: Sequence[NodeTally]) -> Tally:
         flips.ravel()[tally.cells] += tally.flips
         harmed.reshape(-1, groups)[tally.cells] += tally.harmed
     moving = np.sum([tally.moving for tally in tallies], axis=0)
-    return Tally(flips, harmed, moving, sum(each.vertices for each in tallies), sum(each.path for each in tallies))
+    return Tally(flips, harmed, moving, sum(each.words for each in tallies), sum(each.path for each in tallies))
 
 
 class NodeFlips(NamedTuple):
@@ -154,20 +154,21 @@ class PooledFlips(NamedTuple):
 
 
 class WordCounts(NamedTuple):
-    """The columns that each single flip harms, in consecutive vertices of one image."""
+    """The columns that each single flip harms, in consecutive words of one image."""
 
     image: int  # its index, which is the node's unless there are many classes
-    layout: WordLayout
-    is_leaf: Flags
-    harmed: Counts  # (outcomes, vertices, data bits + 1); the last place counts the reads
+    strikes: Strikes
+    fields: FieldIndices  # (words, data bits)
+    harmed: Counts  # (outcomes, words, data bits + 1); the last place counts the reads
 
 
 @dataclass(eq=False)
 class InjectionPart:
-    """The flips of some of the trees. Parts are stored as they finish, and added up in order."""
+    """The flips of some of the words. Parts are stored as they finish, and added up in order."""
 
     sample: Sample
     coder_bits: int  # the size of the input coder's tables, into which nothing is injected
+    field_names: tuple[str, ...]  # the programs' own
     tallies: list[NodeTally] = field(default_factory=list)
     words: list[WordCounts] = field(default_factory=list)
 
@@ -187,7 +188,7 @@ class InjectionPart:
 
     def bits(self, size: int, code: Protection) -> Ints:
         """Each node's stored bits under this protection."""
-        return self.totals(size, lambda tally: tally.vertices * tally.zone.layout.vertex_bits(code)).astype(np.int64)
+        return self.totals(size, lambda tally: tally.words * tally.zone.strikes.word_bits(code)).astype(np.int64)
 
     def _zones(self, codes: Sequence[Protection]) -> dict[Zone, list[NodeTally]]:
         zones: dict[Zone, list[NodeTally]] = {}
@@ -205,11 +206,11 @@ class InjectionPart:
 
     def packed(self) -> bytes:
         """As consecutive NumPy arrays. Only the installation that wrote a part reads it, so this may change freely."""
-        items = [*self.sample, self.coder_bits, len(self.tallies), len(self.words)]
+        items = [*self.sample, self.coder_bits, self.field_names, len(self.tallies), len(self.words)]
         for node, zone, *counts in self.tallies:
-            items += [node, zone.layout.sizes, str(zone.faults), *counts]
-        for image, layout, *arrays in self.words:
-            items += [image, layout.sizes, *arrays]
+            items += [node, zone.strikes.positions, zone.strikes.widest, str(zone.faults), *counts]
+        for image, strikes, *arrays in self.words:
+            items += [image, strikes.positions, strikes.widest, *arrays]
         with io.BytesIO() as file:
             for item in items:
                 np.save(file, np.asarray(item), allow_pickle=False)
@@ -222,29 +223,38 @@ class InjectionPart:
             def read(count: int) -> list:
                 return [array if array.ndim else array.item() for array in (np.load(file) for _ in range(count))]
 
-            part, (tallies, words) = cls(Sample(*read(len(Sample._fields))), *read(1)), read(2)
-            for node, sizes, faults, *counts in (read(1 + len(NodeTally._fields)) for _ in range(tallies)):
-                part.tallies.append(NodeTally(node, Zone(WordLayout.of(*sizes.tolist()), int(faults)), *counts))
-            for image, sizes, *arrays in (read(len(WordCounts._fields)) for _ in range(words)):
-                part.words.append(WordCounts(image, WordLayout.of(*sizes.tolist()), *arrays))
+            def read_strikes() -> Strikes:
+                positions, widest = read(2)
+                return Strikes.of(tuple(positions.tolist()), widest)
+
+            sample = Sample(*read(len(Sample._fields)))
+            coder_bits, field_names, tally_count, run_count = read(4)
+            part = cls(sample, coder_bits, tuple(field_names.tolist()))
+            for _ in range(tally_count):
+                (node,) = read(1)
+                zone = Zone(read_strikes(), int(*read(1)))
+                part.tallies.append(NodeTally(node, zone, *read(len(NodeTally._fields) - 2)))
+            for _ in range(run_count):
+                (image,) = read(1)
+                part.words.append(WordCounts(image, read_strikes(), *read(2)))
             return part
 
 
 @kernel
 def _pooled(counts: Counts, is_open: Flags, moves: Flags, bins: Ints) -> tuple[Ints, Ints, Ints]:
-    outcomes, vertices, patterns, groups = counts.shape
+    outcomes, words, patterns, groups = counts.shape
     flips = np.zeros((outcomes, patterns, bins[-1] + 1), np.int64)
     harmed = np.zeros((outcomes, patterns, bins[-1] + 1, groups), np.int64)
     moving = np.zeros((outcomes, patterns), np.int64)
     for k in range(outcomes):
-        for vertex in range(vertices):
+        for word in range(words):
             for p in range(patterns):
-                at = bins[counts[k, vertex, p].sum()]
+                at = bins[counts[k, word, p].sum()]
                 if at > 0:
                     flips[k, p, at] += 1
                     for group in range(groups):
-                        harmed[k, p, at, group] += counts[k, vertex, p, group]
-                elif is_open[k, vertex, p]:
+                        harmed[k, p, at, group] += counts[k, word, p, group]
+                elif is_open[k, word, p]:
                     flips[k, p, 0] += 1
-                    moving[k, p] += moves[k, vertex, p]
+                    moving[k, p] += moves[k, word, p]
     return flips, harmed, moving

@@ -86,7 +86,9 @@ def _theory(stored: StoredRun, finding: Finding) -> Iterator[Row]:
 def _bits(_: StoredRun, finding: Finding) -> Iterator[Row]:
     injection, labels = finding.injection, finding.plan.labels
     return (
-        chain.from_iterable(node.rows(labels, injection.columns) for node in injection.nodes) if injection else iter(())
+        chain.from_iterable(node.rows(labels, injection.columns, injection.field_names) for node in injection.nodes)
+        if injection
+        else iter(())
     )
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from noisyvote.results.trial import Record
 
-FIELDS = ("threshold", "leaf_value", "feature", "pointer", "leaf_flag", "check")
 MIXED = "mixed"  # stands for the scenario's own protections where its nodes differ in them
 
 Triple = tuple[float, float, float]  # a value and its 95% interval
@@ -23,17 +22,19 @@ class NodeBits(Record):
     node: int
     first_word: int = 0  # with many classes a node has a record for each, and their words are numbered in turn
     positions: list[int]  # of the stored bits in a word
-    fields: list[int]  # indices into FIELDS
+    fields: list[int]  # indices into `InjectionResult.field_names`
     silent: list[list[int]]  # for each combiner
     detected: list[int]
 
-    def rows(self, labels: Sequence[str], columns: int) -> Iterator[tuple[int, int, int, str, str, float, float]]:
+    def rows(
+        self, labels: Sequence[str], columns: int, field_names: Sequence[str]
+    ) -> Iterator[tuple[int, int, int, str, str, float, float]]:
         """Node, word, bit, field, combiner, and the silent and detected shares, for each bit and combiner."""
 
         def of_combiner(label: str, counts: list[int]) -> Iterator[tuple[int, int, int, str, str, float, float]]:
             words = (self.first_word + np.arange(len(counts)) // len(self.positions)).tolist()
             silent, detected = (np.array([counts, self.detected]) / columns).tolist()
-            fields = map(FIELDS.__getitem__, self.fields)
+            fields = map(field_names.__getitem__, self.fields)
             return zip(repeat(self.node), words, cycle(self.positions), fields, repeat(label), silent, detected)
 
         return chain.from_iterable(zip(*map(of_combiner, labels, self.silent), strict=True))
@@ -88,6 +89,7 @@ class InjectionResult(Record):
     columns: int  # rows, times the passes over which the links' noise was drawn
     protection: str  # the scenario's own or MIXED, to which `nodes` belongs
     fit_per_mbit: float | None  # averaged over the stored bits and the mission
+    field_names: tuple[str, ...]  # of the parts of a stored word
     nodes: list[NodeBits]
     protections: dict[str, ProtectionResult]
     coder_bits: int  # of the input coder's tables

@@ -64,4 +64,4 @@ def test_the_declared_noise_is_finite_at_the_extremes(k_factor, outage_db):
 
 def test_an_equalised_fade_without_noise_is_refused():
     with pytest.raises(InputError, match="does nothing without noise"):
-        Fading().check(HardwareSummary(1, None, False, False, False, 1000, 1, None))
+        Fading().check(HardwareSummary(1, None, False, None, False, 1000, 1, None))

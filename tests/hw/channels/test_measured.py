@@ -53,6 +53,6 @@ def test_resampled_rows_are_independent_and_meet_the_closed_form(measured):
 
 def test_files_that_cannot_serve_are_refused(measured):
     with pytest.raises(InputError, match="has 2 columns; give one, or one for each of the 3 nodes"):
-        measured("a,b\n1.5,2\n3,4\n").check(HardwareSummary(3, None, False, False, True, 1000, 1, None))
+        measured("a,b\n1.5,2\n3,4\n").check(HardwareSummary(3, None, False, None, True, 1000, 1, None))
     with pytest.raises(InputError, match="none above 1e30"):
         measured("error\n1.5\n1e20\n", scale=1e20).load()

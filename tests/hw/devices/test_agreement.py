@@ -12,7 +12,7 @@ from noisyvote_hw.devices.protocol.messages import PROTECTIONS
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory.core import SoftwareCore
 from noisyvote_hw.memory.image import Image
-from noisyvote_hw.memory.protection import protect
+from noisyvote_hw.programs.trees.program import TreeProgram
 from support.devices import emulated, full_trees, models
 
 KINDS = ["qemu", "verilator"]
@@ -26,7 +26,7 @@ def client(request):
 
 def assert_agrees(client, images, inputs):
     for image, results in zip(images, client.infer(inputs).T, strict=True):
-        sums, detected = image.walk(inputs)
+        sums, detected = image.run(inputs)
         np.testing.assert_array_equal(results["detected"], detected)
         np.testing.assert_array_equal(results["sum"], sums)
 
@@ -63,7 +63,7 @@ def test_on_the_widest_fields_and_the_largest_sums(client, protection):
     vertices, bits, features = min(limits.words, 2500), limits.value_bits, limits.features
     data = np.uint64(1 << 56 | 1 << bits - 1) | (np.arange(1, vertices + 1) % vertices << 42).astype(np.uint64)
     data[0] = 2**bits - 2 | features - 1 << 32 | 1 << 42
-    image = Image(protect(data, protection), protection, bits, features, vertices - 2, 1, 1.0)
+    image = Image.of(TreeProgram(data, bits, features, 1.0, trees=vertices - 2, depth=1), protection)
     inputs = np.zeros((2, features), np.uint32)
     inputs[1, -1] = 2**bits - 1
     client.install([image])
@@ -118,6 +118,6 @@ def test_the_table_of_compute_times_follows_each_rows_path():
         table = host.compute_ticks()
     assert (list(table), host.served) == (list(images), 0)
     for node, image in images.items():  # 3 cycles for each vertex, less 1 for each leaf
-        np.testing.assert_array_equal(table[node], 3 * image.visits(inputs).sum(axis=0) - image.trees)
+        np.testing.assert_array_equal(table[node], 3 * image.reads(inputs).sum(axis=0) - image.program.trees)
     with emulated("verilator").hosting(images, inputs) as host:
         assert host.compute_ticks() == {}

@@ -62,6 +62,6 @@ def test_the_damage_is_masked_silent_and_detected_in_turn(protection):
     image = samples.random_image(rng, protection, 8, 3, 15)
     inputs = samples.random_inputs(rng, image, 12)
     for _ in range(30):
-        sums, detected = image.walk(inputs, samples.damaged(rng, image))
-        seen |= set(np.where(detected, "detected", np.where(sums == image.walk(inputs)[0], "masked", "silent")))
+        sums, detected = image.run(inputs, samples.damaged(rng, image))
+        seen |= set(np.where(detected, "detected", np.where(sums == image.run(inputs)[0], "masked", "silent")))
     assert seen == {"masked", "silent", "detected"}

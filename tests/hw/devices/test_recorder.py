@@ -8,8 +8,10 @@ from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.beam.surroundings import TrialSetting
 from noisyvote_hw.devices.protocol.messages import Command
 from noisyvote_hw.errors import DeviceError
-from noisyvote_hw.memory import Memory, Tree
-from noisyvote_hw.memory.coding import FixedCoding
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.coder import FixedCoding
+from noisyvote_hw.programs.trees.packing import pack
+from noisyvote_hw.programs.trees.tree import Tree
 from support.devices import Board, plugged
 
 # A stump that gives 3 up to an input of 5, and else 100. Its words are the branch and the two leaves.
@@ -19,7 +21,7 @@ SOUND = [3, 100] * 5
 
 
 def stump(protection="none"):
-    return Memory(bits=8, protection=protection).image([STUMP], FixedCoding(np.zeros(1), np.ones(1), 255), 1)
+    return Image.of(pack([STUMP], FixedCoding(np.zeros(1), np.ones(1), 255), 1, 8), protection)
 
 
 def recorded(board, changes, protection="none", **keys):

@@ -61,4 +61,4 @@ def test_losses_have_no_closed_form_when_floats_drift_into_a_stuck_bit():
 )
 def test_a_bit_that_does_not_exist_is_refused(fault, word_bits, message):
     with pytest.raises(InputError, match=message):
-        fault.check(HardwareSummary(1, word_bits, False, False, False, 1000, 1, None))
+        fault.check(HardwareSummary(1, word_bits, False, None, False, 1000, 1, None))

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noisyvote_hw.memory.core import SoftwareCore
-from noisyvote_hw.memory.layout import LEAF_AT
+from noisyvote_hw.programs.trees.layout import LEAF_AT
 from support.forests import copied, grown, packed
 
 FITTED, ROWS = grown([2], rows=40)

@@ -3,8 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from noisyvote_hw.memory.layout import DATA_BITS, DATA_MASK
-from noisyvote_hw.memory.protection import check_bits, protect, read
+from noisyvote_hw.memory.protection import DATA_BITS, DATA_MASK, check_bits, protect, read
 
 WORDS = [0, DATA_MASK, *np.random.default_rng(1).integers(DATA_MASK, size=3).tolist()]
 pytestmark = pytest.mark.parametrize("word", WORDS)

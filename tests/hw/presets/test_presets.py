@@ -67,9 +67,7 @@ def test_the_fpgas_cycles_and_capacity_are_the_rtls():
         for node, ticks in host.compute_ticks().items():
             image = images[node]
             assert np.ptp(ticks) > 0
-            np.testing.assert_array_equal(
-                ticks, processor.cycles(image.branches(inputs), image.trees, image.protection)
-            )
+            np.testing.assert_array_equal(ticks, processor.cycles(image.program.operations(inputs), image.protection))
     assert processor.capacity[:3] == device.capacity[:3]
 
 

@@ -47,7 +47,7 @@ def test_an_upset_is_silent_where_the_mean_of_the_live_nodes_gives_another_resul
     }
     trial = prepared(task, **keys)
     images = np.reshape(trial.hardware.images, (-1, 3))[:, [0, 2]]
-    steps = np.array([image.step for image in images.flat])[:, None]
+    steps = np.array([image.program.step for image in images.flat])[:, None]
     exact = trial.hardware.outputs.reshape(3, len(images), ROWS)[[0, 2]].swapaxes(0, 1)
 
     def scores(sums):

@@ -9,7 +9,8 @@ from noisyvote_hw.devices.beam.attribution import WrongOutputs, blame, harmless_
 from noisyvote_hw.devices.beam.log import FoundUpset
 from noisyvote_hw.devices.host import DeviceCore, Host
 from noisyvote_hw.devices.protocol.client import Results
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.base import Inputs
 
 _REWRITES = 2  # as another strike may follow the first rewrite
 
@@ -42,7 +43,7 @@ class RecordedCore(DeviceCore):
         self._changing(change)
 
     def receive(self, first: int, rows: Inputs, results: Results) -> None:
-        sums, detected = self._image.walk(rows, self.stored ^ self._stuck)
+        sums, detected = self._image.run(rows, self.stored ^ self._stuck)
         is_flagged = results["detected"] != 0
         given = np.where(is_flagged, 0, results["sum"]).astype(np.int64)
         if len(at := np.flatnonzero((given != sums) | (is_flagged != detected))):

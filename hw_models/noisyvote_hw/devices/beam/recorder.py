@@ -17,7 +17,8 @@ from noisyvote_hw.devices.host import DeviceCore, ErrorContext, Host
 from noisyvote_hw.devices.protocol import messages
 from noisyvote_hw.devices.protocol.client import Client, RestartedError
 from noisyvote_hw.errors import DeviceError
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.base import Inputs
 
 _AT_ONCE = 64  # inferences, all of which are lost if the device fails during one of them
 
@@ -95,7 +96,7 @@ class Recorder(Host):
 
     @property
     def _value_bits(self) -> int:
-        return next(iter(self._images.values())).value_bits
+        return next(iter(self._images.values())).program.value_bits
 
     def _clock_s(self) -> float:
         return self._surroundings.exposure_s(self._now)

@@ -12,13 +12,14 @@ from noisyvote_hw.devices.protocol import messages
 from noisyvote_hw.devices.protocol.link import Link
 from noisyvote_hw.devices.protocol.messages import ADDRESS, REQUEST_HEAD, WORD, Command, Limits, Status
 from noisyvote_hw.errors import DeviceError, InputError
-from noisyvote_hw.memory import Image, Inputs
+from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.capacity import Capacity, Demand, check_device
+from noisyvote_hw.programs.base import Inputs
 
 Results = NDArray[np.void]  # (rows, nodes) of `messages.result_type`
 
 _BATCH_BYTES = 4096  # of a request or a reply: enough to hide a round trip, and little to repeat
-_BATCH_STEPS = 50_000  # vertices read for one request, so that a node of many trees answers within the time-out
+_BATCH_STEPS = 50_000  # words read for one request, so that a node with a large program answers within the time-out
 
 
 class RestartedError(DeviceError):
@@ -53,7 +54,7 @@ class Client:
 
         A device has one protection at a time, so nodes that differ in theirs share its memory and take turns.
         """
-        assert len({(image.features, image.value_bits) for image in images}) == 1
+        assert len({(image.program.features, image.program.value_bits) for image in images}) == 1
         self._check_capacity(images)
         addresses = [0, *accumulate(len(image.words) for image in images[:-1])]
         placed = list(map(_Placed, range(len(images)), addresses, images))
@@ -71,9 +72,9 @@ class Client:
     def _define(self, group: list[_Placed]) -> None:
         first, self._defined = group[0].image, []
         code = messages.PROTECTIONS.index(first.protection)
-        self._call(Command.RESET, messages.RESET.pack(first.features, first.value_bits, code))
+        self._call(Command.RESET, messages.RESET.pack(first.program.features, first.program.value_bits, code))
         for slot, (_, address, image) in enumerate(group):
-            self._call(Command.DEFINE, messages.DEFINE.pack(address, slot, image.vertices, image.trees, image.depth))
+            self._call(Command.DEFINE, messages.DEFINE.pack(address, slot, *image.program.definition()))
         self._defined = group
 
     def load(self, address: int, words: Bits) -> None:
@@ -114,7 +115,8 @@ class Client:
         if group is not self._defined:
             self.read(0, 1)  # a device that has restarted refuses this, and the RESET below would hide that
             self._define(group)
-        value_bits, steps = group[0].image.value_bits, sum(node.image.trees * (node.image.depth + 1) for node in group)
+        value_bits = group[0].image.program.value_bits
+        steps = sum(node.image.program.most_reads for node in group)
         codes = inputs.astype(messages.code_type(value_bits))
         result = messages.result_type(value_bits, self.limits.counts_cycles)
         row_bytes = len(group) * result.itemsize

@@ -49,8 +49,10 @@ def upgraded_trial(trial: Json, stored_format: int, plan: PointPlan) -> Json:
 
 def upgraded_injection(injection: Json, stored_format: int) -> Json:
     """A bit injection in the current format. The given one may be changed."""
-    if stored_format == 1 and "coder_bits" not in injection:
-        _extend_injection(injection)
+    if stored_format == 1:
+        if "coder_bits" not in injection:
+            _extend_injection(injection)
+        injection["field_names"] = ["threshold", "leaf_value", "feature", "pointer", "leaf_flag", "check"]
     return injection
 
 

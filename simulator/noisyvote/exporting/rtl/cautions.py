@@ -16,6 +16,9 @@ def rtl_cautions(design: Design) -> Iterator[str]:
     entries = (*scenario.sites, *scenario.devices)
     if scenario.preset != "ice40_hx8k" and not any(isinstance(entry, Rtl | Verilator) for entry in entries):
         return
+    if not design.program_type.verilog_files:
+        yield f"The export has no Verilog for the iCE40, as {design.program_type.family} cannot be written as Verilog."
+        return
     if (bits := sum(memory.size_bits for memory in circuit.memories)) > HX8K_RAM_BITS:
         yield (
             f"The nodes do not fit one iCE40 HX8K together: their images take {bits:,} bits of block RAM, and it has "

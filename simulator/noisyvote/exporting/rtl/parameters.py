@@ -13,6 +13,7 @@ from noisyvote.exporting.rtl.memories import FLASH_AT
 from noisyvote_hw.devices.protocol.messages import PROTECTIONS
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
+from noisyvote_hw.programs.base import Program
 
 _HEAD = """// The design's parameters, which each module includes at the head of its own. Written by noisyvote export.
 // A table is indexed from its low end, so it lists the last node first, and within a node the last class.
@@ -50,12 +51,12 @@ def _sizes(circuit: Circuit) -> Iterator[str]:
     design, image = circuit.design, circuit.design.images[0][0]
     yield _one("NODES", len(design.nodes))
     yield _one("CLASSES", design.classes, "the words that a node sends, which is 1 unless there are over two classes")
-    yield _one("FEATURES", image.features, "coded inputs")
-    yield _one("VALUE_BITS", image.value_bits, "of a code, a threshold or a leaf")
+    yield _one("FEATURES", image.program.features, "coded inputs")
+    yield _one("VALUE_BITS", image.program.value_bits, "of a code, a threshold or a leaf")
     yield _one("NODE_BITS", index_bits(len(design.nodes)))
     yield _one("NODE_DIGITS", len(str(len(design.nodes) - 1)), "in the names of the images' files")
     yield _one("CLASS_BITS", index_bits(design.classes))
-    yield _one("FEATURE_BITS", index_bits(image.features))
+    yield _one("FEATURE_BITS", index_bits(image.program.features))
     yield _one("MOST_ADDRESS_BITS", index_bits(max(len(memory.words) for memory in circuit.memories)))
     yield _one("MOST_STORED_BITS", max(memory.width for memory in circuit.memories))
 
@@ -69,13 +70,18 @@ def _nodes(circuit: Circuit) -> Iterator[str]:
     yield _table("NODE_STORED_BITS", (memory.width for memory in memories))
     masks = (sum(1 << position for position in memory.positions) for memory in memories)
     yield _table("NODE_STORED", masks, "which bits of a 64-bit word those are", 64)
-    yield _table("NODE_POINTER_BITS", (index_bits(max(image.vertices for image in own)) for own in by_node))
-    sum_bits = (max(image.value_bits + index_bits(image.trees) for image in own) for own in by_node)
+    yield _table("NODE_POINTER_BITS", (index_bits(max(len(image.program.words) for image in own)) for own in by_node))
+    sum_bits = (max(_sum_bits(image.program) for image in own) for own in by_node)
     yield _table("NODE_SUM_BITS", sum_bits)
     yield _table("IMAGE_BASE", (base for memory in memories for base in memory.bases))
-    yield _table("IMAGE_LAST_VERTEX", (image.vertices - 1 for image in images))
-    yield _table("IMAGE_LAST_TREE", (image.trees - 1 for image in images))
-    yield _table("IMAGE_DEPTH", (image.depth for image in images))
+    by_image = [image.program.verilog_parameters() for image in images]
+    for name in by_image[0]:
+        yield _table(name, (own[name] for own in by_image))
+
+
+def _sum_bits(program: Program) -> int:
+    """The width of the sum's register. It is wider than a value, as Verilog cannot extend a sign by 0 bits."""
+    return max(program.sum_bits, program.value_bits + 1)
 
 
 def _words(design: Design) -> Iterator[str]:

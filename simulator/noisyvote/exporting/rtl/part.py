@@ -15,7 +15,7 @@ from noisyvote.report.wording import duration
 from noisyvote_hw.devices.toolchain.build import RTL
 
 _SOURCES = Path(__file__).with_name("sources")
-_SHARED = ("walker.v", "stored_bits.v", "ram.v", "parity_ram.v", "lockstep.v", "voter.v")  # with the loadable node
+_SHARED = ("stored_bits.v", "ram.v", "parity_ram.v", "lockstep.v", "voter.v")  # with the loadable node
 _OF_COMBINER = ("ensemble", "linear_combiner", "word_decoder", "accumulator", "divider", "netlist_bench")
 
 _RULES = """.PHONY: check-rtl check-netlist ice40 ice40-nodes ice40-combiner
@@ -26,11 +26,14 @@ check-rtl:
 check-netlist ice40 ice40-nodes ice40-combiner:
 \t$(MAKE) -C rtl $@ BUILD=../build/rtl
 """
+_CLEANING = "\t$(MAKE) -C rtl clean\n"
 
 
 def rtl(design: Design, vectors: Vectors) -> Part:
+    if not design.program_type.verilog_files:
+        return Part({}, f"## Verilog\n\nThere is none, as {design.program_type.family} cannot be written as Verilog.")
     circuit = Circuit(design)
-    sources = [*(RTL / name for name in _SHARED), *sorted(_SOURCES.iterdir())]
+    sources = [*design.program_type.verilog_files, *(RTL / name for name in _SHARED), *sorted(_SOURCES.iterdir())]
     sources = [file for file in sources if circuit.rule or not file.name.startswith(_OF_COMBINER)]
     files: dict[str, str | bytes] = {file.name: file.read_text() for file in sources}
     digits = len(str(len(design.nodes) - 1))
@@ -39,7 +42,9 @@ def rtl(design: Design, vectors: Vectors) -> Part:
         files["flash.hex"] = "".join(f"{part.hex(' ')}\n" for part in circuit.flash)
         files["flash.bin"] = b"".join(circuit.flash)
     files |= {"parameters.vh": parameters(circuit), "design.mk": _settings(circuit)} | stimuli(circuit, vectors)
-    return Part({f"rtl/{name}": content for name, content in files.items()}, _section(circuit), _RULES)
+    return Part(
+        {f"rtl/{name}": content for name, content in files.items()}, _section(circuit), _RULES, cleaning=_CLEANING
+    )
 
 
 def _settings(circuit: Circuit) -> str:

@@ -60,5 +60,5 @@ def _combination(circuit: Circuit, combined: Combined, case: int, detected: np.n
 def _patience(circuit: Circuit) -> int:
     """More clocks than any one vector takes, after which the bench says that the design hangs."""
     images = [image for own in circuit.design.images for image in own]
-    steps = sum(image.trees * (image.depth + 1) + len(image.words) + 1000 for image in images) + images[0].features
+    steps = sum(image.program.most_reads + len(image.words) + 1000 for image in images) + images[0].program.features
     return _SLOWEST_STEP * steps

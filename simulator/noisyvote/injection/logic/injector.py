@@ -67,7 +67,7 @@ class LogicInjector:
         self._links, self._live = SoundLinks(prepared, hardware), whole.live
         self._outputs = outputs.reshape(whole.size, whole.words, -1)
         images = [system.images[node] for system in whole.by_class for node in whole.live]
-        self._steps = np.array([image.step for image in images])[:, None]
+        self._steps = np.array([image.program.step for image in images])[:, None]
         with under("sites", site.name):
             built = build(site.design)
             self._workload = Workload(built, images, whole.inputs[rows], bool(scenario.setting.scrub_every_s))

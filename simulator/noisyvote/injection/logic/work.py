@@ -2,7 +2,6 @@
 
 from itertools import chain
 
-from noisyvote.injection.work import tree_count, tree_shape
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.devices.toolchain.hardening import COPIES
 from noisyvote_hw.netlist.simulator import FAULTS_AT_ONCE, Target
@@ -11,7 +10,7 @@ from noisyvote_hw.sites.rtl import Rtl
 _LUT_PERCENT = 70  # of the injections. Registers and RAM share the rest: they have few bits, but many that matter
 _CLOCK_S = 9e-6
 _SLOWEST_LANE = 1.3  # of a batch, in the time of the one without a fault
-_FRAME_CLOCKS, _IMAGE_CLOCKS, _VERTEX_CLOCKS, _LOADING_CLOCKS = 25, 13, 4, 16
+_FRAME_CLOCKS, _IMAGE_CLOCKS, _READ_CLOCKS, _LOADING_CLOCKS = 25, 13, 4, 16
 
 
 def sample_sizes(site: Rtl) -> dict[Target, int]:
@@ -35,9 +34,9 @@ def batch_of(part: int) -> tuple[Target, int]:
 
 def part_cost_s(scenario: Scenario, site: Rtl) -> float:
     """Estimate the CPU time of one part."""
-    (vertices, path), trees = tree_shape(scenario), tree_count(scenario)
+    blocks, words, path = scenario.ensemble.usual_size(scenario.data)
     images, rows = scenario.size * scenario.data.task_type.words, min(site.rows, scenario.data.evaluation_rows)
-    row = _FRAME_CLOCKS + 2 * scenario.data.facts.features + images * _IMAGE_CLOCKS + trees * path * _VERTEX_CLOCKS
+    row = _FRAME_CLOCKS + 2 * scenario.data.facts.features + images * _IMAGE_CLOCKS + blocks * path * _READ_CLOCKS
     passes = 2 if scenario.setting.scrub_every_s else 2 - _LUT_PERCENT / 100
-    clocks = passes * (rows * row + trees * vertices * _LOADING_CLOCKS)
+    clocks = passes * (rows * row + blocks * words * _LOADING_CLOCKS)
     return clocks * _SLOWEST_LANE * _CLOCK_S * COPIES[site.hardening]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from noisyvote.report.plots import canvas
-from noisyvote.results.injection import FIELDS, InjectionResult
+from noisyvote.results.injection import InjectionResult
 from noisyvote_hw.base import Floats, Ints
 
 
@@ -33,7 +33,7 @@ class Bits(NamedTuple):
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
 
 
-def vulnerability(bits: Bits) -> Figure:
+def vulnerability(bits: Bits, field_names: tuple[str, ...]) -> Figure:
     """Plot the harm of a flip by node, field and bit position, and its cumulative share in the worst bits."""
     titles = ["By node", "By field", "By bit position", "The few bits that matter"]
     figure, (nodes, fields, positions, few) = canvas.panels(titles, 3.3)
@@ -41,7 +41,7 @@ def vulnerability(bits: Bits) -> Figure:
     _bars(positions, bits.position, bits)
     used, ranks = np.unique(bits.field, return_inverse=True)
     _bars(fields, ranks, bits)
-    fields.set_xticks(range(len(used)), [FIELDS[at].replace("_", "\n") for at in used])
+    fields.set_xticks(range(len(used)), [field_names[at].replace("_", "\n") for at in used])
     nodes.set(xlabel="node", ylabel="mean share of rows")
     positions.set(xlabel="bit of the word", ylabel="mean share of rows")
     if (total := bits.silent.sum()) > 0:

@@ -10,7 +10,7 @@ from noisyvote.report.blocks import Block, Bullets, Code, Picture, Table, Text
 from noisyvote.report.plots.bits import Bits, vulnerability
 from noisyvote.report.summary import featured_combiner
 from noisyvote.report.wording import at, duration, interval, number
-from noisyvote.results.injection import FIELDS, InjectionResult
+from noisyvote.results.injection import InjectionResult
 from noisyvote.scenario.schema.names import name_of
 from noisyvote.statistics.intervals import Estimate
 
@@ -52,9 +52,9 @@ def vulnerable(stored: StoredRun, finding: Finding) -> Iterator[Block]:
         f"{injection.rows:,} rows. A bar is the share of rows on which a flip there changes the result of {label} "
         "silently, or is flagged. Tall orange bars are what to protect first."
     )
-    yield Picture("bits", caption, vulnerability(bits))
+    yield Picture("bits", caption, vulnerability(bits, injection.field_names))
     if bits.silent.any():
-        yield from _worst_bits(bits)
+        yield from _worst_bits(bits, injection.field_names)
 
 
 def injected(stored: StoredRun, finding: Finding) -> Iterator[Block]:
@@ -104,12 +104,12 @@ def _limits(injection: InjectionResult, k: int, label: str) -> Iterator[Block]:
     yield Table.of(caption, ["rate", "on these rows", "for new rows", "if every unmasked bit did harm"], rows)
 
 
-def _worst_bits(bits: Bits) -> Iterator[Block]:
+def _worst_bits(bits: Bits, field_names: tuple[str, ...]) -> Iterator[Block]:
     order = np.argsort(-bits.silent, kind="stable")
     half, most = 1 + np.searchsorted(np.cumsum(bits.silent[order]) / bits.silent.sum(), [0.5, 0.9])
     yield Text(f"Of the {len(order):,} bits, {half:,} carry half of the silent harm, and {most:,} carry 90% of it.")
     worst = zip(*(column[order[:10]] for column in bits), strict=True)
-    rows = ([*place, FIELDS[field], number(silent)] for *place, field, silent, _ in worst if silent)
+    rows = ([*place, field_names[field], number(silent)] for *place, field, silent, _ in worst if silent)
     header = ["node", "word", "bit", "field", "share of rows silently changed"]
     yield Table.of("The worst bits. bits.csv has them all.", header, rows)
 

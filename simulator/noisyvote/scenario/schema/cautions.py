@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from noisyvote.models.base import ASSUMED_OPERATIONS
 from noisyvote.scenario.schema import links
-from noisyvote.scenario.schema.scenario import ASSUMED_DEPTH, Scenario
+from noisyvote.scenario.schema.scenario import Scenario
 
 
 def cautions(scenario: Scenario) -> Iterator[str]:
@@ -18,9 +19,10 @@ def cautions(scenario: Scenario) -> Iterator[str]:
             yield f"{effect.name} keeps a state that starts afresh in each trial; only `words.times_s` gives the age."
     if mission_s and scenario.recorded_devices:
         yield "A recorded device does not age: the mission acts on the scenario's faults, and not on this test's."
-    if scenario.counts_cycles and not setting.has_trees:
+    if scenario.counts_cycles and setting.program_type is None:
+        depth = ASSUMED_OPERATIONS.comparisons
         yield (
-            f"The nodes hold no trees, so each is timed as one tree of depth {ASSUMED_DEPTH}; give your own "
+            f"The nodes hold no trees, so each is timed as one tree of depth {depth}; give your own "
             "`timing.compute.mean_s` and `energy.compute_j`."
         )
     if getattr(scenario.gains, "survive", None) and scenario.gains.deaths is None:

@@ -24,8 +24,8 @@ def check(scenario: Scenario) -> None:
     for effect in (*scenario.faults, *scenario.channels):
         with under(effect.family(), effect.name):
             effect.check(setting)
-    if scenario.memory and not setting.has_trees:
-        raise InputError("only trees have a memory image, and these nodes hold none; say `memory: null`", "memory")
+    if scenario.memory and setting.program_type is None:
+        raise InputError("these nodes hold no trees or other program for a memory; say `memory: null`", "memory")
     if scenario.memory:
         with under("memory"):
             scenario.memory.check(size)
@@ -78,9 +78,10 @@ def _check_prices(scenario: Scenario) -> None:
 
 def _check_devices(scenario: Scenario) -> None:
     hosts: dict[int, str] = {}
+    program_type = scenario.ensemble.program_type
     for device in scenario.devices:
         with under("devices", device.name):
-            if not scenario.ensemble.has_trees:
+            if not (program_type and program_type.runs_on_devices):
                 raise InputError("a device runs only trees, and these nodes hold none; use an ensemble of trees")
             if scenario.memory is None:
                 raise InputError("a device runs a memory image; add a memory section, such as memory: {bits: 16}")

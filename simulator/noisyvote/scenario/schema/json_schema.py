@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from noisyvote.allocation.base import Gains
 from noisyvote.combiners import Combiner
 from noisyvote.datasets.section import NAMES
-from noisyvote.ensembles.base import EnsembleKind
+from noisyvote.models.base import EnsembleKind
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.names import key_name
 from noisyvote.scenario.schema.scenario import LISTS, Scenario

@@ -11,7 +11,7 @@ from noisyvote.allocation.section import Allocation
 from noisyvote.allocation.uniform import Uniform
 from noisyvote.combiners import Combiner
 from noisyvote.datasets import Data
-from noisyvote.ensembles.base import EnsembleKind
+from noisyvote.models.base import EnsembleKind
 from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import RunSettings
@@ -39,7 +39,7 @@ AnySite = Annotated[SerializeAsAny[Site], BeforeValidator(Site.parse)]
 AnyCombiner = Annotated[SerializeAsAny[Combiner], BeforeValidator(Combiner.parse)]
 
 MAX_ITEMS = 256
-ASSUMED_DEPTH = 6  # of the one tree that a processor is timed for, where a node holds no trees
+
 LISTS = ("faults", "channels", "devices", "sites", "combiners")
 
 
@@ -55,7 +55,7 @@ class Scenario(Section):
     preset: str | None = Field(None, description="A device preset, whose values the scenario's own keys override.")
     data: Data = Field(description="The data set to train and evaluate on.")
     ensemble: AnyEnsemble = Field(description="The model whose members run on the nodes.")
-    memory: Memory | None = Field(None, description="Bit-level node memory for the trees. Default: not modelled.")
+    memory: Memory | None = Field(None, description="Bit-level node memory for the model. Default: not modelled.")
     format: AnyFormat | None = Field(None, description="The word that a node sends. Default: the exact output.")
     faults: tuple[AnyFault, ...] = Field((), max_length=MAX_ITEMS, description="Node faults, applied in order.")
     gains: AnyGains = Field(Uniform(), description="How nodes amplify their words. Default: all by 1.")
@@ -141,13 +141,10 @@ class Scenario(Section):
         """The timing if every walk were as long as any can be, which is known before a model is trained."""
         if self.processor is None or self.timing.clock_hz is None:
             return self.timing
-        ensemble, memory = self.ensemble, self.memory
-        trees, depth = (
-            ensemble.trees_per_node(self.data),
-            ensemble.greatest_depth if ensemble.has_trees else ASSUMED_DEPTH,
-        )
+        memory = self.memory
+        operations = self.ensemble.most_operations(self.data)
         codes = [memory.protection_of(node) if memory else "none" for node in range(self.size)]
-        longest = {code: self.processor.cycles(trees * depth, trees, code) for code in set(codes)}
+        longest = {code: self.processor.cycles(operations, code) for code in set(codes)}
         return self.timing.with_walks(self.data.task_type.words * np.array([longest[code] for code in codes]))
 
     def inferences(self, rows: int | None = None) -> int:
@@ -179,7 +176,7 @@ class Scenario(Section):
             size=self.size,
             word_bits=self._shortest_word,
             has_memory=self.memory is not None,
-            has_trees=self.ensemble.has_trees,
+            program_type=self.ensemble.program_type,
             has_link_noise=any(own.adds_noise or own.feels_fades or own.is_plug_in for own in self.channels),
             rate_hz=self.timing.rate_hz,
             duration_s=self.inferences() / self.timing.rate_hz,

@@ -10,6 +10,7 @@ from noisyvote_hw.devices.toolchain import build, synthesis, tools
 from noisyvote_hw.devices.toolchain.cache import built, copy_sources
 from noisyvote_hw.errors import DeviceError
 from noisyvote_hw.memory import Image
+from noisyvote_hw.programs.trees.program import TreeProgram
 from support.devices import emulated, running
 from support.netlists import assert_copies_stand_apart
 from support.tools import PROGRAMS, require
@@ -58,7 +59,7 @@ def faulty(tmp_path_factory):
 
 
 def result(client, value, depth=0):
-    client.install([Image(np.full(2, LEAF | value, np.uint64), "none", 16, 1, 1, depth, 1.0)])
+    client.install([Image.of(TreeProgram(np.full(2, LEAF | value, np.uint64), 16, 1, 1.0, trees=1, depth=depth))])
     return client.infer(np.zeros((1, 1), np.uint32))["sum"].item()
 
 

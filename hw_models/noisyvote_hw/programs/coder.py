@@ -1,0 +1,116 @@
+"""The input coder, which turns a row of features into the unsigned integer codes that programs read.
+
+It works in two steps. First it derives inputs from the features, so that a program that only compares numbers can
+follow gaps and sets of categories: a feature with gaps is given once with a gap as -∞ and once with a gap as +∞, and a
+set of categories is an input of +∞ or -∞. Then it codes each input, by rank or in equal steps. So a memory word, the
+firmware and the RTL know nothing of gaps or categories.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from noisyvote_hw.base import Flags, Floats, Ints
+from noisyvote_hw.programs.base import Inputs
+
+
+@dataclass(frozen=True)
+class DerivedInput:
+    """One input of a model, computed from one column of the features."""
+
+    column: int
+    gap: float | None = None  # what a missing value becomes, -∞ or +∞; None if the column has none
+    categories: frozenset[int] | None = None  # the codes that become +∞, and all others -∞; None keeps the number
+    blank: tuple[float, float] | None = None  # the lowest and highest number that count as missing
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the column itself, and so always finite."""
+        return self.gap is None and self.categories is None
+
+    def values(self, features: Floats) -> Floats:
+        """Its value on each row of `features`, (rows, features), in which NaN is a missing value."""
+        column = values = features[:, self.column]
+        if self.categories is not None:
+            values = np.where(np.isin(column, list(self.categories)), np.inf, -np.inf)
+        if self.gap is None:
+            return values
+        missing = np.isnan(column)
+        if self.blank:
+            missing |= (self.blank[0] <= column) & (column <= self.blank[1])
+        return np.where(missing, self.gap, values)
+
+
+@dataclass(frozen=True)
+class InputMap:
+    """All inputs of a model. With none listed, the model reads the features as they are."""
+
+    inputs: tuple[DerivedInput, ...] = ()
+
+    def __call__(self, features: Floats) -> Floats:
+        """The inputs, (rows, inputs), for features shaped (rows, features)."""
+        return np.column_stack([derived.values(features) for derived in self.inputs]) if self.inputs else features
+
+    def listed(self, features: int) -> tuple[DerivedInput, ...]:
+        """Every input, for a table of so many features."""
+        return self.inputs or tuple(map(DerivedInput, range(features)))
+
+    @property
+    def unbounded(self) -> Flags | bool:
+        """Which inputs can be infinite."""
+        return np.array([not derived.is_plain for derived in self.inputs]) if self.inputs else False
+
+
+@dataclass(frozen=True, eq=False)
+class RankCoding:
+    """Codes an input as the number of its cuts that lie below it, so that no comparison with a cut changes."""
+
+    cuts: list[Floats]  # sorted, for each input
+
+    def inputs(self, features: Floats) -> Inputs:
+        ranks = [np.searchsorted(cuts, column) for cuts, column in zip(self.cuts, features.T, strict=True)]
+        return np.column_stack(ranks).astype(np.uint32)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedCoding:
+    """Codes an input in uniform power-of-two steps from the bottom of its training range, saturating at both ends.
+
+    An input that can be infinite keeps the lowest and the highest code for that.
+    """
+
+    origin: Floats
+    step: Floats
+    top: int  # the largest code
+    reserved: Ints | int = 0  # the codes at either end that no number takes, 0 or 1 for each input
+
+    @classmethod
+    def fit(cls, training: Floats, bits: int, unbounded: Flags | bool = False) -> Self:
+        """The finest steps that span the training rows. `unbounded` says which inputs can be infinite."""
+        finite = np.ma.masked_invalid(training)
+        low, high = finite.min(axis=0).filled(0), finite.max(axis=0).filled(0)
+        top = 2**bits - 1
+        reserved = np.zeros(len(low), np.int64) + unbounded
+        steps = top - 2 * reserved
+        step = 2.0 ** np.ceil(np.log2(np.where(high > low, high - low, 1) / steps))
+        step = np.where(np.rint(high / step) - np.floor(low / step) > steps, 2 * step, step)
+        return cls((np.floor(low / step) - reserved) * step, step, top, reserved)
+
+    def inputs(self, features: Floats) -> Inputs:
+        spare = np.where(np.isinf(features), 0, self.reserved)
+        codes = np.clip(np.rint((features - self.origin) / self.step), spare, self.top - spare)
+        return np.ascontiguousarray(codes, np.uint32)
+
+
+Coding = RankCoding | FixedCoding
+
+
+class InputCoder(NamedTuple):
+    """Both steps. All nodes share one coder, so that a device that hosts several nodes is sent each row once."""
+
+    derived: InputMap
+    coding: Coding
+
+    def __call__(self, features: Floats) -> Inputs:
+        return self.coding.inputs(self.derived(features))

@@ -1,0 +1,109 @@
+"""What a flip can do on any input at all, from the structure of the trees. What it cannot do is shown to be masked.
+
+Each statement here errs on one side only: it may allow a harm that no input brings about, and never denies a real one.
+"""
+
+import numpy as np
+
+from noisyvote_hw.base import Flags, Ints, kernel
+from noisyvote_hw.programs.base import FlipBounds
+from noisyvote_hw.programs.trees.layout import feature_of, is_leaf, pointer_of, value_of
+from noisyvote_hw.programs.trees.rewalk import IntactTrees
+
+
+class Subtrees:
+    """The fields of the trees' words, and what lies above and below each vertex."""
+
+    def __init__(self, trees: IntactTrees) -> None:
+        self._trees = trees
+        self._count = len(trees.roots) - 1
+        self._tree = np.searchsorted(trees.roots, np.arange(len(trees.words)), "right") - 1
+        fields = self._fields(trees.words)
+        self._level, self._height, self._low, self._high, self._is_read = _survey(*fields, 2**trees.value_bits - 1)
+
+    def _fields(self, words: Ints) -> tuple[Flags, Ints, Ints, Ints]:
+        """The leaf flag, the threshold or signed leaf value, the feature and the pointer."""
+        leaves, value, bits = is_leaf(words), value_of(words), self._trees.value_bits
+        signed = value - (value >> (bits - 1) << bits)
+        return leaves, np.where(leaves, signed, value), feature_of(words), pointer_of(words)
+
+    @property
+    def sum_range(self) -> tuple[int, int]:
+        """The sums of the trees' lowest and of their highest leaves, beyond which no input takes the intact trees."""
+        roots = self._trees.roots[:-1]
+        return int(self._low[roots].sum()), int(self._high[roots].sum())
+
+    def bounds(self, vertices: slice, patterns: Ints) -> FlipBounds:
+        """What each pattern can do in these vertices."""
+        tree, low, high = (array[vertices, None] for array in (self._tree, self._low, self._high))
+        can_flag, can_answer, stays, new_low, new_high = self._ends(vertices, patterns)
+        lows, highs = self._low[self._trees.roots[:-1]], self._high[self._trees.roots[:-1]]
+        below, above = lows.sum() - lows[tree], highs.sum() - highs[tree]  # the range of the other trees' sum
+        # A walk that leaves the order of the trees may add any leaf, each time.
+        least = np.where(stays, below + new_low, self._count * np.minimum(new_low, lows.min()))
+        most = np.where(stays, above + new_high, self._count * np.maximum(new_high, highs.max()))
+        move_if_astray = np.maximum(most - (below + low), above + high - least)
+        move = np.where(stays, np.maximum(new_high - low, high - new_low), move_if_astray)
+        is_read = self._is_read[vertices]
+        return FlipBounds(
+            is_read=is_read,
+            can_flag=can_flag & is_read[:, None],
+            move=np.where(can_answer & is_read[:, None], move, 0),
+            before=np.broadcast_to([below + low, above + high], (2, *move.shape)),
+            after=np.array([least, most]),
+        )
+
+    def _ends(self, vertices: slice, patterns: Ints) -> tuple[Flags, Flags, Flags, Ints, Ints]:
+        """How the walk of a tree can end once it has read the changed word.
+
+        Returns whether it can be flagged, whether it can go unflagged, whether it is sure to go on to the trees that
+        the intact walk does, and the lowest and highest leaf value that it can take.
+        """
+        trees, size = self._trees, len(self._tree)
+        vertex, tree, level = (array[vertices, None] for array in (np.arange(size), self._tree, self._level))
+        at_leaf, value, feature, pointer = self._fields(trees.words[vertices, None] ^ patterns)
+        is_last, children = tree == self._count - 1, np.array([pointer, pointer + 1])
+        is_valid = (children < size) & (feature < trees.features) & (level < trees.depth)
+        children = np.where(is_valid, children, np.where(is_valid[0], pointer, vertex))
+        is_inside = self._tree[children] == tree
+        can_loop = is_inside & (children <= vertex)
+        can_overrun = level + 1 + self._height[children] > trees.depth
+        leads_on = is_last | (pointer < size)
+        return (
+            np.where(at_leaf, ~leads_on, (~is_valid | can_loop | can_overrun).any(axis=0)),
+            np.where(at_leaf, leads_on, is_valid[0]),
+            is_last | np.where(at_leaf, pointer == trees.roots[tree + 1], is_inside.all(axis=0)),
+            np.where(at_leaf, value, self._low[children].min(axis=0)),
+            np.where(at_leaf, value, self._high[children].max(axis=0)),
+        )
+
+
+@kernel
+def _survey(
+    at_leaf: Flags, value: Ints, feature: Ints, pointer: Ints, top: int
+) -> tuple[Ints, Ints, Ints, Ints, Flags]:
+    """Each vertex's level, its subtree's height and lowest and highest leaf, and whether an input can reach it."""
+    size = len(value)
+    level, height, parent = np.zeros(size, np.int64), np.zeros(size, np.int64), np.full(size, -1)
+    low, high, is_read = value.copy(), value.copy(), np.ones(size, np.bool_)
+    for at in range(size):
+        if at_leaf[at]:
+            continue
+        least, most, below = 0, top, at  # the codes of this vertex's feature that come this far
+        while parent[below] >= 0:
+            above = parent[below]
+            if feature[above] == feature[at] and below == pointer[above]:
+                most = min(most, value[above])
+            elif feature[above] == feature[at]:
+                least = max(least, value[above] + 1)
+            below = above
+        left = pointer[at]
+        level[left] = level[left + 1] = level[at] + 1
+        parent[left] = parent[left + 1] = at
+        is_read[left], is_read[left + 1] = is_read[at] & (least <= value[at]), is_read[at] & (most > value[at])
+    for at in range(size - 1, -1, -1):
+        if not at_leaf[at]:
+            left = pointer[at]
+            height[at] = 1 + max(height[left], height[left + 1])
+            low[at], high[at] = min(low[left], low[left + 1]), max(high[left], high[left + 1])
+    return level, height, low, high, is_read

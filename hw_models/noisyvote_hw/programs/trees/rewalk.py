@@ -1,0 +1,230 @@
+"""Walking the trees again after one word has changed, without repeating what that word cannot change.
+
+A row reads the changed word in one tree. The trees before it are as they were, and so is any run of trees that the walk
+enters by a root, which a row's prefix sums give at once. The results equal those of `walk.sums`.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from noisyvote_hw.base import Bits, Ints, inlined, kernel
+from noisyvote_hw.programs.base import ChangedSums, Counts, Inputs
+from noisyvote_hw.programs.trees.layout import FEATURE_AT, FEATURE_BITS, LEAF_AT, POINTER_AT, POINTER_BITS, VALUE_BITS
+
+_VALUE, _FEATURE, _POINTER = (1 << VALUE_BITS) - 1, (1 << FEATURE_BITS) - 1, (1 << POINTER_BITS) - 1
+_MOST_WALKS = 2**17  # whose results are held at once
+_MOST_SUMS = 2**20  # prefix sums that are held at once
+_FLAGGED = -(2**63)  # in place of the sum of a walk that met a detected error
+
+
+class IntactTrees(NamedTuple):
+    """The undamaged trees of a program, which lie end to end with each parent before its children."""
+
+    words: Ints  # one for each vertex, without check bits
+    roots: Ints  # of each tree, and then the number of vertices
+    rooted: Ints  # for each vertex, the tree whose root it is, or -1
+    value_bits: int
+    features: int
+    depth: int
+
+    @classmethod
+    def of(cls, data: Bits, value_bits: int, features: int, depth: int) -> Self:
+        words = data.astype(np.int64)
+        next_roots = words[words >> LEAF_AT == 1] >> POINTER_AT & _POINTER
+        roots = np.unique(np.append(next_roots, [0, len(words)]))
+        rooted = np.full(len(words), -1)
+        rooted[roots[:-1]] = np.arange(len(roots) - 1)
+        return cls(words, roots, rooted, value_bits, features, depth)
+
+
+def rewalk(
+    trees: IntactTrees, span: range, patterns: Ints, inputs: Inputs, groups: Ints, flags: Counts
+) -> Iterator[tuple[ChangedSums, float]]:
+    """`Program.flip_effects` for this span of trees."""
+    words = trees.words.copy()  # the kernel changes each in turn
+    walks_per_row = (trees.depth + 1) * len(patterns)  # in one tree
+    rows_at_once = max(min(_MOST_WALKS // walks_per_row, _MOST_SUMS // (len(trees.roots) - 1), len(inputs)), 1)
+    trees_at_once = max(_MOST_WALKS // (walks_per_row * rows_at_once), 1)
+    found = np.empty((3, min(trees_at_once, len(span)) * rows_at_once * walks_per_row), np.int64)
+    for first_row in range(0, len(inputs), rows_at_once):
+        block = inputs[first_row : first_row + rows_at_once]
+        rows = block, first_row, groups, _prefix_sums(words, trees.roots, trees.value_bits, block)
+        for first in span[::trees_at_once]:
+            stop = min(first + trees_at_once, span.stop)
+            size = _rewalk(words, *trees[1:], *rows, first, stop, trees.roots[span.start], patterns, flags, found)
+            done = first_row + len(block) * (stop - span.start) / len(span)
+            yield ChangedSums(*found[:, :size]), done / len(inputs)
+
+
+@kernel
+def _prefix_sums(words: Ints, roots: Ints, value_bits: int, inputs: Inputs) -> Ints:
+    """Each row's sum before each tree, and after the last: (trees + 1, rows)."""
+    before = np.zeros((len(roots), len(inputs)), np.int64)
+    for tree in range(len(roots) - 1):
+        for row in range(len(inputs)):
+            before[tree + 1, row] = before[tree, row] + _signed(_leaf(words, roots[tree], inputs, row), value_bits)
+    return before
+
+
+@kernel
+def _rewalk(
+    words: Ints,
+    roots: Ints,
+    rooted: Ints,
+    value_bits: int,
+    features: int,
+    depth: int,
+    inputs: Inputs,
+    first_row: int,
+    groups: Ints,
+    before: Ints,
+    first: int,
+    stop: int,
+    origin: int,
+    patterns: Ints,
+    flags: Counts,
+    found: Ints,
+) -> int:
+    """Flip the words of the trees `first` to `stop`, write the changed sums to `found`, and return how many there are.
+
+    Each changed word is tried on all the rows that read it, one after another, so that their walks branch alike.
+    `turned` holds each such row's sum if it went the other way at a branch, or without the leaf's value at a leaf.
+    """
+    size, places, count = len(inputs), len(patterns) + 1, np.uint64(0)
+    flips, rows, sums, intact, own_groups = found[0], found[1], found[2], before[-1], groups[first_row:]
+    order, spare = np.empty(size, np.uint64), np.empty(size, np.uint64)
+    turned, totals = np.empty(size, np.int64), np.empty(size, np.int64)
+    for tree in range(first, stop):
+        root = roots[tree]
+        reach = np.zeros((roots[tree + 1] - root, 3), np.int64)  # each vertex's stretch of `order`, and its level
+        order[:], reach[0, 1] = np.arange(size), size
+        for vertex in range(root, roots[tree + 1]):
+            begin, end, level = reach[vertex - root, 0], reach[vertex - root, 1], reach[vertex - root, 2]
+            word, slot, readers = words[vertex], vertex - origin, order[begin:end]
+            is_leaf, left = word >> LEAF_AT, _pointer(word)
+            if begin == end:
+                continue
+            for i, row in enumerate(readers):
+                flags[slot, places - 1, own_groups[row]] += 1
+                turned[i] = intact[row] - (before[tree + 1, row] - before[tree, row])
+                if not is_leaf:
+                    other = 2 * left + 1 - _child(word, inputs[row, _feature(word)])
+                    turned[i] += _signed(_leaf(words, other, inputs, row), value_bits)
+            for p in range(len(patterns)):
+                changed = words[vertex] = word ^ patterns[p]
+                if patterns[p] >> POINTER_AT:
+                    _astray(
+                        words, rooted, before, inputs, readers, vertex, level, tree, value_bits, features, depth, totals
+                    )
+                elif is_leaf:
+                    for i in range(len(readers)):
+                        totals[i] = turned[i] + _signed(changed, value_bits)
+                elif _feature(changed) < features:
+                    for i, row in enumerate(readers):
+                        turns = _child(changed, inputs[row, _feature(changed)]) != _child(
+                            word, inputs[row, _feature(word)]
+                        )
+                        totals[i] = intact[row] + turns * (turned[i] - intact[row])
+                else:
+                    totals[: len(readers)] = _FLAGGED
+                for i, row in enumerate(readers):
+                    if totals[i] == _FLAGGED:
+                        flags[slot, p, own_groups[row]] += 1
+                    else:
+                        flips[count], rows[count], sums[count] = slot * places + p, first_row + np.int64(row), totals[i]
+                        count += np.uint64(totals[i] != intact[row])
+            words[vertex] = word
+            if not is_leaf:
+                middle = begin + _split(word, inputs, readers, spare)
+                for child, start, limit in ((left - root, begin, middle), (left - root + 1, middle, end)):
+                    reach[child, 0], reach[child, 1], reach[child, 2] = start, limit, level + 1
+    return np.int64(count)  # type: ignore[return-value]
+
+
+@inlined
+def _split(word: int, inputs: Inputs, readers: Bits, spare: Bits) -> int:
+    """Put the rows that go left at this branch first, and return how many they are."""
+    lefts, rights = 0, 0
+    for row in readers:
+        goes_right = _child(word, inputs[row, _feature(word)]) - _pointer(word)
+        readers[lefts] = spare[rights] = row
+        lefts, rights = lefts + 1 - goes_right, rights + goes_right
+    for i in range(rights):
+        readers[lefts + i] = spare[i]
+    return lefts
+
+
+@kernel
+def _astray(
+    words: Ints,
+    rooted: Ints,
+    before: Ints,
+    inputs: Inputs,
+    readers: Bits,
+    vertex: int,
+    level: int,
+    tree: int,
+    value_bits: int,
+    features: int,
+    depth: int,
+    totals: Ints,
+) -> None:
+    """Write the sum of each reader's walk, which goes on from a vertex whose pointer or leaf flag has changed.
+
+    A walk that comes round to the same tree repeats itself from there, so its whole laps are multiplied out.
+    """
+    trees = len(before) - 1
+    for i, row in enumerate(readers):
+        total, left, at, branches = before[np.uint64(tree), row], trees - tree, vertex, level
+        lap_total, lap_left = total, left
+        while left > 0 and at < len(words):
+            word = words[np.uint64(at)]
+            if not word >> LEAF_AT:
+                if branches == depth or _feature(word) >= features:
+                    break
+                at, branches = _child(word, inputs[row, _feature(word)]), branches + 1
+                continue
+            total, left, at, branches = total + _signed(word, value_bits), left - 1, _pointer(word), 0
+            if at < len(words) and rooted[np.uint64(at)] >= 0:
+                entered = rooted[np.uint64(at)]
+                run = min(tree - entered + (trees if entered > tree else 0), left)
+                reached, left = entered + run, left - run
+                if reached > trees:  # the last tree leads to the first
+                    total, reached = total + before[np.uint64(trees), row], reached - trees
+                total += before[np.uint64(reached), row] - before[np.uint64(entered), row]
+                if left >= lap_left - left:
+                    laps = left // (lap_left - left)
+                    total, left = total + laps * (total - lap_total), left - laps * (lap_left - left)
+                lap_total, lap_left, at, branches = total, left, vertex, level
+        totals[i] = _FLAGGED if left else total
+
+
+@inlined
+def _leaf(words: Ints, at: int, inputs: Inputs, row: int) -> int:
+    """The word of the leaf at which the intact subtree ends for this row."""
+    word = words[np.uint64(at)]
+    while not word >> LEAF_AT:
+        word = words[np.uint64(_child(word, inputs[row, _feature(word)]))]
+    return word
+
+
+@inlined
+def _child(word: int, code: int) -> int:
+    return _pointer(word) + (code > word & _VALUE)
+
+
+@inlined
+def _feature(word: int) -> np.uint16:
+    return np.uint16(word >> FEATURE_AT & _FEATURE)
+
+
+@inlined
+def _pointer(word: int) -> int:
+    return word >> POINTER_AT & _POINTER
+
+
+@inlined
+def _signed(word: int, value_bits: int) -> int:
+    return word << (64 - value_bits) >> (64 - value_bits)

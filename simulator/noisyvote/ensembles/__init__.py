@@ -1,1 +1,0 @@
-"""Ensembles: the models whose members run on the nodes."""

@@ -1,1 +1,0 @@
-"""Ensembles that each trial trains, or reads from recorded outputs."""

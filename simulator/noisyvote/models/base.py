@@ -1,0 +1,106 @@
+"""The base classes of the scenario's `ensemble` section, which say what is known of a model before it is trained."""
+
+from abc import abstractmethod
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from noisyvote.datasets import Data, Rows
+from noisyvote.datasets.features import ModelNeeds
+from noisyvote.models.ensemble import Ensemble
+from noisyvote_hw.base import MAX_NODES, Kind
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.programs.base import Operations, Program
+
+# What a processor is timed for, where the nodes have no program whose operations could be counted
+ASSUMED_OPERATIONS = Operations(comparisons=6, additions=1)
+
+
+class UsualSize(NamedTuple):
+    """About how large all the nodes' programs are together, for estimates of memory and for dividing up work."""
+
+    blocks: int  # as `Program.block_count` counts them, over all nodes and classes
+    words_per_block: float
+    reads_per_block: float  # in one inference
+
+    @property
+    def words(self) -> float:
+        return self.blocks * self.words_per_block
+
+
+class SizeLimit(NamedTuple):
+    """A size that no single program passes, however it is trained."""
+
+    words: int
+    inputs: int
+
+
+class EnsembleKind(Kind):
+    """A way to obtain an ensemble: training one, importing one, or reading its recorded outputs."""
+
+    package: ClassVar[str] = "noisyvote.models"
+    is_trained: ClassVar[bool] = True  # whether each trial trains it on the training rows
+    way_to_fewer_nodes: ClassVar[str] = "ask for fewer"  # the advice when there are too many
+    tree_cost_s: ClassVar[tuple[float, float]] = 1e-3, 2e-7  # rough seconds to train a tree, and more for each cell
+
+    @abstractmethod
+    def node_count(self, data: Data) -> int: ...
+
+    @abstractmethod
+    def train(self, data: Data, rows: Rows, rng: np.random.Generator) -> Ensemble:
+        """An ensemble of exactly `node_count` nodes."""
+
+    @property
+    def is_random(self) -> bool:
+        """Whether two trainings on the same rows can differ."""
+        return True
+
+    @property
+    def needs(self) -> ModelNeeds:
+        """How the table must be read for this ensemble."""
+        return ModelNeeds()
+
+    def check(self, data: Data) -> None:
+        """Refuse data that this ensemble cannot take."""
+        count = self.node_count(data)
+        if count > MAX_NODES:
+            raise InputError(f"{count:,} nodes are past the limit of {MAX_NODES:,}; {self.way_to_fewer_nodes}")
+
+    def cautions(self, data: Data) -> list[str]:
+        """Sentences on what is doubtful about this ensemble on these data."""
+        return []
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences for the report on what the user should know of this ensemble."""
+        return []
+
+    @property
+    def program_type(self) -> type[Program] | None:
+        """The family of programs that the nodes run. With None they have no memory image."""
+        return None
+
+    def most_operations(self, data: Data) -> Operations:
+        """The most work that a node does for one word on any row, which decides whether it can miss a deadline."""
+        return ASSUMED_OPERATIONS
+
+    def usual_size(self, data: Data) -> UsualSize:
+        return UsualSize(blocks=0, words_per_block=0, reads_per_block=0)
+
+    def size_limit(self, data: Data) -> SizeLimit | None:
+        """None if no limit is known, so that a model must be trained to see whether it fits the hardware."""
+        return None
+
+
+class ProgramKind(EnsembleKind):
+    """A kind whose `train` gives a `ProgramEnsemble`. Its nodes can have memory, and be injected and exported."""
+
+    @property
+    @abstractmethod
+    def program_type(self) -> type[Program] | None: ...
+
+    @abstractmethod
+    def most_operations(self, data: Data) -> Operations: ...
+
+    @abstractmethod
+    def usual_size(self, data: Data) -> UsualSize: ...

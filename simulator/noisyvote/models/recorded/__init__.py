@@ -1,0 +1,1 @@
+"""Nodes whose outputs were recorded elsewhere. They have no memory image."""

@@ -1,0 +1,257 @@
+"""Fitting an imported model to the data: its features to the columns, and its classes to the labels."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from noisyvote.datasets import Data, Rows
+from noisyvote.datasets.features import Category, Feature
+from noisyvote.datasets.labels import are_codes, label_key
+from noisyvote.datasets.tables.notation import MISSING, to_number
+from noisyvote.datasets.tables.table import normalise_name
+from noisyvote.models.trees.forest import Forest
+from noisyvote.models.trees.importers.model import ImportedModel
+from noisyvote.models.trees.importers.routing import Source, routed
+from noisyvote_hw.base import Floats, Ints
+from noisyvote_hw.errors import InputError, suggest
+
+_PLACEHOLDERS = ("{}", "f{}", "x{}", "Column_{}")  # what libraries call features that came without names
+_CODES = ([0, 1], [-1, 1], ["false", "true"])
+_SAMPLE_ROWS = 2000
+_CLEARLY = 3  # standard deviations of a difference of counts
+_WORTH_TELLING = 0.01  # of a constant's loss
+_NO_BETTER = 0.9  # of a constant's loss; a model that gains less is probably not being fed as it was trained
+
+
+@dataclass(frozen=True)
+class OwnCategories:
+    """Tells the table reader which columns are the model's categorical features, and what it calls their categories."""
+
+    model: ImportedModel
+
+    def __call__(self, names: tuple[str, ...]) -> dict[int, Collection[str]]:
+        if not (categories := self.model.rules.categories):
+            return {}
+        columns = feature_columns(self.model, _spelt(names), all(names))
+        texts = ({name.strip() for name in own or () if isinstance(name, str)} for own in categories.values())
+        return dict(zip(columns[list(categories)].tolist(), texts, strict=True))
+
+
+def matched(model: ImportedModel, data: Data) -> Forest:
+    """The model's forest, reading the data's columns and scoring the data's positive class as positive."""
+    return _matched(model, data, data.identity)
+
+
+@lru_cache(maxsize=4)  # for the points of a sweep
+def _matched(model: ImportedModel, data: Data, _identity: object) -> Forest:
+    if data.labels and max(len(model.classes), len(data.labels)) > 2 and model.forest.task.has_classes:
+        return _matched_by_class(model, data)
+    if model.forest.task != data.task_type and not _predicts_probability(model, data):
+        cause = f"the {model.source} is for {model.forest.task}, and the data's task is {data.problem}"
+        raise InputError(f"{cause}; change `data.task`, or import another model")
+    forest, _ = _reading(model, data.features)
+    forest = replace(forest, task=data.task_type)
+    if data.labels is None:
+        return forest
+    own, wanted = ([label_key(label) for label in labels] for labels in (model.classes, data.labels))
+    if set(own) == set(wanted):
+        return forest.negated() if _is_reversed(model, data) else forest
+    if own not in _CODES:
+        cause = f"the model's classes are {model.classes}, and the data's are {data.labels}"
+        raise InputError(f"{cause}; label the data as the model's training rows were labelled")
+    # A model that knows its classes only as codes is taken to mean the positive one by 1, if the rows agree.
+    if (wrong := _losses(forest, data, data.identity)[0]) > 0.5:
+        negative, positive = data.labels
+        cause = f"with its class {model.classes[1]} taken as '{positive}', the model is wrong on {wrong:.0%}"
+        raise InputError(f"{cause} of the rows; if that class is '{negative}', set `data.positive` to '{negative}'")
+    return forest
+
+
+def _matched_by_class(model: ImportedModel, data: Data) -> Forest:
+    """The forest, where it or the data have more than two classes. The table was read in the model's order of them."""
+    labels, count = data.labels or (), len(model.classes)
+    if data.positive is not None:
+        cause = f"the {model.source} tells {count} classes apart, and `data.positive` makes two of them"
+        raise InputError(f"{cause}; remove that key, or import a model of that class against the rest")
+    if count == 2:
+        cause = f"the {model.source} has two classes, and the data have {len(labels)}: {_listed(labels)}"
+        raise InputError(f"{cause}; name the one that it detects as `data.positive`, or list some under `data.missing`")
+    own, wanted = ([label_key(label) for label in each] for each in (model.classes, labels))
+    if len(set(own)) < count:
+        raise InputError(f"the {model.source} has classes that differ only in case or spacing; merge them, and retrain")
+    forest, _ = _reading(model, data.features)
+    if own == wanted:
+        return forest
+    if not are_codes(model.classes) or count != len(labels):
+        new = [label for label, key in zip(labels, wanted, strict=True) if key not in own]
+        cause = f"the model's {count} classes are {_listed(model.classes)}, and the data's {len(labels)} include"
+        raise InputError(f"{cause} {_listed(new or labels)}; label the data as the model's training rows were labelled")
+    _check_the_order(forest, data.sample(_SAMPLE_ROWS), labels)
+    return forest
+
+
+def _check_the_order(forest: Forest, rows: Rows, labels: tuple[str, ...]) -> None:
+    """Refuse to take a model's codes for the sorted labels if another pairing is clearly right on more rows."""
+    from scipy.optimize import linear_sum_assignment
+
+    ensemble, counts = forest.deal(1), np.zeros((len(labels), len(labels)))
+    decided = ensemble.results(ensemble.outputs(rows.features))
+    np.add.at(counts, (decided.astype(np.int64), rows.targets.astype(np.int64)), 1)
+    codes, best = linear_sum_assignment(counts, maximize=True)
+    gained, lost = counts[codes, best][best != codes], counts.diagonal()[best != codes]
+    if gained.sum() - lost.sum() > _CLEARLY * np.sqrt(gained.sum() + lost.sum()):
+        code = codes[best != codes][(gained - lost).argmax()]
+        cause = (
+            f"the model knows its classes only as 0 to {len(labels) - 1}, and they are not the sorted labels: its "
+            f"class {code} fits '{labels[best[code]]}' better than '{labels[code]}'"
+        )
+        raise InputError(f"{cause}; put into the target's column the codes that it was trained on")
+
+
+def _listed(labels: Sequence[str]) -> str:
+    return ", ".join(repr(label[:30]) for label in labels[:10]) + (", ..." if len(labels) > 10 else "")
+
+
+def _predicts_probability(model: ImportedModel, data: Data) -> bool:
+    """Whether the model has a logistic link, and so serves both to decide and to predict targets from 0 to 1."""
+    if not (model.forest.link and model.forest.link.name == "logistic") or data.task_type.words > 1:
+        return False
+    return data.task_type.has_classes or bool(np.all(np.abs(data.sample(_SAMPLE_ROWS).targets - 0.5) <= 0.5))
+
+
+def _is_reversed(model: ImportedModel, data: Data) -> bool:
+    """Whether the data's positive class is the one that the model scores as negative."""
+    own = list(map(label_key, model.classes))
+    return len(own) == 2 and own == list(map(label_key, data.labels or ()))[::-1]
+
+
+def cautions(model: ImportedModel, data: Data) -> Iterator[str]:
+    """Sentences on the signs that the table is not like the one that the model was trained on."""
+    yield from _reading(model, data.features)[1]
+    loss, constant = _losses(matched(model, data), data, data.identity)
+    if (sparse := _loss_without_zeros(model, data, data.identity)) < min(loss / 2, loss - _WORTH_TELLING * constant):
+        yield (
+            f"The imported {model.source} was probably trained with zeros as missing values, as in a sparse matrix: "
+            f"that takes its {data.task_type.headline} from {loss:.3g} to {sparse:.3g}. If so, say `data.missing: [0]`."
+        )
+    if loss >= _NO_BETTER * constant > 0:
+        yield (
+            f"The imported {model.source} does {'no' if loss >= constant else 'hardly'} better than a constant on this "
+            f"table: its {data.task_type.headline} is {loss:.3g}, and a constant's {constant:.3g}. Likely causes: the "
+            "columns are in another order or unit, or were scaled or encoded for training; the target was transformed; "
+            "or zeros were missing values in training, as in a sparse matrix (say `data.missing: [0]`)."
+        )
+
+
+@lru_cache(maxsize=4)
+def _losses(forest: Forest, data: Data, _identity: object) -> tuple[float, float]:
+    """The error or the MSE of the model on a sample of the rows, and that of the best constant."""
+    return _losses_on(forest, data.sample(_SAMPLE_ROWS))
+
+
+@lru_cache(maxsize=4)
+def _loss_without_zeros(model: ImportedModel, data: Data, _identity: object) -> float:
+    """The model's loss if zeros are missing values, which XGBoost's files do not record; infinite if there are none."""
+    rows = data.sample(_SAMPLE_ROWS)
+    zeros = (rows.features == 0) & [feature.categories is None for feature in data.features]
+    if model.rules.blank or not (model.rules.takes_gaps and zeros.any()):
+        return np.inf
+    forest, _ = _reading(model, tuple(feature._replace(has_gaps=True) for feature in data.features))
+    forest, rows = replace(forest, task=data.task_type), replace(rows, features=np.where(zeros, np.nan, rows.features))
+    return _losses_on(forest.negated() if _is_reversed(model, data) else forest, rows)[0]
+
+
+def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
+    ensemble = forest.deal(1)
+    results, targets = ensemble.results(ensemble.outputs(rows.features)), rows.targets
+    if forest.task.has_classes:
+        commonest = np.unique(targets, return_counts=True)[1].max()
+        return float(np.mean(results != targets)), float(1 - commonest / len(targets))
+    return float(np.mean(np.square(results - targets))), float(targets.var())
+
+
+@lru_cache(maxsize=4)
+def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Forest, list[str]]:
+    """The forest that reads these features, and cautions on their categories."""
+    names = tuple(feature.name for feature in features)
+    sources, notes = [], list[str]()
+    for at, column in enumerate(feature_columns(model, _spelt(names), all(names)).tolist()):
+        feature, name = features[column], _spelt(names)[column]
+        if feature.has_gaps and not model.rules.takes_gaps:
+            raise InputError(f"a {model.source} takes no missing values, and '{name}' has some; say `data.gaps: drop`")
+        if feature.categories is None and at in model.rules.categories:
+            raise InputError(f"the model takes '{name}' as categories; list it under `data.categorical`")
+        values = None if feature.categories is None else _values(model, at, name, feature.categories, notes)
+        sources.append(Source(column, feature.has_gaps, values))
+    return routed(model, sources, len(features)), notes
+
+
+def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Category], notes: list[str]) -> Floats:
+    """The number that the model's trees see for each of a column's categories."""
+    if (own := model.rules.categories.get(at)) is None:
+        numbers = [_number(category) for category in categories]
+        if None in numbers:
+            cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
+            raise InputError(f"{cause}; put into that column the codes that it was trained on")
+        if at in model.rules.categories and not model.rules.takes_new_categories:
+            notes.append(
+                f"The model does not record the categories of '{name}', so its numbers are taken as their codes. If it "
+                "was trained on a pandas category, they must be that column's `cat.codes`."
+            )
+        return np.array(numbers, np.float64)
+    texts = {known.strip(): code for code, known in enumerate(own) if isinstance(known, str)}
+    if len(texts) < sum(isinstance(known, str) for known in own):
+        raise InputError(f"the model has categories of '{name}' that differ only in spaces; merge them, and retrain")
+    codes = {number: code for code, known in enumerate(own) if (number := _number(known)) is not None}
+    values = np.array([texts.get(str(each), codes.get(_number(each), np.nan)) for each in categories], np.float64)
+    unseen = (each for each, value in zip(categories, values, strict=True) if np.isnan(value))
+    if new := [each for each in unseen if str(each).lower() not in MISSING]:
+        cause = f"'{name}' has {len(new):,} categories that the model was not trained on, such as '{new[0]}'"
+        if not model.rules.takes_new_categories or len(new) == len(categories):
+            raise InputError(
+                f"{cause}; correct them or list them under `data.missing`: {suggest(new[0], map(str, own))}"
+            )
+        notes.append(f"The column {cause}. They count as missing values, as in its library.")
+    return values
+
+
+def _number(category: Any) -> Any:
+    """A category as a float, if it is a number or a truth value; else None."""
+    if not isinstance(category, str):
+        return float(category) if isinstance(category, int | float) else None
+    return {"true": 1.0, "false": 0.0}.get(category.lower(), to_number(category.strip(), "."))
+
+
+def _spelt(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name or f"x{at}" for at, name in enumerate(names))
+
+
+def feature_columns(model: ImportedModel, columns: tuple[str, ...], surely_named: bool = False) -> Ints:
+    """The data's column for each of the model's features: by name where both have names, else in order."""
+    if model.names and (surely_named or not _are_placeholders(columns)):
+        found = [_named(name, columns) for name in model.names]
+        if all(len(places) == 1 for places in found):
+            return np.array(found, np.int64).ravel()
+        if not _are_placeholders(model.names) or any(places not in ([], [at]) for at, places in enumerate(found)):
+            name, places = next(pair for pair in zip(model.names, found, strict=True) if len(pair[1]) != 1)
+            cause = f"the model reads the feature '{name}', and the data have {len(places) or 'no'} features so named"
+            raise InputError(f"{cause}; {'rename or `drop` all but one' if places else suggest(name, columns)}")
+    if model.features != len(columns):
+        cause = f"the model takes {model.features} features in order, and the data have {len(columns)}"
+        raise InputError(f"{cause}; give the columns that it was trained on, and list others under `data.drop`")
+    return np.arange(model.features)
+
+
+def _are_placeholders(names: tuple[str, ...]) -> bool:
+    return any(names == tuple(map(form.format, range(len(names)))) for form in _PLACEHOLDERS)
+
+
+def _named(name: str, columns: tuple[str, ...]) -> list[int]:
+    def loosely(text: str) -> str:
+        return normalise_name(text.replace("_", " "))  # LightGBM writes _ for a space
+
+    exact = [at for at, column in enumerate(columns) if column == name]
+    return exact or [at for at, column in enumerate(columns) if loosely(column) == loosely(name)]

@@ -1,0 +1,95 @@
+"""Another library's model, as plain arrays that need that library no more."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from noisyvote.datasets.labels import MAX_CLASSES
+from noisyvote.models.trees.forest import Forest, rescaled
+from noisyvote.models.trees.importers.trees import reachable
+from noisyvote_hw.errors import InputError
+
+_MAX_OUTPUT = 1e30
+
+
+class InputRules(NamedTuple):
+    """How a library turns a table's cells into the numbers that its trees compare.
+
+    `categories` lists, for each categorical feature, the categories in the order of their codes. It holds None where
+    the file keeps only the codes.
+    """
+
+    categories: Mapping[int, Sequence[Any] | None] = {}
+    blank: tuple[float, float] | None = None  # the lowest and highest number that count as missing
+    takes_gaps: bool = True
+    takes_new_categories: bool = True  # as missing values
+
+
+class ImportedModel:
+    """A library's trees, with its feature names (empty if it has none) and classes.
+
+    Of two classes the second scores positive, and more are in the order of their trees. Default: 0, 1, ...
+    """
+
+    def __init__(
+        self,
+        source: str,
+        forest: Forest,
+        features: int,
+        rules: InputRules,
+        names: Iterable[object] = (),
+        classes: Iterable[object] = (),
+        notes: Iterable[str] = (),
+    ) -> None:
+        if not forest.trees:
+            raise InputError(f"this {source} has no trees; train it for one round or more")
+        self.source, self.features, self.notes = source, int(features), tuple(notes)
+        trees = tuple(reachable(tree, self.features) for tree in forest.trees)
+        if not all(np.abs(np.append(tree.value, forest.base)).max() <= _MAX_OUTPUT for tree in trees):
+            raise InputError(f"this {source} has outputs that are NaN or beyond ±{_MAX_OUTPUT:g}; train it again")
+        self.forest = _without_offsets(replace(forest, trees=trees))
+        self.names, self.classes = tuple(map(str, names)), tuple(map(str, classes))
+        count = max(forest.task.words, 2)
+        self.classes = self.classes or tuple(map(str, range(count)))
+        if len(self.classes) != count:
+            cause = f"this {source} has {len(self.classes)} classes and scores for {count}"
+            raise InputError(f"{cause}; train it with an objective for that many classes")
+        if count > MAX_CLASSES:
+            raise InputError(f"this {source} has {count:,} classes, past the limit of {MAX_CLASSES}; merge some")
+        coded = dict.fromkeys(int(tree.feature[at]) for tree in trees for at in tree.sets)
+        self.rules = rules._replace(categories=dict(sorted({**coded, **rules.categories}.items())))
+
+    def __repr__(self) -> str:
+        return f"{self.source} of {len(self.forest.trees):,} trees on {self.features:,} features"
+
+    def digest(self) -> str:
+        """A SHA-256 of everything that can change a prediction."""
+        forest = self.forest
+        rule = [forest.task.name, forest.averaged, forest.base, forest.tie, self.features, self.names, self.classes]
+        digest = hashlib.sha256(json.dumps([*rule, forest.link, self.rules], default=str).encode())
+        for tree in forest.trees:
+            *arrays, sets = vars(tree).values()
+            digest.update(json.dumps([len(tree.left), sets], default=sorted).encode())
+            digest.update(np.array(arrays, "<f8").tobytes())
+        return digest.hexdigest()
+
+
+def _without_offsets(forest: Forest) -> Forest:
+    """Move into the base score the offset of any summed tree whose leaves lie further from 0 than from each other.
+
+    LightGBM keeps the targets' mean in its first tree. Left there, it would set the range of every node's word.
+    """
+    if forest.averaged or forest.task.has_classes or len(forest.trees) == 1:
+        return forest
+    trees, base = [], forest.base
+    for tree in forest.trees:
+        leaves = tree.value[tree.left < 0]
+        middle = float(leaves.min() + leaves.max()) / 2
+        offset = middle if abs(middle) > np.ptp(leaves) else 0.0
+        trees.append(rescaled(tree, 1, -offset))
+        base += offset
+    return replace(forest, trees=tuple(trees), base=base)

@@ -1,0 +1,64 @@
+"""Recognising which library a model's file or object is from, and handing it to that library's importer."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from noisyvote.models.trees.importers.lightgbm_models import from_lightgbm, read_lightgbm
+from noisyvote.models.trees.importers.model import ImportedModel
+from noisyvote.models.trees.importers.scikit import from_scikit, read_skops
+from noisyvote.models.trees.importers.xgboost_models import from_xgboost, read_xgboost
+from noisyvote_hw.errors import InputError
+
+MAX_BYTES = 500_000_000
+
+_PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib", ".sav"}
+_PICKLE_STARTS = (b"\x80", b"ccopy_reg", b"x\x01", b"x^", b"x\x9c", b"x\xda")  # joblib's `compress` gives zlib
+_SAVE = "`skops.io.dump(model, 'model.skops')` for scikit-learn, or XGBoost's or LightGBM's `save_model`"
+
+
+def from_estimator(estimator: Any) -> ImportedModel:
+    library, name = type(estimator).__module__.partition(".")[0], type(estimator).__name__
+    if library == "sklearn" and name == "FrozenEstimator":
+        return from_estimator(estimator.estimator)
+    if library in ("xgboost", "lightgbm"):
+        if not hasattr(estimator, "predict") or name == "CVBooster":
+            raise InputError(f"a {name} is not one model; pass a Booster or its scikit-learn wrapper")
+        if name != "Booster" and not estimator.__sklearn_is_fitted__():
+            raise InputError(f"this {name} is not fitted; call its `fit` first")
+        return from_xgboost(estimator) if library == "xgboost" else from_lightgbm(estimator)
+    return from_scikit(estimator)
+
+
+def read_model(path: Path) -> ImportedModel:
+    """Import a saved model, whose format is recognised from its content."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is past the limit of {MAX_BYTES // 10**6} MB; use fewer or smaller trees")
+        return _read(path.read_bytes(), path.suffix.lower())
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}); check the path and its permissions") from None
+    except Exception as error:  # three parsers, each with errors of its own
+        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+        remedy = "save it again, and update noisyvote or skops if the library that wrote it is newer"
+        raise InputError(f"{path.name} cannot be read as a model ({cause}); {remedy}") from error
+
+
+@lru_cache(maxsize=2)
+def _read(content: bytes, suffix: str) -> ImportedModel:
+    """Parse a file's content once, however many points of a sweep ask for it."""
+    if content.startswith(b"PK"):
+        return read_skops(content)
+    if content.lstrip().startswith((b"{", b"[")):
+        return read_xgboost(content)
+    if content.startswith((b"tree\n", b"tree\r\n")):
+        return read_lightgbm(content.decode())
+    if content.startswith(_PICKLE_STARTS) or suffix in _PICKLE_SUFFIXES:
+        cause = "it is a pickle or joblib file, which can run any code as it loads, so it is not opened"
+        raise InputError(f"{cause}; if you trust it, load it yourself and save it with {_SAVE}")
+    if content.startswith(b"binf") or b"gbtree" in content[:400]:
+        remedy = "load it with an XGBoost before 3.1, and write it with `save_model('model.json')`"
+        raise InputError(f"it is in XGBoost's old binary format; {remedy}")
+    raise InputError(f"it is not XGBoost's JSON or UBJSON, LightGBM's text or a skops file; write it with {_SAVE}")

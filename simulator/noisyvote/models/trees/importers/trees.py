@@ -1,0 +1,59 @@
+"""A tree as its library holds it, with a way for gaps at every split, and splits by sets of categories."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from noisyvote_hw.base import Flags
+from noisyvote_hw.errors import InputError
+from noisyvote_hw.programs.trees.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class LibraryTree(Tree):
+    """A Tree that `routing` has yet to put in terms of thresholds alone."""
+
+    gap_left: Flags  # whether a missing value goes left, for each vertex
+    sets: Mapping[int, frozenset[int]]  # the codes that go left at each vertex that splits by category
+
+
+def library_tree(tree: Tree, gap_left: ArrayLike, sets: Mapping[int, frozenset[int]]) -> LibraryTree:
+    if tree.feature.min() < 0:
+        raise InputError("the model is damaged: a split has no valid feature; save it again")
+    threshold = tree.threshold.copy()
+    threshold[list(sets)] = 0
+    return LibraryTree(tree.feature, threshold, tree.left, tree.right, tree.value, np.array(gap_left, bool), sets)
+
+
+def codes_in(bitset: Any) -> frozenset[int]:
+    """The positions of the bits that are set in an array of 32-bit words."""
+    return frozenset(np.flatnonzero(np.unpackbits(np.array(bitset, "<u4").view(np.uint8), bitorder="little")).tolist())
+
+
+def mirrored(tree: LibraryTree, vertices: list[int]) -> LibraryTree:
+    """The tree with the children of these vertices exchanged. A gap still goes to the same child."""
+    left, right, gap_left = tree.left.copy(), tree.right.copy(), tree.gap_left.copy()
+    left[vertices], right[vertices], gap_left[vertices] = right[vertices], left[vertices], ~gap_left[vertices]
+    return replace(tree, left=left, right=right, gap_left=gap_left)
+
+
+def reachable(tree: Tree, features: int) -> LibraryTree:
+    """The tree without the vertices that pruning left behind. Its indices are checked, as the kernels trust them."""
+    assert isinstance(tree, LibraryTree)
+    seen, level = np.zeros(len(tree.left), bool), np.array([0])
+    while len(level):
+        if level.min() < 0 or level.max() >= len(seen) or seen[level].any() or len(np.unique(level)) < len(level):
+            raise InputError("the model is damaged: its branches do not form a tree; save it again")
+        seen[level] = True
+        splits = level[tree.left[level] >= 0]
+        level = np.concatenate([tree.left[splits], tree.right[splits]])
+    feature, threshold = tree.feature[seen], tree.threshold[seen]
+    if feature.min() < 0 or feature.max() >= features or np.isnan(threshold).any():
+        raise InputError("the model is damaged: a split has no valid feature or threshold; save it again")
+    place = np.append(seen.cumsum() - 1, -1)  # a leaf's -1 stays
+    left, right = place[tree.left[seen]], place[tree.right[seen]]
+    sets = {int(place[at]): codes for at, codes in tree.sets.items() if seen[at] and tree.left[at] >= 0}
+    return LibraryTree(feature, threshold, left, right, tree.value[seen], tree.gap_left[seen], sets)

@@ -1,0 +1,82 @@
+"""Checking an imported model against its library's own `predict`, so that an unknown setting cannot go unseen."""
+
+from collections.abc import Callable
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+
+from noisyvote.models.trees.importers.model import ImportedModel
+from noisyvote.models.trees.importers.routing import Source, routed
+from noisyvote.models.trees.importers.trees import LibraryTree
+from noisyvote_hw.base import Floats
+from noisyvote_hw.errors import InputError
+
+_ROWS = 512
+_FLOAT32_ROUNDING = 2.0**-23
+
+
+def verified(model: ImportedModel, predict: Callable[[Floats], Any]) -> ImportedModel:
+    """Return the model if it agrees with `predict` on rows at its thresholds, with gaps and all its categories.
+
+    `predict` takes categories as their codes. It returns the predictions, or the decided classes' indices.
+    """
+    counts = _category_counts(model)
+    rows = _probes(model, counts)
+    values = {at: np.arange(count, dtype=np.float64) for at, count in counts.items()}
+    sources = [Source(at, model.rules.takes_gaps, values.get(at)) for at in range(model.features)]
+    forest = routed(model, sources, model.features)
+    inputs = forest.inputs(rows)
+    outputs = np.array([tree.predict(inputs) for tree in forest.trees]) / (forest.rounds if forest.averaged else 1)
+    if forest.task.words > 1:
+        outputs = outputs.reshape(forest.rounds, forest.task.words, _ROWS)
+    scores = forest.base + outputs.sum(axis=0)
+    rounding = _FLOAT32_ROUNDING * (len(outputs) + 8) * (abs(forest.base) + np.abs(outputs).sum(axis=0))
+    with catch_warnings(action="ignore"):
+        expected = np.ravel(predict(rows))
+    if forest.task.words > 1:
+        deficits = scores.max(axis=0) - scores[expected.astype(np.int64), np.arange(_ROWS)]
+        differs = deficits > 2 * rounding.max(axis=0) + 4 * _FLOAT32_ROUNDING
+    elif forest.task.has_classes:
+        differs = (expected != (scores > 0)) & (np.abs(scores) > rounding + 4 * _FLOAT32_ROUNDING)
+    elif forest.link:
+        low, high = (forest.link.predictions(scores + side * (rounding + 8 * _FLOAT32_ROUNDING)) for side in (-1, 1))
+        differs = ~((low * (1 - 1e-6) - 1e-29 <= expected) & (expected <= high * (1 + 1e-6) + 1e-29))
+    else:
+        differs = ~(np.abs(expected - scores) <= rounding)
+    if differs.any():
+        cause = f"this {model.source}'s own `predict` differs from its trees on {differs.sum()} of {_ROWS} test rows"
+        raise InputError(f"{cause}, so it uses a setting that is not known here; train it with plainer settings")
+    return model
+
+
+def class_indices(answers: Any, classes: Any) -> Any:
+    """The place among a classifier's `classes_` of each label that it answered."""
+    return (np.asarray(answers)[:, None] == np.asarray(classes)).argmax(axis=1)
+
+
+def _category_counts(model: ImportedModel) -> dict[int, int]:
+    """How many codes to try for each categorical feature: the named ones, or one more than the splits mention."""
+    counts = {at: len(names or ()) or 1 for at, names in model.rules.categories.items()}
+    for tree in model.forest.trees:
+        assert isinstance(tree, LibraryTree)
+        for vertex, codes in tree.sets.items():
+            if model.rules.categories[feature := int(tree.feature[vertex])] is None:
+                counts[feature] = max(counts[feature], max(codes, default=0) + 2)
+    return counts
+
+
+def _probes(model: ImportedModel, counts: dict[int, int]) -> Floats:
+    """Rows whose numbers lie on a threshold or just over it, shaped (rows, features)."""
+    rng, rules = np.random.default_rng(0), model.rules
+    read = np.concatenate([tree.feature[tree.left >= 0] for tree in model.forest.trees])
+    cuts = np.clip(np.concatenate([tree.threshold[tree.left >= 0] for tree in model.forest.trees]), -1e30, 1e30)
+    rows = np.empty((_ROWS, model.features))
+    for at in range(model.features):
+        own = np.append(cuts[read == at], np.mean(rules.blank or 0))
+        near = np.concatenate([own, np.nextafter(own, np.inf)])
+        near = np.where(np.abs(near) < 1e-30, rng.choice([-1e-20, 0, 1e-20], len(near)), near)  # LightGBM's zero
+        rows[:, at] = rng.integers(counts[at], size=_ROWS) if at in counts else rng.choice(near, _ROWS)
+    if rules.takes_gaps:
+        rows[::2][rng.random(rows[::2].shape) < 0.2] = np.nan
+    return rows
