@@ -87,7 +87,14 @@ def suggest(word: object, known: Iterable[str]) -> str:
     choices = {choice.lower(): choice for choice in known}
     typed = str(word).lower()
     begun = [choice for choice in choices if len(typed) > 2 and choice.startswith(typed)]
-    if close := get_close_matches(typed, choices, n=1) or (begun if len(begun) == 1 else []):
+    close = get_close_matches(typed, choices, n=1)
+    if not close and len(begun) == 1:
+        close = begun
+    if close:
         return f"did you mean '{choices[close[0]]}'?"
-    shown = [*choices.values()][:_MOST_CHOICES] + ["..."] * (len(choices) > _MOST_CHOICES)
-    return f"choose from: {', '.join(shown)}" if choices else "remove it"
+    if not choices:
+        return "remove it"
+    shown = [*choices.values()][:_MOST_CHOICES]
+    if len(choices) > _MOST_CHOICES:
+        shown.append("...")
+    return f"choose from: {', '.join(shown)}"

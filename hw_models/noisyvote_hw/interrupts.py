@@ -14,18 +14,22 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NoReturn
 
-_CALLED_BY_KERNELS, _IMPORTING = "numba.core.serialize", "importlib._bootstrap"
+# The modules whose code cannot pass on a KeyboardInterrupt.
+_CALLED_BY_KERNELS = "numba.core.serialize"
+_IMPORTING = "importlib._bootstrap"
 
 
 class _Handler:
     """The handler of SIGINT. It looks only at calls that are made after its own creation."""
 
     def __init__(self) -> None:
-        self.count, self._outer = 0, set(_callers(sys._getframe(1)))
+        self.count = 0  # how often Ctrl-C was pressed
+        self._outer = set(_callers(sys._getframe(1)))
 
     def __call__(self, _signal: int, frame: FrameType | None) -> None:
         self.count += 1
-        if (safe := self._first_safe(frame)) is None or safe is frame:
+        safe = self._first_safe(frame)
+        if safe is None or safe is frame:
             raise KeyboardInterrupt
         _interrupt_next_step(safe)
 
@@ -35,8 +39,9 @@ class _Handler:
             _interrupt_next_step(safe)
 
     def _first_safe(self, frame: FrameType | None) -> FrameType | None:
-        """The innermost frame outside all fragile code. A second Ctrl-C does not wait for an import."""
-        fragile, safe = {_CALLED_BY_KERNELS, _IMPORTING} if self.count == 1 else {_CALLED_BY_KERNELS}, frame
+        """The innermost frame in which an interrupt can be raised. A second Ctrl-C does not wait for an import."""
+        fragile = {_CALLED_BY_KERNELS, _IMPORTING} if self.count == 1 else {_CALLED_BY_KERNELS}
+        safe = frame
         for caller in _callers(frame):
             if caller in self._outer:
                 break
@@ -52,7 +57,7 @@ def _callers(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def _interrupt_next_step(frame: FrameType) -> None:
-    """Raise KeyboardInterrupt as soon as this frame goes on, as a debugger would stop there. That ends the tracing."""
+    """Raise KeyboardInterrupt when this frame next runs, from a trace function. Raising it also ends the tracing."""
 
     def interrupt(*_: object) -> NoReturn:
         raise KeyboardInterrupt
@@ -63,11 +68,12 @@ def _interrupt_next_step(frame: FrameType) -> None:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """End with KeyboardInterrupt if Ctrl-C is pressed inside, whatever else it leads to.
+    """Make the block end with KeyboardInterrupt if Ctrl-C is pressed in it, whatever other error that causes.
 
     A program that ignores Ctrl-C, or has a handler of its own, is left as it is.
     """
-    outer, outer_hook = signal.getsignal(signal.SIGINT), sys.unraisablehook
+    outer = signal.getsignal(signal.SIGINT)
+    outer_hook = sys.unraisablehook
     is_usual = outer is signal.default_int_handler or isinstance(outer, _Handler)
     if not is_usual or threading.current_thread() is not threading.main_thread():
         yield
@@ -86,7 +92,10 @@ def interruptible() -> Iterator[None]:
 
 @contextmanager
 def held_back() -> Iterator[None]:
-    """Put Ctrl-C off until the end. Processes that are started inside never get it, so their parent must stop them."""
+    """Defer Ctrl-C until the block ends.
+
+    Processes started in the block never get it, so their parent must stop them.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return

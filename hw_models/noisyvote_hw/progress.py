@@ -1,5 +1,6 @@
-"""Saying how far long work has come. Any layer may call `phase`, `report` and `steps`; they do nothing unless
-somebody is `listening`.
+"""Progress reports from long work.
+
+Any layer may call `phase`, `report` and `steps`. They do nothing outside a `listening` block.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -12,7 +13,7 @@ T = TypeVar("T")
 
 
 class Phase(NamedTuple):
-    """A piece of work that is under way, and the fraction of it that is done, if it has said so."""
+    """A piece of work that is under way. `share` is the fraction that is done, or None until that is reported."""
 
     title: str
     share: float | None = None
@@ -25,7 +26,10 @@ _listening: ContextVar[tuple[Listener, list[Phase]] | None] = ContextVar("listen
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Tell the listener of the phases that this thread opens inside. It is called often, so it must be quick."""
+    """Send the progress that this thread reports in the block to `listener`.
+
+    It is called often, so keep it quick.
+    """
     token = _listening.set((listener, []))
     try:
         yield
@@ -55,8 +59,11 @@ def phase(title: str) -> Iterator[Callable[[float], None]]:
 
 def report(share: float) -> None:
     """Say what fraction of the innermost phase is done."""
-    if (current := _listening.get()) and current[1]:
-        _move(*current, -1, share)
+    if (current := _listening.get()) is None:
+        return
+    listener, phases = current
+    if phases:
+        _move(listener, phases, -1, share)
 
 
 def _move(listener: Listener, phases: list[Phase], depth: int, share: float) -> None:

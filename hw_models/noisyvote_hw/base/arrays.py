@@ -22,7 +22,7 @@ def slabs(count: int, each: int) -> Iterator[slice]:
 
 
 def stacked(rows: Iterable[Floats], count: int, length: int) -> Floats:
-    """An array of these rows, (count, length), for which they need not all exist at once."""
+    """Build a (count, length) array from rows that are produced one at a time, without holding them twice."""
     return np.fromiter(rows, np.dtype((float, (length,))), count)
 
 

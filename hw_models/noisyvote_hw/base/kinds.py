@@ -59,7 +59,8 @@ class Kind(Section):
         if name in (kinds := cls.kinds()):
             return kinds[name]
         installed = {point.name: point.value for point in entry_points(group=f"noisyvote.{cls.family()}")}
-        if ":" not in (target := installed.get(name, name)):
+        target = installed.get(name, name)
+        if ":" not in target:
             home = next((family for family in _EFFECTS if name in _kinds_in(f"noisyvote_hw.{family}")), None)
             remedy = f"it belongs under {home}" if home else suggest(name, [*kinds, *installed])
             raise InputError(f"unknown kind '{name}'; {remedy}", "kind")
@@ -148,7 +149,9 @@ def modules_of(plug_in: type) -> list[ModuleType]:
     home = getattr(sys.modules.get(plug_in.__module__), "__file__", None)
     if home is None:
         return []
-    top, folder, found = plug_in.__module__.partition(".")[0], Path(home).parent, []
+    top = plug_in.__module__.partition(".")[0]
+    folder = Path(home).parent
+    found = []
     for name, module in sorted(sys.modules.copy().items()):
         file = vars(module).get("__file__") if inspect.ismodule(module) else None
         is_beside = file and Path(file).parent == folder and folder.name != "site-packages"

@@ -52,7 +52,9 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key, value in given.items() if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        for key, value in given.items():
             if key not in cls.model_fields:
                 raise InputError(f"unknown key; {suggest(key, cls.model_fields)}", key)
             if _holds_bool(value) and not _takes_bool(cls.model_fields[key].annotation):  # pydantic would read 1 or 0
@@ -80,6 +82,7 @@ def _holds_bool(value: Any) -> bool:
 
 
 def _takes_bool(annotation: Any) -> bool:
+    """Whether a field with this type annotation accepts true or false."""
     return annotation in (bool, Any) or isinstance(annotation, bool) or any(map(_takes_bool, get_args(annotation)))
 
 

@@ -1,5 +1,6 @@
 """Two's complement fixed point."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -8,10 +9,21 @@ from pydantic import Field
 
 from noisyvote_hw.base import Flags, Floats, Ints, inlined, kernel
 from noisyvote_hw.formats.base import Format
-from noisyvote_hw.formats.steps import finest_step
 
 Rounding = Literal["nearest_even", "nearest_away", "nearest_up", "floor", "ceiling", "toward_zero"]
 _NEAREST_EVEN, _NEAREST_AWAY, _NEAREST_UP, _FLOOR, _CEILING, _TOWARD_ZERO = range(6)
+
+
+def finest_step(values: Floats, bits: int) -> float:
+    """The smallest power-of-two step at which a two's complement word of `bits` bits spans all the values."""
+    half = 2.0 ** (bits - 1)
+    needed = max(values.max() / max(half - 1, 1), -values.min() / half)
+    if not needed > 0:
+        return 1 / half
+    mantissa, exponent = math.frexp(needed)
+    if mantissa == 0.5:  # the step that is needed is itself a power of two
+        exponent -= 1
+    return math.ldexp(1, max(exponent, -1022))
 
 
 class Fixed(Format):

@@ -1,4 +1,4 @@
-"""One bit a word: its sign."""
+"""The one-bit format, in which a node sends only the sign of its output."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,13 +9,13 @@ from pydantic import Field
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.formats.base import Format
 
-_LEVEL_BITS = 16  # so that float32 adds equal levels exactly, and a tied vote stays tied
+_LEVEL_BITS = 16  # a level's significant bits: so few that float32 sums are exact, and a tied vote stays tied
 
 
 class Sign(Format):
     """One bit, which stands for plus or minus a level. An output of 0 counts as positive.
 
-    The level is the mean size of the training outputs, which makes the squared error least.
+    The level is the mean magnitude of the training outputs, which minimises the squared error.
     """
 
     kind: str = "sign"
@@ -25,7 +25,9 @@ class Sign(Format):
 
     def codec(self, training: Floats, bits: Ints | None = None) -> "SignCodec":
         levels = np.array([np.abs(outputs).mean() for outputs in training])
-        mantissas, exponents = np.frexp(levels if self.range == "per_node" else np.full(len(levels), levels.mean()))
+        if self.range == "shared":
+            levels = np.full(len(levels), levels.mean())
+        mantissas, exponents = np.frexp(levels)
         rounded = np.ldexp(np.rint(np.ldexp(mantissas, _LEVEL_BITS)), exponents - _LEVEL_BITS)
         return SignCodec(np.ones(len(levels), np.int64), rounded)
 

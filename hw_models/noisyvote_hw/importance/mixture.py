@@ -1,7 +1,7 @@
-"""What all proposals share: each is a mixture of the true distribution and several raised ones.
+"""The base of all proposals: a defensive mixture of the true distribution and several biased ones.
 
-An inference's weight is its true density over the whole mixture's, so a way to fail is found if any component covers
-it. A pilot run shifts the mixture toward the components that find failures, but never empties one.
+An inference's weight is its true density divided by the whole mixture's, so a failure mode is found if any component
+covers it. A pilot run shifts the mixture toward the components that find failures, but never empties one.
 """
 
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from noisyvote_hw.base import Floats, Ints, kernel
 
 TRUE_SHARE = 0.15  # the least share of the true distribution, which bounds each weight by its inverse
 TARGETS = 4  # groups of combiners, for each of which a proposal may learn a component of its own
-_MOST_LEARNED = 1500
-_NEGLIGIBLE_LOG = -20.0  # of a component's density over the largest one's
+_MOST_FAILURES = 1500  # a component is fitted to at most this many of the pilot's inferences
+_NEGLIGIBLE_LOG = -20.0  # a component is left out of a weight if its log density is this far below the largest
 _SPREAD_SHARE = 0.25  # what stays spread evenly over the components, whatever the pilot finds
 
 
@@ -22,68 +22,77 @@ class Draw(NamedTuple):
     """A proposal's weights for one tile, and what the pilot learns from."""
 
     weights: Floats  # (inferences,)
-    shares: Floats  # (inferences, components): the chance that each component drew it; empty outside the pilot
+    shares: Floats  # (inferences, components): the posterior of each component; empty outside the pilot
     details: tuple[np.ndarray, ...] = ()  # what was drawn, in the proposal's own terms
 
 
 class Mixture:
-    """The shares of a proposal's components, of which the first is the true distribution."""
+    """The mixing proportions (`shares`) of a proposal's components. Component 0 is the true distribution."""
 
-    rounds = 4  # of the pilot, that it needs to learn
+    rounds = 4  # how many rounds of the pilot the proposal needs to adapt
 
     def __init__(self, components: int) -> None:
-        self.shares = self._defended(np.full(components, 1 / components))
+        self.shares = self._defensive(np.full(components, 1 / components))
 
     @staticmethod
-    def _defended(learned: Floats) -> Floats:
+    def _defensive(learned: Floats) -> Floats:
+        """Blend learned shares with fixed minimum shares for the true distribution and for every component."""
         shares = (1 - TRUE_SHARE - _SPREAD_SHARE) * learned + _SPREAD_SHARE / len(learned)
         shares[0] += TRUE_SHARE
         return shares
 
     def learn(self, draws: list[tuple[Draw, Floats]]) -> None:
-        """One step of the cross-entropy method, from draws and how much each of their inferences mattered.
+        """Update the shares by one step of the cross-entropy method.
 
-        That has a row for each of the `TARGETS`, and a last one for the failures that all combiners share.
+        Each of the pilot's draws comes with its `importance`, (TARGETS + 1, inferences): how much each inference
+        contributed to the failures of each group of combiners, and in the last row to those that all combiners share.
         """
         found = np.sum([importance.sum(axis=0) @ draw.shares for draw, importance in draws], axis=0)
         if found.sum() > 0:
-            self.shares = self._defended(found / found.sum())
+            self.shares = self._defensive(found / found.sum())
 
     def try_out(self, components: list[int]) -> None:
-        """Give components that have just been learned, and so have found nothing yet, a good share."""
-        moved = 0.4 * self.shares[1:].sum() if components else 0
-        self.shares[1:] *= 0.6 if components else 1
-        self.shares[components] += moved / max(len(components), 1)
+        """Move 40% of the biased components' share to these ones, which are newly fitted and have no record yet."""
+        if not components:
+            return
+        moved = 0.4 * self.shares[1:].sum()
+        self.shares[1:] *= 0.6
+        self.shares[components] += moved / len(components)
 
     def choose(self, rng: np.random.Generator, count: int) -> Ints:
-        """The component of each of this many draws."""
+        """Choose a component at random for each of `count` draws."""
         return _choose(rng.random(count), np.cumsum(self.shares)[:-1])
 
     def weigh(self, logs: Floats, is_pilot: bool, *details: np.ndarray) -> Draw:
-        """The weights, from the logarithm of each component's density over the true one, (components, inferences)."""
+        """Compute the weights from `logs`, (components, inferences): log(component's density / true density)."""
         weights, shares = _weigh(logs, self.shares, is_pilot)
         return Draw(weights, shares, details)
 
 
-class Lesson(NamedTuple):
-    """The inferences of a pilot that mattered to one target."""
+class Failures(NamedTuple):
+    """The inferences of a pilot in which one target, a group of combiners, failed."""
 
-    details: list[np.ndarray]  # of their draws, each with an entry for each inference along its last axis
-    weights: Floats  # in effective samples
+    details: list[np.ndarray]  # their `Draw.details`, with the inferences along the last axis
+    weights: Floats  # (inferences,), scaled to sum to the effective sample size
 
 
-def lessons(draws: list[tuple[Draw, Floats]]) -> Iterator[tuple[int, Lesson]]:
-    """Each target that met any harm, with at most `_MOST_LEARNED` of its inferences, thinned by how they mattered."""
+def pilot_failures(draws: list[tuple[Draw, Floats]]) -> Iterator[tuple[int, Failures]]:
+    """Yield the index and the failures of each target that had any.
+
+    The failures are thinned to at most `_MOST_FAILURES` by systematic resampling, in proportion to their importance.
+    """
     details = [np.concatenate(parts, axis=-1) for parts in zip(*(draw.details for draw, _ in draws), strict=True)]
     for target, importance in enumerate(np.hstack([importance for _, importance in draws])):
         if importance.any():
-            marks = (np.arange(_MOST_LEARNED) + 0.5) / _MOST_LEARNED * importance.sum()
+            marks = (np.arange(_MOST_FAILURES) + 0.5) / _MOST_FAILURES * importance.sum()
             columns, counts = np.unique(np.searchsorted(np.cumsum(importance), marks), return_counts=True)
-            yield target, Lesson([own[..., columns] for own in details], counts * counts.sum() / (counts @ counts))
+            weights = counts * counts.sum() / (counts @ counts)
+            yield target, Failures([detail[..., columns] for detail in details], weights)
 
 
 @kernel
 def _choose(uniforms: Floats, edges: Floats) -> Ints:
+    """For each uniform draw, the number of cumulative shares (`edges`) that it reaches."""
     components = np.zeros(len(uniforms), np.int64)
     for edge in edges:
         for i in range(len(uniforms)):
@@ -93,6 +102,7 @@ def _choose(uniforms: Floats, edges: Floats) -> Ints:
 
 @kernel
 def _weigh(logs: Floats, shares: Floats, is_pilot: bool) -> tuple[Floats, Floats]:
+    """Each inference's weight, 1 / Σ share × exp(log), and in a pilot the posterior of each component."""
     count, width = logs.shape
     largest, totals, parts = np.zeros(width), np.zeros(width), np.zeros((width * is_pilot, count))
     for k in range(count):

@@ -1,8 +1,8 @@
 """The proposal for Gaussian noise. It is drawn last, so it can aim at the decision that the other effects have left.
 
-Noise is in units of each link's deviation. A component draws each node's from one of two distributions, at random.
+Noise is in units of each link's standard deviation. Within a component, each node's noise is a mixture of two parts.
 
-| Component | What it does | The way to fail that it covers |
+| Component | What it does | Whose failures it covers |
 |---|---|---|
 | One for each weighted sum | Shifts all nodes along the weights, to the boundary | A linear combiner's, exactly |
 | Crossings | Takes some words, the nearest first, just past 0 or to about 0 | A vote's or a median's |
@@ -21,23 +21,28 @@ from noisyvote_hw.importance.mixture import Draw, Mixture
 from noisyvote_hw.random import draws
 from noisyvote_hw.signal.tile import Tile
 
-_TAIL = 0.0  # in place of a width: the noise lies beyond the shift, in an exponential tail
-# How many nodes cross beyond the fewest that turn a vote, as a share of the rest; and the width of their noise.
+# A "width" is the standard deviation of the proposed noise. This special value stands for an exponential tail that
+# begins at the shift, in place of a Gaussian about it.
+_TAIL = 0.0
+# For each crossing component: the share of the other nodes that cross 0, beyond the fewest that turn a vote; a width.
 _CROSSINGS = ((0.0, _TAIL), (0.0, 1.0), (0.6, 1.0))
-_COMMON_SHIFTS = (0.6, 0.8)  # the chance that each node is shifted
-_WIDER = ((1.0, 1.5), (1.0, 2.5), (0.0, 6.0))  # the chance for each node (0 for about one node), and the width
-_OTHERS = len(_CROSSINGS) + len(_COMMON_SHIFTS) + len(_WIDER) + 2
-FARTHEST = 38.0  # deviations, beyond which a Gaussian's tail is 0 in float64
-_FARTHEST_EACH, _LARGEST_LOG = 28.0, 450.0  # the same for one node of many, and the most that its log ratio can be
+_COMMON_SHIFTS = (0.6, 0.8)  # the probability that each node is shifted
+_WIDER = ((1.0, 1.5), (1.0, 2.5), (0.0, 6.0))  # the probability for each node (0 for about one node), and the width
+_OTHERS = len(_CROSSINGS) + len(_COMMON_SHIFTS) + len(_WIDER) + 2  # components for nonlinear rules; two are learned
+FARTHEST = 38.0  # standard deviations, beyond which a Gaussian's tail is 0 in float64
+_FARTHEST_EACH = 28.0  # the largest shift of one node of many
+_LARGEST_LOG = 450.0  # the limit on one node's log density ratio
 _LANE_WORDS = 1024  # how many words are worked on at once
-_CHANCE, _SHIFT, _REST = range(3)  # a component's numbers for a node: with that chance the first shift, else the second
+# A component's `parameters` are (3, nodes, inferences). With probability _CHANCE a node's noise has the mean _SHIFT and
+# the component's width. Otherwise it has the mean _REST and width 1.
+_CHANCE, _SHIFT, _REST = range(3)
 
 
 class Boundaries(NamedTuple):
-    """Where the combiners' decisions turn, as far as the sampler is told."""
+    """The decision boundaries of the combiners, at which the proposals aim."""
 
     sums: Floats  # (sums, nodes + 1): the weights and the intercept of each sum whose sign is a decision
-    has_others: bool  # whether some combiner is no such sum
+    has_others: bool  # whether some combiner is nonlinear, such as a vote
     varying: tuple[Callable[[Tile], Floats], ...] = ()  # for sums whose weights, (nodes, inferences), follow the fades
 
     def weights_in(self, tile: Tile) -> Floats:
@@ -46,7 +51,7 @@ class Boundaries(NamedTuple):
 
 
 class NoiseProposal(Mixture):
-    """Noise that is independent on each link, plus any factors that the links share."""
+    """A proposal for Gaussian noise that is independent on each link, plus any factors that the links share."""
 
     def __init__(self, boundaries: Boundaries) -> None:
         self._boundaries = boundaries
@@ -64,30 +69,41 @@ class NoiseProposal(Mixture):
         varying: Floats,
         is_pilot: bool,
     ) -> tuple[Floats, Draw]:
-        """The noise for these words, (nodes, inferences), and its weights.
+        """Draw the noise for these words, (nodes, inferences), and its weights.
 
-        It is `scales` × (`own` × z + `shared` @ u), with z and u standard normal and `shared` (nodes, factors).
+        The noise is `scales` × (`own` × z + `shared` @ u), where z and u are truly standard normal. `own` holds each
+        link's standard deviation, `scales` the effect of its fades, and `shared` the factor loadings, (nodes, factors).
+        `varying` comes from `Boundaries.weights_in`.
         """
-        components, deviations, size = self.choose(rng, words.shape[1]), own * scales, len(words) + shared.shape[1]
+        components = self.choose(rng, words.shape[1])
+        deviations = own * scales
+        size = len(words) + shared.shape[1]
         normal_keys, uniform_keys = rng.integers(2**64, size=(2, size), dtype=np.uint64)
         z = draws.normals(normal_keys, 0, words.shape[1]).astype(float)
-        uniforms = draws.uniforms(uniform_keys, 0, words.shape[1] * self._boundaries.has_others)
+        uniforms = draws.uniforms(uniform_keys, 0, words.shape[1] if self._boundaries.has_others else 0)
         aims = self._boundaries.sums, self._shifts, self._two_levels
         means, logs = _draw(
             components, z, uniforms, (words, deviations, scales), shared, aims, varying, len(self.shares)
         )
         z, u = z[: len(words)], z[len(words) :]
-        details = (z * -np.sign(means), z * deviations / -np.where(means == 0, np.inf, means)) if is_pilot else ()
-        return z * deviations + (scales * (shared @ u) if len(u) else 0), self.weigh(logs, is_pilot, *details)
+        details: tuple[Floats, ...] = ()
+        if is_pilot:
+            toward_other_class = z * -np.sign(means)
+            share_of_mean_word = z * deviations / -np.where(means == 0, np.inf, means)
+            details = toward_other_class, share_of_mean_word
+        shared_noise = scales * (shared @ u) if len(u) else 0
+        return z * deviations + shared_noise, self.weigh(logs, is_pilot, *details)
 
     def learn(self, drawn: list[tuple[Draw, Floats]]) -> None:
+        """Update the shares, and fit the two learned components to the noise in the pilot's failures."""
         super().learn(drawn)
         weights = np.hstack([importance[:-1].sum(axis=0) for _, importance in drawn])
         if not (self._boundaries.has_others and weights.any()):
             return
         toward, moved = (np.hstack([draw.details[at] for draw, _ in drawn])[:, weights > 0] for at in range(2))
         weights = weights[weights > 0] / weights.sum()
-        self._shifts, self._two_levels = toward @ weights, _two_means(moved, np.broadcast_to(weights, moved.shape))
+        self._shifts = toward @ weights
+        self._two_levels = _two_means(moved, np.broadcast_to(weights, moved.shape))
         self.try_out([-2, -1])
 
 
@@ -97,9 +113,11 @@ def _two_means(values: Floats, weights: Floats) -> Floats:
     share = 0.5
     for _ in range(10):
         above = weights * (values > middle)
-        if not 0 < (share := above.sum() / weights.sum()) < 1 - 1e-9:
+        share = above.sum() / weights.sum()
+        if not 0 < share < 1 - 1e-9:
             return np.array([0.5, middle, middle])
-        upper, lower = np.average(values, weights=above), np.average(values, weights=weights - above)
+        upper = np.average(values, weights=above)
+        lower = np.average(values, weights=weights - above)
         middle = (upper + lower) / 2
     return np.array([share, upper, lower])
 
@@ -122,38 +140,38 @@ def _draw(
     (size, width), (sums, learned, two_levels) = z.shape, aims
     first, lanes = 1 + len(sums) + len(varying), max(_LANE_WORDS // size, 16)
     means, logs = np.zeros(width), np.zeros((count, width))
-    numbers, widths = np.zeros((count, 3, size, lanes)), np.ones(count)
-    numbers[:, _CHANCE] = 1
+    parameters, widths = np.zeros((count, 3, size, lanes)), np.ones(count)
+    parameters[:, _CHANCE] = 1
     for k in range(len(_CROSSINGS) * (count > first)):
-        numbers[first + k, _CHANCE], widths[first + k] = 0, _CROSSINGS[k][1]
+        parameters[first + k, _CHANCE], widths[first + k] = 0, _CROSSINGS[k][1]
     for k in range(len(_WIDER) * (count > first)):
-        numbers[-3 - k, _CHANCE], widths[-3 - k] = _WIDER[k][0] or min(1.5 / size, 0.5), _WIDER[k][1]
+        parameters[-3 - k, _CHANCE], widths[-3 - k] = _WIDER[k][0] or min(1.5 / size, 0.5), _WIDER[k][1]
     for start in range(0, width, lanes):
         stop = min(start + lanes, width)
         words, deviations = signal[0][:, start:stop].copy(), signal[1][:, start:stop].copy()
         for k in range(len(sums)):
-            _to_boundary(sums[k], words, deviations, signal[2][:, start:stop], shared, numbers[1 + k, _SHIFT])
+            _to_boundary(sums[k], words, deviations, signal[2][:, start:stop], shared, parameters[1 + k, _SHIFT])
         for k in range(len(varying)):  # with the weights put into the words, it is their plain sum
-            weights, shifts = varying[k, :, start:stop], numbers[1 + len(sums) + k, _SHIFT]
+            weights, shifts = varying[k, :, start:stop], parameters[1 + len(sums) + k, _SHIFT]
             plain, scales = np.append(np.ones(len(words)), 0.0), signal[2][:, start:stop]
             _to_boundary(plain, weights * words, weights * deviations, weights * scales, shared, shifts)
         if count > first:
-            _crossings(words, deviations, numbers[first:])
-            means[start:stop] = _shifts(words, deviations, learned, two_levels, numbers[first + len(_CROSSINGS) :])
+            _crossings(words, deviations, parameters[first:])
+            means[start:stop] = _shifts(words, deviations, learned, two_levels, parameters[first + len(_CROSSINGS) :])
         for i in range(start, stop):
             c = components[i]
             for t in range(size if c else 0):
-                chance, shift = numbers[c, _CHANCE, t, i - start], numbers[c, _SHIFT, t, i - start]
+                chance, shift = parameters[c, _CHANCE, t, i - start], parameters[c, _SHIFT, t, i - start]
                 if chance < 1 and uniforms[t, i] >= chance:
-                    z[t, i] += numbers[c, _REST, t, i - start]
+                    z[t, i] += parameters[c, _REST, t, i - start]
                 elif widths[c] == _TAIL:
                     z[t, i] = shift - np.sign(shift) * np.log(uniforms[t, i] / chance) / _tail_rate(shift)
                 else:
                     z[t, i] = shift + widths[c] * z[t, i]
         drawn = z[:, start:stop].copy()
         for k in range(1, count):
-            is_mixed = k >= first and numbers[k, _CHANCE].min() < 1
-            _log_ratio(drawn, numbers[k], widths[k], is_mixed, logs[k, start:stop])
+            is_mixed = k >= first and parameters[k, _CHANCE].min() < 1
+            _log_ratio(drawn, parameters[k], widths[k], is_mixed, logs[k, start:stop])
     return means, logs
 
 
@@ -179,7 +197,10 @@ def _exp(x: float) -> float:
 def _to_boundary(
     weights: Floats, words: Floats, deviations: Floats, scales: Floats, shared: Floats, shifts: Floats
 ) -> None:
-    """The likeliest noise at which this sum of the words that arrived is 0."""
+    """Fill `shifts` with the most likely noise at which the weighted sum of the words that arrived is 0.
+
+    The last of `weights` is the intercept. The shift is 0 where the boundary is more than `FARTHEST` away.
+    """
     nodes, count = words.shape
     totals, variances = np.full(count, weights[-1]), np.zeros(count)
     shifts[nodes:] = 0
@@ -203,8 +224,8 @@ def _to_boundary(
 
 
 @kernel
-def _crossings(words: Floats, deviations: Floats, numbers: Floats) -> None:
-    """The components in which words on the side of the vote cross 0, the likelier the nearer they are to it."""
+def _crossings(words: Floats, deviations: Floats, parameters: Floats) -> None:
+    """Fill in the parameters of the components in which words of the majority cross 0, the nearest most often."""
     nodes, count = words.shape
     leads, ordered = np.zeros(count), np.empty(nodes)
     lasts, odds = np.zeros((len(_CROSSINGS), count)), np.ones((len(_CROSSINGS), count))
@@ -215,11 +236,11 @@ def _crossings(words: Floats, deviations: Floats, numbers: Floats) -> None:
         for i in range(count):
             ahead = words[t, i] if leads[i] >= 0 else -words[t, i]
             can_cross = (ahead > 0) & (ahead < _FARTHEST_EACH * deviations[t, i])
-            numbers[0, _SHIFT, t, i] = -words[t, i] / deviations[t, i] if can_cross else 0.0
+            parameters[0, _SHIFT, t, i] = -words[t, i] / deviations[t, i] if can_cross else 0.0
     for i in range(count):
         able = 0
         for t in range(nodes):  # an insertion sort of the squared distances
-            square = numbers[0, _SHIFT, t, i] * numbers[0, _SHIFT, t, i]
+            square = parameters[0, _SHIFT, t, i] * parameters[0, _SHIFT, t, i]
             if square > 0:
                 at, able = able, able + 1
                 while at and ordered[at - 1] > square:
@@ -232,9 +253,9 @@ def _crossings(words: Floats, deviations: Floats, numbers: Floats) -> None:
     for k in range(len(_CROSSINGS)):
         for t in range(nodes):
             shifts, own, chances, last, odd = (
-                numbers[0, _SHIFT, t],
-                numbers[k, _SHIFT, t],
-                numbers[k, _CHANCE, t],
+                parameters[0, _SHIFT, t],
+                parameters[k, _SHIFT, t],
+                parameters[k, _CHANCE, t],
                 lasts[k],
                 odds[k],
             )
@@ -245,8 +266,8 @@ def _crossings(words: Floats, deviations: Floats, numbers: Floats) -> None:
 
 
 @kernel
-def _shifts(words: Floats, deviations: Floats, learned: Floats, two_levels: Floats, numbers: Floats) -> Floats:
-    """The common shifts and the learned components. Returns the mean of the words that arrived."""
+def _shifts(words: Floats, deviations: Floats, learned: Floats, two_levels: Floats, parameters: Floats) -> Floats:
+    """Fill in the parameters of the common shifts and the learned components, and return each mean word."""
     nodes, count = words.shape
     means, arrived, shifts = np.zeros(count), np.zeros(count), np.empty(count)
     for t in range(nodes):
@@ -259,12 +280,12 @@ def _shifts(words: Floats, deviations: Floats, learned: Floats, two_levels: Floa
             can_move = (words[t, i] == words[t, i]) & (abs(means[i]) < _FARTHEST_EACH / 2 * deviations[t, i])
             shifts[i] = -means[i] / deviations[t, i] if can_move else 0.0
         for k, chance in enumerate(_COMMON_SHIFTS):
-            _fill(numbers[k, _CHANCE, t], shifts, 0.0, chance)
-            _fill(numbers[k, _SHIFT, t], shifts, 1.0, 0.0)
-        _fill(numbers[-1, _CHANCE, t], shifts, 0.0, two_levels[0])
-        _fill(numbers[-1, _SHIFT, t], shifts, two_levels[1], 0.0)
-        _fill(numbers[-1, _REST, t], shifts, two_levels[2], 0.0)
-        toward, own = learned[t], numbers[-2, _SHIFT, t]
+            _fill(parameters[k, _CHANCE, t], shifts, 0.0, chance)
+            _fill(parameters[k, _SHIFT, t], shifts, 1.0, 0.0)
+        _fill(parameters[-1, _CHANCE, t], shifts, 0.0, two_levels[0])
+        _fill(parameters[-1, _SHIFT, t], shifts, two_levels[1], 0.0)
+        _fill(parameters[-1, _REST, t], shifts, two_levels[2], 0.0)
+        toward, own = learned[t], parameters[-2, _SHIFT, t]
         for i in range(count):
             own[i] = -toward if means[i] >= 0 else toward
     return means
@@ -277,12 +298,15 @@ def _fill(target: Any, values: Any, factor: float, constant: float) -> None:
 
 
 @kernel
-def _log_ratio(z: Floats, numbers: Floats, width: float, is_mixed: bool, logs: Floats) -> None:
-    """The logarithm of one component's density at z over the true one, added to `logs`."""
+def _log_ratio(z: Floats, parameters: Floats, width: float, is_mixed: bool, logs: Floats) -> None:
+    """Add to `logs` the logarithm of one component's density at `z` over the true one.
+
+    `is_mixed` says whether any node's `_CHANCE` is below 1.
+    """
     products, raised = np.ones(len(logs)), np.empty(len(logs))
     log_width, per_width = (np.log(width), 1 / width) if width != _TAIL else (0.0, 0.0)
     for t in range(len(z)):
-        x, chances, shifts, rests = z[t], numbers[_CHANCE, t], numbers[_SHIFT, t], numbers[_REST, t]
+        x, chances, shifts, rests = z[t], parameters[_CHANCE, t], parameters[_SHIFT, t], parameters[_REST, t]
         if width == _TAIL:
             for i in range(len(x)):
                 beyond, rate = x[i] - shifts[i] if shifts[i] > 0 else shifts[i] - x[i], _tail_rate(shifts[i])

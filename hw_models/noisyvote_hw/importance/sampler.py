@@ -1,4 +1,4 @@
-"""The sampler of one trial: it holds each effect's proposal, and collects the weights of what they draw."""
+"""The importance sampler of one trial, which holds each effect's proposal and multiplies their weights."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints
-from noisyvote_hw.importance.bit_errors import Stakes
+from noisyvote_hw.importance.bit_errors import Decisions
 from noisyvote_hw.importance.events import EventProposal
 from noisyvote_hw.importance.mixture import TRUE_SHARE, Draw, Mixture
 from noisyvote_hw.importance.noise import Boundaries, NoiseProposal
@@ -21,12 +21,12 @@ from noisyvote_hw.signal.tile import Tile
 T = TypeVar("T")
 M = TypeVar("M", bound=Mixture)
 
-STATE_INFERENCES = 32  # for how many inferences a drawn state of memory is kept, as walking it is slow
+STATE_INFERENCES = 32  # inferences that share one drawn state of memory, as evaluating a state is slow
 
 
 @dataclass
 class _TileDraws:
-    """What was drawn for one tile. The paired runs are given the same."""
+    """All that was drawn for one tile, by the effect's name. It is kept so that the paired runs can reuse it."""
 
     stop: int
     values: dict[str, Any] = field(default_factory=dict)
@@ -37,26 +37,35 @@ class _TileDraws:
 
 
 class Sampler:
-    """Shared by a trial's run and its paired runs. The run comes first, and draws; they reuse what it drew.
+    """The importance sampler that a trial's main run shares with its paired runs.
 
-    With many classes, an effect draws for all of an inference's words at once, when the first class's tile meets it.
+    The main run reaches each tile first and makes the draws, which the paired runs reuse. With many classes, an effect
+    draws for all of an inference's words at once, when the first class's tile reaches it.
+
+    `live` holds the indices of the nodes that are switched on, out of `size`. `images` are the memories of all classes.
     """
 
     def __init__(
         self, boundaries: Boundaries, live: Ints, size: int, classes: int = 1, images: Sequence[Image] = ()
     ) -> None:
-        self._boundaries, self._live, self._size = boundaries, live, size
-        self.classes, self.images = classes, images  # the images of all classes
-        self._waiting: list[Tile] = []  # for the last class, and then for their noise
+        self._boundaries = boundaries
+        self._live = live
+        self._size = size
+        self.classes = classes
+        self.images = images
+        self._waiting: list[Tile] = []  # tiles that get their noise once the last class's tile has come
         self._proposals: dict[str, Mixture] = {}
-        self.unit = 1  # the inferences that share a draw
+        self.unit = 1  # how many consecutive inferences share a draw
         self.start(Stream(()), is_pilot=False)
 
     def start(self, stream: Stream, is_pilot: bool) -> None:
         """Begin a run on this random stream. A pilot's draws are kept for `learn`."""
-        self._stream, self.is_pilot = stream, is_pilot
-        self._tiles: dict[int, _TileDraws] = {}
-        self.down, self.flagged = np.zeros((2, self._size))  # how many inferences each node truly is down for, or flags
+        self._stream = stream
+        self.is_pilot = is_pilot
+        self._tiles: dict[int, _TileDraws] = {}  # by the tile's first inference
+        # For each node, under the true distribution: the expected inferences for which it is down, and words it flags.
+        self.down = np.zeros(self._size)
+        self.flagged = np.zeros(self._size)
 
     def proposal(self, name: str, make: Callable[[], M]) -> M:
         """An effect's proposal, which is made on first use and then lasts through the pilot and the trial."""
@@ -65,21 +74,28 @@ class Sampler:
         return self._proposals[name]  # type: ignore[return-value]
 
     def drawn(self, name: str, tile: Tile, draw: Callable[[np.random.Generator], tuple[T, Draw]]) -> T:
-        """What this effect does to the tile. `draw` is called the first time, and gives that with its weights."""
+        """What the effect `name` does to the tile.
+
+        Only the first request calls `draw`, which also returns the weights.
+        """
         kept = self._of(tile)
         if name not in kept.values:
             kept.values[name], kept.draws[name] = draw(self._stream.child(name, tile.start).generator())
         return kept.values[name]
 
     def derived(self, name: str, tile: Tile, make: Callable[[np.random.Generator], T]) -> T:
-        """What follows, for this tile's class, from an effect's draw. Its own random choices are not raised."""
-        kept, key = self._of(tile), f"{name} in class {tile.class_index}"
+        """Cache a value that `make` derives from an effect's draw for this tile's class.
+
+        Any random choices in `make` follow the true distribution, so they need no weight.
+        """
+        kept = self._of(tile)
+        key = f"{name} in class {tile.class_index}"
         if key not in kept.values:
             kept.values[key] = make(self._stream.child(key, tile.start).generator())
         return kept.values[key]
 
     def events(self, name: str, tile: Tile, places: int, chances: Floats | float) -> Flags:
-        """Mark independent events, (places, inferences), whose true chances broadcast to that shape."""
+        """Draw independent events, (places, inferences), whose true probabilities broadcast to that shape."""
         true = np.atleast_2d(chances)
         proposal = self.proposal(name, lambda: EventProposal(true, [np.ones(places)]))
 
@@ -91,45 +107,55 @@ class Sampler:
 
     @property
     def linear_decisions(self) -> int:
-        """How many weighted sums decide between two classes."""
-        return (len(self._boundaries.sums) + len(self._boundaries.varying)) * (self.classes == 1)
+        """The number of weighted sums whose sign is a combiner's decision. With many classes there are none."""
+        if self.classes != 1:
+            return 0
+        return len(self._boundaries.sums) + len(self._boundaries.varying)
 
     def dissents(self, tile: Tile, nodes: Ints) -> Flags:
-        """Which of these nodes' words are against the plain sum, (nodes, inferences). None, without such a decision."""
+        """Which of these nodes' words differ in sign from the sum of all words, (nodes, inferences).
+
+        All are False if no weighted sum decides between two classes.
+        """
         if not self.linear_decisions:
             return np.zeros((len(nodes), tile.width), bool)
         words = np.nan_to_num(tile.words(self._live))
         return np.asarray(words[np.searchsorted(self._live, nodes)] * np.sign(words.sum(axis=0)) < 0)
 
-    def stakes(self, tile: Tile, nodes: Ints) -> Stakes:
-        """How those decisions stand in a tile, and what these nodes' words count for in them."""
+    def decisions(self, tile: Tile, nodes: Ints) -> Decisions:
+        """The margin of each deciding sum in this tile, and how the words of these nodes affect it."""
         if not self.linear_decisions:
             shape = tile.width, self.classes * len(nodes)
-            return Stakes(np.zeros((0, tile.width)), np.zeros((0, *shape)), np.zeros(shape, bool))
-        words, sums = np.nan_to_num(tile.words(self._live)), self._boundaries.sums
-        weights = np.vstack([np.repeat(sums[:, :-1, None], tile.width, axis=2), self._boundaries.weights_in(tile)])
-        scores, places = np.einsum("knw,nw->kw", weights, words), np.searchsorted(self._live, nodes)
-        scores[: len(sums)] += sums[:, -1:]
+            return Decisions(np.zeros((0, tile.width)), np.zeros((0, *shape)), np.zeros(shape, bool))
+        words = np.nan_to_num(tile.words(self._live))
+        sums = self._boundaries.sums
+        fixed_weights = np.repeat(sums[:, :-1, None], tile.width, axis=2)
+        weights = np.vstack([fixed_weights, self._boundaries.weights_in(tile)])
+        scores = np.einsum("knw,nw->kw", weights, words)
+        scores[: len(sums)] += sums[:, -1:]  # the intercepts
+        places = np.searchsorted(self._live, nodes)
         against = weights[:, places] * np.where(scores < 0, 1, -1)[:, None]
         dissents = (words[places] < 0) != (words.sum(axis=0) < 0)
-        return Stakes(np.abs(scores), np.ascontiguousarray(against.swapaxes(1, 2)), np.ascontiguousarray(dissents.T))
+        return Decisions(np.abs(scores), np.ascontiguousarray(against.swapaxes(1, 2)), np.ascontiguousarray(dissents.T))
 
     def declare_noise(
         self, name: str, tile: Tile, nodes: Ints, variances: Floats, shared: Floats | None = None
     ) -> None:
-        """Have `add_noise` add these independent variances, (nodes, 1 or inferences), and shared factors."""
-        self._of(tile).noise[name, tile.class_index] = (
-            nodes,
-            variances,
-            np.zeros((len(nodes), 0)) if shared is None else shared,
-        )
+        """Register Gaussian noise on these nodes, for `add_noise` to draw.
+
+        `variances`, (nodes, 1 or inferences), are those of each link's independent noise. `shared`, (nodes, factors),
+        holds the loadings on standard normal factors that the links have in common.
+        """
+        if shared is None:
+            shared = np.zeros((len(nodes), 0))
+        self._of(tile).noise[name, tile.class_index] = nodes, variances, shared
 
     def declare_down(self, name: str, tile: Tile, nodes: Ints, chances: Floats) -> None:
-        """Note the true chance that these nodes are down at each inference, for the energy that they then save."""
+        """Record the true probability that these nodes are down at each inference, for the energy that they save."""
         self._of(tile).down[name] = nodes, chances
 
     def add_noise(self, tile: Tile, _: Window) -> int:
-        """The last stage of a signal path with channels: all their Gaussian noise, drawn at once."""
+        """Draw and add all declared Gaussian noise at once. This is the last stage of a signal path with channels."""
         if not self._of(tile).noise:
             return 0
         self._waiting.append(tile)
@@ -140,9 +166,11 @@ class Sampler:
         return 0
 
     def _draw_noise(self, tiles: list[Tile], rng: np.random.Generator) -> tuple[Floats, Draw]:
-        """The noise on the live nodes, (classes, nodes, inferences)."""
-        tile, live = tiles[0], self._live
-        variances, factors = np.zeros((self.classes, self._size, tile.width)), []
+        """Draw the noise on the live nodes, (classes, nodes, inferences), and its weights."""
+        tile = tiles[0]
+        live = self._live
+        variances = np.zeros((self.classes, self._size, tile.width))
+        factors = []
         for (_, class_index), (nodes, own, shared) in self._of(tile).noise.items():
             variances[class_index, nodes] += own
             if class_index == 0:
@@ -150,19 +178,21 @@ class Sampler:
                 factors[-1][nodes] = shared
         scales = np.ones((len(live), tile.width)) if tile.noise_scale is None else tile.noise_scale[live].astype(float)
         deviations = np.sqrt(variances.take(live, axis=1))
-        rest = np.hstack(factors)[live], scales, self._boundaries.weights_in(tile), self.is_pilot
+        shared = np.hstack(factors)[live]
+        varying = self._boundaries.weights_in(tile)
         if self.classes > 1:
-            words = np.array([own.words(live) for own in tiles])
-            return self.proposal("noise", lambda: RivalProposal(self._boundaries)).draw(rng, words, deviations, *rest)
+            words = np.array([of_class.words(live) for of_class in tiles])
+            rivals = self.proposal("noise", lambda: RivalProposal(self._boundaries))
+            return rivals.draw(rng, words, deviations, shared, scales, varying, self.is_pilot)
         proposal = self.proposal("noise", lambda: NoiseProposal(self._boundaries))
-        noise, draw = proposal.draw(rng, tile.words(live), deviations[0], *rest)
+        noise, draw = proposal.draw(rng, tile.words(live), deviations[0], shared, scales, varying, self.is_pilot)
         return noise[None], draw
 
     def _of(self, tile: Tile) -> _TileDraws:
         return self._tiles.setdefault(tile.start, _TileDraws(tile.stop))
 
     def edges(self, window: Window) -> set[int]:
-        """Where the run has cut this window into tiles. Its paired runs must cut it alike."""
+        """The inferences at which the main run cut this window into tiles. The paired runs must cut it alike."""
         return {
             at for start, kept in self._tiles.items() for at in (start, kept.stop) if window.start < at < window.stop
         }
@@ -171,8 +201,9 @@ class Sampler:
         """The weight of each inference of a window that has been drawn."""
         weights = np.ones(window.stop - window.start)
         for start, kept in self._tiles.items():
-            for draw in kept.draws.values() if start >= window.start else ():
-                weights[start - window.start : kept.stop - window.start] *= draw.weights
+            if start >= window.start:
+                for draw in kept.draws.values():
+                    weights[start - window.start : kept.stop - window.start] *= draw.weights
         return weights
 
     def finish_window(self) -> None:
@@ -188,7 +219,7 @@ class Sampler:
             self._tiles.clear()
 
     def learn(self, importance: Floats) -> None:
-        """Adapt every proposal, from how much each inference of the pilot mattered to each of the `TARGETS`."""
+        """Adapt every proposal to a round of the pilot. `Mixture.learn` describes `importance`."""
         for name, proposal in self._proposals.items():
             tiles = [(start, kept) for start, kept in self._tiles.items() if name in kept.draws]
             if draws := [(kept.draws[name], importance[:, start : kept.stop]) for start, kept in tiles]:
@@ -196,10 +227,10 @@ class Sampler:
 
     @property
     def rounds(self) -> int:
-        """How many rounds of the pilot its proposals need."""
+        """The number of pilot rounds that the slowest proposal needs to adapt."""
         return max((proposal.rounds for proposal in self._proposals.values()), default=Mixture.rounds)
 
     @property
     def largest_weight(self) -> float:
-        """No inference can weigh more than this."""
+        """An upper bound on the weight of any inference."""
         return float(np.prod([1 / max(proposal.shares[0], TRUE_SHARE) for proposal in self._proposals.values()]))

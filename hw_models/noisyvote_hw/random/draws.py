@@ -24,7 +24,7 @@ _PAIRS = BLOCK // 2
 _LANES = 16
 _MOST_GAPS = 64  # gaps drawn in one batch; the batch size affects no result
 _COARSE = uint32(2**16)  # below this, 32 random bits give a uniform draw too few digits
-_STRIDE = uint64(0x9E3779B97F4A7C15)
+_STRIDE = uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment
 
 # Chebyshev interpolants, highest power first: -2 ln(1 + x) / x for 1 + x within a factor of sqrt 2 of 1,
 # and sin(x pi / 2) / x and cos(x pi / 2) in powers of x squared for |x| <= 1.
@@ -144,6 +144,7 @@ def rare_hits(
 def _rare_hits(
     keys: Bits, rows: Ints, bits: Ints, rates: Floats, start: int, stop: int, found: Ints
 ) -> tuple[int, int]:
+    """The kernel of `rare_hits`. Each block of samples is one string of bits, along which the gaps are laid."""
     wide_vectors()
     words = flips = 0
     gaps = np.empty(_MOST_GAPS, np.int32)

@@ -12,7 +12,7 @@ from noisyvote_hw.base import Bits
 
 @dataclass(frozen=True)
 class Stream:
-    """A place in the tree of streams, such as (seed, trial, "channels", label).
+    """A source of random numbers, named by a path such as (seed, trial, "channels", label).
 
     >>> Stream((1, 0)).child("split").key() == Stream((1, 0, "split")).key()
     True
@@ -21,6 +21,7 @@ class Stream:
     path: tuple[int | str, ...]
 
     def child(self, *path: int | str) -> "Stream":
+        """An independent stream, whose path extends this one's."""
         return Stream(self.path + path)
 
     def key(self) -> int:

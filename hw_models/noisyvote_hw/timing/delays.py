@@ -31,6 +31,7 @@ class Delay(Kind):
         raise NotImplementedError
 
     def means_s(self, size: int) -> Floats:
+        """The mean delay of each of `size` nodes, in seconds."""
         return np.broadcast_to(np.asarray(self.mean_s, float), size)
 
     def ticks(self, means_s: Floats, keys: Bits, start: int, stop: int) -> Ints:
@@ -69,7 +70,7 @@ class Uniform(Delay):
     """The delay is uniformly distributed about its mean."""
 
     kind: str = "uniform"
-    jitter: float = Field(1, gt=0, le=1, description="Half the width over the mean. 1 spans zero to twice the mean.")
+    jitter: float = Field(1, gt=0, le=1, description="The largest deviation from the mean, as a fraction of the mean.")
 
     def factors(self, keys: Bits, start: int, stop: int) -> Floats:
         return 1 + self.jitter * (2 * draws.uniforms(keys, start, stop) - 1)

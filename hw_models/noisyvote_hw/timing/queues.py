@@ -15,13 +15,16 @@ class Queues:
     """The stage of the signal path that erases the words that miss the deadline, and measures each latency.
 
     The combiner decides when every word is in, or else at the deadline. With no deadline it is taken to know which
-    words are lost, and decides when the last of the others is in. `cycles`, (nodes, rows), are those of the walks.
+    words are lost, and decides when the last of the others is in. `cycles`, (nodes, rows), holds the clock cycles that
+    each node's model takes on each row. `age_s` is the hardware's age when the trial starts.
     """
 
     def __init__(
         self, timing: Timing, nodes: Ints, size: int, stream: Stream, age_s: float = 0, cycles: Floats | None = None
     ) -> None:
-        self._timing, self._nodes, self._size = timing, nodes, size
+        self._timing = timing
+        self._nodes = nodes
+        self._size = size
         self._keys = {use: stream.child(use).keys(nodes) for use in ("compute", "link")}
         self._deadline = NEVER if timing.deadline_s is None else ticks(timing.deadline_s)
         self._walks = None
@@ -47,6 +50,7 @@ class Queues:
         return late
 
     def _draw(self, delay: Delay | None, use: str, tile: Tile) -> Ints:
+        """Draw the `compute` or `link` delays of a tile in ticks, (nodes, inferences)."""
         if delay is None:
             return np.zeros((len(self._nodes), tile.width), np.int64)
         return delay.ticks(delay.means_s(self._size)[self._nodes], self._keys[use], tile.start, tile.stop)
@@ -54,7 +58,7 @@ class Queues:
 
 @kernel
 def _add_walks(service: Ints, walks: Ints, start: int) -> None:
-    """Add to the service times from inference `start` on the walk of each one's row, saturating at NEVER."""
+    """Add each row's time in `walks`, (nodes, rows), to the service times from inference `start`, up to NEVER."""
     for k in range(len(service)):
         done = 0
         while done < service.shape[1]:
@@ -68,7 +72,9 @@ def _add_walks(service: Ints, walks: Ints, start: int) -> None:
 def serve(arrivals: Ints, service: Ints, free_at: Ints) -> Ints:
     """Turn each job's service time, in place, into its time from arrival to finish, by the Lindley recursion.
 
-    Each step waits for the one before, so three nodes are served abreast. The last node fills up the last group.
+    `service` is (nodes, inferences). `free_at` holds the tick at which each node is next idle, and is updated. Each
+    step depends on the one before, so three nodes are interleaved for speed. The last node is repeated to fill the last
+    group.
     """
     last = len(free_at) - 1
     for a in range(0, last + 1, 3):

@@ -54,7 +54,7 @@ class Timing(Section):
         return any(part is not None for part in (self.compute, self.clock_hz, self.link))
 
     def with_walks(self, cycles: Floats) -> "Timing":
-        """A copy in which each node's walk always takes so many cycles, and is part of `compute`."""
+        """A copy whose mean `compute` time includes these clock cycles for each node, and which has no `clock_hz`."""
         if self.clock_hz is None:
             return self
         compute = self.compute or Constant(mean_s=0)
@@ -86,7 +86,7 @@ class Timing(Section):
 
     @property
     def is_overloaded(self) -> bool:
-        """Whether some node's queue has no steady state."""
+        """Whether inferences arrive at least as fast as some node serves them, so that its queue never settles."""
         return self.utilisation() >= 1 and self.can_queue()
 
     def persistence(self) -> float:
@@ -111,10 +111,12 @@ class Timing(Section):
             if np.ptp(cycles[nodes], axis=1).any() and slowest.can_be_late(len(cycles)):
                 return distribution.mark_erasures_intractable("whether a word is late depends on its row")
             return slowest.describe(distribution, nodes)
-        size, no_delay = len(distribution.mean), Constant(mean_s=0)
-        compute_s, link_s = ((delay or no_delay).means_s(size)[nodes] for delay in (self.compute, self.link))
+        size = len(distribution.mean)
+        no_delay = Constant(mean_s=0)
+        compute_s = (self.compute or no_delay).means_s(size)[nodes]
+        link_s = (self.link or no_delay).means_s(size)[nodes]
         link_is_constant = self.link is None or isinstance(self.link, Constant)
-        spare = ticks(self.deadline_s) - np.rint(compute_s * TICKS_PER_S)
+        spare = ticks(self.deadline_s) - np.rint(compute_s * TICKS_PER_S)  # the ticks that are left for the link
         if not self.can_queue():
             if self.link is None or link_is_constant:
                 return distribution.lose_each(nodes, (np.rint(link_s * TICKS_PER_S) > spare).astype(float))
@@ -123,16 +125,21 @@ class Timing(Section):
             return distribution.lose_each(nodes, np.where(spare < 0, 1, late))
         is_mm1 = self.arrivals == "poisson" and isinstance(self.compute, Exponential) and self.utilisation() < 1
         if is_mm1 and link_is_constant and len(nodes) == 1 and compute_s[0] > 0 and not distribution.erasures:
-            spare_hz, allowed_s = 1 / compute_s - self.rate_hz, np.maximum(self.deadline_s - link_s, 0)
+            spare_hz = 1 / compute_s - self.rate_hz
+            allowed_s = np.maximum(self.deadline_s - link_s, 0)
             return distribution.lose_each(nodes, np.exp(-spare_hz * allowed_s))
         return distribution.mark_erasures_intractable("queues that share their arrivals have no closed form")
 
     def longest_s(self, size: int) -> float:
-        """A time that no word's delay passes; infinite if delays are random, or if walks are still to be added."""
+        """An upper bound on any word's delay in seconds.
+
+        It is infinite if delays are random or depend on `clock_hz`.
+        """
         if self.is_random or self.clock_hz is not None:
             return math.inf
         each = (np.rint(delay.means_s(size) * TICKS_PER_S) for delay in (self.compute, self.link) if delay)
         return float(np.max(sum(each))) / TICKS_PER_S
 
     def can_be_late(self, size: int) -> bool:
+        """Whether a word of any of `size` nodes can miss the deadline."""
         return self.deadline_s is not None and self.longest_s(size) > ticks(self.deadline_s) / TICKS_PER_S

@@ -8,8 +8,7 @@ from noisyvote.exporting.design import Design, exponent
 from noisyvote.report.wording import counted, number
 from noisyvote_hw.base import Floats
 from noisyvote_hw.formats.base import quantise
-from noisyvote_hw.formats.fixed import Fixed, FixedCodec
-from noisyvote_hw.formats.steps import finest_step
+from noisyvote_hw.formats.fixed import Fixed, FixedCodec, finest_step
 
 _WIDEST_WORD = 32
 

@@ -124,9 +124,9 @@ class Digital(Channel):
         def send(tile: Tile, _: Window) -> int:
             def draw(rng: np.random.Generator) -> tuple[Ints, Draw]:
                 chances, masks = errors.draw_candidates(links, _inverse_fades(tile, owners), tile.width, groups, rng)
-                stakes = sampler.stakes(tile, site.nodes)
-                moves = _moves(tile, site, masks) if len(stakes.margins) else np.zeros(masks.shape)
-                chosen, drawn = proposal.draw(rng, chances, moves, stakes, sampler.is_pilot)
+                decisions = sampler.decisions(tile, site.nodes)
+                moves = _moves(tile, site, masks) if len(decisions.margins) else np.zeros(masks.shape)
+                chosen, drawn = proposal.draw(rng, chances, moves, decisions, sampler.is_pilot)
                 masks = np.take_along_axis(masks, chosen[..., None], axis=2)[..., 0].T
                 return np.array([*np.nonzero(masks), masks[masks != 0]]), drawn
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.errors import InputError
-from noisyvote_hw.formats.steps import finest_step
+from noisyvote_hw.formats.fixed import finest_step
 from noisyvote_hw.programs.coder import Coding, FixedCoding, RankCoding
 from noisyvote_hw.programs.trees.layout import FEATURE_AT, FEATURE_BITS, LEAF_AT, POINTER_AT, POINTER_BITS
 from noisyvote_hw.programs.trees.program import TreeProgram

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote_hw.base import Floats, Ints, kernel, wide_vectors
-from noisyvote_hw.formats.steps import finest_step
+from noisyvote_hw.formats.fixed import finest_step
 
 _FEWEST_BITS, _MOST_BITS = 16, 32  # unless the scenario gives a width
 _HEADROOM = 16  # over the training words, where nothing else limits a word
