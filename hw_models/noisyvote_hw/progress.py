@@ -26,10 +26,7 @@ _listening: ContextVar[tuple[Listener, list[Phase]] | None] = ContextVar("listen
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
-    """Send the progress that this thread reports in the block to `listener`.
-
-    It is called often, so keep it quick.
-    """
+    """Send the progress that this thread reports in the block to `listener`, which must be quick to call."""
     token = _listening.set((listener, []))
     try:
         yield

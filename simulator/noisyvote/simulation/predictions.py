@@ -24,10 +24,10 @@ def predictions(scenario: Scenario, trial: int) -> pd.DataFrame:
         if feature.categories is not None:
             codes = np.nan_to_num(rows.features[:, at], nan=-1).astype(int)
             features.isetitem(at, pd.Categorical.from_codes(codes, list(feature.categories)))
-    targets = task.spelt(rows.targets, data.labels)
+    targets = task.as_labels(rows.targets, data.labels)
     tables = (
         pd.DataFrame(
-            dict(zip(_COLUMNS, (rows.numbers, combiner.name, targets, task.spelt(own, data.labels)), strict=True))
+            dict(zip(_COLUMNS, (rows.numbers, combiner.name, targets, task.as_labels(own, data.labels)), strict=True))
         )
         for combiner, own in zip(scenario.combiners, outputs, strict=True)
     )

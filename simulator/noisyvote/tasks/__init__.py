@@ -1,4 +1,4 @@
-"""The tasks that an ensemble can have. All that differs between them is behind one `Task` object."""
+"""The learning tasks: regression, two classes and many classes. All that differs between them is in a `Task`."""
 
 from noisyvote.tasks.base import Centres, GroundTruth, Task, TaskName
 from noisyvote.tasks.binary import BINARY
@@ -9,5 +9,5 @@ TASKS: dict[TaskName, Task] = {task.name: task for task in (BINARY, REGRESSION)}
 
 
 def task_for(name: TaskName, words: int = 1) -> Task:
-    """The task of this name in which a node sends this many words: one, or one for each of over two classes."""
+    """The task of this name. `words` is 1, or the number of classes if there are more than two."""
     return Multiclass(words) if words > 1 else TASKS[name]

@@ -1,4 +1,4 @@
-"""What every task must say about its targets, its decisions and its losses.
+"""The interface of a task: how its results are formed, scored and described.
 
 A *result* is what the scorer keeps of one inference: a classifier's score, or a regressor's prediction minus the
 target. NaN means that there was no answer. Node outputs are (nodes, rows) throughout.
@@ -49,7 +49,10 @@ class GroundTruth:
 
 
 class Mixture(NamedTuple):
-    """The distribution of a result, as cases that exclude each other. The moments broadcast to (cases, rows)."""
+    """The distribution of a combiner's result on each row, as a mixture of cases such as patterns of lost words.
+
+    `chances` holds each case's probability, and the moments broadcast to (cases, rows).
+    """
 
     chances: Floats
     means: Floats
@@ -64,7 +67,10 @@ class Mixture(NamedTuple):
 
 
 class ExpectedLosses(NamedTuple):
-    """Closed forms by metric, and the variance of the squared error on one row and between the rows' means."""
+    """The expected value of each metric that has a closed form.
+
+    For regression, the variance of the squared error is also given, split into its parts within a row and between rows.
+    """
 
     values: dict[str, float]
     variance_within: float = 0
@@ -77,7 +83,7 @@ class Task(ABC):
 
     name: ClassVar[TaskName]
     has_classes: ClassVar[bool]  # whether targets are labels, so that only the decision counts and not its size
-    losses: ClassVar[tuple[str, ...]]  # the metrics that are plotted and compared, the headline first
+    losses: ClassVar[tuple[str, ...]]  # the metrics that are plotted and compared, the main one first
     robust_combiner: ClassVar[str]  # the kind of the best linear combiner under noise
     sum_columns: ClassVar[dict[str, tuple[int, int]]]  # where `accumulate` keeps each metric's sum and sum of squares
     result_columns: ClassVar[tuple[str, ...]]  # the headings of `describe_result`
@@ -87,6 +93,7 @@ class Task(ABC):
 
     @property
     def headline(self) -> str:
+        """The name of the main loss: `error` or `mse`."""
         return self.losses[0]
 
     @property
@@ -108,14 +115,18 @@ class Task(ABC):
 
     @abstractmethod
     def exact_results(self, outputs: Floats, averaged: bool, base: float, tie: int) -> Floats:
-        """The decisions or predictions of an ensemble's own rule."""
+        """The decision or prediction of the ensemble's own rule on each row.
+
+        A regressor adds `base` to the mean of the outputs if `averaged`, or else to their sum. A binary classifier
+        decides `tie` when the sum is 0.
+        """
 
     @abstractmethod
     def fitting_targets(self, exact: Floats, targets: Floats) -> Floats:
         """What combiners are fitted to, given the exact ensemble's results and the true targets."""
 
     def margins(self, words: Floats, decisions: Floats) -> Floats:
-        """A classifier's words as votes for each row's decision: the decision stands while their sum is positive."""
+        """A classifier's words, signed so that each row's decision stands as long as their sum is positive."""
         return words * decisions
 
     @abstractmethod
@@ -128,7 +139,7 @@ class Task(ABC):
 
     @abstractmethod
     def linear_results(self, weights: Floats, bias: float | Floats, tie: int, words: Floats, targets: Floats) -> Floats:
-        """A linear rule's results on these words, in float64."""
+        """The results of the rule `weights @ words + bias`, in float64."""
 
     @abstractmethod
     def training_loss(self, sums: Floats, targets: Floats, variance: float) -> float:
@@ -142,21 +153,23 @@ class Task(ABC):
     def accumulate(
         self, results: Singles, start: int, truth: GroundTruth, width: int, totals: Floats, worst: Floats
     ) -> Singles | None:
-        """Add the losses of the inferences from `start` on to `totals`, which has a row for each run of `width`.
+        """Add the losses of `results`, which begin at inference `start`, to `totals`.
 
-        `worst` holds the size and the index of the worst inference so far. Returns the absolute errors, if any.
+        `totals` has a row for each bin of `width` inferences, the last of which takes all later ones, and its columns
+        are given by `sum_columns`. `worst` holds the size and the index of the worst error so far, and is updated. A
+        regressor returns its absolute errors.
         """
 
     @abstractmethod
     def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
-        """Each inference's loss by metric, for at most a tile of results from this row on."""
+        """Each inference's loss, by metric, for results that begin at `first_row` and are at most a tile long."""
 
     def class_metrics(self, truth: GroundTruth) -> dict[str, Flags]:
         """The metrics that are the error on one class, each with the rows of that class."""
         return {}
 
     def by_metric(self, chances: dict[str, Floats], truth: GroundTruth) -> dict[str, float]:
-        """The closed forms that follow from each row's chance of an `error` and of a `mismatch`."""
+        """Average each row's probabilities of an `error` and a `mismatch`, and add the error rate of each class."""
         classes = {name: rows for name, rows in self.class_metrics(truth).items() if rows.any()}
         values = {name: float(by_row.mean()) for name, by_row in chances.items()}
         return values | {name: float(chances["error"][rows].mean()) for name, rows in classes.items()}
@@ -170,8 +183,8 @@ class Task(ABC):
         """The closed forms that follow from this distribution of the results."""
 
     @abstractmethod
-    def spelt(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
-        """Targets or a combiner's outputs as the user's table has them: numbers or labels, and None for no answer."""
+    def as_labels(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
+        """Convert targets or a combiner's outputs to the numbers or labels of the user's table. No answer is None."""
 
     @abstractmethod
     def describe_row(self, truth: GroundTruth, row: int, labels: tuple[str, ...] | None) -> str:
@@ -183,5 +196,5 @@ class Task(ABC):
 
 
 def one_is_missing(results: Singles, others: Singles) -> Flags:
-    """Where just one of two results is no answer."""
+    """Where exactly one of the two results is NaN, which stands for no answer."""
     return np.isnan(results) != np.isnan(others)

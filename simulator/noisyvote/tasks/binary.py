@@ -10,7 +10,7 @@ from noisyvote.tasks.loss_sums import count_errors
 from noisyvote_hw.base import Flags, Floats, Singles
 
 BELOW_ZERO = np.float32(-1e-30)  # the score that stands for a tie which decides -1
-ROUNDING = 1e-13  # of a sum in float64, as a share of its terms' sizes; a smaller sum is a tie
+ROUNDING = 1e-13  # a sum below this share of its terms' total magnitude is rounding error, and counts as a tie
 
 
 def tied_score(tie: int) -> float:
@@ -19,8 +19,13 @@ def tied_score(tie: int) -> float:
 
 
 class Binary(Task):
-    name, has_classes, robust_combiner = "classification", True, "reweighted"
-    losses, result_columns = ("error", "mismatch"), ("score", "decision")
+    """The task of deciding between two classes. A result is a score, and 0 or more decides +1."""
+
+    name = "classification"
+    has_classes = True
+    robust_combiner = "reweighted"
+    losses = ("error", "mismatch")
+    result_columns = ("score", "decision")
     sum_columns: ClassVar = {"error": (0, 0), "mismatch": (1, 1), "false_negative_rate": (2, 2), "unanswered": (3, 3)}
 
     def target_scale(self, targets: Floats) -> tuple[float, float]:
@@ -52,7 +57,7 @@ class Binary(Task):
         return np.where(np.abs(sums) <= ROUNDING * (np.abs(weights) @ np.abs(words)), tied_score(tie), sums)
 
     def training_loss(self, sums: Floats, targets: Floats, variance: float) -> float:
-        """The logarithm of the mismatch."""
+        """The logarithm of the probability of a mismatch."""
         from noisyvote.theory.reweighting import log_mismatch
 
         return log_mismatch((sums * targets)[None], np.ones(1), variance)[0] if variance > 0 else -1e300
@@ -66,8 +71,11 @@ class Binary(Task):
         count_errors(results, truth.tiled_targets, truth.tiled_exact, start, truth.rows, width, totals, worst)
 
     def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
-        rows, plus, minus = slice(first_row, first_row + results.shape[-1]), results >= 0, results < 0
-        positive, decided = truth.tiled_targets[rows] > 0, truth.tiled_exact[rows] > 0
+        rows = slice(first_row, first_row + results.shape[-1])
+        plus = results >= 0
+        minus = results < 0  # an unanswered inference is neither
+        positive = truth.tiled_targets[rows] > 0
+        decided = truth.tiled_exact[rows] > 0
         return {
             "error": ~(plus & positive | minus & ~positive),
             "mismatch": ~(plus & decided | minus & ~decided),
@@ -94,13 +102,22 @@ class Binary(Task):
 
         return ExpectedLosses(self.by_metric({"mismatch": wrong(truth.exact), "error": wrong(truth.targets)}, truth))
 
-    def spelt(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
-        names: tuple[float | str, ...] = labels or (-1, 1)
-        return [None if math.isnan(score) else names[score >= 0] for score in outputs.tolist()]
+    def as_labels(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
+        negative, positive = labels or (-1, 1)
+        names: list[float | str | None] = []
+        for score in outputs.tolist():
+            if math.isnan(score):
+                names.append(None)
+            else:
+                names.append(positive if score >= 0 else negative)
+        return names
 
     def describe_row(self, truth: GroundTruth, row: int, labels: tuple[str, ...] | None) -> str:
-        spelt = f" ('{labels[int(truth.targets[row] > 0)]}')" if labels else ""
-        return f"has the label {truth.targets[row]:+g}{spelt}, and the exact ensemble decides {truth.exact[row]:+g}."
+        label = ""
+        if labels:
+            negative, positive = labels
+            label = f" ('{positive if truth.targets[row] > 0 else negative}')"
+        return f"has the label {truth.targets[row]:+g}{label}, and the exact ensemble decides {truth.exact[row]:+g}."
 
     def describe_result(self, truth: GroundTruth, row: int, output: float) -> list[str]:
         if math.isnan(output):

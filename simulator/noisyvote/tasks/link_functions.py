@@ -28,8 +28,9 @@ class LinkFunction(NamedTuple):
 
     @property
     def steepest(self) -> float | None:
-        """The most that a prediction moves for each unit of the score; None if that has no limit."""
+        """The largest slope of the prediction against the score, or None if it is unbounded."""
         return None if self.name == "log" else self.slope / 4
 
 
-LOG, LOGISTIC = LinkFunction("log"), LinkFunction("logistic")
+LOG = LinkFunction("log")
+LOGISTIC = LinkFunction("logistic")

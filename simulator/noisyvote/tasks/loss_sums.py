@@ -1,6 +1,7 @@
-"""The kernels that add up each task's losses.
+"""The kernels behind `Task.accumulate`, which describes their arguments.
 
-Sums are taken over fixed blocks of inferences, so that no result depends on how a trial is cut into windows.
+The truth arrays are repeated with a period of `rows`, and `x != x` tests for NaN, which is no answer. Sums are taken
+over fixed blocks of inferences, so that no result depends on how a trial is cut into windows.
 """
 
 import numpy as np
@@ -73,7 +74,7 @@ def count_wrong_classes(
 def sum_errors(
     errors: Singles, targets: Singles, sizes: Singles, start: int, rows: int, width: int, totals: Floats, worst: Floats
 ) -> None:
-    """Sum the powers of a regressor's errors, and keep their sizes.
+    """Sum the first, second and fourth powers of a regressor's absolute errors, and write those errors to `sizes`.
 
     With no answer the training mean is predicted, which is 0 on the scale of `targets`.
     """

@@ -15,14 +15,19 @@ from noisyvote.tasks.binary import ROUNDING
 from noisyvote.tasks.loss_sums import count_wrong_classes
 from noisyvote_hw.base import Flags, Floats, Singles
 
-CLASS_ERROR = "class_error."  # before a class's index, the name of the error on that class's rows
+CLASS_ERROR = "class_error."  # followed by a class's index, it names the error rate on that class's rows
 _MOST_SCORES = 2**19  # cases × classes × rows, beyond which patterns of lost words are not integrated over
 
 
 @dataclass(frozen=True)
 class Multiclass(Task):
-    name, has_classes, robust_combiner = "classification", True, "reweighted"
-    losses, result_columns = ("error", "mismatch"), ("decision",)
+    """The task of deciding among more than two classes."""
+
+    name = "classification"
+    has_classes = True
+    robust_combiner = "reweighted"
+    losses = ("error", "mismatch")
+    result_columns = ("decision",)
     sum_columns: ClassVar = {"error": (0, 0), "mismatch": (1, 1), "unanswered": (3, 3)}
 
     classes: int
@@ -35,7 +40,7 @@ class Multiclass(Task):
         return self.classes
 
     def by_class(self, table: Floats) -> Floats:
-        """A table with its last axis parted into (classes, rows)."""
+        """Reshape a table's last axis from classes × rows to (classes, rows)."""
         return table.reshape(*table.shape[:-1], self.classes, -1)
 
     def target_scale(self, targets: Floats) -> tuple[float, float]:
@@ -56,11 +61,13 @@ class Multiclass(Task):
         return exact
 
     def margins(self, words: Floats, decisions: Floats) -> Floats:
-        """The lead of the decided class over each other one, over √2, as a lead has the noise of two words.
+        """Each word's lead for the decided class over each other class, (nodes, (classes - 1) × rows).
 
-        The chances that each lead is lost add up to the union bound on the mismatch.
+        A lead is divided by √2, because it carries the noise of two words. The probabilities that each summed lead
+        turns negative add up to the union bound on the mismatch.
         """
-        scores, is_decided = self.by_class(words), np.arange(self.classes)[:, None] == decisions
+        scores = self.by_class(words)
+        is_decided = np.arange(self.classes)[:, None] == decisions
         decided = np.take_along_axis(scores, decisions.astype(int)[None, None], axis=1)
         return (decided - scores)[:, ~is_decided] / math.sqrt(2)
 
@@ -73,13 +80,14 @@ class Multiclass(Task):
 
     def linear_results(self, weights: Floats, bias: float | Floats, tie: int, words: Floats, targets: Floats) -> Floats:
         """Each class's sum minus the largest on its row, so that float32 keeps a narrow lead and an exact tie."""
-        sums, sizes = self.by_class(weights @ words), self.by_class(np.abs(weights) @ np.abs(words))
+        sums = self.by_class(weights @ words)
+        sizes = self.by_class(np.abs(weights) @ np.abs(words))
         deficits = sums - sums.max(axis=-2, keepdims=True)
         deficits[-deficits <= ROUNDING * sizes.max(axis=-2, keepdims=True)] = 0
         return deficits.reshape(*deficits.shape[:-2], -1)
 
     def training_loss(self, sums: Floats, targets: Floats, variance: float) -> float:
-        """The logarithm of the union bound on the mismatch, but for a constant."""
+        """The logarithm of the union bound on the mismatch, up to an additive constant."""
         from noisyvote.theory.reweighting import log_mismatch
 
         return log_mismatch(self.margins(sums[None], targets), np.ones(1), variance)[0] if variance > 0 else -1e300
@@ -119,12 +127,15 @@ class Multiclass(Task):
 
         return ExpectedLosses(self.by_metric({"mismatch": wrong(truth.exact), "error": wrong(truth.targets)}, truth))
 
-    def spelt(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
-        return [None if math.isnan(index) else labels[int(index)] if labels else index for index in outputs.tolist()]
+    def as_labels(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
+        def name_of(index: float) -> float | str:
+            return labels[int(index)] if labels else index
+
+        return [None if math.isnan(index) else name_of(index) for index in outputs.tolist()]
 
     def describe_row(self, truth: GroundTruth, row: int, labels: tuple[str, ...] | None) -> str:
-        spelt = f" ('{labels[int(truth.targets[row])]}')" if labels else ""
-        return f"is of class {truth.targets[row]:g}{spelt}, and the exact ensemble decides {truth.exact[row]:g}."
+        label = f" ('{labels[int(truth.targets[row])]}')" if labels else ""
+        return f"is of class {truth.targets[row]:g}{label}, and the exact ensemble decides {truth.exact[row]:g}."
 
     def describe_result(self, truth: GroundTruth, row: int, output: float) -> list[str]:
         if math.isnan(output):

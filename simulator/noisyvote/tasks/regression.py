@@ -11,8 +11,13 @@ from noisyvote_hw.base import Flags, Floats, Singles
 
 
 class Regression(Task):
-    name, has_classes, robust_combiner = "regression", False, "robust_lr"
-    losses, result_columns = ("mse",), ("prediction", "error")
+    """The task of predicting a number. A result is the prediction minus the target."""
+
+    name = "regression"
+    has_classes = False
+    robust_combiner = "robust_lr"
+    losses = ("mse",)
+    result_columns = ("prediction", "error")
     sum_columns: ClassVar = {"mse": (0, 2), "mae": (1, 0), "unanswered": (3, 3)}
 
     def target_scale(self, targets: Floats) -> tuple[float, float]:
@@ -56,7 +61,9 @@ class Regression(Task):
         return sizes
 
     def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
-        unanswered, otherwise = np.isnan(results), truth.tiled_targets[first_row : first_row + results.shape[-1]]
+        unanswered = np.isnan(results)
+        # With no answer the training mean is predicted, so the error's size is that of the centred target.
+        otherwise = truth.tiled_targets[first_row : first_row + results.shape[-1]]
         sizes = np.minimum(np.abs(np.where(unanswered, otherwise, results)), np.finfo(np.float32).max).astype(float)
         return {"mse": sizes * sizes, "mae": sizes, "unanswered": unanswered}
 
@@ -71,14 +78,17 @@ class Regression(Task):
             values["mae"] = mixture.mean_of(expected_absolute(means, np.sqrt(variances)))
         return ExpectedLosses(values, max(fourth - np.square(squares).mean(), 0), squares.var())
 
-    def spelt(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
+    def as_labels(self, outputs: Floats, labels: tuple[str, ...] | None) -> list[float | str | None]:
         return [None if math.isnan(output) else output for output in outputs.tolist()]
 
     def describe_row(self, truth: GroundTruth, row: int, labels: tuple[str, ...] | None) -> str:
         return f"has the target {truth.targets[row]:.7g}, and the exact ensemble predicts {truth.exact[row]:.7g}."
 
     def describe_result(self, truth: GroundTruth, row: int, output: float) -> list[str]:
-        output, remark = (truth.centres.result, "unanswered: the training mean") if math.isnan(output) else (output, "")
+        remark = ""
+        if math.isnan(output):
+            output = truth.centres.result
+            remark = "unanswered: the training mean"
         return [f"{output:.7g}", f"{output - truth.targets[row]:.6g}", remark]
 
 

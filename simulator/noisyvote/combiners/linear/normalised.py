@@ -39,7 +39,7 @@ class Normalised(FittedCombiner):
     @classmethod
     def _accept_the_papers_symbol(cls, given: object) -> object:
         if isinstance(given, dict) and "eigenvectors" not in given:
-            return {"eigenvectors" if key in ("m", "M") else key: value for key, value in given.items()}
+            return {"eigenvectors" if key == "M" else key: value for key, value in given.items()}
         return given
 
     @model_validator(mode="after")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[2]
+# An installed package holds the scenarios. In a checkout they are at the top of the repository.
 FOLDER = _PACKAGE / "scenarios" if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent.parent / "scenarios"
 
 

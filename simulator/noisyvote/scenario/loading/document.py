@@ -99,7 +99,8 @@ def plain(given: Any, other: Callable[[Any], Any] = lambda value: value) -> Any:
             return str(value) if isinstance(value, PathLike) else other(value)
         if depth >= MAX_DEPTH:
             raise InputError(f"the scenario {_TOO_DEEP}")
-        if (room := room - len(value)) < 0:
+        room -= len(value)
+        if room < 0:
             raise InputError(f"the scenario expands past the limit of {MAX_VALUES:,} values; shorten it")
         if isinstance(value, abc.Mapping):
             return {str(key): convert(item, depth + 1) for key, item in value.items()}
@@ -135,7 +136,9 @@ class _DocumentBuilder:
             return value
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
             raise TextError(f"the tag {event.tag} is not read; remove it", _line(event))
-        before, deepest, self._deepest = self._values, self._deepest, 0
+        before = self._values
+        deepest = self._deepest
+        self._deepest = 0  # to measure this value's own nesting
         if isinstance(event, yaml.ScalarEvent):
             self._count(1 + len(event.value) // _CHARACTERS_PER_VALUE, depth, event)
             value = event.value if event.style or event.tag else _scalar(event.value)
@@ -149,7 +152,8 @@ class _DocumentBuilder:
 
     def _count(self, values: int, depth: int, event: Any) -> None:
         """Add to the count of values, and refuse a document that is too large or too deep."""
-        self._values, self._deepest = self._values + values, max(self._deepest, depth)
+        self._values += values
+        self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise TextError(_TOO_DEEP, _line(event))
         if self._values > MAX_VALUES:
@@ -167,13 +171,16 @@ class _DocumentBuilder:
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if not isinstance(event, yaml.ScalarEvent):
                 raise TextError("a key must be plain text; check the brackets and colons", _line(event))
-            key, line, value = event.value, _line(event), self._value(next(self._events), depth)
+            key = event.value
+            line = _line(event)
+            value = self._value(next(self._events), depth)
             if key in own:
                 raise TextError(f"{key}: is given twice, first on line {own.lines[key]}; keep one, or merge them", line)
             if value is None and not event.style:
                 _refuse_typo(key, line)
             if key != "<<":
-                own[key], own.lines[key] = value, line
+                own[key] = value
+                own.lines[key] = line
                 continue
             for source in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(source, Mapping):

@@ -42,7 +42,8 @@ def explain_errors(errors: list[ErrorDetails], document: dict[str, Any]) -> Inpu
     first = _key(errors[0], document)
     rivals = [error for error in errors if _key(error, document)[: len(first)] == first]
     error = max(rivals, key=lambda rival: (len(_key(rival, document)), not rival["type"].endswith("_type")))
-    key, cause = _key(error, document), error.get("ctx", {}).get("error")
+    key = _key(error, document)
+    cause = error.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         return InputError(str(cause), *key, *cause.key)
     if error["type"] == "missing":
@@ -61,7 +62,10 @@ def _wanted(error: ErrorDetails) -> str:
 
 
 def _limit(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    """Format one of a field's limits for a message."""
+    if isinstance(value, float):
+        return f"{value:g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def _shown(value: Any) -> str:

@@ -25,10 +25,13 @@ def merged(preset: Any, own: Any) -> Any:
 
 
 def _merged_keys(preset: dict[str, Any], own: dict[str, Any]) -> Mapping:
+    """Merge two mappings by key, without the preset's keys for quantities that the scenario gives in another way."""
     both = Mapping(own)
     superseded = {key for keys in _ALTERNATIVES if any(own.get(name) is not None for name in keys) for key in keys}
-    superseded |= {"clock_hz"} if _gives_compute_time(own) else set()
-    superseded |= {"cycle_j"} if "compute_j" in own else set()
+    if _gives_compute_time(own):
+        superseded.add("clock_hz")
+    if "compute_j" in own:
+        superseded.add("cycle_j")
     for key, value in preset.items():
         if key in own:
             both[key] = merged(value, own[key])
@@ -38,7 +41,7 @@ def _merged_keys(preset: dict[str, Any], own: dict[str, Any]) -> Mapping:
 
 
 def _gives_compute_time(timing: dict[str, Any]) -> bool:
-    """Whether it states how long a node computes, which then stands in place of the preset's walk."""
+    """Whether a `timing` section gives a compute time, which then replaces the one from the preset's clock."""
     return "compute" in timing and (not isinstance(timing["compute"], dict) or "mean_s" in timing["compute"])
 
 

@@ -38,7 +38,10 @@ def assigned(document: Any, path: str, value: Any, preset: Any = None, above: Ke
         return _assigned_in_list(document, path, value, preset, above)
     preset = preset if isinstance(preset, dict) else {}
     copy = _as_mapping(document, preset, above)
-    step, _, rest = (path, "", "") if above == ("sweep",) else path.partition(".")
+    if above == ("sweep",):  # the keys of the sweep are themselves dotted paths
+        step, rest = path, ""
+    else:
+        step, _, rest = path.partition(".")
     is_cleared = step in copy and copy[step] is None
     copy[step], key = assigned(copy.get(step), rest, value, None if is_cleared else preset.get(step), (*above, step))
     return copy, key
@@ -98,15 +101,19 @@ class KeyPath(NamedTuple):
 
 def follow(document: Any, key: Key) -> KeyPath:
     """Look a key up in a document, as far as the document has it."""
-    steps, names, lines = list(key), list(key), []
+    steps = list(key)
+    names = list(key)
+    lines = []
     for depth, step in enumerate(key):
         if isinstance(document, list):
             labels = [label_of(item) for item in document]
             at = labels.index(step) if isinstance(step, str) and step in labels else step
             if not isinstance(at, int) or at >= len(document):
                 break
-            label, known = labels[at], getattr(document, "lines", [])
-            steps[depth], names[depth] = at, label if label and labels.count(label) == 1 else at
+            label = labels[at]
+            steps[depth] = at
+            names[depth] = label if label and labels.count(label) == 1 else at
+            known = getattr(document, "lines", [])
             lines.append(known[at] if at < len(known) else None)
             document = document[at]
         elif isinstance(document, dict) and step in document:

@@ -71,7 +71,8 @@ class Source:
             if not all(path.split(".")):
                 raise InputError("is not a path; join the keys with single dots, as in channels.awgn.snr_db")
             document, key = assigned(self.document, path, value, preset)
-            if is_swept and (lost := [earlier for earlier in self.origins if earlier.key[: len(key)] == key]):
+            lost = [earlier for earlier in self.origins if earlier.key[: len(key)] == key]
+            if is_swept and lost:
                 raise InputError(f"would undo {lost[0].path}, which is the same place; spell both paths alike")
         except InputError as error:
             raise ScenarioError(f"{self._place_of(origin)}: {error}") from None
@@ -83,7 +84,9 @@ class Source:
         return replace(self, document=merged(values, self.document), unmerged=self.document) if values else self
 
     def _preset(self) -> dict[str, Any]:
-        name, known = self.document.get("preset"), known_presets()
+        """The values of the preset that the document names; empty if it names none."""
+        name = self.document.get("preset")
+        known = known_presets()
         if name is None:
             return {}
         if not isinstance(name, str) or name not in known:
@@ -107,6 +110,7 @@ class Source:
         return ": ".join(filter(None, [where, dotted(names)]))
 
     def _place_of(self, origin: Origin, below: Key = ()) -> str:
+        """Say where an overridden or swept value was given. `below` leads on from it to a key inside it."""
         path = dotted((origin.path, *below))
         if not origin.is_swept:
             return f"--set {path}"
@@ -132,6 +136,7 @@ class Source:
 
 
 def _last(lines: list[int | None]) -> int | None:
+    """The last line number that is known."""
     return next(filter(None, reversed(lines)), None)
 
 

@@ -53,7 +53,9 @@ class Study:
 
 def load(given: ScenarioInput | Source, overrides: Overrides[str, Any] | None = None) -> Study:
     """Read a scenario and validate every point, so that no work starts on one that would be refused later."""
-    source, overrides = given if isinstance(given, Source) else Source.of(given), overrides or {}
+    source = given if isinstance(given, Source) else Source.of(given)
+    overrides = overrides or {}
+    # The preset and the sweep are overridden first, because they decide where the other values go.
     for path in sorted(overrides, key=lambda path: path.partition(".")[0] not in ("preset", "sweep")):
         source = _overridden(source, path, plain(overrides[path]))
     with source.locating():
@@ -110,7 +112,11 @@ def parse_overrides(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def _overridden(source: Source, path: str, value: Any) -> Source:
-    """Apply one override. A swept path is held at that value, or at the sweep's value of that name."""
+    """Apply one override.
+
+    If its path is swept, the path leaves the sweep and is fixed at this value, or at the swept value that has this
+    name.
+    """
     section, _, below = path.partition(".")
     if not isinstance(source.document.get("sweep"), dict) or path == "sweep":
         return source.with_value(path, value)

@@ -82,13 +82,26 @@ def _shown(value: Any, at: int) -> SweptValue:
     return text if len(text) <= _LONGEST_SHOWN else f"#{at}: {text[: _LONGEST_SHOWN // 2]}..."
 
 
+def _scalar_text(value: Any) -> str:
+    if value is None:
+        return "null"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _flow(value: Any) -> Iterator[str]:
     """Yield the value in YAML's flow style piece by piece, so that a large matrix is not written out only to be cut."""
-    if isinstance(value, dict | list):
-        yield "{" if isinstance(value, dict) else "["
+    if isinstance(value, dict):
+        yield "{"
+        for at, (key, item) in enumerate(value.items()):
+            yield f", {key}: " if at else f"{key}: "
+            yield from _flow(item)
+        yield "}"
+    elif isinstance(value, list):
+        yield "["
         for at, item in enumerate(value):
-            yield (", " if at else "") + (f"{item}: " if isinstance(value, dict) else "")
-            yield from _flow(value[item] if isinstance(value, dict) else item)
-        yield "}" if isinstance(value, dict) else "]"
+            if at:
+                yield ", "
+            yield from _flow(item)
+        yield "]"
     else:
-        yield "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        yield _scalar_text(value)

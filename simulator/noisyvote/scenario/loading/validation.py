@@ -19,7 +19,7 @@ class Validator:
     def __init__(self, folder: Path) -> None:
         self._context = {"folder": folder, "read_numbers": read_numbers}
         self._sections: dict[tuple[Any, ...], Any] = {}
-        self._items: dict[tuple[str, int], tuple[Any, Section]] = {}  # with the raw item, lest its id be reused
+        self._items: dict[tuple[str, int], tuple[Any, Section]] = {}  # holds the raw item to keep its id unique
 
     def __call__(self, document: dict[str, Any], versions: dict[str, list[Any]]) -> Scenario:
         """Validate one point. `versions` lists the swept values that affect each section, and keys its cache."""

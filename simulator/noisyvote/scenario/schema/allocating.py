@@ -1,4 +1,4 @@
-"""Which scenarios and sweeps are about allocation, and which of those already vary the power."""
+"""Tests of whether a scenario or its sweep allocates gains, links or bits, and whether it varies the power."""
 
 from collections.abc import Iterable
 
@@ -8,23 +8,27 @@ from noisyvote.scenario.schema.scenario import Scenario
 
 
 def chooses_policy(path: str) -> bool:
-    """Whether a swept path is a part of how gains, links or bits are shared out."""
+    """Whether a swept path belongs to the policy that allocates gains, links or bits."""
     return path.partition(".")[0] in ("gains", "allocation")
 
 
 def sets_power(path: str) -> bool:
-    """Whether a swept path sets the power that is sent, or the noise against which it is sent, and nothing else."""
+    """Whether a swept path sets only the transmit power or the noise power."""
     return path == "gains.budget" or path.endswith((".snr_db", ".ebn0_db", "awgn.variance"))
 
 
 def allocates(scenario: Scenario) -> bool:
+    """Whether the scenario has gains, links or bits other than the defaults."""
     return scenario.gains != Uniform() or scenario.allocation != Allocation()
 
 
 def scans_power(scenario: Scenario, swept: Iterable[str]) -> bool:
-    """Whether the first trial is also run at other powers, as nothing else would give its policy a curve.
+    """Whether to rerun the first trial at other transmit powers, to give the policy a curve of loss against power.
 
-    Short plain runs would not meet the failures for which importance sampling is asked.
+    That is needless if the sweep varies the power already. It is left out under importance sampling, because the short
+    plain reruns would not meet such rare failures.
     """
-    is_of_use = scenario.setting.has_link_noise and not scenario.run.is_weighted and scenario.run.paired_inferences != 0
-    return is_of_use and (allocates(scenario) or any(map(chooses_policy, swept))) and not any(map(sets_power, swept))
+    if not scenario.setting.has_link_noise or scenario.run.is_weighted or scenario.run.paired_inferences == 0:
+        return False
+    has_policy = allocates(scenario) or any(map(chooses_policy, swept))
+    return has_policy and not any(map(sets_power, swept))

@@ -1,7 +1,7 @@
 """Checks across sections: each may be valid by itself, and yet not fit the others."""
 
 from noisyvote.combiners import Combiner
-from noisyvote.scenario.schema import links, many_classes, medium, weighting
+from noisyvote.scenario.schema import links, medium, weighting
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
@@ -18,7 +18,8 @@ def check(scenario: Scenario) -> None:
     with under("ensemble"):
         scenario.ensemble.check(scenario.data)
         _check_size(scenario.data.facts.rows, scenario.size, scenario.data.task_type.words)
-    size, setting = scenario.size, scenario.setting
+    size = scenario.size
+    setting = scenario.setting
     with under("allocation"):
         scenario.allocation.check(size, scenario.format)
     for effect in (*scenario.faults, *scenario.channels):
@@ -47,14 +48,17 @@ def check(scenario: Scenario) -> None:
             _check_requirement(requirement, scenario)
     medium.check(scenario)
     links.check(scenario)
-    many_classes.check(scenario)
+    _check_many_classes(scenario)
     if scenario.run.is_weighted and (refusal := weighting.obstacle(scenario)):
         raise refusal
 
 
 def _check_size(rows: int, size: int, words: int) -> None:
-    if rows * size > (most := MAX_OUTPUTS // words):
-        found = f"{rows:,} rows × {size:,} nodes" + f" × {words} classes" * (words > 1)
+    most = MAX_OUTPUTS // words
+    if rows * size > most:
+        found = f"{rows:,} rows × {size:,} nodes"
+        if words > 1:
+            found += f" × {words} classes"
         cause = f"{found} are past the limit of {MAX_OUTPUTS:,} outputs, which a trial holds"
         raise InputError(f"{cause}; use at most {most // size:,} rows or {most // rows:,} nodes")
 
@@ -100,8 +104,28 @@ def _check_sites(scenario: Scenario) -> None:
             site.check(scenario.setting, scenario.memory)
 
 
+def _check_many_classes(scenario: Scenario) -> None:
+    """Refuse the features that work only with two classes, if the data have more."""
+    classes = scenario.data.task_type.words
+    if classes == 1:
+        return
+
+    def refusal(feature: str, *place: str | int) -> InputError:
+        remedy = "do without it, or name one class as `data.positive` against the rest"
+        return InputError(f"{feature} takes two classes, and the data have {classes}; {remedy}", *place)
+
+    if scenario.run.is_weighted and any(channel.adds_noise for channel in scenario.channels):
+        for combiner in scenario.combiners:
+            if not (combiner.is_linear or combiner.uses_fades):
+                raise refusal(f"importance sampling of link noise under {combiner.kind}", "combiners", combiner.name)
+    for at, requirement in enumerate(scenario.requirements):
+        if requirement.metric in ("false_negative_rate", "false_positive_rate"):
+            raise refusal(requirement.metric, "requirements", at, "metric")
+
+
 def _check_requirement(requirement: Requirement, scenario: Scenario) -> None:
-    named, labels = requirement.combiner, [combiner.name for combiner in scenario.combiners]
+    named = requirement.combiner
+    labels = [combiner.name for combiner in scenario.combiners]
     if named not in (None, *labels):
         raise InputError(f"there is no combiner '{named}'; {suggest(named, labels)}", "combiner")
     judged = [combiner for combiner in scenario.combiners if named in (None, combiner.name)]

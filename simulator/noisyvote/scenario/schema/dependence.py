@@ -22,7 +22,11 @@ def queue_persistence(scenario: Scenario) -> float:
 
 
 def effect_persistence(effect: Effect, setting: HardwareSummary) -> float:
-    """An effect's correlation time in inferences. If it changes over a mission, the trial's age holds throughout."""
+    """An effect's correlation time in inferences.
+
+    It is infinite for an effect that changes over a mission, because all of a trial's inferences share one starting
+    age.
+    """
     return math.inf if setting.mission_s and not effect.is_stationary(setting) else effect.persistence(setting)
 
 
@@ -39,7 +43,10 @@ def settles(scenario: Scenario) -> bool:
 
 
 def losses_depend_on_rows(scenario: Scenario) -> bool:
-    """Whether the input can decide if an inference is answered: through a flag, a float that overflows or a plug-in."""
+    """Whether the input row can decide if a word is lost.
+
+    It can through an error flag, a float that overflows, a compute time that misses the deadline, or a plug-in.
+    """
     kinds = (*scenario.effects, *scenario.combiners)
     has_floats = scenario.format is not None and not scenario.format.codec(np.zeros((1, 1))).weighs_bits
     is_timed_by_row = scenario.is_clocked or scenario.walks_can_be_late
@@ -67,7 +74,10 @@ def can_be_split(scenario: Scenario) -> bool:
 
 
 def keeps_curve(scenario: Scenario) -> bool:
-    """Return whether predictions are stored with their rows, for a plot. A user's own rows are only if asked for."""
+    """Return whether to store the predictions and rows of a regression on one feature, for a plot.
+
+    Rows of the user's own table are stored only if `run.show_rows` asks for it.
+    """
     data = scenario.data
     may_show = data.name is not None or scenario.run.show_rows
     return may_show and data.problem == "regression" and data.has_one_number
@@ -84,7 +94,8 @@ def requires_outcomes(scenario: Scenario) -> bool:
 
 def paired_inferences(scenario: Scenario, rows: int | None = None) -> int:
     """Return how many inferences of each trial are rerun with effects left out, in whole passes over the rows."""
-    rows, wanted = rows or scenario.data.evaluation_rows, scenario.run.paired_inferences
+    rows = rows or scenario.data.evaluation_rows
+    wanted = scenario.run.paired_inferences
     if wanted is None:
         needs_all = scenario.run.is_weighted or not is_stationary(scenario) or requires_outcomes(scenario)
         scrub_period = math.ceil((scenario.setting.scrub_every_s or 0) * scenario.timing.rate_hz)

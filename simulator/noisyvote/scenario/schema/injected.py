@@ -6,7 +6,7 @@ from noisyvote_hw.faults.upset import Upset
 
 
 def upsets_of(scenario: Scenario) -> list[Upset]:
-    """The upset faults, each with a single rate."""
+    """The scenario's upset faults, split so that each has one rate for all its nodes."""
     return [own for fault in scenario.faults if isinstance(fault, Upset) for own in fault.by_rate(scenario.size)]
 
 
@@ -16,18 +16,23 @@ def widest_strike(scenario: Scenario) -> int:
 
 
 def injected_design(scenario: Scenario) -> Scenario:
-    """The scenario without what changes no flip's outcome. Points that agree in the rest share one injection.
+    """The scenario with all that cannot change a bit flip's outcome reset, so that points can share one injection.
 
-    A pilot run meets the upsets, so a design that is fitted to one depends on them all.
+    A design that is fitted to a pilot run depends on all the upsets' settings, so it is returned unchanged.
     """
     if scenario.memory is None or scenario.gains.needs_pilot or any(each.needs_pilot for each in scenario.combiners):
         return scenario
+    # Of the upsets, only their nodes and the widest strike matter, and not their rates.
     alike = {"fit_per_mbit": 1, "adjacent": (0,) * (widest_strike(scenario) - 1) + (1,)}
     others = [fault for fault in scenario.faults if not isinstance(fault, Upset)]
     faults = *others, *(Upset(nodes=each.nodes, **alike) for each in upsets_of(scenario))
-    protection = scenario.memory.protection if scenario.walks_can_be_late else "none"  # it lengthens the walk
+
+    # Protection matters only through the cycles that it adds, which may make a word late.
+    protection = scenario.memory.protection if scenario.walks_can_be_late else "none"
     memory = scenario.memory.model_copy(update={"protection": protection, "scrub_every_s": None})
-    links_have_an_age = scenario.channels and scenario.run.mission_s
-    kept = {"tolerance", *(("mission_s", "inferences") if links_have_an_age else ())}
+
+    kept = {"tolerance"}
+    if scenario.channels and scenario.run.mission_s:  # the links may change with the age at which a trial starts
+        kept |= {"mission_s", "inferences"}
     run = RunSettings(**scenario.run.model_dump(include=kept))
     return scenario.model_copy(update={"faults": faults, "memory": memory, "run": run, "requirements": ()})

@@ -80,7 +80,8 @@ def json_schema() -> Schema:
 
 def _add_what_validators_know(top: Schema, definitions: Schema) -> None:
     """Add the choices and shorthands that validators handle in code, and that the field types do not show."""
-    data, requirement = definitions["Data"]["properties"], definitions["Requirement"]["properties"]
+    data = definitions["Data"]["properties"]
+    requirement = definitions["Requirement"]["properties"]
     data["name"]["enum"] = [*NAMES, None]
     requirement["metric"]["enum"] = [name for name, metric in METRICS.items() if metric.can_be_required]
     top["preset"]["enum"] = [*presets(), None]
@@ -95,4 +96,4 @@ def _add_what_validators_know(top: Schema, definitions: Schema) -> None:
         if "fixed_point" in keys:  # true stands for the default widths
             keys["fixed_point"]["anyOf"].append({"type": "boolean"})
         if "eigenvectors" in keys:  # the paper's symbol is accepted too
-            keys["M"] = keys["m"] = keys["eigenvectors"]
+            keys["M"] = keys["eigenvectors"]

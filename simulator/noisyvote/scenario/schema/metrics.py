@@ -21,13 +21,23 @@ def _latency(meaning: str, percentile: float) -> Metric:
 
 
 METRICS = {
-    "mismatch": Metric("Share of decisions that differ from the exact, fault-free ensemble's", "classification", True),
-    "error": Metric("Share of decisions that differ from the label", "classification", True),
-    "balanced_error": Metric("The mean of the classes' error rates", "classification", True),
-    "false_negative_rate": Metric("Share of the positive class's rows not decided as positive", "classification", True),
-    "false_positive_rate": Metric("Share of the negative class's rows not decided as negative", "classification", True),
+    "mismatch": Metric(
+        "Share of decisions that differ from the exact, fault-free ensemble's", "classification", is_rate=True
+    ),
+    "error": Metric("Share of decisions that differ from the label", "classification", is_rate=True),
+    "balanced_error": Metric("The mean of the classes' error rates", "classification", is_rate=True),
+    "false_negative_rate": Metric(
+        "Share of the positive class's rows not decided as positive", "classification", is_rate=True
+    ),
+    "false_positive_rate": Metric(
+        "Share of the negative class's rows not decided as negative", "classification", is_rate=True
+    ),
     "trivial_error": Metric(
-        "The error of always answering the training rows' commonest class", "classification", True, False, False
+        "The error of always answering the training rows' commonest class",
+        "classification",
+        is_rate=True,
+        per_combiner=False,
+        can_be_required=False,
     ),
     "mse": Metric("Mean squared error against the target", "regression"),
     "mae": Metric("Mean absolute error", "regression"),
@@ -36,15 +46,15 @@ METRICS = {
     "mse_noise": Metric("The rest of the MSE", "regression"),
     "abs_error_p99": Metric("The absolute error that 1 inference in 100 exceeds", "regression", percentile=0.99),
     "abs_error_p999": Metric("The absolute error that 1 inference in 1,000 exceeds", "regression", percentile=0.999),
-    "unanswered": Metric("Share of inferences for which no word arrived", "", True),
-    "availability": Metric("Share of inferences that were answered", "", True),
-    "silent": Metric("Share of inferences whose result a fault changed, with nothing flagged", "faults", True),
-    "detected": Metric("Share of inferences in which a node flagged an error", "faults", True),
-    "masked": Metric("Share of inferences that are neither silent nor detected", "faults", True),
-    "caught": Metric("Share of the words changed by a fault that the guard dropped", "guard", True),
-    "false_alarms": Metric("Share of the sound words that the guard dropped", "guard", True),
+    "unanswered": Metric("Share of inferences for which no word arrived", is_rate=True),
+    "availability": Metric("Share of inferences that were answered", is_rate=True),
+    "silent": Metric("Share of inferences whose result a fault changed, with nothing flagged", "faults", is_rate=True),
+    "detected": Metric("Share of inferences in which a node flagged an error", "faults", is_rate=True),
+    "masked": Metric("Share of inferences that are neither silent nor detected", "faults", is_rate=True),
+    "caught": Metric("Share of the words changed by a fault that the guard dropped", "guard", is_rate=True),
+    "false_alarms": Metric("Share of the sound words that the guard dropped", "guard", is_rate=True),
     "detection_delay": Metric("Mean inferences until the guard drops a node, over the faults that it found", "guard"),
-    "faults_missed": Metric("Share of the lasting faults that the guard never found", "guard", True),
+    "faults_missed": Metric("Share of the lasting faults that the guard never found", "guard", is_rate=True),
     "latency_p50_s": _latency("Median seconds from an arrival to its decision", 0.5),
     "latency_p99_s": _latency("The latency that 1 decision in 100 exceeds", 0.99),
     "latency_p999_s": _latency("The latency that 1 decision in 1,000 exceeds", 0.999),
@@ -57,4 +67,5 @@ METRICS = {
     ),
 }
 
+# The bounds on the mismatch, with the numbers of their equations in the classification paper.
 BOUNDS = {"bound_lower": "lower bound (22)", "bound_upper": "upper bound (20)", "bound_chernoff": "Chernoff (19)"}

@@ -180,7 +180,7 @@ _VALUES = {
 
 
 class Name(NamedTuple):
-    """What a reader is told in place of a key. As text it suits an axis or a column: `SNR (dB)`."""
+    """The title and unit that a reader sees in place of a key. As text it suits an axis or a column: `SNR (dB)`."""
 
     title: str
     unit: str = ""
@@ -192,7 +192,8 @@ class Name(NamedTuple):
     def bare(self, value: Any) -> str:
         """A value of this key without its unit. Of a file's absolute path, only the name is given."""
         if isinstance(value, list | tuple):
-            return ", ".join(map(self.bare, value[:4])) + ", …" * (len(value) > 4)
+            shown = ", ".join(map(self.bare, value[:4]))
+            return f"{shown}, …" if len(value) > 4 else shown
         if isinstance(value, bool):
             return "yes" if value else "no"
         if isinstance(value, float):
@@ -230,7 +231,7 @@ def metric_title(metric: str) -> Name:
 
 
 def key_name(owner: str, key: str) -> Name:
-    """The name of a key within its section or kind, as where the owner is already known."""
+    """The name of a key, for a place where its section or kind (`owner`) is already known to the reader."""
     unit = "" if (owner, key) in (("allocation", "bits"), ("prices", "energy_j")) else unit_of(key)
     stem = key.rpartition("_")[0] if unit and key.rpartition("_")[2] in ("s", "hz", "db", "j", "w") else key
     return Name(_TITLES.get(f"{owner}.{key}") or _TITLES.get(key) or stem.replace("_", " "), unit, key)
@@ -256,12 +257,10 @@ def names_of(paths: Mapping[str, Any] | list[str]) -> dict[str, Name]:
     """The names of several paths. Those that would read alike are followed by their paths."""
     names = {path: name_of(path) for path in paths}
     titles = [name.title for name in names.values()]
-    return {
-        path: name._replace(title=f"{name.title} of {path.rpartition('.')[0] or path}")
-        if titles.count(name.title) > 1
-        else name
-        for path, name in names.items()
-    }
+    for path, name in names.items():
+        if titles.count(name.title) > 1:
+            names[path] = name._replace(title=f"{name.title} of {path.rpartition('.')[0] or path}")
+    return names
 
 
 def described(values: Mapping[str, Any], only: list[str] | None = None) -> str:

@@ -1,4 +1,4 @@
-"""A design in a few plain phrases for each stage of its signal path, from which the report draws it."""
+"""A summary of a scenario in a few phrases for each stage of the signal path, for the report's diagram."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +11,8 @@ from noisyvote_hw.base import Kind, Labelled, Section
 Outline = dict[str, list[str]]
 
 _MOST_ITEMS = 6
-_ALWAYS = ("bits", "size", "max_depth", "protection", "scrub_every_s", "modulation", "rate_hz")  # even at the default
+# The keys that are shown even at their defaults, and those that are never shown.
+_ALWAYS = ("bits", "size", "max_depth", "protection", "scrub_every_s", "modulation", "rate_hz")
 _NEVER = ("kind", "label", "model", "parameters")
 
 
@@ -23,7 +24,7 @@ def outline(scenario: Scenario) -> Outline:
     source = data.name or (data.file.name if data.file else "a data frame")
     has_plain_gains = gains.kind == "uniform" and not _keys(gains, "gains")
     return {
-        "data": [source, f"{rows:,} rows of {features:,} feature{'s' * (features != 1)}", task],
+        "data": [source, f"{rows:,} rows of {features:,} {'feature' if features == 1 else 'features'}", task],
         "model": [_phrase(scenario.ensemble, "ensemble", skip=("nodes",))],
         "memory": [_memory(scenario, scenario.memory)] if scenario.memory else [],
         "format": [_phrase(scenario.format, "format")] if scenario.format else [],
@@ -35,19 +36,21 @@ def outline(scenario: Scenario) -> Outline:
 
 
 def _recorded(scenario: Scenario) -> list[str]:
-    return [
-        f"{'an emulated beam on' if getattr(device, 'emulated_beam', None) else 'whatever befell'} device "
-        f"'{device.name}': its upsets, hangs and restarts were recorded"
-        for device in scenario.devices
-        if device.records
-    ]
+    """A phrase for each device whose own faults are recorded."""
+    phrases = []
+    for device in scenario.devices:
+        if device.records:
+            cause = "an emulated beam on" if getattr(device, "emulated_beam", None) else "whatever befell"
+            phrases.append(f"{cause} device '{device.name}': its upsets, hangs and restarts were recorded")
+    return phrases
 
 
 def _memory(scenario: Scenario, memory: Section) -> str:
-    """Read-backs repair a recorded device, which is thus not one that is never scrubbed."""
+    """The phrase for the memory. It omits "never scrubbed" if all nodes are recorded, as read-backs repair those."""
     recorded = {node for device in scenario.devices if device.records for node in device.placed(scenario.size)}
-    is_moot = len(recorded) == scenario.size and scenario.setting.scrub_every_s is None
-    return _keys(memory, "memory", ("scrub_every_s",) * is_moot)
+    if len(recorded) == scenario.size and scenario.setting.scrub_every_s is None:
+        return _keys(memory, "memory", skip=("scrub_every_s",))
+    return _keys(memory, "memory")
 
 
 def _phrases(items: Sequence[Labelled]) -> list[str]:
@@ -56,8 +59,11 @@ def _phrases(items: Sequence[Labelled]) -> list[str]:
 
 
 def _phrase(section: Kind, owner: str, skip: tuple[str, ...] = ()) -> str:
-    title, label = kind_title(section.kind), getattr(section, "label", None)
-    title += f" '{label}'" if label and label.lower() != title.lower() else ""
+    """A section's kind, its label and its settings. `owner` is the name under which its keys are titled."""
+    title = kind_title(section.kind)
+    label = getattr(section, "label", None)
+    if label and label.lower() != title.lower():
+        title += f" '{label}'"
     return f"{title}: {_keys(section, owner, skip)}".removesuffix(": ")
 
 
@@ -69,7 +75,8 @@ def _settings(section: Section, owner: str, skip: tuple[str, ...]) -> Iterator[s
     """Each key that differs from its default, by its plain name."""
     for key, field in type(section).model_fields.items():
         value = getattr(section, key)
-        name, is_default = key_name(owner, key), _equal(value, field.default)
+        name = key_name(owner, key)
+        is_default = _equal(value, field.default)
         if key in skip or (is_default and key not in _ALWAYS) or (key == "mean_s" and not value):
             continue
         if isinstance(value, Section):

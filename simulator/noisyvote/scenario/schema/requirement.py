@@ -27,7 +27,8 @@ class Requirement(Section):
     @field_validator("metric")
     @classmethod
     def _known_metric(cls, name: str) -> str:
-        if name not in (known := [name for name, metric in METRICS.items() if metric.can_be_required]):
+        known = [key for key, metric in METRICS.items() if metric.can_be_required]
+        if name not in known:
             raise InputError(f"'{name}' is not a metric that can be required; {suggest(name, known)}")
         return name
 
@@ -45,6 +46,6 @@ class Requirement(Section):
         return self.at_most or self.at_least or 0
 
     def __str__(self) -> str:
-        return f"{self.metric} {'≥' if self.at_most is None else '≤'} {self.limit:g}" + " on these rows" * (
-            self.over == "rows"
-        )
+        sign = "≥" if self.at_most is None else "≤"
+        scope = " on these rows" if self.over == "rows" else ""
+        return f"{self.metric} {sign} {self.limit:g}{scope}"

@@ -76,6 +76,7 @@ class RunSettings(Section):
 
     @property
     def is_weighted(self) -> bool:
+        """Whether the run uses importance sampling, which gives each inference a weight."""
         return self.sampling == "importance"
 
     @model_validator(mode="after")

@@ -151,12 +151,12 @@ class Scenario(Section):
         """Return the number of inferences in a trial, rounded up to whole passes over the evaluation rows."""
         rows = rows or self.data.evaluation_rows
         wanted = self.run.inferences
-        if self.run.mission_s:
+        if self.run.mission_s:  # a trial covers one slot of the mission
             wanted = math.ceil(self.run.mission_s * self.timing.rate_hz / self.mission_slots(rows) - 1e-6) or 1
         return -(-wanted // rows) * rows
 
     def mission_slots(self, rows: int) -> int:
-        """Into how many equal slots the mission is cut, so that a trial with this many rows covers one of them."""
+        """The number of equal slots into which the mission is cut, so that one trial can cover one slot."""
         longest = -(-self.run.inferences // rows) * rows
         return max(math.ceil((self.run.mission_s or 0) * self.timing.rate_hz / longest - 1e-9), 1)
 
@@ -167,7 +167,9 @@ class Scenario(Section):
             return None
         if self.allocation.total_bits is None:
             return int(self.format.codec(np.zeros((1, 1))).bits[0])
-        return self.allocation.total_bits // self.size if self.allocation.bits == "equal" else self.allocation.min_bits
+        if self.allocation.bits == "equal":
+            return self.allocation.total_bits // self.size
+        return self.allocation.min_bits
 
     @property
     def setting(self) -> HardwareSummary:

@@ -1,4 +1,4 @@
-"""What importance sampling cannot weight."""
+"""The parts of a scenario that importance sampling does not support."""
 
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.scenario import Scenario
@@ -9,7 +9,7 @@ _PLAIN = "remove it, or say `run.sampling: plain`"
 
 
 def obstacle(scenario: Scenario) -> InputError | None:
-    """The refusal for the first part of the scenario that importance sampling cannot take; None if it takes all."""
+    """The error to raise for the first part of the scenario that importance sampling cannot handle, or None."""
     struck: set[int] = set()
     for effect in scenario.effects:
         place = effect.family(), effect.name
