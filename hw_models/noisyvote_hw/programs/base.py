@@ -208,7 +208,6 @@ class Program(ABC):
     # walk.h and walk.c, which define `struct noisyvote_image` and `noisyvote_walk`, the counterpart of `run`
     c_files: ClassVar[tuple[Path, ...]] = ()
     verilog_files: ClassVar[tuple[Path, ...]] = ()
-    runs_on_devices: ClassVar[bool] = False  # whether it has a `definition`
 
     def c_initialiser(self, cells: str, protection: str, stored_bits: int) -> list[int | str]:
         """The members of its `struct noisyvote_image`, for `stored_bits`-bit words packed end to end at `cells`."""

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from noisyvote_hw.base import NonNegative, Positive
 from noisyvote_hw.devices.backends.verilator import Verilator
+from noisyvote_hw.devices.protocol.messages import check_program
 from noisyvote_hw.devices.toolchain.build import RTL
 from noisyvote_hw.devices.toolchain.hardening import COPIES, Hardening
 from noisyvote_hw.errors import InputError
@@ -35,8 +36,7 @@ class Rtl(Site):
     hardening: Hardening = Field("none", description="Whether the logic is plain, or in two or three copies.")
 
     def check(self, setting: HardwareSummary, memory: Memory | None) -> None:
-        if not (setting.program_type and setting.program_type.runs_on_devices):
-            raise InputError("the Verilog node runs only trees, and these nodes hold none; declare their logic instead")
+        check_program(setting.program_type, "the Verilog node", "declare their logic instead")
         if memory is None:
             raise InputError("the Verilog node runs a memory image; add a memory section, such as memory: {bits: 16}")
         self.capacity.check(Demand(words=1, features=1, value_bits=memory.bits))
@@ -52,4 +52,8 @@ class Rtl(Site):
 
     @property
     def design(self) -> Design:
-        return Design(tuple(sorted(RTL.glob("*.v*"))), "node", (("COPIES", COPIES[self.hardening]),))
+        return Design(
+            tuple(file for file in RTL.files if file.suffix in (".v", ".vh")),
+            "node",
+            (("COPIES", COPIES[self.hardening]),),
+        )

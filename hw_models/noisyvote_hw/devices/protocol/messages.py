@@ -6,11 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Protection
+from noisyvote_hw.programs.base import Program
+from noisyvote_hw.programs.trees.program import TreeProgram
+
+PROGRAM = TreeProgram  # the one family that DEFINE describes, and that the bundled firmware and RTL run
 
 VERSION = 1
 REPLY = 0x80  # set in the command byte of a reply
 PROTECTIONS: tuple[Protection, ...] = ("none", "parity", "secded", "tmr")
+
+
+def check_program(program_type: type[Program] | None, runner: str, remedy: str) -> None:
+    """Raise InputError unless the nodes hold the family of programs that the protocol defines."""
+    if program_type is None:
+        raise InputError(f"{runner} runs only {PROGRAM.family}, and these nodes hold none; {remedy}")
+    if program_type is not PROGRAM:
+        raise InputError(f"{runner} runs only {PROGRAM.family}, and cannot run {program_type.family}; {remedy}")
 
 
 class Command(IntEnum):

@@ -7,13 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from noisyvote_hw.devices.protocol.messages import PROGRAM
 from noisyvote_hw.devices.toolchain import synthesis, tools
-from noisyvote_hw.devices.toolchain.cache import built, copy_sources
+from noisyvote_hw.devices.toolchain.cache import Sources, built, copy_sources
 from noisyvote_hw.devices.toolchain.hardening import COPIES, Hardening
 from noisyvote_hw.errors import InputError
 
-FIRMWARE = Path(__file__).parents[1] / "firmware"
-RTL = Path(__file__).parents[1] / "rtl"
+FIRMWARE = Sources.of(Path(__file__).parents[1] / "firmware", *PROGRAM.c_files)
+RTL = Sources.of(Path(__file__).parents[1] / "rtl", *PROGRAM.verilog_files)
 DEFAULT_CLOCK_HZ = 12e6  # the oscillator of the HX8K's breakout board
 
 _RESOURCES = {"ICESTORM_LC": "logic cells", "ICESTORM_RAM": "block RAMs"}
@@ -52,7 +53,7 @@ def compile_simulator(folder: Path, hardening: Hardening = "none") -> Path:
     return folder / "obj_dir" / "Vnode"
 
 
-def firmware(out: Path, sources: Path = FIRMWARE) -> FirmwareSize:
+def firmware(out: Path, sources: Sources | Path = FIRMWARE) -> FirmwareSize:
     """Write node.elf, and node.bin to flash, into `out`."""
     with TemporaryDirectory() as scratch:
         folder = _copy_checked(sources, "node.ld", Path(scratch))
@@ -69,7 +70,7 @@ def bitstream(
     out: Path,
     clock_hz: float,
     baud: int,
-    sources: Path = RTL,
+    sources: Sources | Path = RTL,
     pins: Path | None = None,
     package: str = "ct256",
     hardening: Hardening = "none",
@@ -136,9 +137,9 @@ def export(out: Path) -> None:
         copy_sources(sources, out / sources.name)
 
 
-def _copy_checked(sources: Path, expected: str, folder: Path) -> Path:
+def _copy_checked(sources: Sources | Path, expected: str, folder: Path) -> Path:
     """Copy the sources into `folder` and return it, after checking that they include the file `expected`."""
-    if not (sources / expected).is_file():
+    if isinstance(sources, Path) and not (sources / expected).is_file():
         remedy = "give the firmware or rtl folder from `noisyvote device sources`"
         raise InputError(f"{sources} has no {expected}; {remedy}")
     copy_sources(sources, folder)

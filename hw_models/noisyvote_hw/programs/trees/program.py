@@ -16,7 +16,7 @@ from noisyvote_hw.programs.trees.masking import Subtrees
 from noisyvote_hw.programs.trees.paths import LeafSearch
 from noisyvote_hw.programs.trees.rewalk import IntactTrees, rewalk
 
-_DEVICES = Path(__file__).parents[2] / "devices"
+_SOURCES = Path(__file__).with_name("sources")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,8 @@ class TreeProgram(Program):
     way_to_shrink = "use fewer or shallower trees"
     block_name = "trees"
     path_name = "leaves"
-    c_files = _DEVICES / "firmware" / "walk.c", _DEVICES / "firmware" / "walk.h"
-    verilog_files = (_DEVICES / "rtl" / "walker.v",)
-    runs_on_devices = True
+    c_files = _SOURCES / "walk.c", _SOURCES / "walk.h"
+    verilog_files = (_SOURCES / "walker.v",)
 
     trees: int
     depth: int  # of the deepest tree

@@ -33,7 +33,11 @@ def rtl(design: Design, vectors: Vectors) -> Part:
     if not design.program_type.verilog_files:
         return Part({}, f"## Verilog\n\nThere is none, as {design.program_type.family} cannot be written as Verilog.")
     circuit = Circuit(design)
-    sources = [*design.program_type.verilog_files, *(RTL / name for name in _SHARED), *sorted(_SOURCES.iterdir())]
+    sources = [
+        *design.program_type.verilog_files,
+        *(file for file in RTL.files if file.name in _SHARED),
+        *sorted(_SOURCES.iterdir()),
+    ]
     sources = [file for file in sources if circuit.rule or not file.name.startswith(_OF_COMBINER)]
     files: dict[str, str | bytes] = {file.name: file.read_text() for file in sources}
     digits = len(str(len(design.nodes) - 1))

@@ -5,6 +5,7 @@ from noisyvote.scenario.schema import links, medium, weighting
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote_hw.devices.protocol.messages import check_program
 from noisyvote_hw.errors import InputError, suggest, under
 from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.sites.declared import Declared
@@ -82,11 +83,9 @@ def _check_prices(scenario: Scenario) -> None:
 
 def _check_devices(scenario: Scenario) -> None:
     hosts: dict[int, str] = {}
-    program_type = scenario.ensemble.program_type
     for device in scenario.devices:
         with under("devices", device.name):
-            if not (program_type and program_type.runs_on_devices):
-                raise InputError("a device runs only trees, and these nodes hold none; use an ensemble of trees")
+            check_program(scenario.ensemble.program_type, "a device", "change the ensemble, or remove the device")
             if scenario.memory is None:
                 raise InputError("a device runs a memory image; add a memory section, such as memory: {bits: 16}")
             for node in device.placed(scenario.size):

@@ -20,9 +20,10 @@ def edit(file, old, new):
 
 
 @pytest.mark.parametrize("copies", [1, 2, 3])
-def test_the_verilog_passes_lint(copies):
+def test_the_verilog_passes_lint(copies, tmp_path):
     require("verilator")
-    assert tools.run(["verilator", "--lint-only", "-Wall", f"-GCOPIES={copies}", "top.v"], build.RTL) == ""
+    copy_sources(build.RTL, tmp_path)
+    assert tools.run(["verilator", "--lint-only", "-Wall", f"-GCOPIES={copies}", "top.v"], tmp_path) == ""
 
 
 def test_a_warning_in_the_c_is_an_error(tmp_path):
