@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import noisyvote
-from noisyvote.injection.strikes import Strikes
+from noisyvote.injection.memory.strikes import Strikes
 from noisyvote.models.base import EnsembleKind, ProgramKind
 from support.exports import Built
 from support.scenarios import figure

@@ -12,7 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier,
 
 from noisyvote.analysis.fit import judged_fit
 from noisyvote.analysis.requirements import verdict_on
-from noisyvote.injection.timing import exposure
+from noisyvote.injection.rates.timing import exposure
 from noisyvote.scenario.schema.requirement import Requirement
 from support.injections import FIT_S, injected, on_rows
 from support.trials import prepare_trial

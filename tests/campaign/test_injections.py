@@ -3,7 +3,7 @@
 import pytest
 
 from noisyvote.campaign.storage.store import INJECTION
-from noisyvote.injection import work
+from noisyvote.injection.memory import work
 from noisyvote_hw.programs.trees import rewalk
 from support.campaigns import campaign
 from support.scenarios import trees

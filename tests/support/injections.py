@@ -4,8 +4,8 @@ import pandas as pd
 
 from noisyvote.design.preparation import prepare
 from noisyvote.design.training import train
-from noisyvote.injection.bit_flips import BitFlipInjector
-from noisyvote.injection.exhaustive import injection_result
+from noisyvote.injection.memory.injector import BitFlipInjector
+from noisyvote.injection.rates.protections import injection_result
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
 

@@ -14,7 +14,7 @@ from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.combiners import Combiner
 from noisyvote.design.pilot import pilot_passes
 from noisyvote.injection.logic.work import part_cost_s, parts_of
-from noisyvote.injection.work import injection_cost_s, memory_bits
+from noisyvote.injection.memory.work import injection_cost_s, memory_bits
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.links import has_slow_plans, plans_from_pilot
 from noisyvote.scenario.schema.scenario import Scenario

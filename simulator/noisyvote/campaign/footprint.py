@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisyvote.campaign.costs import training_rows
-from noisyvote.injection.work import memory_bits
+from noisyvote.injection.memory.work import memory_bits
 from noisyvote.scenario.loading.study import Study
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.store import INJECTION, Store, packed
-from noisyvote.injection.exhaustive import injection_result
 from noisyvote.injection.logic import work as logic_work
 from noisyvote.injection.logic.injector import LogicPart
-from noisyvote.injection.logic.rates import logic_result
-from noisyvote.injection.tallies import InjectionPart
-from noisyvote.injection.work import injection_cost_s, injection_parts
+from noisyvote.injection.memory.tallies import InjectionPart
+from noisyvote.injection.memory.work import injection_cost_s, injection_parts
+from noisyvote.injection.rates.logic import logic_result
+from noisyvote.injection.rates.protections import injection_result
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.scenario import Scenario

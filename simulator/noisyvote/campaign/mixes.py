@@ -7,9 +7,9 @@ from noisyvote.analysis.fmeda import Fmeda
 from noisyvote.analysis.protection import fit_budgets
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.store import Store
-from noisyvote.injection.mixes import cheapest_mix
-from noisyvote.injection.tallies import InjectionPart
-from noisyvote.injection.timing import Service
+from noisyvote.injection.memory.tallies import InjectionPart
+from noisyvote.injection.rates.mixes import cheapest_mix
+from noisyvote.injection.rates.timing import Service
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.scenario.schema.injected import upsets_of

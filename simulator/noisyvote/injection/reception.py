@@ -6,11 +6,17 @@ from dataclasses import replace
 from noisyvote.design.preparation import PreparedTrial
 from noisyvote.engine.simulation import received_words, record
 from noisyvote.injection.responses import Reception, response_of
-from noisyvote.injection.work import noise_passes
 from noisyvote.simulation.paired_runs import EffectSelection
 from noisyvote_hw.base import Floats, Singles
 from noisyvote_hw.channels.base import require_separate_links
 from noisyvote_hw.system.hardware import HardwareSystem
+
+_NOISY_COLUMNS = 1000  # the fewest inferences over which the links' noise is drawn
+
+
+def noise_passes(rows: int) -> int:
+    """How often the links' noise is drawn for each row."""
+    return -(-_NOISY_COLUMNS // rows)
 
 
 class SoundLinks:

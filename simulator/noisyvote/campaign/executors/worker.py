@@ -17,9 +17,9 @@ from noisyvote.campaign.storage.keys import installation
 from noisyvote.campaign.storage.store import INJECTION, packed
 from noisyvote.design.preparation import prepare
 from noisyvote.design.training import TrainedModel, train
-from noisyvote.injection.bit_flips import BitFlipInjector
 from noisyvote.injection.logic.injector import LogicInjector
-from noisyvote.injection.work import injection_parts
+from noisyvote.injection.memory.injector import BitFlipInjector
+from noisyvote.injection.memory.work import injection_parts
 from noisyvote.results.plan import PART
 from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.scenario import Scenario

@@ -1,1 +1,1 @@
-"""Injection of sampled upsets into the synthesised node, and the failure rates that follow."""
+"""Injecting sampled upsets into the logic of the synthesised node."""

@@ -2,18 +2,13 @@
 
 import math
 
+from noisyvote.injection.reception import noise_passes
 from noisyvote.scenario.schema.injected import widest_strike
 from noisyvote.scenario.schema.scenario import Scenario
 
-_NOISY_COLUMNS = 1000  # the least over which the links' noise is drawn
 _PART_S = 1.0
 _PARTS_PER_NODE = 32  # at most, as each part runs its nodes' whole programs once more
 _NODE_S, _BIT_S, _WALK_S, _RESULT_S, _FULL_WORD_S = 1.5e-3, 1e-6, 1.2e-8, 5e-9, 4e-9
-
-
-def noise_passes(rows: int) -> int:
-    """How often the links' noise is drawn for each row."""
-    return -(-_NOISY_COLUMNS // rows)
 
 
 def injection_cost_s(scenario: Scenario) -> float:

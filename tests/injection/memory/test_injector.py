@@ -8,7 +8,7 @@ import pytest
 import noisyvote
 from noisyvote.engine.hosting import software_cores
 from noisyvote.engine.simulation import Simulation
-from noisyvote.injection.timing import exposure
+from noisyvote.injection.rates.timing import exposure
 from noisyvote.simulation.readout import Readout
 from noisyvote.statistics.intervals import clopper_pearson
 from support.scenarios import figure, perfect, stumps, trees

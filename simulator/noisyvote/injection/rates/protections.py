@@ -8,10 +8,10 @@ from operator import attrgetter
 
 import numpy as np
 
-from noisyvote.injection.failure_rates import RateModel
-from noisyvote.injection.strikes import PROTECTIONS
-from noisyvote.injection.tallies import InjectionPart, PooledFlips, WordCounts
-from noisyvote.injection.timing import Service
+from noisyvote.injection.memory.strikes import PROTECTIONS
+from noisyvote.injection.memory.tallies import InjectionPart, PooledFlips, WordCounts
+from noisyvote.injection.rates.memory import RateModel
+from noisyvote.injection.rates.timing import Service
 from noisyvote.results.injection import MIXED, InjectionResult, NodeBits, NodeRates, ProtectionResult
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario

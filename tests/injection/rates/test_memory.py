@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from noisyvote.analysis.fit import fit_cautions, judged_fit
-from noisyvote.injection.timing import Service, Stay
+from noisyvote.injection.rates.timing import Service, Stay
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.statistics.intervals import clopper_pearson
 from noisyvote_hw.faults.upset import Upset

@@ -9,7 +9,7 @@ import numpy as np
 
 from noisyvote.injection.logic.injector import KINDS, Effects, LogicPart, Subject
 from noisyvote.injection.logic.work import batch_of, parts_of, sample_sizes
-from noisyvote.injection.timing import Service, Stay
+from noisyvote.injection.rates.timing import Service, Stay
 from noisyvote.results.logic import OUTCOMES, BitKind, LogicRate, LogicResult, ModuleBits, ModuleOutcomes
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario

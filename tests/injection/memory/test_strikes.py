@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import noisyvote
-from noisyvote.injection.strikes import Strikes
+from noisyvote.injection.memory.strikes import Strikes
 from noisyvote_hw.memory import protection
 from noisyvote_hw.memory.image import Image
 from noisyvote_hw.programs.trees.program import TreeProgram

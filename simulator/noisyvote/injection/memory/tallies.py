@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from noisyvote.injection.strikes import Strikes
+from noisyvote.injection.memory.strikes import Strikes
 from noisyvote_hw.base import Flags, Floats, Ints, kernel
 from noisyvote_hw.memory import Protection
 from noisyvote_hw.programs.base import Counts, FieldIndices

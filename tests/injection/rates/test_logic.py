@@ -9,7 +9,7 @@ from scipy.stats import hypergeom
 from noisyvote.analysis.fmeda import Fmeda
 from noisyvote.analysis.requirements import verdict_on
 from noisyvote.injection.logic.injector import Effects, LogicPart, Subject
-from noisyvote.injection.logic.rates import logic_result, sample_mean
+from noisyvote.injection.rates.logic import logic_result, sample_mean
 from noisyvote.results.logic import ModuleBits
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load

@@ -9,19 +9,21 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
+from scipy.optimize import linprog
+from scipy.sparse import eye, kron
 
-from noisyvote.injection.failure_rates import RateModel
-from noisyvote.injection.knapsack import MOST_FREE, cheapest_choices
-from noisyvote.injection.strikes import PROTECTIONS
-from noisyvote.injection.tallies import InjectionPart
-from noisyvote.injection.timing import Service
+from noisyvote.injection.memory.strikes import PROTECTIONS
+from noisyvote.injection.memory.tallies import InjectionPart
+from noisyvote.injection.rates.memory import RateModel
+from noisyvote.injection.rates.timing import Service
 from noisyvote.results.injection import Triple
 from noisyvote.results.protection import FitBudget, ProtectionMix
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote_hw.base import Floats, Ints
+from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.memory.protection import copies
 
+_MOST_FREE = 8  # nodes whose protections are tried in all combinations
 _SLACK = 1.25  # by which the shares may pass a budget, as a mix's own limit can be below their sum
 _IN_TURN = 256  # mixes that are tried in order of cost, unless the nodes are too many to order them
 _ROUNDS, _IN_A_ROUND = 8, 3
@@ -80,7 +82,7 @@ class _Search:
         loads, held = np.array([*shares, *(words for words, _ in self._devices)]), [most for _, most in self._devices]
         is_allowed = self._is_held & ((self.bits > 0) | (np.arange(len(PROTECTIONS)) == 0))
         for round_ in range(_ROUNDS):
-            is_in_turn = round_ == 0 and np.count_nonzero(self.bits[:, 0]) <= MOST_FREE
+            is_in_turn = round_ == 0 and np.count_nonzero(self.bits[:, 0]) <= _MOST_FREE
             most = _IN_TURN if is_in_turn else _IN_A_ROUND
             mixes = cheapest_choices(self._costs, loads, np.append(bounds, held), is_allowed, most)
             yield from (passing := list(islice(filter(self.passes, mixes), 1)))
@@ -128,3 +130,43 @@ def _costs(scenario: Scenario, injection: InjectionPart, bits: Ints) -> Floats:
 
 def _chosen(table: np.ndarray, mix: Ints) -> np.ndarray:
     return table[np.arange(len(mix)), mix]
+
+
+def cheapest_choices(costs: Floats, loads: Floats, bounds: Floats, is_allowed: Flags, most: int) -> Ints:
+    """Solve a multiple-choice knapsack problem: one choice for each item, at the least cost, within some bounds.
+
+    Returns up to `most` solutions, (solutions, items), the cheapest first.
+
+    `costs` and `is_allowed` have the shape (items, choices), and `loads` has such a table for each bound. Up to
+    `_MOST_FREE` items the answer is exact. With more, the linear relaxation settles all but the least certain ones.
+
+    >>> costs, loads = np.array([[0.0, 1], [0, 3]]), np.array([[[4.0, 0], [5, 0]]])
+    >>> cheapest_choices(costs, loads, np.array([5.0]), np.ones((2, 2), bool), 2).tolist()
+    [[1, 0], [0, 1]]
+    """
+    is_allowed = is_allowed & (loads <= bounds[:, None, None]).all(axis=0)
+    loads = np.where(is_allowed, loads, 0) / np.where(bounds > 0, bounds, 1)[:, None, None]
+    items, choices = costs.shape
+    reduced = costs if items <= _MOST_FREE else _reduced_costs(costs, loads, is_allowed)
+    if reduced is None or not is_allowed.any(axis=1).all():
+        return np.zeros((0, items), np.int64)
+    reduced = np.where(is_allowed, reduced, np.inf)
+    settled, (best, second) = reduced.argmin(axis=1), np.sort(reduced, axis=1)[:, :2].T
+    order = np.argsort(second - best, kind="stable")
+    free, rest = order[:_MOST_FREE], order[_MOST_FREE:]
+    tried = np.indices((choices,) * len(free)).reshape(len(free), -1).T
+    totals = loads[:, free, tried].sum(axis=2) + loads[:, rest, settled[rest]].sum(axis=1, keepdims=True)
+    tried = tried[is_allowed[free, tried].all(axis=1) & (totals <= 1).all(axis=0)]
+    tried = tried[np.argsort(costs[free, tried].sum(axis=1), kind="stable")[:most]]
+    solutions = np.tile(settled, (len(tried), 1))
+    solutions[:, free] = tried
+    return solutions
+
+
+def _reduced_costs(costs: Floats, loads: Floats, is_allowed: Flags) -> Floats | None:
+    """The costs with each load priced as in the linear relaxation, for bounds of 1; None if that has no solution."""
+    items, choices = costs.shape
+    costs, one_each = costs / (costs.max() or 1), kron(eye(items), np.ones((1, choices)))
+    limits = np.column_stack([np.zeros(costs.size), np.where(is_allowed.ravel(), np.inf, 0)])
+    found = linprog(costs.ravel(), loads.reshape(len(loads), -1), np.ones(len(loads)), one_each, np.ones(items), limits)
+    return costs - np.tensordot(found.ineqlin.marginals, loads, 1) if found.success else None

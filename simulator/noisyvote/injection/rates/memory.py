@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.injection.limits import Curve, HarmSum
-from noisyvote.injection.strikes import Errors
-from noisyvote.injection.tallies import Harm, NodeFlips, PooledFlips, Zone
-from noisyvote.injection.timing import Service, Stay
+from noisyvote.injection.memory.strikes import Errors
+from noisyvote.injection.memory.tallies import Harm, NodeFlips, PooledFlips, Zone
+from noisyvote.injection.rates.limits import Curve, HarmSum
+from noisyvote.injection.rates.timing import Service, Stay
 from noisyvote.results.injection import FailureRates, FitLimits, Triple
 from noisyvote.results.protection import FitBudget
 from noisyvote.statistics.intervals import Estimate

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from noisyvote.injection.tallies import Harm, Sample
+from noisyvote.injection.memory.tallies import Harm, Sample
 from noisyvote.statistics import intervals
 from noisyvote.statistics.intervals import Estimate
 from noisyvote_hw.base import Floats

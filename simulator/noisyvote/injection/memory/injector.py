@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.design.preparation import PreparedTrial
-from noisyvote.injection.link_moves import LinkMoves
-from noisyvote.injection.masking import reach
+from noisyvote.injection.memory.propagation import LinkMoves, reach
+from noisyvote.injection.memory.strikes import Strikes
+from noisyvote.injection.memory.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
 from noisyvote.injection.reception import SoundLinks
-from noisyvote.injection.strikes import Strikes
-from noisyvote.injection.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
 from noisyvote.scenario.schema.injected import upsets_of, widest_strike
 from noisyvote.simulation.trial import Progress
 from noisyvote_hw.base import Flags, Floats, Ints, kernel

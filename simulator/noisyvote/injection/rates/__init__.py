@@ -1,0 +1,1 @@
+"""Failure rates in FIT, from the counts of an injection and the scenario's upset rates, scrubs and mission."""
