@@ -10,8 +10,8 @@ from scipy.stats import norm
 
 from noisyvote.allocation.joint import Joint
 from noisyvote.allocation.reception import after_links
+from noisyvote.combiners.base import robust_rule
 from noisyvote.combiners.evidence import Evidence
-from noisyvote.combiners.linear.robust import robust_rule
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.progress import listening, phase
 from support.receiver import trained

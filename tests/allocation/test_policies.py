@@ -9,8 +9,8 @@ from noisyvote.allocation.given import Given
 from noisyvote.allocation.joint import Joint
 from noisyvote.allocation.optimal import Optimal
 from noisyvote.allocation.uniform import Uniform
+from noisyvote.combiners.base import robust_rule
 from noisyvote.combiners.evidence import Evidence
-from noisyvote.combiners.linear.robust import robust_rule
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.errors import InputError
 from support.receiver import AWKWARD, trained

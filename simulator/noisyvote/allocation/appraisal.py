@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyvote.allocation.reception import after_links
 from noisyvote.combiners import Evidence, LinearRule
-from noisyvote.combiners.linear.robust import robust_rule
+from noisyvote.combiners.base import robust_rule
 from noisyvote_hw.base import Flags, Floats
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.channels.response import LinkResponse

@@ -15,7 +15,7 @@ import numpy as np
 from noisyvote.allocation.appraisal import Appraisal, appraise
 from noisyvote.allocation.reception import arriving_nodes, loss_spreads, steady_noise
 from noisyvote.combiners import Evidence
-from noisyvote.combiners.linear.robust import robust_rule
+from noisyvote.combiners.base import robust_rule
 from noisyvote.theory import Progress
 from noisyvote.theory.gain_curves import NoiseCurves, gain_grid
 from noisyvote.theory.gains import Budget

@@ -9,14 +9,14 @@ import numpy as np
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.signal import WordDistribution
 
-_MOST_SHARED = 10  # events that each lose several nodes' words
-_MOST_TERMS = 2**20  # patterns of lost words, times rows or nodes
+_MOST_SHARED = 10  # the limit on the number of events that each lose several nodes' words
+_MOST_TERMS = 2**20  # the limit on patterns of lost words × rows, or × nodes if those are more
 
 Event = tuple[Flags, float]  # which of the live nodes' words it loses, and its probability
 
 
 class Cases(NamedTuple):
-    """Cases that exclude each other, in each of which the words arrive independently."""
+    """Mutually exclusive cases, in each of which the words arrive independently. `chances` is (cases,)."""
 
     chances: Floats
     arriving: Floats  # the chance of each word, (cases, nodes)
@@ -30,7 +30,8 @@ class ErasureModel:
     """Which of the live nodes' words arrive, from independent events that each lose one word or several."""
 
     def __init__(self, distribution: WordDistribution, live: Ints) -> None:
-        alone, self._rows = np.zeros(len(distribution.mean)), distribution.mean.shape[1]
+        self._rows = distribution.mean.shape[1]
+        alone = np.zeros(len(distribution.mean))
         self._shared: list[Event] = []
         for nodes, chance in distribution.erasures:
             if len(nodes) == 1:
@@ -38,7 +39,7 @@ class ErasureModel:
             else:
                 self._shared.append((np.isin(live, nodes), chance))
         self._alone = alone[live]  # the chance of each word being lost by itself
-        self.never = not (self._shared or self._alone.any())
+        self.never = not (self._shared or self._alone.any())  # whether no word is ever lost
         self.unknown = distribution.erasures_intractable
         if len(self._shared) > _MOST_SHARED:
             self.unknown = self.unknown or "too many faults take down groups of nodes"
@@ -51,7 +52,7 @@ class ErasureModel:
 
     @cached_property
     def patterns(self) -> tuple[Flags, Floats] | None:
-        """Which words arrive in each pattern, and its probability; None if there are too many."""
+        """Which words arrive in each pattern, (patterns, nodes), and its probability; None if there are too many."""
         size = len(self._alone)
         uncertain = np.flatnonzero((self._alone > 0) & (self._alone < 1))
         events = [*self._shared, *((np.arange(size) == node, self._alone[node]) for node in uncertain)]
@@ -63,7 +64,9 @@ class ErasureModel:
 
 def _combinations(events: Sequence[Event], size: int) -> tuple[Flags, Floats]:
     """For each combination of independent events: whose words are lost, and its probability."""
-    lost, chances = np.zeros((1, size), bool), np.ones(1)
+    lost = np.zeros((1, size), bool)
+    chances = np.ones(1)
     for nodes, chance in events:
-        lost, chances = np.vstack([lost, lost | nodes]), np.concatenate([chances * (1 - chance), chances * chance])
+        lost = np.vstack([lost, lost | nodes])
+        chances = np.concatenate([chances * (1 - chance), chances * chance])
     return lost, chances

@@ -39,13 +39,17 @@ class FlippedSigns(NamedTuple):
 
 
 def flipped_signs(distribution: WordDistribution, live: Ints) -> FlippedSigns | None:
-    """None unless some signs flip, and those flips are all that is random in the words, beside Gaussian noise."""
+    """The live nodes' words as flipped signs, or None if none flips or anything else but Gaussian noise is random."""
     if not distribution.flips:
         return None
-    kept, moves, chances = distribution.mean.copy(), np.zeros(distribution.mean.shape), np.zeros(len(distribution.mean))
+    kept = distribution.mean.copy()
+    moves = np.zeros(distribution.mean.shape)
+    chances = np.zeros(len(distribution.mean))
     for node, (chance, before, move) in distribution.flips.items():
         kept[node], moves[node], chances[node] = before, move, chance
-    mean, variance = kept + chances[:, None] * moves, (chances * (1 - chances))[:, None] * np.square(moves)
+    # If the flips alone do not give the distribution's moments, some other effect has changed the words too.
+    mean = kept + chances[:, None] * moves
+    variance = (chances * (1 - chances))[:, None] * np.square(moves)
     for expected, found in ((mean, distribution.mean), (variance, distribution.variance)):
         if not np.allclose(expected[live], found[live], rtol=_ROUNDING, atol=0):
             return None

@@ -1,14 +1,14 @@
-"""Combiners: how the received words become one decision or prediction."""
+"""The base class of combiners, which describe how the received words become one decision or prediction."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from pydantic import Field, ModelWrapValidatorHandler, model_validator
 
 from noisyvote.combiners.evidence import Evidence
 from noisyvote.combiners.fixed_point.section import FixedPoint
-from noisyvote.combiners.rule import Rule
+from noisyvote.combiners.rule import LinearRule, Rule
 from noisyvote.tasks import Centres, TaskName
 from noisyvote_hw.base import Floats, Labelled, Singles
 from noisyvote_hw.errors import InputError
@@ -37,13 +37,13 @@ class Combiner(Labelled):
 
     package: ClassVar[str] = "noisyvote.combiners"
     task: ClassVar[TaskName | None] = None  # the only task that it serves; None for any
-    improves_on: ClassVar[str | None] = None  # the kind of its non-robust twin
+    improves_on: ClassVar[str | None] = None  # the kind that it is compared with: its twin that ignores the noise
     fit_cost_s: ClassVar[tuple[float, float]] = 0, 0  # rough seconds to fit it, and more for each node and row
     is_linear: ClassVar[bool] = False  # whether it is known, before it is fitted, to be a weighted sum
     uses_fades: ClassVar[bool] = False  # whether it is a weighted sum whose weights follow the fades and losses
     persistence: ClassVar[float] = 0  # for about how many inferences it remembers
     is_told_faults: ClassVar[bool] = False  # whether words that a fault changed reach it as lost
-    detects_faults: ClassVar[bool] = False  # whether it drops words that it suspects, which the scorer then marks
+    detects_faults: ClassVar[bool] = False  # whether it drops suspect words, so that its detections are scored
     is_order_statistic: ClassVar[bool] = False  # whether it is known to be a vote or a trimmed mean
     needs_separate_links: ClassVar[bool] = False  # whether it needs each node's word, which a shared medium hides
 
@@ -56,10 +56,11 @@ class Combiner(Labelled):
     @model_validator(mode="wrap")
     @classmethod
     def _fixed_point(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Read `true` as the default widths, and refuse a kind that cannot have any."""
-        if isinstance(given, dict) and isinstance(wanted := given.get("fixed_point"), bool):
-            given = given | {"fixed_point": {} if wanted else None}
-        if (combiner := validate(given)).fixed_point:
+        """Read `fixed_point: true` as the default widths, and refuse fixed point for a kind that has no such form."""
+        if isinstance(given, dict) and isinstance(given.get("fixed_point"), bool):
+            given = given | {"fixed_point": {} if given["fixed_point"] else None}
+        combiner = validate(given)
+        if combiner.fixed_point:
             combiner.check_fixed_point("fixed_point")
         return combiner
 
@@ -68,7 +69,7 @@ class Combiner(Labelled):
         return 6 * floating_s + words * _SAMPLE_S if self.fixed_point else floating_s
 
     def check_fixed_point(self, *place: str) -> None:
-        """Raise InputError unless it has a form in fixed point, and so can be exported."""
+        """Raise InputError unless this combiner has a fixed-point form, which exporting needs too."""
         if not (self.is_linear or self.is_order_statistic):
             kinds = Combiner.kinds().items()
             usable = ", ".join(name for name, kind in kinds if kind.is_linear or kind.is_order_statistic)
@@ -76,14 +77,14 @@ class Combiner(Labelled):
             raise InputError(f"{cause}; use one of: {usable}", *place)
 
     def check(self, task: TaskName, size: int) -> None:
-        """Raise InputError if it cannot serve this task with this many nodes."""
+        """Raise InputError if this combiner does not support this task with `size` nodes."""
         if self.task not in (None, task):
             usable = ", ".join(name for name, kind in Combiner.kinds().items() if kind.task in (None, task))
             raise InputError(f"{self.kind} is for {self.task}, and the data's task is {task}; use one of: {usable}")
 
     @property
     def needs_pilot(self) -> bool:
-        """Whether it is fitted to a pilot run with the faults on."""
+        """Whether this combiner is fitted to a pilot run with the faults on."""
         return False
 
     def fit(self, evidence: Evidence) -> Rule:
@@ -124,6 +125,13 @@ class FittedCombiner(Combiner):
         return self.calibrate
 
 
+def robust_rule(evidence: Evidence, intercept: bool = False) -> LinearRule:
+    """Fit the task's best linear rule under noise: `reweighted`, or `robust_lr` with or without an intercept."""
+    kind = Combiner.kinds()[evidence.task_type.robust_combiner]
+    keys = {"intercept": intercept} if "intercept" in kind.model_fields else {}
+    return cast(LinearRule, kind.model_validate(keys).fit(evidence))
+
+
 @dataclass(eq=False)
 class _PlugIn(Rule):
     """The rule that calls a plug-in's `combine`, in float64 and without the centres."""
@@ -132,7 +140,8 @@ class _PlugIn(Rule):
     evidence: Evidence
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
-        results, answered = np.full(words.shape[1], np.nan, np.float32), ~np.isnan(words).all(axis=0)
+        results = np.full(words.shape[1], np.nan, np.float32)
+        answered = ~np.isnan(words).all(axis=0)
         if answered.any():
             try:
                 found = self.combiner.combine(words[:, answered].astype(float) + centres.word, self.evidence)

@@ -70,7 +70,7 @@ class Evidence:
 
     @classmethod
     def of(cls, evidence: "Evidence", live: Ints) -> "Evidence":
-        """The evidence on all nodes, cut down to those that are on."""
+        """Restrict the evidence on all nodes to the `live` ones, which are switched on."""
         if len(live) == evidence.size:
             return evidence
         means = evidence.words.mean(axis=1)
@@ -104,13 +104,14 @@ class Evidence:
 
     @property
     def total(self) -> float:
-        """What normalised weights add up to."""
+        """The sum of normalised weights: 1, or the number of nodes if their words add up to the prediction."""
         return self.size if self.is_additive else 1
 
     @property
     def offset(self) -> float:
-        """The constant that the ensemble's own rule adds, with the mean parts of nodes that are switched off."""
-        return self.base + (self.silent_means.sum() if self.is_additive and self.silent_means is not None else 0)
+        """The constant that the ensemble's own rule adds. In a sum it includes the mean words of nodes that are off."""
+        silent = self.silent_means.sum() if self.is_additive and self.silent_means is not None else 0
+        return self.base + silent
 
     @property
     def margins(self) -> Floats:

@@ -13,9 +13,11 @@ from noisyvote.tasks.binary import ROUNDING, tied_score
 from noisyvote_hw.base import Flags, Floats, Ints, Singles, inlined, kernel, wide_vectors
 
 _ABREAST = 4  # nodes that are added in one pass
-_COLUMNS, _LOSSY_COLUMNS = 1024, 256  # few enough that all the sums stay in the first-level cache
-_ROUNDING_32 = 2e-7  # of one deviation, as a share of it
-_NEAR = 4e-6  # of the most that the nominal words add up to: below this a float32 sum's sign is not trusted
+# The inferences in one pass, without and with lost words: few enough that all the sums stay in the first-level cache.
+_COLUMNS = 1024
+_LOSSY_COLUMNS = 256
+_ROUNDING_32 = 2e-7  # the relative rounding error of a deviation in float32
+_NEAR = 4e-6  # the sign of a float32 sum is not trusted below this share of the largest possible nominal sum
 _Sums = tuple[np.float32, np.float32, np.float32, np.float32, np.float32]
 
 
@@ -23,7 +25,9 @@ class LinearBank:
     """Linear rules over the same nodes, keyed by their row of the results. `centre` is the words' offset."""
 
     def __init__(self, forms: Mapping[int, LinearForm], nodes: Ints, centre: float) -> None:
-        listed, self._rows, self._nodes = list(forms.values()), np.array(list(forms)), nodes
+        listed = list(forms.values())
+        self._rows = np.array(list(forms))
+        self._nodes = nodes
         self._takes_mean = np.array([form.stand_ins is None for form in listed])
         self._weights = np.array([form.weights for form in listed], float)
         absent = np.full(len(nodes), centre)
@@ -31,18 +35,20 @@ class LinearBank:
         self._constants = np.array([(form.intercept, tied_score(form.tie)) for form in listed], float)
         # The last group of nodes is filled up with repeats that weigh nothing.
         self._padded = np.resize(nodes, len(nodes) + -len(nodes) % _ABREAST)
+        # For each rule and node: the weight, the stand-in and the trust.
         self._factors = np.zeros((3, len(listed), len(self._padded)), np.float32)
         self._factors[:, :, : len(nodes)] = self._weights, self._stand_ins, [form.trust for form in listed]
 
     def weigh(
         self, deviation: Singles, first_row: int, table: Singles, centred: Singles | None, results: Singles, column: int
     ) -> None:
-        """Write each rule's results into its row, from this column on.
+        """Write each rule's results for `deviation`, (nodes, inferences), into its row of `results` from `column` on.
 
         `table` holds each rule's results for the nominal words, and `centred` those words minus the centre; both are
         read from `first_row` on. `centred` is None if no word is lost.
         """
-        sent, out = (deviation, first_row, self._padded, table), (results, self._rows, column)
+        sent = deviation, first_row, self._padded, table
+        out = results, self._rows, column
         if centred is None:
             _weigh(*sent, self._factors[0], *out)
         else:
@@ -72,6 +78,7 @@ def _weigh(
     rows: Ints,
     column: int,
 ) -> None:
+    """The kernel of `LinearBank.weigh` when no word is lost: each nominal result plus the weighted deviations."""
     wide_vectors()
     for first in range(0, deviation.shape[1], _COLUMNS):
         count = min(_COLUMNS, deviation.shape[1] - first)
@@ -134,12 +141,17 @@ def _weigh_lossy(
 
 @inlined
 def _of(factors: Singles, k: int, t: int) -> tuple[np.float32, ...]:
+    """The weight, the stand-in and the trust of rule k for node t."""
     return factors[0, k, t], factors[1, k, t], factors[2, k, t]
 
 
 @inlined
 def _take(sums: _Sums, deviation: np.float32, nominal: np.float32, factors: tuple[np.float32, ...]) -> _Sums:
-    """Add one word to the five sums: the result, the stand-ins' change, the lost weight, and the mean's two parts."""
+    """Add one word to a rule's five running sums.
+
+    They are the result if lost words were nominal, the change from using stand-ins for them, the weight of the lost
+    words, and the numerator and the denominator of the trust-weighted mean of the words that arrived.
+    """
     total, change, lost_weight, trusted, trust_in = sums
     weight, stand_in, trust = factors
     arrived, zero = deviation == deviation, np.float32(0)
@@ -173,7 +185,7 @@ def _settle_close_calls(
     rows: Ints,
     column: int,
 ) -> None:
-    """Add up again in float64 the scores that lie near 0. `constants` holds each rule's intercept and tied score."""
+    """Recompute in float64 the scores that lie near 0. `constants` holds each rule's intercept and tied score."""
     wide_vectors()
     for k in range(len(rows)):
         for first in range(0, deviation.shape[1], _LOSSY_COLUMNS):

@@ -1,4 +1,4 @@
-"""The linear rule, and what it does about lost words. Theory, the pilot run and the kernels all take it from here."""
+"""The coefficients of a linear rule, and its treatment of lost words, shared by the theory and the kernels."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from noisyvote_hw.base import Flags, Floats
 
 @dataclass(eq=False)
 class LinearForm:
-    """The numbers of the rule intercept + Σ weight × word.
+    """The coefficients of the rule intercept + Σ weight × word.
 
     A lost word is replaced by its node's stand-in. Without stand-ins it is replaced by the mean of the words that
     arrived, weighted by `trust`; for weights of one sign, that is the same as scaling up the remaining weights.
@@ -22,13 +22,17 @@ class LinearForm:
 
     @property
     def trust(self) -> Floats:
-        """What each word counts for in the mean that replaces a lost one: the size of its weight."""
+        """Each word's weight in the mean that replaces a lost word: |weight|, relative to the largest."""
         sizes = np.abs(self.weights)
         return sizes / (sizes.max() or 1) + 1e-12
 
     def given(self, arrived: Flags) -> tuple[Floats, Floats]:
-        """The weights and intercept in effect when just these words arrive, for one pattern or a row for each."""
-        kept, lost = np.where(arrived, self.weights, 0), np.where(arrived, 0, self.weights)
+        """The effective weights and intercept when only some words arrive.
+
+        `arrived` is (nodes,) or (patterns, nodes).
+        """
+        kept = np.where(arrived, self.weights, 0)
+        lost = np.where(arrived, 0, self.weights)
         if self.stand_ins is not None:
             return kept, self.intercept + lost @ self.stand_ins
         shares = lost.sum(axis=-1) / (arrived @ self.trust)

@@ -16,8 +16,12 @@ class LinkedRule(Rule):
     """
 
     def __init__(self, of_scores: Rule, function: LinkFunction, typical_score: float) -> None:
-        self.of_scores, self.function, self._typical_score = of_scores, function, typical_score
-        self.weights, self.intercept, self.dropped = of_scores.weights, of_scores.intercept, of_scores.dropped
+        self.of_scores = of_scores
+        self.function = function
+        self._typical_score = typical_score  # the centre about which scores are held in float32
+        self.weights = of_scores.weights
+        self.intercept = of_scores.intercept
+        self.dropped = of_scores.dropped
         self.uses_fades = of_scores.uses_fades
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
@@ -28,7 +32,8 @@ class LinkedRule(Rule):
 
     @property
     def sensitivity(self) -> float | None:
-        of_score, slope = self.of_scores.sensitivity, self.function.steepest
+        of_score = self.of_scores.sensitivity
+        slope = self.function.steepest
         return None if of_score is None or slope is None else of_score * slope
 
     def withstands_outlier(self, words: int) -> bool:

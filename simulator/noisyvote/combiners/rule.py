@@ -50,7 +50,7 @@ class Rule:
 
     @property
     def form_by_pattern(self) -> LinearForm | None:
-        """The weighted sum that `combine` computes once it is known which words arrive, if it is one."""
+        """The rule as a weighted sum for each pattern of lost words (see `LinearForm.given`); None if it is not one."""
         return self.linear_form
 
     def for_fades(self, fades: KnownFades | None) -> "Rule":
@@ -58,7 +58,10 @@ class Rule:
         return self
 
     def weights_without(self, lost: Flags) -> Floats:
-        """If it `uses_fades`: the weights, (nodes, inferences), at the fades that were given, without these words."""
+        """For a rule that `uses_fades`: the weights, (nodes, inferences), when the words marked in `lost` are missing.
+
+        They are those for the fades that were passed to `for_fades`.
+        """
         raise NotImplementedError
 
     @property
@@ -67,7 +70,7 @@ class Rule:
         return None if self.weights is None else float(np.abs(self.weights).sum())
 
     def withstands_outlier(self, words: int) -> bool:
-        """Whether the output stays bounded however far off one of this many words is."""
+        """Whether the output stays bounded when one of this many words is arbitrarily large."""
         return False
 
     @property
@@ -76,7 +79,7 @@ class Rule:
         return None
 
     def fresh(self, remembers: bool = True) -> "Rule":
-        """The rule as it is before its first inference. One that does not remember takes each column by itself."""
+        """The rule in its state before the first inference. Unless it `remembers`, it keeps no state between them."""
         return self
 
 
@@ -92,11 +95,12 @@ class LinearRule(LinearForm, Rule):
 
     @property
     def linear_form(self) -> LinearForm | None:
-        """None for a subclass that combines in its own way."""
+        """This rule itself, or None for a subclass that overrides `combine`."""
         return self if type(self).combine is LinearRule.combine else None
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         at_centre = self.intercept + self.weights.sum() * centres.word - centres.result
-        results, zeros = np.full((1, words.shape[1]), at_centre, np.float32), np.zeros(words.shape, np.float32)
+        results = np.full((1, words.shape[1]), at_centre, np.float32)
+        zeros = np.zeros(words.shape, np.float32)  # as the nominal words, so that each word is its own deviation
         LinearBank({0: self}, np.arange(len(words)), centres.word).weigh(words, 0, results, zeros, results, 0)
         return results[0]

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from noisyvote.combiners.base import robust_rule
 from noisyvote.combiners.evidence import Evidence
 from noisyvote.combiners.guard.guarded import Guarded, Oracle
-from noisyvote.combiners.linear.robust import robust_rule
 from noisyvote.tasks.base import Centres
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import Fixed

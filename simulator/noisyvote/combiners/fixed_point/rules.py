@@ -18,18 +18,20 @@ from noisyvote_hw.errors import InputError
 
 
 class FixedRule(Rule):
-    """A rule that works on samples. Its output is `offset` + `unit` × score, and then any link function.
+    """A rule in integer arithmetic. Its output is `offset` + `unit` × score, followed by any link function.
 
-    It declares no form, as rounding and saturation keep it from being exactly linear.
+    It has no `linear_form`, as rounding and saturation keep it from being exactly linear.
     """
 
     floating: Rule
     unit: float
     offset: float = 0.0
-    score_bits: int  # that hold any score, sign included
+    score_bits: int  # the width that holds any score, sign included
 
     def __init__(self, floating: Rule, grid: SampleGrid, evidence: Evidence) -> None:
-        self.floating, self.grid, self.tie = floating, grid, floating.tie
+        self.floating = floating
+        self.grid = grid
+        self.tie = floating.tie
         self.decides = evidence.task_type.has_classes
         self.link = floating.function if isinstance(floating, LinkedRule) else None
 
@@ -42,7 +44,7 @@ class FixedRule(Rule):
 
     @property
     def widths(self) -> dict[str, int]:
-        """The bits of each kind of number that it works with."""
+        """The width in bits of each kind of number in the rule."""
         return {"input": self.grid.bits, "score": self.score_bits}
 
     @cached_property
@@ -50,10 +52,10 @@ class FixedRule(Rule):
         return Scaling.of(self.unit, self.offset, self.score_bits, self.link)
 
     def outputs(self, words: Floats, origins: Floats | float = 0.0) -> Singles:
-        """The outputs, (classes, inferences), for the words themselves, (classes, nodes, inferences); NaN for none.
+        """The outputs, (classes, inferences), for uncentred words, (classes, nodes, inferences). NaN is no answer.
 
-        A prediction is given less `origins`. Each of many classes' scores is given less the largest, so that float32
-        keeps their order. A tie that decides -1 is moved just below 0.
+        `origins` is subtracted from a prediction. With many classes the largest score is subtracted from each, so that
+        float32 keeps their order. A tie that decides -1 is moved just below 0.
         """
         arrived = ~np.isnan(words[0])
         scores = self.integer_scores(self.grid.samples(words), arrived)
@@ -82,7 +84,7 @@ class FixedRule(Rule):
 
 
 class FixedLinear(FixedRule):
-    """score = `bias` + Σ `factors` × sample.
+    """A weighted sum in integers: score = `bias` + Σ `factors` × sample.
 
     A lost sample is replaced by its entry in `stand_ins`, or else by the mean of those that arrived, weighted by
     `trust`.
@@ -93,7 +95,8 @@ class FixedLinear(FixedRule):
     def __init__(self, floating: Rule, grid: SampleGrid, evidence: Evidence, form: LinearForm, bits: int) -> None:
         super().__init__(floating, grid, evidence)
         self.factors, per_factor = _whole_weights(form.weights, bits)
-        self.weights, self.unit = self.factors.astype(float) * per_factor, per_factor * grid.step
+        self.weights = self.factors.astype(float) * per_factor
+        self.unit = per_factor * grid.step
         self.stand_ins = None if form.stand_ins is None else grid.samples(form.stand_ins)
         sizes = np.abs(self.factors)
         # A word of weight 0 must count for next to nothing, and yet serve when it alone arrives.
@@ -103,7 +106,8 @@ class FixedLinear(FixedRule):
             rounded = (math.floor if self.tie > 0 else math.ceil)(form.intercept / self.unit)
             self.bias = min(max(rounded, -largest - 1), largest + 1)
         else:  # the weights' rounding then acts on the words' spread alone, and not on their mean
-            self.bias, self.offset = 0, float(form.intercept + (form.weights - self.weights) @ evidence.words.mean(1))
+            self.bias = 0
+            self.offset = float(form.intercept + (form.weights - self.weights) @ evidence.words.mean(1))
         self.intercept = self.offset + self.bias * self.unit
         self.score_bits = (largest + abs(self.bias)).bit_length() + 1
 
@@ -122,7 +126,10 @@ class FixedLinear(FixedRule):
 
 
 class FixedVote(FixedRule):
-    """Positive samples less negative ones. With many classes, each node votes for those of its largest samples."""
+    """A vote: the number of positive samples minus that of negative ones.
+
+    With many classes, each node votes for the class of its largest sample, or for all that tie.
+    """
 
     unit = 1.0
 
@@ -143,14 +150,17 @@ class FixedTrimmed(FixedRule):
 
     def __init__(self, floating: Rule, grid: SampleGrid, evidence: Evidence, trimming: Trimming) -> None:
         super().__init__(floating, grid, evidence)
-        self.cuts, self.fraction_bits = trimming.cuts(np.arange(evidence.size + 1)), (evidence.size - 1).bit_length()
-        self.unit, self.offset = math.ldexp(trimming.scale * grid.step, -self.fraction_bits), trimming.offset
+        self.cuts = trimming.cuts(np.arange(evidence.size + 1))
+        self.fraction_bits = (evidence.size - 1).bit_length()
+        self.unit = math.ldexp(trimming.scale * grid.step, -self.fraction_bits)
+        self.offset = trimming.offset
         self.score_bits = grid.bits + self.fraction_bits
 
     def integer_scores(self, samples: Ints, arrived: Flags) -> Ints:
         ordered = np.where(arrived, samples, self.grid.limit)
         ordered.sort(axis=1)
-        count, ranks = np.count_nonzero(arrived, axis=0), np.arange(len(arrived))[:, None]
+        count = np.count_nonzero(arrived, axis=0)
+        ranks = np.arange(len(arrived))[:, None]
         cuts = self.cuts[count]
         sums = np.sum(ordered, axis=1, where=(cuts <= ranks) & (ranks < count - cuts))
         return divided(sums << self.fraction_bits, count - 2 * cuts)
@@ -183,12 +193,15 @@ def divided(numerators: Ints, denominators: Ints) -> Ints:
 
 
 def _whole_weights(weights: Floats, bits: int) -> tuple[Ints, float]:
-    """Integers of this width, and what 1 stands for. Small whole ratios are kept exactly, and with them every tie.
+    """Round weights to integers of this width. Returns those, and the weight that 1 stands for.
+
+    Weights in small whole ratios are kept exactly, and with them every tie.
 
     >>> _whole_weights(np.array([0.1, 0.1, -0.3]), 8)[0].tolist(), _whole_weights(np.array([0.2, 0.3]), 8)[0].tolist()
     ([1, 1, -3], [2, 3])
     """
-    largest, most = float(np.abs(weights).max()), 2 ** (bits - 1) - 1
+    largest = float(np.abs(weights).max())
+    most = 2 ** (bits - 1) - 1
     if largest == 0:
         return np.zeros(len(weights), np.int64), 1.0
     tried = np.arange(1, min(most, 128) + 1)

@@ -9,14 +9,14 @@ from noisyvote_hw.base import Floats, Ints, kernel, wide_vectors
 from noisyvote_hw.formats.fixed import finest_step
 
 _FEWEST_BITS, _MOST_BITS = 16, 32  # unless the scenario gives a width
-_HEADROOM = 16  # over the training words, where nothing else limits a word
+_HEADROOM = 16  # the factor by which the grid exceeds the usual words, if no format limits them
 
 
 class WordRange(NamedTuple):
     """What is known of the words that can arrive."""
 
-    usual: float  # the largest size on the training rows, with room for the links' noise
-    reach: float | None = None  # the largest size that a node can send, whatever its faults
+    usual: float  # the largest magnitude on the training rows, with room for the links' noise
+    reach: float | None = None  # the largest magnitude that a node can send, whatever its faults
     step: float | None = None  # a power of two of which every word that is sent is a multiple
 
 
@@ -37,12 +37,16 @@ class SampleGrid(NamedTuple):
         if bits is None:
             needed = math.ceil(math.log2(widest / words.step)) + 1 if words.step else _MOST_BITS
             return cls._spanning(widest, words, min(max(needed, _FEWEST_BITS), _MOST_BITS))
-        whole, narrow = (cls._spanning(size, words, bits) for size in (widest, min(widest, 2 * words.usual or widest)))
+        whole = cls._spanning(widest, words, bits)
+        narrow = cls._spanning(min(widest, 2 * words.usual or widest), words, bits)
         return cls(min(whole.step, max(narrow.step, words.step or 0)), bits)
 
     @classmethod
     def _spanning(cls, size: float, words: WordRange, bits: int) -> "SampleGrid":
-        """Words in two's complement end one step short of their reach, and so may the grid."""
+        """The finest grid of this width that spans ±`size`.
+
+        Two's complement words end one step short of +`size`, so for them the grid may do so too.
+        """
         return cls(finest_step(np.array([-size, 0 if words.step else size]), bits), bits)
 
     @property

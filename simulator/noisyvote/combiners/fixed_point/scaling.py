@@ -10,17 +10,18 @@ from noisyvote.tasks.link_functions import LinkFunction
 from noisyvote_hw.base import Ints, Singles
 
 POINT = 30  # the fraction bits of a link function's numbers
-POWER_SERIES = [round(math.log(2) ** k / math.factorial(k) * 2**POINT) for k in range(11)]  # of 2^x
-HIGHEST_POWER = 100  # of two, about 1e30
+POWER_SERIES = [round(math.log(2) ** k / math.factorial(k) * 2**POINT) for k in range(11)]  # Taylor's, of 2^x
+HIGHEST_POWER = 100  # the limit on x, at which 2^x is about 1e30
 
-_KEPT_BITS = 36  # of a score, which leaves 26 for the factor
+_KEPT_BITS = 36  # the top bits of a score that are kept, so that its product with a 26-bit factor fits in 64
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 class Scaling(NamedTuple):
-    """value = ((score >> before) × factor >> after) + addend, which stands for value × 2^exponent.
+    """An integer multiplication and shifts that turn a score into a prediction.
 
-    Without a link function that is the prediction. With one it is x in 2^x (log), or in 1/(1 + 2^x) (logistic).
+    It computes value = ((score >> before) × factor >> after) + addend, which stands for value × 2^exponent. Without a
+    link function that is the prediction. With one it is x in 2^x (log), or in 1/(1 + 2^x) (logistic).
     """
 
     before: int
@@ -55,13 +56,18 @@ class Scaling(NamedTuple):
 
 
 def _through(link: str, powers: Ints) -> tuple[Ints, Ints]:
-    """A link function of these powers, which have `POINT` fraction bits, as integers and their exponents of two."""
-    whole, fraction = powers >> POINT, powers & (1 << POINT) - 1
+    """Apply a link function to each x in `powers`, which have `POINT` fraction bits.
+
+    Returns integers m and e, where the result is m × 2^e.
+    """
+    whole = powers >> POINT
+    fraction = powers & ((1 << POINT) - 1)
     raised = np.zeros_like(powers)
     for coefficient in reversed(POWER_SERIES):
         raised = (raised * fraction >> POINT) + coefficient
     if link == "log":
         return raised, whole - POINT
-    above, below = np.maximum(whole, 0), np.maximum(-whole, 0)
+    above = np.maximum(whole, 0)
+    below = np.maximum(-whole, 0)
     denominators = (raised >> np.minimum(below, 63)) + ((1 << POINT) >> np.minimum(above, 63))
     return (1 << 62) // denominators, POINT - 62 - above

@@ -1,8 +1,8 @@
-"""The guard's second job: over many inferences, decide which nodes to trust.
+"""The guard's test across inferences, which decides which nodes to trust.
 
-Each node's residuals feed a CUSUM test. A node that fails it is expelled, and let back in once it is cleared.
-A node that has fallen silent is set aside until its next word, which spares the screen the same work in every
-inference and changes no result beyond rounding.
+Each node's residuals feed a CUSUM test, which is updated at a *review* every 64 inferences. A node that fails the test
+is expelled, and is let back in when its statistic has fallen to 0. A node that has fallen silent is set aside until its
+next word. That spares `screening.py` the same work in every inference, and changes no result beyond rounding.
 """
 
 from typing import NamedTuple, Self
@@ -12,8 +12,11 @@ import numpy as np
 from noisyvote_hw.base import Flags, Floats, Singles, inlined, kernel, summing_kernel
 
 REVIEW_PERIOD = 64  # inferences between decisions; one block of the screen
-_EXPEL, _MOST_CUSUM, _DRIFT = 12.0, 24.0, 3.0  # in log likelihood
-_FEWEST_WORDS = 4  # from which a review draws a conclusion
+# The CUSUM's parameters, in units of log likelihood.
+_EXPEL = 12.0  # the threshold above which a node is expelled
+_MOST_CUSUM = 24.0  # the cap, so that a node that recovers is soon let back in
+_DRIFT = 3.0  # subtracted at each review
+_FEWEST_WORDS = 4  # a review draws no conclusion about a node that sent fewer
 _LARGEST_RESIDUAL = np.float32(4)  # so that one wild word does not expel a node
 _STILL_ALLOWANCE = 9.0  # on an input that stands still, a fault-free node may stay 3 of its own deviations off
 
@@ -25,11 +28,12 @@ class CusumMonitor(NamedTuple):
     expelled: Flags
     silent: Flags
     cusum: Floats
-    words: Singles  # since the last review; keeping them whole makes its sums the same however the calls are cut
+    words: Singles  # those since the last review, kept so that its sums do not depend on how the calls are cut
     residuals: Singles
 
     @classmethod
     def over(cls, noises: Floats) -> Self:
+        """A monitor that starts by trusting all nodes."""
         size = len(noises)
         words, residuals = np.zeros((2, size, REVIEW_PERIOD), np.float32)
         return cls(noises, np.zeros(size, bool), np.zeros(size, bool), np.zeros(size), words, residuals)
@@ -39,10 +43,11 @@ class CusumMonitor(NamedTuple):
         return ~(self.expelled | self.silent)
 
     def read(self, words: Singles, residuals: Singles, width: int, start: int, variances: Floats) -> tuple[int, bool]:
-        """Read `width` inferences, or until a review changes something. Returns how many were read, and if one did.
+        """Read `width` inferences, stopping early if the set of trusted nodes changes.
 
-        They come in the screen's blocks, none of which may span a review. `start` counts those read so far.
-        `variances` are of each word about what the trusted others predict for it.
+        Returns how many were read, and whether the set changed. `words` and `residuals` are in the blocks that `screen`
+        returns, none of which may span a review. `start` is the number of inferences read before. `variances` are those
+        of each word, conditional on the other trusted words.
         """
         return _read(words, residuals, width, start % REVIEW_PERIOD, variances, *self)
 
@@ -61,6 +66,7 @@ def _read(
     kept_words: Singles,
     kept_residuals: Singles,
 ) -> tuple[int, bool]:
+    """The kernel of `CusumMonitor.read`. `place` is the number of inferences since the last review."""
     size, read = len(noises), 0
     moments, evidence = np.empty((4, size)), np.empty(size)
     for block in range(len(words)):
@@ -134,10 +140,10 @@ def _log_likelihood_ratios(
 
 @inlined
 def _log_odds(bias: float, power: float, spread: float) -> float:
-    """Per word, the log likelihood ratio over a fault-free node of the likeliest of: biased, too noisy, stuck.
+    """The log likelihood ratio per word of the likeliest fault (biased, too noisy or stuck) against no fault.
 
     `bias` and `power` are the residuals' first two moments, and `spread` is the words' own variance in the same units.
-    The allowances cover how far fault-free nodes stray from the training model on new rows.
+    The constants that are subtracted allow for how far fault-free nodes stray from the training model on new rows.
     """
     biased = bias * bias - 0.5
     noisy = power - 1 - np.log(power) - 1.6 if power > 3 else -1.0  # below that, `biased` is larger
@@ -155,9 +161,10 @@ def _log_near_one(x: float) -> float:
 
 @kernel
 def _review(evidence: Floats, cusum: Floats, expelled: Flags) -> bool:
-    """Let back in whoever is cleared, and expel the worst suspects while that leaves half. Say if anything changed.
+    """Update each CUSUM, readmit the nodes at 0, and expel the worst suspects. Returns whether any node moved.
 
-    A bad node makes its fault-free neighbours look somewhat bad too, so lesser suspects wait for the next review.
+    At most half of the nodes are expelled. A bad node makes its fault-free neighbours look somewhat bad too, so lesser
+    suspects wait for the next review.
     """
     changed, most = False, 0.0
     for k in range(len(expelled)):

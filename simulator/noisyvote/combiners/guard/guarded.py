@@ -6,9 +6,9 @@ from typing import ClassVar
 from pydantic import Field
 
 from noisyvote.combiners import Combiner, Evidence, FittedCombiner
+from noisyvote.combiners.base import robust_rule
 from noisyvote.combiners.guard.cusum import REVIEW_PERIOD
 from noisyvote.combiners.guard.rule import Guard
-from noisyvote.combiners.linear.robust import robust_rule
 
 _FIT_S, _WORD_S, _PAIR_S = (1e-3, 5e-8), 2e-9, 6e-11  # beside the fit of the robust weights
 _INTERCEPT = "For regression: fit a constant too. The default is that of `robust_lr`."

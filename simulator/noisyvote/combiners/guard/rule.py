@@ -11,27 +11,37 @@ from noisyvote.combiners.linear_bank import LinearBank
 from noisyvote.tasks import Centres
 from noisyvote_hw.base import Flags, Floats, Singles, slabs
 
-_LEAST_NOISE = 0.1  # of a node's variance, as the training rows flatter how well nodes predict each other
-_USUAL_RESIDUAL = 3  # about the largest in a thousand, for a Gaussian
-_LONGEST_STRIDE = 4096
+# The least independent noise assumed, as a share of a node's variance. Nodes predict each other better on the training
+# rows than on new ones.
+_LEAST_NOISE = 0.1
+_USUAL_RESIDUAL = 3  # about the largest of a thousand standard normal draws
+_LONGEST_STRIDE = 4096  # the most inferences that are screened in one call
 
 
 class Guard(Rule):
-    """Drops suspect words and imputes them. Where all arrive and none is dropped, it equals its linear rule."""
+    """A linear rule that drops suspect words, and imputes dropped and lost words from the others.
+
+    Where all words arrive and none is dropped, it equals `rule`. `threshold` is the outlier test's limit in standard
+    deviations. Unless it `remembers`, there is no CUSUM test.
+    """
 
     dropped: Flags
 
     def __init__(self, evidence: Evidence, rule: LinearRule, threshold: float, remembers: bool = True) -> None:
-        self.weights, self.intercept, self.tie = rule.weights, rule.intercept, rule.tie
-        self._total_weight, self._remembers = rule.weights.sum(), remembers
+        self.weights = rule.weights
+        self.intercept = rule.intercept
+        self.tie = rule.tie
+        self._total_weight = rule.weights.sum()
+        self._remembers = remembers
         self._means = evidence.words.mean(axis=1)
         self._mean_result = rule.weights @ self._means
         spread = evidence.words - self._means[:, None]
         covariance = _covariance(spread, evidence.noise)
         self._scales = np.sqrt(np.diag(covariance))
         self._noises = _unshared(evidence.noise / np.outer(self._scales, self._scales))
-        self._at_first = trusting_all(covariance / np.outer(self._scales, self._scales), rule.weights * self._scales)
-        self._limits = (threshold * _tail_allowance(spread, self._scales, self._at_first)).astype(np.float32)
+        correlations = covariance / np.outer(self._scales, self._scales)
+        self._initial_matrix = trusting_all(correlations, rule.weights * self._scales)
+        self._limits = (threshold * _tail_allowance(spread, self._scales, self._initial_matrix)).astype(np.float32)
         self._bank = LinearBank({0: rule}, np.arange(evidence.size), 0)
         self._reset()
 
@@ -47,14 +57,17 @@ class Guard(Rule):
     def _reset(self) -> None:
         size = len(self._means)
         self.dropped = np.zeros((size, 0), bool)
-        self._matrix, self._trusted = self._at_first.copy(), np.ones(size, bool)
-        self._monitor, self._monitored = CusumMonitor.over(self._noises), 0
+        self._matrix = self._initial_matrix.copy()  # the matrix A of `screening.py`
+        self._trusted = np.ones(size, bool)
+        self._monitor = CusumMonitor.over(self._noises)
+        self._monitored = 0  # the inferences that the monitor has read
         self._stride = REVIEW_PERIOD if self._remembers else _LONGEST_STRIDE
         self._variances = 1 / self._matrix.diagonal()[:-1]
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
-        """Screen a stride of inferences as if the trusted nodes stay the same, and redo the rest where they change."""
-        width, self.dropped = words.shape[1], np.zeros(words.shape, bool)
+        """Screen a stride of inferences at a time, and redo the rest of a stride in which the trusted nodes change."""
+        width = words.shape[1]
+        self.dropped = np.zeros(words.shape, bool)
         at_centre = self.intercept + self._total_weight * centres.word - centres.result
         results = np.full((1, width), at_centre, np.float32)
         self._bank.weigh(words, 0, results, None, results, 0)
@@ -74,14 +87,15 @@ class Guard(Rule):
         return results[0]
 
     def _review(self, z: Singles, residuals: Singles, width: int) -> int:
-        """Show these inferences to the monitor and follow its decisions. Returns how many of them stand as screened."""
+        """Pass screened inferences to the monitor and apply its decisions. Returns how many came before any change."""
         count, has_changed = self._monitor.read(z, residuals, width, self._monitored, self._variances)
         self._monitored += count
         self._stride = REVIEW_PERIOD if has_changed else min(2 * self._stride, _LONGEST_STRIDE)
         if has_changed:
             for node in np.flatnonzero(self._monitor.trusted != self._trusted):
                 sweep(self._matrix, int(node))
-            self._trusted, diagonal = self._monitor.trusted, np.abs(self._matrix.diagonal()[:-1])
+            self._trusted = self._monitor.trusted
+            diagonal = np.abs(self._matrix.diagonal()[:-1])
             self._variances = np.where(self._trusted, 1 / diagonal, diagonal)
         return count
 
@@ -103,7 +117,7 @@ def _unshared(noise: Floats) -> Floats:
 
 
 def _tail_allowance(spread: Floats, scales: Floats, matrix: Floats) -> Floats:
-    """By how much to widen the limit of a node that strays far even on the training rows, as a rare vote does."""
+    """The factor that widens each node's outlier limit if its residuals have heavy tails on the training rows."""
     precision = matrix[:-1, :-1]
     mixing = precision / scales / np.sqrt(np.diag(precision))[:, None]
     farthest = [

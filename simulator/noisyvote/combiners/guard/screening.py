@@ -1,4 +1,4 @@
-"""The guard's first job: within one inference, drop outlying words and stand in for those that are missing.
+"""The guard's test within one inference, which drops outlying words and imputes those that are missing.
 
 The received words, standardised, are modelled as Gaussian. The weighted sum is one more variable, the last, which is
 never observed. All that follows comes from one matrix A: their covariance, swept on the trusted nodes and negated.
@@ -21,7 +21,7 @@ from numba.extending import intrinsic
 from noisyvote_hw.base import Flags, Floats, Singles, inlined, kernel, wide_vectors
 
 LANES = 64  # inferences in a block
-_ROWS, _VECTOR = 6, 16  # of the sums that a matrix product holds in registers
+_ROWS, _VECTOR = 6, 16  # the shape of the block of sums that `_multiply` holds in registers
 _FARTHEST = np.float32(1e4)  # standard deviations; a wilder word is as surely wrong, and would swamp float32
 
 
@@ -98,7 +98,10 @@ def screen(
 
 @kernel
 def _mixing(matrix: Floats, trusted: Flags) -> Singles:
-    """The rows that turn words into standardised residuals, the next into minus the result, and some of zeros."""
+    """The matrix that `screen` multiplies the words by.
+
+    It has a row for each node's standardised residual, then one for minus the result, then rows of zeros as padding.
+    """
     size = len(trusted)
     mixing = np.zeros(((size // _ROWS + 1) * _ROWS, size), np.float32)
     for k in range(size + 1):
@@ -159,9 +162,10 @@ def _reconsider(
     residuals: Singles,
     dropped: Flags,
 ) -> tuple[float, int]:
-    """The result of inference i without its lost words and its outliers, and the number of both.
+    """Recompute inference i without its lost words and outliers. Returns the result, and how many were removed.
 
-    Outliers go worst first, up to half the words.
+    Outliers are removed worst first, up to half of the words. `scratch` holds Az, the diagonal of A, which nodes are
+    kept, and a row for each removal.
     """
     wide_vectors()
     size = len(trusted)

@@ -29,7 +29,6 @@ class Given(Combiner):
             return LinearRule.of(evidence, weights, intercept)
         assert evidence.silent_means is not None
         stand_ins = evidence.task_type.stand_ins(evidence.silent_means[:, None], evidence.averaged)
-        weights, moved = LinearRule(weights, intercept, stand_ins).given(
-            np.isin(np.arange(len(weights)), evidence.live)
-        )
-        return LinearRule.of(evidence, weights[evidence.live], float(moved))
+        is_live = np.isin(np.arange(len(weights)), evidence.live)
+        weights, live_intercept = LinearRule(weights, intercept, stand_ins).given(is_live)
+        return LinearRule.of(evidence, weights[evidence.live], float(live_intercept))

@@ -32,7 +32,9 @@ class Normalised(FittedCombiner):
         "exact", description="`exact` is the true minimiser. `eigenvector` is the rule as printed, which is not."
     )
     eigenvectors: int = Field(
-        1, ge=1, description="The paper's M: how many of the least eigenvectors to average. 1 is its (12)."
+        1,
+        ge=1,
+        description="The paper's M: how many eigenvectors to average, from the smallest eigenvalue. 1 is its (12).",
     )
 
     @model_validator(mode="before")
@@ -54,12 +56,14 @@ class Normalised(FittedCombiner):
             raise InputError(f"can be at most the number of nodes, {size}", "eigenvectors")
 
     def matrix(self, evidence: Evidence) -> Floats:
+        """The matrix A, (nodes, nodes)."""
         raise NotImplementedError
 
     def fit(self, evidence: Evidence) -> LinearRule:
         from noisyvote.theory.regression import by_eigenvectors, least_normalised
 
-        matrix, count = self.matrix(evidence), min(self.eigenvectors, evidence.size)
+        matrix = self.matrix(evidence)
+        count = min(self.eigenvectors, evidence.size)
         try:
             shares = least_normalised(matrix) if self.rule == "exact" else by_eigenvectors(matrix, count)
         except ZeroDivisionError:
@@ -69,13 +73,17 @@ class Normalised(FittedCombiner):
 
 
 def _errors(evidence: Evidence) -> Floats:
+    """The matrix E of the second moments of the nodes' errors on the training rows, (nodes, nodes)."""
     from noisyvote.theory.regression import error_moments
 
     return error_moments(evidence.words, (evidence.targets - evidence.offset) / evidence.total)
 
 
 class Gem(Normalised):
-    """Weights from the nodes' errors on the training rows, blind to the noise: A = E, (3)."""
+    """The generalised ensemble method: weights that add up to 1 and minimise the training error, ignoring noise.
+
+    It is the regression paper's (3), with A = E, the second moments of the nodes' errors.
+    """
 
     is_linear = True
     kind: str = "gem"
@@ -85,7 +93,10 @@ class Gem(Normalised):
 
 
 class RobustBem(Normalised):
-    """Weights from the noise alone: A = Σ, (12) and (13)."""
+    """Weights that add up to 1 and minimise the noise in the result.
+
+    It is the regression paper's (12) and (13), with A = Σ, the covariance of the noise.
+    """
 
     improves_on: ClassVar[str] = "bem"
     is_linear = True
@@ -97,7 +108,10 @@ class RobustBem(Normalised):
 
 
 class RobustGem(Normalised):
-    """Weights from the errors and the noise: A = E + Σ, (15)."""
+    """Weights that add up to 1 and minimise the training error plus the noise.
+
+    It is the regression paper's (15), with A = E + Σ.
+    """
 
     improves_on: ClassVar[str] = "gem"
     is_linear = True

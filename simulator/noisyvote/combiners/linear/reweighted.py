@@ -19,7 +19,7 @@ class Reweighted(FittedCombiner):
     solver: Literal["lbfgs", "momentum"] = Field(
         "lbfgs", description="`momentum` is the paper's Algorithm 1. L-BFGS is quicker and does not stall at high SNR."
     )
-    steps: int = Field(100, ge=1, le=10**6, description="Algorithm 1's most steps; 100 suffice on the paper's sets.")
+    steps: int = Field(100, ge=1, le=10**6, description="Algorithm 1's step limit; 100 suit the paper's data.")
     learning_rate: float = Field(0.1, gt=0, le=1e6, description="Algorithm 1's η; 0.1 converges on those sets.")
     momentum: float = Field(0.9, ge=0, lt=1, description="Algorithm 1's γ; 0.9 is the usual choice.")
     tolerance: float = Field(

@@ -1,4 +1,4 @@
-"""Regression combiners whose weights are free."""
+"""Regression combiners whose weights need not add up to 1."""
 
 from typing import ClassVar
 
@@ -19,6 +19,7 @@ class Unconstrained(FittedCombiner):
     )
 
     def solve(self, words: Floats, targets: Floats, noise: Floats) -> Floats:
+        """The weights for `words`, (nodes, rows), under noise of this covariance. The default is least squares."""
         from noisyvote.theory.regression import least_squares
 
         return least_squares(words, targets, noise)
@@ -26,10 +27,10 @@ class Unconstrained(FittedCombiner):
     def fit(self, evidence: Evidence) -> LinearRule:
         words, targets = evidence.words, evidence.targets
         if not self.intercept:
-            return LinearRule.of(
-                evidence, self.solve(words, targets - evidence.offset, evidence.noise), evidence.offset
-            )
-        means, size = words.mean(axis=1), targets.std() or 1
+            weights = self.solve(words, targets - evidence.offset, evidence.noise)
+            return LinearRule.of(evidence, weights, evidence.offset)
+        means = words.mean(axis=1)
+        size = targets.std() or 1
         widened = np.vstack([words - means[:, None], np.full(len(targets), size)])  # a noiseless, constant node
         solution = self.solve(widened, targets - targets.mean(), np.pad(evidence.noise, (0, 1)))
         weights = solution[:-1]
@@ -37,7 +38,7 @@ class Unconstrained(FittedCombiner):
 
 
 class Lr(Unconstrained):
-    """Least squares on the training rows, blind to the noise, (5)."""
+    """Linear regression: least squares on the training rows, ignoring the noise. It is the regression paper's (5)."""
 
     is_linear = True
     kind: str = "lr"
@@ -47,7 +48,7 @@ class Lr(Unconstrained):
 
 
 class RobustLr(Unconstrained):
-    """The least expected squared error under the noise, (17)."""
+    """The weights with the least expected squared error under the noise, the regression paper's (17)."""
 
     improves_on: ClassVar[str] = "lr"
     is_linear = True
@@ -55,7 +56,7 @@ class RobustLr(Unconstrained):
 
 
 class RobustMae(Unconstrained):
-    """The least expected absolute error under the noise, taken as Gaussian."""
+    """The weights with the least expected absolute error under the noise, which is taken to be Gaussian."""
 
     improves_on: ClassVar[str] = "lr"
     fit_cost_s = 2e-3, 1.8e-7

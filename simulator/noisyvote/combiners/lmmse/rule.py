@@ -21,24 +21,25 @@ _LOST = np.float32(-1)  # in place of the fade of a word that did not arrive
 
 
 class _Solved(NamedTuple):
-    """The weights, (nodes, cases), and the intercepts for some inferences, with the case of each."""
+    """The solutions for the distinct patterns of fades and losses (the cases) among some inferences."""
 
-    weights: Floats
-    intercepts: Floats
-    cases: Ints
+    weights: Floats  # (nodes, cases)
+    intercepts: Floats  # (cases,)
+    cases: Ints  # the case of each inference
 
 
 class LmmseRule(Rule):
-    """Its `weights` and `intercept` are those for words that all arrive, at a fade of 1."""
+    """The LMMSE receiver. Its `weights` and `intercept` are those for words that all arrive, at a fade of 1."""
 
     uses_fades = True
     weights: Floats
 
     def __init__(self, evidence: Evidence) -> None:
-        size, self.tie = evidence.size, evidence.tie
+        size = evidence.size
+        self.tie = evidence.tie
         self._links = evidence.links or LinkModel.gaussian(evidence.noise)
         self._prior = Prior.of(evidence, evidence.sent, self._links)
-        self._tie_share = _TIE * evidence.task_type.has_classes
+        self._tie_share = _TIE if evidence.task_type.has_classes else 0.0
         self._gains = np.ones(size) if evidence.gains is None else evidence.gains
         self._fixed = self._prior.moments.words + np.diag(self._prior.moments.ridge)
         shared = self._links.covariance / np.outer(self._gains, self._gains) * (1 - np.eye(size))
@@ -47,11 +48,13 @@ class LmmseRule(Rule):
         self._fades: KnownFades | None = None
         self._last: tuple[Flags, _Solved] | None = None
         weights, intercepts = self.solutions(np.ones((size, 1), np.float32))
-        self.weights, self.intercept = weights[:, 0], float(intercepts[0])
+        self.weights = weights[:, 0]
+        self.intercept = float(intercepts[0])
 
     def for_fades(self, fades: KnownFades | None) -> Self:
         bound = copy(self)
-        bound._fades, bound._last = fades, None
+        bound._fades = fades
+        bound._last = None
         return bound
 
     def fresh(self, remembers: bool = True) -> Self:
@@ -59,7 +62,7 @@ class LmmseRule(Rule):
 
     @property
     def sensitivity(self) -> float:
-        """That with all words, or with a single one if that is more."""
+        """The sensitivity when all words arrive, or when only one does if that is larger."""
         return float(max(np.abs(self.weights).sum(), np.abs(self._prior.moments.cross / np.diag(self._fixed)).max()))
 
     @property
@@ -79,34 +82,46 @@ class LmmseRule(Rule):
         return weights.take(cases, axis=1) / (1 if self._fades is None or self._fades.raw is None else self._fades.raw)
 
     def _solved(self, lost: Flags) -> _Solved:
-        """The classes of an inference meet the same fades and losses, and so reuse the last answer."""
+        """Solve for each inference's weights.
+
+        The last answer is cached, as all classes meet the same fades and losses.
+        """
         if self._fades is None and not lost.any():
             return _Solved(self.weights[:, None].copy(), np.array([self.intercept]), np.zeros(lost.shape[1], np.int64))
         if self._last is None or not np.array_equal(self._last[0], lost):
             states = np.where(lost, _LOST, np.float32(1) if self._fades is None else self._fades.amplitudes)
-            firsts, cases = distinct(states := np.ascontiguousarray(states))
+            states = np.ascontiguousarray(states)
+            firsts, cases = distinct(states)
             self._last = lost, _Solved(*self.solutions(states.take(firsts, axis=1)), cases)
         return self._last[1]
 
     def solutions(self, fades: Singles) -> tuple[Floats, Floats]:
-        """The weights on the received words, and the intercept, for each column of fades. A lost word's is negative.
+        """The weights, (nodes, cases), and the intercepts for `fades`, (nodes, cases).
 
-        A digital link shrinks its word toward a point as errors grow. That is undone, and its noise grows to match.
+        A negative fade marks a lost word.
+
+        As its errors grow, a digital link shrinks its word toward a point. The weights undo that shrinkage, and the
+        link's noise is scaled up to match.
         """
-        prior, links, scales = self._prior, self._links, 1 / np.abs(fades, dtype=float)
+        prior = self._prior
+        links = self._links
+        scales = 1 / np.abs(fades, dtype=float)
         response = None if links.is_analog else links.given(self._gains, 1 / scales)
         variances = response.noise if response else self._unfaded_noise * np.square(scales)
         variances[fades < 0] = np.inf
         weights = solve(self._fixed, self._shared, prior.moments.cross, variances, scales)
-        intercepts, means = prior.level - prior.origins @ weights, links.means[:, None]
+        intercepts = prior.level - prior.origins @ weights
         if response is None:
             return weights, intercepts
+        means = links.means[:, None]
         on_received = weights / np.where(np.abs(response.slope) < _LEAST_SLOPE, np.inf, response.slope)
         return on_received, intercepts + np.sum(weights * means - on_received * (means + response.offset), axis=0)
 
 
 @dataclass(eq=False)
 class _ByPattern(LinearForm):
+    """The linear form of `lmmse` on links that do not fade, whose weights depend only on which words arrive."""
+
     rule: LmmseRule = field(kw_only=True)
 
     def given(self, arrived: Flags) -> tuple[Floats, Floats]:

@@ -1,6 +1,6 @@
-"""Kernels that solve (C + N) α = c for each inference, where N follows its fades and losses.
+"""Kernels that solve (C + N) α = c for each inference, with the words' moments C and c and the noise covariance N.
 
-Inferences with the same fades and losses share one solve. The others are solved side by side, one to a lane of the
+N depends on the fades and losses, so inferences that agree in those share one solve. Solves run one to a lane of the
 vector registers, by a Cholesky factorisation in float64.
 """
 
@@ -20,7 +20,10 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 @kernel
 def distinct(states: Singles) -> tuple[Ints, Ints]:
-    """The first of each group of equal columns of `states`, (nodes, inferences), and each column's group."""
+    """Group the equal columns of `states`, (nodes, inferences), with a hash table.
+
+    Returns the index of each group's first column, and each column's group.
+    """
     wide_vectors()
     bits, width = states.view(np.uint32), states.shape[1]
     hashes = np.zeros(width, np.uint64)

@@ -11,7 +11,7 @@ from noisyvote.combiners.rule import Trimming
 from noisyvote.tasks import Centres
 from noisyvote_hw.base import Ints, Singles, kernel, wide_vectors
 
-_LANES = 256
+_LANES = 256  # inferences that are sorted side by side
 
 
 class Median(Combiner):
@@ -32,7 +32,10 @@ class TrimmedMean(Combiner):
     word_cost_s = 5e-9
     kind: str = "trimmed_mean"
     trim: float = Field(
-        0.2, ge=0, le=0.5, description="The share cut from each end, rounded down. 0.2 outlasts a fifth of the nodes."
+        0.2,
+        ge=0,
+        le=0.5,
+        description="The share cut from each end, rounded down. 0.2 tolerates a fault in one node of five.",
     )
 
     def fit(self, evidence: Evidence) -> Rule:
@@ -78,7 +81,11 @@ def _sorting_network(size: int) -> Ints:
 
 @kernel
 def _trimmed_mean(words: Singles, network: Ints, cuts: Ints, scale: np.float32, shift: np.float32) -> Singles:
-    """Sorts many inferences at once, one to a vector lane. Lost words sort last."""
+    """Each inference's trimmed mean, times `scale`, plus `shift`.
+
+    A sorting network sorts many inferences at once, one in each vector lane, with lost words last. `cuts[n]` words are
+    cut from each end when n arrive.
+    """
     wide_vectors()
     results = np.empty(words.shape[1], np.float32)
     lanes = np.zeros((len(words), _LANES), np.float32)
