@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -174,4 +175,86 @@ def test_categories_keep_their_spelling_and_lookalikes_are_noted(tmp_path):
     (path := tmp_path / "t.csv").write_text("mode,bay,y\nidle,1,1\nIdle.,1.0,2\nNone,-9,3\nNA,2,4\n")
     data = Data(file=path, target="y", task="regression", categorical=["mode", "bay"], gaps="keep", missing=-9)
     assert data.features == (("mode", True, ("Idle.", "None", "idle")), ("bay", True, (1, 2)))
-    assert data.cautions == ("'Idle.' and 'idle' in column 'mode' look alike, and count as two categories.",)
+    assert data.cautions == ("The cells on lines 2 and 3 in column 'mode' look alike, and count as two categories.",)
+
+
+CODES = [("2.1", "2.10"), ("01", "1"), ("1000", "1e3"), ("9007199254740992", "9007199254740993")]
+
+
+@pytest.mark.parametrize(("first", "second"), CODES)
+def test_codes_that_are_equal_as_numbers_stay_apart(first, second, own):
+    text = "who,state,y\n" + f"{first},{first},1.5\n{second},{second},2.5\n" * 2
+    data = own(text)
+    assert (data.labels, rows_of(data).targets.tolist()) == ((first, second), [-1, 1, -1, 1])
+    assert rows_of(own(text, positive=first)).targets.tolist() == [1, -1, 1, -1]
+    assert own(text, drop=(), categorical="who").features[0].categories == (first, second)
+    assert own(text, drop=(), group="who").subjects_per_row == 0.5
+
+
+def test_one_whole_number_in_several_spellings_is_one_class_and_one_subject(own):
+    data = own("who,state,y\n1,1,1.5\n1.0,1.0,2.5\n2,+1,3.5\n2,0,4.5\n", drop=(), group="who")
+    assert (data.labels, data.subjects_per_row) == (("0", "1"), 0.5)
+
+
+def test_a_positive_label_that_lost_its_spelling_is_refused(own):
+    with pytest.raises(ValueError, match=r"'2\.1' or '2\.10'.*in quotes"):
+        own("who,state,y\na,2.1,1.5\nb,2.10,2.5\n", positive=2.10)
+
+
+def test_one_message_names_every_column_of_text(own):
+    with pytest.raises(ValueError, match=r"3 columns hold text: \['job', 'town', 'month'\]"):
+        own("job,age,town,month,state\ncook,31,Ayr,may,ok\nvet,45,Ely,june,fault\n", drop=())
+
+
+def test_a_marker_with_a_point_is_found_among_decimal_commas(own):
+    assert own("x;state\n1,5;ok\n-999,90;ok\n2,5;fault\n", drop=(), missing=-999.9).facts.dropped_rows == 1
+
+
+@pytest.fixture(params=["frame", "parquet"])
+def typed(request, tmp_path):
+    def section(frame, **keys):
+        if request.param == "frame":
+            return Data(table=frame, target="y", **{"task": "regression"} | WHOLE | keys)
+        pytest.importorskip("pyarrow")
+        frame.to_parquet(path := tmp_path / "t.parquet")
+        return Data(file=path, target="y", **{"task": "regression"} | WHOLE | keys)
+
+    return section
+
+
+@pytest.mark.parametrize(
+    ("marker", "types"),
+    [
+        (-999.9, ["float32"]),
+        (-999.9, ["Float32"]),
+        (-999.9, ["float32", "float64"]),
+        (9.96921e36, ["float32"]),
+        (99999999, ["float32"]),
+        (-9999, ["float16"]),
+        (-999, ["Int16"]),
+    ],
+)
+def test_a_marker_is_found_however_it_was_rounded(marker, types, typed):
+    frame = pd.DataFrame({"x": [1, marker, 2, 3], "kind": [1, 2, marker, 1], "y": [1, 2, 3, 4]})
+    for each in types:
+        frame = frame.astype(each)
+    assert rows_of(typed(frame, missing=[marker], categorical="kind")).targets.tolist() == [1, 4]
+    labelled = typed(
+        frame.rename(columns={"kind": "y", "y": "z"}), missing=[marker], task="classification", gaps="keep"
+    )
+    assert labelled.labels == ("1", "2")
+
+
+@pytest.mark.parametrize("dtype", ["category", "string"])
+def test_na_is_a_name_where_gaps_are_nulls(dtype, typed):
+    frame = pd.DataFrame({"region": pd.Series(["NA", "EU", None, "?"], dtype=dtype), "y": [1, 2, 3, 4]})
+    data = typed(frame, categorical="region")
+    assert (data.features[0].categories, data.facts.dropped_rows) == (("EU", "NA"), 2)
+
+
+def test_types_and_the_index_of_a_frame_are_respected(typed):
+    columns = {"bay": pd.Categorical([7, 9, 7]), "on": [True, False, True], "y": [2**60, 2**60 + 1, None]}
+    frame = pd.DataFrame(columns, index=pd.Index([5, 3, 8], name="id")).assign(y=pd.array(columns["y"], "Int64"))
+    data = typed(frame, task="classification")
+    assert data.features == (("bay", False, (7, 9)), ("on", False, None))
+    assert data.labels == (str(2**60), str(2**60 + 1))

@@ -58,7 +58,7 @@ def test_rare_and_dropped_classes_keep_their_numbers(as_data):
     assert data.labels == ("-999", "2", "3", "10")
     assert data.split(RNG).training.targets.tolist() == [3] * 5 + [1] * 5 + [0]
     assert "No usable row is of class '3'" in data.cautions[-2]
-    assert "very few rows: '-999' (1)." in data.cautions[-1]
+    assert "very few rows: see line 13." in data.cautions[-1]
 
 
 def test_too_many_classes_hint_at_regression(as_data):

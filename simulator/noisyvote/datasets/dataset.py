@@ -1,18 +1,20 @@
-"""A data set in memory, and how it is made from a table's columns."""
+"""A data set in memory, how it is made from a table's columns, and the rows that a trial takes from it."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from noisyvote.datasets.features import Category, Feature, ModelNeeds, lookalikes, read_categories
-from noisyvote.datasets.labels import rare_classes, read_groups, read_labels
-from noisyvote.datasets.tables.notation import Decimal, to_number
-from noisyvote.datasets.tables.table import Column, Table, markers_of
+from noisyvote.datasets.labels import Positive, rare_classes, read_groups, read_labels
+from noisyvote.datasets.tables.notation import Decimal, marker_values
+from noisyvote.datasets.tables.table import Column, NotANumberError, Table
 from noisyvote.tasks import TASKS, TaskName
-from noisyvote_hw.base import Floats, Ints
+from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.errors import InputError, under
+
+_MOST_NAMED = 100  # columns in one message
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class ColumnRoles:
     target: int | str
     drop: tuple[int | str, ...] = ()
     group: int | str | None = None
-    positive: str | None = None
+    positive: Positive | None = None
     categorical: tuple[int | str, ...] = ()
     needs: ModelNeeds = ModelNeeds()  # noqa: RUF009 (it is immutable)
 
@@ -44,90 +46,125 @@ class Dataset:
     places: tuple[int, ...] = ()  # each feature's index among those
 
     def digest(self) -> str:
-        """A SHA-256 of everything in it that can change a result."""
+        """Return a SHA-256 of everything in it that can change a result."""
         digest = hashlib.sha256(repr((self.columns, self.labels, self.header, self.places)).encode())
         for array in (self.features, self.targets, self.groups):
-            digest.update(b"" if array is None else array.tobytes())
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 
-def from_table(table: Table, roles: ColumnRoles) -> Dataset:
-    """Read the target, the groups and the features from their columns, and drop the rows that cannot be used."""
-    target, group, columns = _columns_by_role(table, roles)
-    notes = list(table.notes)
-    markers = markers_of(table.hints)
-    empty = [column for column in columns if all(cell.lower() in markers for cell in column.cells)]
-    if roles.needs.keeps_gaps and len(empty) < len(columns):  # a model may read them all the same
-        notes += [f"There are no values in {column}." for column in empty]
-        empty = []
-    notes += [f"Ignored {column}, which has no values." for column in empty]
-    if not (columns := [column for column in columns if column not in empty]):
-        remedy = "set `separator`" if len(table.columns) == 1 else "drop fewer columns"
-        raise InputError(f"{table.source} has no column left to be a feature; {remedy}")
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of a data set."""
 
-    has_classes = TASKS[roles.task].has_classes
+    features: Floats  # (rows, features), C-contiguous; NaN is a gap, and a category is its index
+    targets: Floats  # -1 or +1 for two classes, and the class's index for more
+    numbers: Ints  # each row's place among the data set's kept rows, from 0
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A trial's training and evaluation rows. They are the same rows under `evaluate_on: train`."""
+
+    training: Rows
+    evaluation: Rows
+
+
+def from_table(table: Table, roles: ColumnRoles) -> Dataset:
+    """Read the target, the groups and the features from their columns, and drop the rows that cannot be used.
+
+    The notes reach reports that are handed on. They name columns, lines and classes, and quote no other cell.
+    """
+    target, group, columns = _columns_by_role(table, roles)
+    table.refuse_uncalculated([*columns, target, group] if group else [*columns, target])
+    cautions = list(table.notes)
+    columns = _without_empty(table, columns, roles.needs.keeps_gaps, cautions)
+
     categorical = _categorical(table, roles, columns)
     numeric = [column for column in columns if column not in categorical]
+    has_classes = TASKS[roles.task].has_classes
     mark = table.decimal_mark(numeric if has_classes else [*numeric, target])
-    features, categories = _features(table, columns, categorical, mark)
-    for column, own in zip(columns, categories, strict=True):
-        if alike := lookalikes(own or ()):
-            notes.append(f"{alike[0]!r} and {alike[1]!r} in {column} look alike, and count as two categories.")
-    if roles.needs.keeps_gaps:  # the zeros of a sparse matrix are gaps in the features alone
-        nonzero = tuple(marker for marker in table.hints.missing if to_number(marker.strip(), mark) != 0)
-        table = replace(table, hints=replace(table.hints, missing=nonzero))
+    features, categories = _read_features(table, columns, categorical, mark)
+    for column, names in zip(columns, categories, strict=True):
+        cautions += _lookalike_cautions(table, column, names or (), mark, "categories")
+
+    if roles.needs.keeps_gaps:
+        table = _without_zero_marker(table, mark)
     labels = None
-    if not has_classes:
+    if has_classes:
+        targets, labels = read_labels(table, target, mark, roles.positive, roles.needs.classes)
+        cautions += _lookalike_cautions(
+            table, target, [each for each in labels if each in target.distinct], mark, "classes"
+        )
+    else:
         remedy = "choose another `target`, say `task: classification`, or list it under `missing`"
         targets = table.numbers(target, mark, remedy)
-        described = f"The target is {target}."
-    else:
-        targets, labels = read_labels(table, target, mark, roles.positive, roles.needs.classes)
-        described = f"The target is {target}: '{labels[1]}' is the positive class and '{labels[0]}' the negative."
-        if len(labels) > 2:
-            described = f"The target is {target}, with {len(labels)} classes from '{labels[0]}' to '{labels[-1]}'."
-    subjects = read_groups(table, group) if group else np.zeros(len(targets))
 
-    gaps = np.isnan(np.column_stack([features, targets, subjects]))
-    if roles.needs.keeps_gaps:
-        gaps[:, : len(columns)] = False
-    kept = ~gaps.any(axis=1)
-    if not kept.all():
-        worst = [*columns, target, group][int(gaps.sum(axis=0).argmax())]
-        if not kept.any():
-            remedy = "fill it, or choose another `target`" if worst is target else "fill or `drop` it"
-            raise InputError(f"every row of {table.source} lacks a value, most often in {worst}; {remedy}")
-        where = f"the first on line {table.lines[~kept][0]}, most often in {worst}"
-        notes.append(f"Dropped {(~kept).sum():,} of {len(gaps):,} rows for a missing value: {where}.")
-    if labels and np.ptp(targets[kept]) == 0 and not roles.needs.classes:
-        left = int(targets[kept][0])
-        lost = f"of class '{labels[left < 0]}'" if len(labels) == 2 else f"that is not of class '{labels[left]}'"
-        raise InputError(f"every row {lost} lacks a value, which leaves one class; fill the gaps or `drop`")
+    required = {} if roles.needs.keeps_gaps else dict(zip(columns, features.T, strict=True))
+    required[target] = targets
+    if group:
+        required[group] = read_groups(table, group, mark)
+    kept = _complete_rows(table, required, target, cautions)
+    targets = targets[kept]
+    if labels and not roles.needs.classes:
+        _refuse_one_class(targets, labels)
     if labels and len(labels) > 2:
-        notes += rare_classes(target, targets[kept], labels, roles.needs.classes)
-    for column in _counters(columns, features):
-        notes.append(f"The feature in {column} only counts the rows; consider `drop`.")
-    groups = np.unique(subjects[kept], return_inverse=True)[1] if group else None
-    features, description = features[kept], [described]
-    if incomplete := np.isnan(features).any(axis=1).sum():
-        description.append(f"Kept {incomplete:,} rows that lack a feature.")
-    names, has_gaps = [column.name for column in columns], np.isnan(features).any(axis=0).tolist()
+        cautions += rare_classes(target, targets, table.lines[kept], labels, roles.needs.classes)
+    for column in _row_counters(columns, features):
+        cautions.append(f"The feature in {column} only counts the rows; consider `drop`.")
+
+    if not kept.all():
+        features = features[kept]
+    gaps = np.isnan(features)
+    description = [_describe_target(target, labels)]
+    if gaps.any():
+        description.append(f"Kept {gaps.any(axis=1).sum():,} rows that lack a feature.")
     return Dataset(
-        features,
-        targets[kept],
-        tuple(map(Feature, names, has_gaps, categories)),
-        groups,
-        labels,
-        int((~kept).sum()),
-        tuple(description),
-        tuple(notes),
-        tuple(column.name for column in table.columns),
-        tuple(column.index for column in columns),
+        features=features,
+        targets=targets,
+        columns=tuple(map(Feature, [column.name for column in columns], map(bool, np.any(gaps, axis=0)), categories)),
+        groups=np.unique(required[group][kept], return_inverse=True)[1] if group else None,
+        labels=labels,
+        dropped_rows=int((~kept).sum()),
+        description=tuple(description),
+        cautions=tuple(cautions),
+        header=tuple(column.name for column in table.columns),
+        places=tuple(column.index for column in columns),
     )
 
 
+def _columns_by_role(table: Table, roles: ColumnRoles) -> tuple[Column, Column | None, list[Column]]:
+    """Return the target's column, the group's column if there is one, and the features' columns."""
+    with under("target"):
+        target = table.column(roles.target)
+    with under("group"):
+        group = None if roles.group is None else table.column(roles.group)
+        if group is target:
+            raise InputError(f"{target} is the target; name the column that tells subjects apart")
+    with under("drop"):
+        dropped = {table.column(which) for which in roles.drop}
+        if target in dropped:
+            raise InputError(f"{target} is the target; take it off this list")
+    features = [column for column in table.columns if column not in dropped and column not in (target, group)]
+    return target, group, features
+
+
+def _without_empty(table: Table, columns: list[Column], keeps_gaps: bool, cautions: list[str]) -> list[Column]:
+    """Return the features' columns without those that have no values, unless gaps are kept: a model may read them."""
+    empty = dict.fromkeys(filter(table.is_empty, columns))
+    if len(empty) == len(columns):
+        remedy = "set `separator`" if len(table.columns) == 1 else "drop fewer columns"
+        raise InputError(f"{table.source} has no column left to be a feature; {remedy}")
+    if keeps_gaps:
+        cautions += [f"There are no values in {column}." for column in empty]
+        return columns
+    cautions += [f"Ignored {column}, which has no values." for column in empty]
+    return [column for column in columns if column not in empty]
+
+
 def _categorical(table: Table, roles: ColumnRoles, columns: Sequence[Column]) -> dict[Column, Collection[str]]:
-    """The features' columns that hold categories, each with the names that an imported model has for them."""
+    """Return the features' columns that hold categories, each with the names that an imported model has for them."""
     found: dict[Column, Collection[str]] = {column: () for column in columns if column.is_categorical}
     with under("categorical"):
         for column in map(table.column, roles.categorical):
@@ -140,40 +177,90 @@ def _categorical(table: Table, roles: ColumnRoles, columns: Sequence[Column]) ->
     return found
 
 
-def _features(
+def _read_features(
     table: Table, columns: Sequence[Column], categorical: Mapping[Column, Collection[str]], mark: Decimal
 ) -> tuple[Floats, list[tuple[Category, ...] | None]]:
-    """The features, (rows, features), and the categories of those that have them."""
+    """Return the features, (rows, features), and the categories of those that have them.
+
+    If columns hold text where numbers belong, one error names them all.
+    """
     remedy = "list the column under `drop` or `categorical`, or, if this marks a missing value, list it under `missing`"
-    read = [
-        read_categories(table, column, mark, categorical[column])
-        if column in categorical
-        else (table.numbers(column, mark, remedy), None)
-        for column in columns
-    ]
-    return np.column_stack([values for values, _ in read]), [categories for _, categories in read]
+    features = np.empty((len(table.lines), len(columns)))
+    categories: list[tuple[Category, ...] | None] = [None] * len(columns)
+    failures: dict[Column, NotANumberError] = {}
+    for at, column in enumerate(columns):
+        if column in categorical:
+            features[:, at], categories[at] = read_categories(table, column, mark, categorical[column])
+            continue
+        try:
+            features[:, at] = table.numbers(column, mark, remedy)
+        except NotANumberError as error:
+            failures[column] = error
+    if failures:
+        message = str(next(iter(failures.values())))
+        if len(failures) > 1:
+            keys = [column.name[:60] or column.index for column in failures]
+            message += f". In all, {len(keys):,} columns hold text: {keys[:_MOST_NAMED]}"
+        raise InputError(message)
+    return features, categories
 
 
-def _columns_by_role(table: Table, roles: ColumnRoles) -> tuple[Column, Column | None, list[Column]]:
-    """The target's column, the group's column if there is one, and the features' columns."""
-    with under("target"):
-        target = table.column(roles.target)
-    with under("group"):
-        group = None if roles.group is None else table.column(roles.group)
-        if group is target:
-            raise InputError(f"{target} is the target; name the column that tells subjects apart")
-    with under("drop"):
-        dropped = {table.column(which) for which in roles.drop}
-        if target in dropped:
-            raise InputError(f"{target} is the target; take it off this list")
-    return (
-        target,
-        group,
-        [column for column in table.columns if column not in dropped and column not in (target, group)],
-    )
+def _lookalike_cautions(
+    table: Table, column: Column, names: Sequence[Category], mark: Decimal, noun: str
+) -> Iterator[str]:
+    """Yield a caution if two of a column's categories or classes may be one that is spelt in two ways."""
+    if alike := lookalikes(names, mark):
+        first, second = sorted(table.line_of(column, name) for name in alike)
+        yield f"The cells on lines {first} and {second} in {column} look alike, and count as two {noun}."
 
 
-def _counters(columns: Sequence[Column], features: Floats) -> list[Column]:
-    """The columns that go up by 1 on every row, and so are probably row numbers."""
-    counting = (np.diff(features, axis=0) == 1).all(axis=0) & (len(features) >= 10) & (len(columns) > 1)
-    return [column for column, counts in zip(columns, counting, strict=True) if counts]
+def _without_zero_marker(table: Table, mark: Decimal) -> Table:
+    """Return the table with 0 no longer marking a missing value. The zeros of a sparse matrix mark features alone."""
+    nonzero = tuple(marker for marker in table.options.missing if marker_values([marker], mark) != {0})
+    return replace(table, options=replace(table.options, missing=nonzero))
+
+
+def _complete_rows(table: Table, required: Mapping[Column, Floats], target: Column, cautions: list[str]) -> Flags:
+    """Return which rows have a value in every required column. A caution counts the others."""
+    kept = np.ones(len(table.lines), bool)
+    gap_counts = {}
+    for column, values in required.items():
+        gaps = np.isnan(values)
+        kept &= ~gaps
+        gap_counts[column] = gaps.sum()
+    if kept.all():
+        return kept
+    worst = max(gap_counts, key=lambda column: gap_counts[column])
+    if not kept.any():
+        remedy = "fill it, or choose another `target`" if worst is target else "fill or `drop` it"
+        raise InputError(f"every row of {table.source} lacks a value, most often in {worst}; {remedy}")
+    where = f"the first on line {table.lines[~kept][0]}, most often in {worst}"
+    cautions.append(f"Dropped {(~kept).sum():,} of {len(kept):,} rows for a missing value: {where}.")
+    return kept
+
+
+def _refuse_one_class(targets: Floats, labels: tuple[str, ...]) -> None:
+    """Refuse a table whose complete rows are all of one class."""
+    if np.ptp(targets) > 0:
+        return
+    if len(labels) > 2:
+        lost = f"that is not of class '{labels[int(targets[0])]}'"
+    else:
+        negative, positive = labels
+        lost = f"of class '{negative if targets[0] > 0 else positive}'"
+    raise InputError(f"every row {lost} lacks a value, which leaves one class; fill the gaps or `drop`")
+
+
+def _describe_target(target: Column, labels: tuple[str, ...] | None) -> str:
+    if labels is None:
+        return f"The target is {target}."
+    if len(labels) > 2:
+        return f"The target is {target}, with {len(labels)} classes."
+    return f"The target is {target}: '{labels[1]}' is the positive class and '{labels[0]}' the negative."
+
+
+def _row_counters(columns: Sequence[Column], features: Floats) -> list[Column]:
+    """Return the columns that go up by 1 on every row, and so are probably row numbers."""
+    if len(features) < 10 or len(columns) == 1:
+        return []
+    return [column for column, values in zip(columns, features.T, strict=True) if np.all(np.diff(values) == 1)]

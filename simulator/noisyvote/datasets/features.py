@@ -1,18 +1,22 @@
 """What is known of each feature beside its values, and the reading of a column of categories."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from noisyvote.datasets.labels import clashing_numbers, codes_by_row
 from noisyvote.datasets.tables.notation import Decimal, to_number
-from noisyvote.datasets.tables.table import Column, Table, markers_of, normalise_name
+from noisyvote.datasets.tables.table import Column, Table, normalise_name
 from noisyvote_hw.base import Floats
 
 Category = float | str
-_ALSO_CATEGORIES = frozenset({"none", "nil", "-"})  # missing-value markers that may be names, as in none/low/high
+
+# The numbers that loggers and data sets commonly write in place of a missing value.
+_NINES = [10**digits - 1 + fraction for digits in range(2, 10) for fraction in (0, 0.9, 0.99)]
+_COMMON_MARKERS = np.array([*_NINES, *(-number for number in _NINES), -999.25, -32768, 65535], np.float32)
 
 
 class Feature(NamedTuple):
@@ -36,35 +40,49 @@ class ModelNeeds:
     classes: tuple[str, ...] = ()
 
 
-def lookalikes(categories: tuple[Category, ...]) -> tuple[str, str] | None:
-    """Two categories that differ only in case, spacing, punctuation at the end or the encoding of their letters."""
-    seen: dict[str, str] = {}
-    for name in categories:
-        if isinstance(name, str):
-            first = seen.setdefault(normalise_name(unicodedata.normalize("NFKC", name)).rstrip(".,;"), name)
-            if first != name:
-                return first, name
-    return None
-
-
 def read_categories(
     table: Table, column: Column, mark: Decimal, known: Collection[str] = ()
 ) -> tuple[Floats, tuple[Category, ...]]:
     """Return each row's index among the column's categories, or NaN if it is missing, and those categories.
 
-    They are numbers if every cell is one, so that 1 and 1.0 are the same, and else text. A cell that is `known` as a
-    category is text, even if it is spelt like a number or a missing value.
+    They are numbers if every cell is one, so that 1 and 1.0 are the same. They are text if any cell is, if two clash
+    as 2.1 and 2.10 do, or if an imported model has one among its `known` names.
     """
-    given = {marker.strip().lower() for marker in table.hints.missing}
-    markers, coded = markers_of(table.hints), {to_number(marker, mark) for marker in given} - {None}
-    numbers = {cell: to_number(cell, mark) for cell in set(column.cells) if cell.lower() not in given}
-    numbers = {cell: number for cell, number in numbers.items() if number not in coded}
-    present = {cell: number for cell, number in numbers.items() if cell.lower() not in markers}
-    keys: dict[str, Category] = {cell: number for cell, number in present.items() if number is not None}
-    if len(keys) < len(present) or any(cell in known for cell in numbers):
-        markers -= _ALSO_CATEGORIES
-        keys = {cell: cell for cell in numbers if cell in known or cell.lower() not in markers}
+    cells = table.names_in(column, mark, known)
+    keys: dict[str, Category] = {cell: number for cell in cells if (number := to_number(cell, mark)) is not None}
+    if len(keys) < len(cells) or clashing_numbers(cells, mark) or any(cell in known for cell in cells):
+        keys = {cell: cell for cell in cells}
     categories = tuple(sorted(set(keys.values())))
     indices = {category: at for at, category in enumerate(categories)}
-    codes = {cell: indices[key] for cell, key in keys.items()}
-    return np.array([codes.get(cell, np.nan) for cell in column.cells], dtype=np.float64), categories
+    return codes_by_row(column, {cell: indices[key] for cell, key in keys.items()}), categories
+
+
+def lookalikes(names: Iterable[Category], mark: Decimal) -> tuple[str, str] | None:
+    """Return two names that are equal as numbers, or differ only in case, spacing, a last full stop or Unicode form."""
+    seen: dict[Category, str] = {}
+    for name in names:
+        if isinstance(name, str):
+            number = to_number(name, mark)
+            plain = normalise_name(unicodedata.normalize("NFKC", name)).rstrip(".,;")
+            first = seen.setdefault(plain if number is None else number, name)
+            if first != name:
+                return first, name
+    return None
+
+
+def likely_marker(values: Floats) -> float | None:
+    """Return a common marker of a missing value, such as -999, if the values hold it and it stands out from them.
+
+    It stands out if it lies far from all other values, is the only negative one, or is by far the most frequent.
+    """
+    values = values[~np.isnan(values)].astype(np.float32)
+    for marker in _COMMON_MARKERS[np.isin(_COMMON_MARKERS, values)]:
+        others, counts = np.unique(values[values != marker], return_counts=True)
+        if len(others) == 0:
+            return float(str(marker))
+        is_far = max(others[0] - marker, marker - others[-1]) > others[-1] - others[0]
+        is_only_negative = marker < 0 <= others[0]
+        is_frequent = len(values) - counts.sum() > 4 * counts.max()
+        if is_far or is_only_negative or is_frequent:
+            return float(str(marker))  # -999.9, and not float32's -999.9000244
+    return None

@@ -1,16 +1,22 @@
-"""The six real data sets of the two papers, and a set of many classes."""
+"""The data sets that a scenario can name: seven real ones, and three synthetic ones that every trial draws anew."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from noisyvote.datasets.dataset import ColumnRoles
 from noisyvote.datasets.download import PublishedFile
-from noisyvote.datasets.tables.table import Column, ReadOptions, Table, read_table
+from noisyvote.datasets.tables.notation import spell_value
+from noisyvote.datasets.tables.reader import read_table
+from noisyvote.datasets.tables.table import ReadOptions, Table, TextColumn
 from noisyvote_hw.base import Floats
+
+SYNTHETIC_ROWS = 1000
+LABEL_NOISE_VARIANCE = 0.1
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 _HEART = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal num"
@@ -39,7 +45,7 @@ def _uci(path: str, sha256: str) -> PublishedFile:
 
 
 def _shipped(name: str) -> Path:
-    """Return the path of a data file that ships with scikit-learn, without the second that importing it takes."""
+    """Return the path of a data file that ships with scikit-learn, without importing that, which is slow."""
     package = find_spec("sklearn")
     assert package is not None
     return Path(str(package.origin)).parent / "datasets" / "data" / name
@@ -47,9 +53,9 @@ def _shipped(name: str) -> Path:
 
 def _table(source: str, names: Sequence[str], values: Floats) -> Table:
     """Wrap an array of shape (rows, columns) as a Table, as if it had been read from a file."""
-    cells = [[repr(value).removesuffix(".0") for value in column] for column in values.T.tolist()]
-    columns = tuple(Column(name, at, cells[at]) for at, name in enumerate(names))
-    return Table(source, columns, np.arange(len(values)) + 1, ",", ReadOptions(decimal="."), ())
+    cells = [[spell_value(value, ".") for value in column] for column in values.T.tolist()]
+    columns = tuple(TextColumn(name, at, cells[at]) for at, name in enumerate(names))
+    return Table(source, columns, np.arange(len(values)) + 1, ReadOptions(decimal="."))
 
 
 def _breast_cancer() -> Table:
@@ -65,7 +71,8 @@ def _digits() -> Table:
 
 def _diabetes() -> Table:
     """Load the diabetes set scaled as `load_diabetes` scales it, so that a model trained on that can be imported."""
-    raw, targets = np.loadtxt(_shipped("diabetes_data_raw.csv.gz")), np.loadtxt(_shipped("diabetes_target.csv.gz"))
+    raw = np.loadtxt(_shipped("diabetes_data_raw.csv.gz"))
+    targets = np.loadtxt(_shipped("diabetes_target.csv.gz"))
     scaled = (raw - raw.mean(axis=0)) / raw.std(axis=0) / len(raw) ** 0.5
     names = ["age", "sex", "bmi", "bp", "s1", "s2", "s3", "s4", "s5", "s6", "progression"]
     return _table("diabetes", names, np.column_stack([scaled, targets]))
@@ -74,14 +81,17 @@ def _diabetes() -> Table:
 def _with_subjects(table: Table) -> Table:
     """Put each Parkinsons recording's subject (phon_R01_S01 for phon_R01_S01_2) in the columns `name` and `subject`."""
     subjects = [cell.rpartition("_")[0] for cell in table.columns[0].cells]
-    first, last = Column("name", 0, subjects), Column("subject", len(table.columns), subjects)
+    first = TextColumn("name", 0, subjects)
+    last = TextColumn("subject", len(table.columns), subjects)
     return replace(table, columns=(first, *table.columns[1:], last))
 
 
 def _with_diagnosis(table: Table) -> Table:
     """Name the columns of the heart set, and count grades 1 to 4 as disease."""
-    *features, grade = (replace(column, name=name) for column, name in zip(table.columns, _HEART.split(), strict=True))
-    return replace(table, columns=(*features, replace(grade, cells=[min(cell, "1") for cell in grade.cells])))
+    *features, grades = (column.cells for column in table.columns)
+    diagnoses = ["0" if grade == "0" else "1" for grade in grades]
+    named = zip(_HEART.split(), [*features, diagnoses], strict=True)
+    return replace(table, columns=tuple(TextColumn(name, at, cells) for at, (name, cells) in enumerate(named)))
 
 
 NAMED = {
@@ -131,4 +141,31 @@ NAMED = {
         "Optical Recognition of Handwritten Digits, by Alpaydin and Kaynak, as shipped with scikit-learn",
         _digits,
     ),
+}
+
+
+class Synthetic(NamedTuple):
+    """A regression function f of `features` inputs, each uniform on [low, high)."""
+
+    formula: str
+    features: int
+    low: float
+    high: float
+    function: Callable[[Floats, np.random.Generator], Floats]
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
+        """Draw the features, (rows, features), and the noise-free and the noisy targets, each (rows,)."""
+        features = rng.uniform(self.low, self.high, (SYNTHETIC_ROWS, self.features))
+        exact = self.function(features, rng)
+        return features, exact, exact + rng.normal(0, np.sqrt(LABEL_NOISE_VARIANCE), SYNTHETIC_ROWS)
+
+
+def _two_bumps(x: Floats, _: np.random.Generator) -> Floats:
+    return np.exp(-(x[:, 0] ** 2)) + 1.5 * np.exp(-((x[:, 0] - 2) ** 2))
+
+
+SYNTHETIC = {
+    "sine": Synthetic("sin(x) + sin(6x)", 1, 0, 6, lambda x, _: np.sin(x[:, 0]) + np.sin(6 * x[:, 0])),
+    "linear": Synthetic("c·x with c ~ N(0, I)", 15, -4, 4, lambda x, rng: (x * rng.normal(size=15)).sum(axis=1)),
+    "exponential": Synthetic("exp(-x²) + 1.5 exp(-(x - 2)²)", 1, 0, 6, _two_bumps),
 }

@@ -5,21 +5,29 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, PrivateAttr, StrictInt, field_serializer, field_validator, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    StrictInt,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
-from noisyvote.datasets.dataset import ColumnRoles, Dataset
+from noisyvote.datasets.dataset import ColumnRoles, Dataset, Rows, Split
 from noisyvote.datasets.download import PublishedFile
-from noisyvote.datasets.features import Feature, ModelNeeds
-from noisyvote.datasets.named import NAMED
-from noisyvote.datasets.sources import read_file, read_frame, read_named
-from noisyvote.datasets.split import Rows, Split
-from noisyvote.datasets.synthetic import LABEL_NOISE_VARIANCE, ROWS, SYNTHETIC
+from noisyvote.datasets.features import Feature, ModelNeeds, likely_marker
+from noisyvote.datasets.labels import Positive
+from noisyvote.datasets.named import NAMED, SYNTHETIC
+from noisyvote.datasets.sources import read_file, read_frame, read_named, synthetic_outline
 from noisyvote.datasets.tables.files import PARQUET, WORKBOOKS
 from noisyvote.datasets.tables.frames import Frame
+from noisyvote.datasets.tables.notation import marker_values
 from noisyvote.datasets.tables.records import WHITESPACE
 from noisyvote.datasets.tables.table import ReadOptions, find_column
 from noisyvote.tasks import TASKS, Task, TaskName, task_for
-from noisyvote_hw.base import InputFile, Ints, Section
+from noisyvote_hw.base import InputFile, Ints, Section, Singles
 from noisyvote_hw.errors import InputError, suggest
 
 ColumnKey = Annotated[StrictInt | str, Field(union_mode="left_to_right")]
@@ -45,7 +53,9 @@ class Data(Section):
         None, description="A table: text such as CSV, which may be packed as .gz; .xlsx; or .parquet. Or give `name`."
     )
     table: Any = Field(None, description="From Python only: a pandas data frame in place of `file`.")
-    sheet: str | None = Field(None, description="The sheet of a workbook. Default: the first.")
+    sheet: str | None = Field(
+        None, description="The sheet of a workbook. Default: the first visible one that holds the table."
+    )
     target: ColumnKey | None = Field(
         None, description="The file's column to predict: its name, or its index from 0 (-1 is the last)."
     )
@@ -82,10 +92,22 @@ class Data(Section):
     )
     header: bool | None = Field(None, description="Whether a line names the columns. Default: found from the file.")
     missing: tuple[str, ...] = Field(
-        (), description="Markers of a missing value, beside the usual ones (an empty cell, ?, NA, NaN, null, ...)."
+        (),
+        description="Markers of a missing value, beside the usual ones (an empty cell, ?, NA, NaN, null, ...). "
+        "`[]` says that there are no others, where an imported XGBoost model leaves that in doubt.",
     )
 
     _needs: ModelNeeds = PrivateAttr(ModelNeeds())
+    _positive_is_number: bool = PrivateAttr(False)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_a_numeric_positive(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """Remember whether `positive` was a number, before validation turns it into text."""
+        data = validate(given)
+        if isinstance(given, dict):
+            data._positive_is_number = type(given.get("positive")) in (int, float)
+        return data
 
     @field_validator("table")
     @classmethod
@@ -127,9 +149,9 @@ class Data(Section):
             raise InputError("a file needs `target`: the name or index of the column to predict", "target")
         if not self.name and self.task is None:
             raise InputError("a file needs `task`: classification or regression", "task")
-        unused = (
-            (*_FOR_FILES, "drop", "group", "categorical") if self.name in SYNTHETIC else _FOR_FILES if self.name else ()
-        )
+        unused: tuple[str, ...] = _FOR_FILES if self.name else ()
+        if self.is_synthetic:
+            unused += ("drop", "group", "categorical")
         for key in unused:
             if getattr(self, key) not in (None, ()):
                 raise InputError(f"does not apply to the data set {self.name}; remove it", key)
@@ -155,14 +177,14 @@ class Data(Section):
 
     @property
     def task_type(self) -> Task:
-        """The object that holds what is particular to that task. The table is read if its classes must be counted."""
+        """The task: regression, two classes or many. The table is read if its classes must be counted."""
         if self.positive is not None or not TASKS[self.problem].has_classes:
             return TASKS[self.problem]
         classes = len(self.labels or ())
         return task_for(self.problem, classes if classes > 2 else 1)
 
     def read_for(self, needs: ModelNeeds) -> Self:
-        """These data as an ensemble with such needs reads them."""
+        """Return this section with its table read as an ensemble needs it, such as with the gaps kept."""
         if needs == self._needs:
             return self
         data = self.model_copy()
@@ -172,28 +194,22 @@ class Data(Section):
 
     @cached_property
     def _dataset(self) -> Dataset:
-        """The rows, read once. A synthetic set has zeros of the right shape here, as each trial draws its own."""
-        positive = None if self.positive is None else str(self.positive)
+        """The rows, read once."""
         target = NAMED[self.name].roles.target if self.name in NAMED else self.target
-        if target is not None:
-            needs = replace(self._needs, keeps_gaps=self.gaps == "keep") if self.gaps else self._needs
-            roles = ColumnRoles(self.problem, target, self.drop, self.group, positive, self.categorical, needs)
-            if self.name:
-                return read_named(self.name, roles)
-            known_name = target if isinstance(target, str) else None
-            hints = ReadOptions(self.separator, self.decimal, self.header, self.missing, known_name, self.sheet)
-            return read_file(self.file, hints, roles) if self.file else read_frame(self.table, hints, roles)
-        synthetic = SYNTHETIC[str(self.name)]
-        note = (
-            f"Each trial draws {ROWS:,} rows of f = {synthetic.formula}, trains on labels with noise of variance "
-            f"{LABEL_NOISE_VARIANCE}, and is scored against f itself."
-        )
-        return Dataset(
-            np.zeros((ROWS, synthetic.features)), np.zeros(ROWS), (Feature(),) * synthetic.features, description=(note,)
-        )
+        if target is None:
+            return synthetic_outline(str(self.name))
+        positive = None if self.positive is None else Positive(str(self.positive), self._positive_is_number)
+        needs = replace(self._needs, keeps_gaps=self.gaps == "keep") if self.gaps else self._needs
+        roles = ColumnRoles(self.problem, target, self.drop, self.group, positive, self.categorical, needs)
+        if self.name:
+            return read_named(self.name, roles)
+        options = ReadOptions(self.separator, self.decimal, self.header, self.missing, target, self.sheet)
+        return read_file(self.file, options, roles) if self.file else read_frame(self.table, options, roles)
 
     def load(self) -> None:
-        rows, groups = self.facts.rows, self._dataset.groups
+        """Read the rows, and refuse a split that leaves either side empty."""
+        rows = self.facts.rows
+        groups = self._dataset.groups
         if self.train_fraction == 1:
             return
         if self._training_rows == 0 or self.evaluation_rows == 0:
@@ -216,6 +232,7 @@ class Data(Section):
 
     @property
     def facts(self) -> TableSize:
+        """The numbers of usable rows, of features and of dropped rows."""
         rows, features = self._dataset.features.shape
         return TableSize(rows, features, self._dataset.dropped_rows)
 
@@ -228,6 +245,23 @@ class Data(Section):
     def features(self) -> tuple[Feature, ...]:
         """Each feature's name, whether it has gaps, and its categories."""
         return self._dataset.columns
+
+    @property
+    def gap_markers(self) -> Singles:
+        """The markers under `missing` that are numbers, sorted and in float32, as an exported input coder sees them."""
+        with np.errstate(over="ignore"):
+            return np.unique(np.array(list(marker_values(self.missing, self.decimal or ".")), np.float32))
+
+    @property
+    def states_its_markers(self) -> bool:
+        """Whether the user has said which numbers mark a missing value, if only by `missing: []`."""
+        return self.name is not None or "missing" in self.model_fields_set
+
+    def likely_marker(self, feature: int) -> float | None:
+        """A number in this feature, such as -999, that looks more like a marker of a missing value than a reading."""
+        if self.features[feature].categories is not None:
+            return None
+        return likely_marker(self._dataset.features[:, feature])
 
     @property
     def identity(self) -> object:
@@ -258,7 +292,7 @@ class Data(Section):
 
     @property
     def labels(self) -> tuple[str, ...] | None:
-        """The classes as the table spells them: -1 and +1, or of more than two, 0, 1, 2, ..."""
+        """The table's names for the classes -1 and +1, or if there are more than two, for the classes 0, 1, 2, ..."""
         return self._dataset.labels
 
     @property
@@ -297,7 +331,8 @@ class Data(Section):
 
     def split(self, rng: np.random.Generator) -> Split:
         """Draw one trial's training and evaluation rows."""
-        features, exact, observed = self._dataset.features, self._dataset.targets, self._dataset.targets
+        features = self._dataset.features
+        exact = observed = self._dataset.targets
         if self.name in SYNTHETIC:
             features, exact, observed = SYNTHETIC[self.name].draw(rng)
         training, held_out = self._partition(rng)
@@ -308,8 +343,10 @@ class Data(Section):
         )
 
     def _partition(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
+        """Draw the indices of the training rows and of the held-out rows. A subject's rows stay together."""
         order = np.arange(self.facts.rows) if self.train_fraction == 1 else rng.permutation(self.facts.rows)
-        if self.train_fraction == 1 or (groups := self._dataset.groups) is None:
+        groups = self._dataset.groups
+        if self.train_fraction == 1 or groups is None:
             return order[: self._training_rows], order[self._training_rows :]
         subjects = rng.permutation(groups.max() + 1)
         rows_so_far = np.bincount(groups)[subjects].cumsum()[:-1]

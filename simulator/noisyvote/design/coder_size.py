@@ -1,7 +1,6 @@
 """The size of the input coder's tables, as `exporting.coder_tables` builds them."""
 
 from noisyvote.datasets import Data
-from noisyvote.datasets.markers import gap_markers
 from noisyvote_hw.programs.coder import InputCoder, RankCoding
 
 _ENTRY_BITS = 32
@@ -12,7 +11,7 @@ def coder_bits(data: Data, coder: InputCoder) -> int:
     """The entries for each column, input, gap marker, category and threshold, and the bitmaps of sets of categories."""
     categories = [len(feature.categories or ()) for feature in data.features]
     inputs = coder.derived.listed(len(categories))
-    entries = _PER_COLUMN * len(categories) + sum(categories) + len(gap_markers(data))
+    entries = _PER_COLUMN * len(categories) + sum(categories) + len(data.gap_markers)
     if isinstance(coder.coding, RankCoding):
         each = zip(inputs, coder.coding.cuts, strict=True)
         entries += _PER_RANKED_INPUT * len(inputs)

@@ -11,7 +11,7 @@ from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.combiners import Combiner
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.fixed_point.section import FixedPoint
-from noisyvote.datasets.labels import label_key
+from noisyvote.datasets.labels import label_order
 from noisyvote.design.capacity import check_processor
 from noisyvote.design.preparation import PreparedTrial, prepare
 from noisyvote.design.training import train
@@ -122,8 +122,7 @@ class Design:
     def positive_index(self) -> int:
         """Of two classes, the place of the positive one among the sorted labels. Against all the rest, it is 1."""
         negative, positive = self.scenario.data.labels or ("0", "1")
-        keys = [(isinstance(key, str), key) for key in map(label_key, (negative, positive))]
-        return int(negative == f"not {positive}" or keys[0] < keys[1])
+        return int(negative == f"not {positive}" or label_order(negative) < label_order(positive))
 
     @property
     def labels(self) -> tuple[str, ...]:

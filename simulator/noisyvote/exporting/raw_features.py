@@ -10,7 +10,6 @@ import numpy as np
 
 from noisyvote.datasets import Data
 from noisyvote.datasets.features import Feature
-from noisyvote.datasets.markers import gap_markers
 from noisyvote.datasets.tables.notation import to_number
 from noisyvote_hw.base import Flags, Floats, Singles
 from noisyvote_hw.errors import InputError
@@ -45,7 +44,7 @@ class RawFeatures:
 
     @classmethod
     def of(cls, data: Data) -> "RawFeatures":
-        return cls(list(map(RawColumn.of, data.feature_names, data.features)), gap_markers(data))
+        return cls(list(map(RawColumn.of, data.feature_names, data.features)), data.gap_markers)
 
     def written(self, rows: Floats) -> Singles:
         """The raw form of the simulator's rows, (rows, features)."""

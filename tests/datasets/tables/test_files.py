@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from noisyvote.datasets.tables import files
-from noisyvote.datasets.tables.table import ReadOptions, read_table
+from noisyvote.datasets.tables.reader import read_table
+from noisyvote.datasets.tables.table import ReadOptions
 from noisyvote_hw.errors import InputError
 
 pytest.importorskip("openpyxl")
@@ -55,7 +56,7 @@ def test_sheets_and_a_table_away_from_the_corner(tmp_path):
         FRAME[::-1].to_excel(book, sheet_name="April", index=False)
     table = read_table(path, ReadOptions())
     assert table.lines.tolist() == [5, 6, 7]
-    assert "'March', the first of 2 sheets" in table.notes[0]
+    assert "sheet 1 of 2" in table.notes[0]
     assert read(path).equals(FRAME.astype(float))
     assert read(path, sheet="April")["µs"].tolist() == [4, 3, 1200]
     with pytest.raises(InputError, match="did you mean 'April'"):
@@ -75,7 +76,9 @@ def test_the_limit_is_on_the_unpacked_table(tmp_path, monkeypatch):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1.5,2\n" * 5000))
     long = pd.DataFrame({"a": [1.5] * 3000})
     long.to_excel(tmp_path / "t.xlsx", index=False)
-    long.to_parquet(tmp_path / "t.parquet", use_dictionary=False)
+    words = pd.DataFrame({"a": ["1.5" + "0" * 1000] * 100})
+    words.to_parquet(tmp_path / "plain.parquet", use_dictionary=False)
+    words.to_parquet(tmp_path / "delta.parquet", use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
     for path in tmp_path.iterdir():
         assert path.stat().st_size < 2 * files.MAX_BYTES
         with pytest.raises(InputError, match="past the limit"):
@@ -88,3 +91,18 @@ def test_a_missing_extra_gives_the_install_command(name, module, tmp_path, monke
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=f"pip install {module.partition('.')[0]}`"):
         read(tmp_path / name)
+
+
+def test_a_long_text_that_fills_a_parquet_column_is_held_once(tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    rows = 2000
+    long = pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), ["x" * 200_000])
+    columns = {"note": long, "lists": [[1]] * rows, "a": np.arange(rows) / 4}
+    pyarrow.parquet.write_table(pa.table(columns), path := tmp_path / "t.parquet", store_schema=False)
+    table = read_table(path, ReadOptions())
+    assert table.numbers(table.column("a"), ".", "").tolist() == columns["a"].tolist()
+    assert len(set(map(id, table.column("note").cells))) == 1
+    with pytest.raises(InputError, match="column 'lists': it holds lists"):
+        table.is_empty(table.column("lists"))

@@ -1,6 +1,7 @@
 """Tables as people publish and export them read as the clean file does, or are refused with the cause."""
 
 import csv
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 
 from noisyvote.datasets.tables import files
 from noisyvote.datasets.tables.notation import to_number
-from noisyvote.datasets.tables.numbers import read_numbers
-from noisyvote.datasets.tables.table import ReadOptions, find_column, read_table
+from noisyvote.datasets.tables.reader import read_numbers, read_table
+from noisyvote.datasets.tables.table import ReadOptions, find_column
 from noisyvote_hw.errors import InputError
 
 BODY = "1.5,-2,1200\n2.25,3,15000\n-4.5,7,980\n"
@@ -55,13 +56,13 @@ def test_the_same_table_in_another_spelling(text, read):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("Board 7\n\n" + CLEAN, "line 1 ('Board 7')"),
-        ("Rate,1000\nChannels,3\n\n" + CLEAN, "line 1 ('Rate 1000') and 1 more"),
-        ("a,b,y\nV,mA,Pa\n" + BODY, "line 2 ('V mA Pa')"),
-        ("a,b,y\n-,-,-\n" + BODY, "line 2 ('- - -')"),
+        ("Board 7\n\n" + CLEAN, "line 1 as a title"),
+        ("Rate,1000\nChannels,3\n\n" + CLEAN, "line 1 and 1 more"),
+        ("a,b,y\nV,mA,Pa\n" + BODY, "line 2 as a title or units"),
+        ("a,b,y\n-,-,-\n" + BODY, "line 2 as"),
         ("# logged at noon\n" + CLEAN, "a comment"),
         (CLEAN.replace("15000\n", "15000\na,b,y\n"), "a repeat of the header"),
-        (CLEAN + "Total,8,17180\n", "line 5 ('Total 8 17180')"),
+        (CLEAN + "Total,8,17180\n", "line 5 as a total"),
         (CLEAN + "(3 rows)\n", "footer"),
         ("```csv\n" + CLEAN + "```\n", "footer"),
         (CLEAN.replace("\n", ",\n"), "empty columns"),
@@ -74,6 +75,7 @@ def test_what_is_passed_over_is_noted(text, note, read):
     names, values, notes = read(text)
     assert (names, values) == (["a", "b", "y"], VALUES)
     assert note in notes
+    assert not re.search("Board|Rate|mA|noon|17180", notes)  # notes reach reports, which are handed on
 
 
 def test_the_first_row_of_a_file_without_a_header_is_kept(read):
@@ -85,7 +87,7 @@ def test_the_first_row_of_a_file_without_a_header_is_kept(read):
 def test_a_first_line_of_numbers_is_noted(read):
     _, values, notes = read("400.5,410.5,0\n" + BODY)
     assert values == [[400.5, 410.5, 0], *VALUES]
-    assert "No header was found, so line 1 ('400.5 410.5 0') is read as a row" in notes
+    assert "No header was found, so line 1 is read as a row" in notes
 
 
 @pytest.mark.parametrize(
@@ -113,6 +115,55 @@ def test_empty_rows_that_may_be_padding_are_refused(text, said, tmp_path):
         read_numbers(path)
 
 
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Supply,,heat\nvolts,amps,\n", ["volts", "amps", "heat"]),
+        ("volts,Load,\n,amps,heat\n", ["volts", "amps", "heat"]),
+        ("Supply,Supply,heat\nvolts,amps,\n", ["volts", "amps", "heat"]),
+        ("Board 7,,\nSupply,,heat\nvolts,amps,\n", ["volts", "amps", "heat"]),
+        ("Board 7,,\nvolts,amps,heat\nV,,W\n", ["volts", "amps", "heat"]),
+        ("Sensor,,heat\n1,2,\n", ["1", "2", "heat"]),
+    ],
+)
+@pytest.mark.parametrize("target", ["heat", -1])
+def test_a_header_of_several_lines(header, names, target, read):
+    assert read(header + BODY, target=target)[:2] == (names, VALUES)
+
+
+def test_equal_names_take_the_name_of_their_group(read):
+    names, values, _ = read("time,Inlet,,Outlet,\n,temp,flow,temp,head\n0.5,1,2,3,4\n1.5,5,6,7,9\n")
+    assert names == ["time", "Inlet temp", "flow", "Outlet temp", "head"]
+    assert values == [[0.5, 1, 2, 3, 4], [1.5, 5, 6, 7, 9]]
+
+
+def test_an_unnamed_first_column_is_an_index_unless_it_holds_readings(read):
+    assert read("Operator,Ann,,\n" + pd.DataFrame(VALUES, columns=list("aby")).to_csv())[:2] == (
+        ["a", "b", "y"],
+        VALUES,
+    )
+    assert read(",b,y\n" + BODY)[:2] == (["", "b", "y"], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        ("záťaž,prúd,teplo", "cp1250"),
+        ("電圧,電流,ソース", "shift_jis"),
+        ("Größe,Stück,à côté", "cp850"),
+        ("Größe,Ångström,°C", "mac_roman"),
+    ],
+)
+def test_any_code_page_gives_the_same_numbers(names, encoding, read):
+    assert read(f"{names}\n{BODY}".encode(encoding))[1] == VALUES
+
+
+@given(st.text(st.characters(codec="utf-8"), min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@settings(derandomize=True, deadline=None)
+def test_unicode_is_never_misdecoded(text, encoding):
+    assert files.decode_text(f"a,{text}".encode(encoding)) == f"a,{text}"
+
+
 def test_headers_of_numbers(read):
     assert read("400,410,y\n" + BODY)[:2] == (["400", "410", "y"], VALUES)
     assert read("0,1,2\n" + BODY)[:2] == (["0", "1", "2"], VALUES)
@@ -135,7 +186,11 @@ def test_a_doubtful_mark_is_settled_by_the_user(decimal, first, read):
     [
         ("", "no rows"),
         ("a,b,y\n", "no rows under the header"),
-        (b"PK\x03\x04\0\0", "not text"),
+        (b"PK\x03\x04\0\0", "a zip archive"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "an old Excel workbook"),
+        (b"\x01\x02\0\0", "not text"),
+        ("+1 1:0.7 3:-1 4:2e-3\n-1 2:0.5\n", "LIBSVM"),
+        ('[{"a": 1, "y": 2}]', "JSON"),
         (CLEAN.replace("2.25", "2.2S"), "line 3: '2.2S' in column 'a' is not a number"),
         (CLEAN.replace("980", "oops"), "line 4: 'oops'"),
         (CLEAN.replace("980", "1_000"), "line 4: '1_000'"),
@@ -156,7 +211,9 @@ def test_refusals(text, said, read):
         read(text)
 
 
-@pytest.mark.parametrize(("limit", "size"), [("MAX_BYTES", 20), ("MAX_LINES", 3)])
+@pytest.mark.parametrize(
+    ("limit", "size"), [("MAX_BYTES", 20), ("MAX_LINES", 3), ("MAX_COLUMNS", 2), ("MAX_CELLS", 11)]
+)
 def test_the_size_limits(limit, size, read, monkeypatch):
     monkeypatch.setattr(files, limit, size)
     with pytest.raises(InputError, match="past the limit"):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from noisyvote.datasets.tables.numbers import read_numbers
+from noisyvote.datasets.tables.reader import read_numbers
 from noisyvote_hw.channels.measured import Measured
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.signal.effect import HardwareSummary

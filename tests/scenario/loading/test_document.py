@@ -52,7 +52,7 @@ def test_anchors_and_merges_agree_with_pyyaml():
     assert parse(text) == yaml.safe_load(text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_windows_files_keep_their_text_and_lines(encoding):
     document = parse("# µ\r\na: é\r\nb:\r\n  - 1\r\n  - 2\r\n".encode(encoding))
     assert document == {"a": "é", "b": [1, 2]}
@@ -77,7 +77,7 @@ def _bomb(first, levels):
         ("a: 1\n---\nb: 2", 2, "a second document"),
         ("a: !!python/name:os.getcwd", 1, "is not read; remove it"),
         ("a: &a [*a]", 1, "no finished anchor"),
-        ("a: 1\n# café".encode("latin-1") + b"\n", 2, "save it as UTF-8"),
+        ("a: é\n# \0\n".encode(), 2, "save it as UTF-8"),
         pytest.param("[" * 100_000, 1, "limit of 24 levels", id="nested"),
         pytest.param(
             "a: &a [[[[[[[[[[[[[1]]]]]]]]]]]]]\nb: [[[[[[[[[[[[[*a]]]]]]]]]]]]]", 2, "24 levels", id="stacked"

@@ -10,6 +10,7 @@ MISSING = frozenset(
     {"", "?", "-", "--", "---", "–", "—", ".", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "\\n"}
     | {"missing", "#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
+UNCALCULATED = "#uncalculated!"  # stands in for a workbook's formula whose value was never saved
 
 _SPACERS = " '’\u00a0\u2009\u202f"
 _OTHER: dict[Decimal, Decimal] = {".": ",", ",": "."}
@@ -42,9 +43,40 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _PATTERNS.values())
 
 
-def first_with_mark(cells: Iterable[str], mark: Decimal, *, proving: bool) -> str | None:
-    """Return the first number that contains this mark; if `proving`, the first where it must be the decimal mark."""
-    own, other = _PATTERNS[mark].fullmatch, _PATTERNS[_OTHER[mark]].fullmatch
-    if proving:
-        return next((cell for cell in cells if own(cell) and not other(cell)), None)
-    return next((cell for cell in cells if mark in cell and own(cell)), None)
+def is_word(cell: str, markers: frozenset[str]) -> bool:
+    """Return whether the cell is neither a number nor one of these lower-case markers of a missing value."""
+    return cell.lower() not in markers and not is_number(cell)
+
+
+def proves_mark(cell: str, mark: Decimal) -> bool:
+    """Return whether the cell is a number only if this is the decimal mark, as 1,5 is and 1,500 is not."""
+    return bool(_PATTERNS[mark].fullmatch(cell)) and not _PATTERNS[_OTHER[mark]].fullmatch(cell)
+
+
+def contains_mark(cell: str, mark: Decimal) -> bool:
+    """Return whether the cell is a number in which this mark may be the decimal mark."""
+    return mark in cell and bool(_PATTERNS[mark].fullmatch(cell))
+
+
+def marker_values(markers: Iterable[str], mark: Decimal) -> set[float]:
+    """Return the numbers that the user's markers of a missing value stand for, in a table with this decimal mark.
+
+    A scenario writes its numbers with a point, whatever the table does.
+
+    >>> marker_values(["-999.9", "OVLD"], ",")
+    {-999.9}
+    """
+    values = set()
+    for marker in map(str.strip, markers):
+        readings = {to_number(marker, mark), to_number(marker, ".")}
+        if readings == {None}:
+            readings = {to_number(marker, ",")}
+        values |= {reading for reading in readings if reading is not None}
+    return values
+
+
+def spell_value(value: object, mark: Decimal) -> str:
+    """Return a value of a workbook or data frame as a text cell. A number reads back as the same float64."""
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0").replace(".", mark)
+    return str(value).strip()

@@ -5,7 +5,6 @@ sniffer missed 7 of the tests' 37 tables, and CleverCSV splits `1,5 2,5` and `U,
 """
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+from noisyvote.datasets.tables.files import check_size
 from noisyvote.datasets.tables.notation import Decimal, is_number
 from noisyvote_hw.errors import InputError
 
@@ -21,6 +21,7 @@ WHITESPACE = "whitespace"
 _SEPARATORS = ("\t", ";", "|", ",", WHITESPACE)  # a tie goes to the earlier
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)  # Excel's first line
 _SAMPLE_RECORDS = 300
+_SAMPLE_CHARACTERS = 200_000
 
 
 class Record(NamedTuple):
@@ -29,14 +30,27 @@ class Record(NamedTuple):
     line: int
     cells: tuple[str, ...]
 
+    def cell(self, column: int) -> str:
+        """Return the cell in this column, which is empty if the record ends before it."""
+        return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def filled(self) -> int:
+        """The number of cells that are not empty."""
+        return sum(map(bool, self.cells))
+
 
 def split_records(text: str, separator: str | None, decimal: Decimal | None) -> tuple[list[Record], str]:
     """Return the records and the separator: the given one, else the one the file declares, else the best fit."""
     if declared := _DECLARATION.match(text):
-        text, separator = text[declared.end() :], separator or declared[1]
+        text = text[declared.end() :]
+        separator = separator or declared[1]
     separator = separator or _best_separator(text, decimal)
     separator = WHITESPACE if separator == " " else separator
-    return list(_records(text, separator)), separator
+    lines = _lines(text, separator)
+    widths = [line.count(" " if separator == WHITESPACE else separator) + 1 for line in lines]
+    check_size(columns=max(widths), cells=sum(widths))
+    return list(_records(lines, separator)), separator
 
 
 def usual_width(records: list[Record]) -> int:
@@ -46,11 +60,17 @@ def usual_width(records: list[Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
-def _records(text: str, separator: str) -> Iterator[Record]:
-    lines = io.StringIO(text).readlines()
+def _lines(text: str, separator: str) -> list[str]:
+    """Split the text into lines. Where whitespace separates the cells, each run of it becomes one space."""
+    lines = text.removesuffix("\n").split("\n")
+    return [re.sub(r"\s+", " ", line.strip()) for line in lines] if separator == WHITESPACE else lines
+
+
+def _records(lines: list[str], separator: str) -> Iterator[Record]:
     if separator == WHITESPACE:
-        lines, separator = [" ".join(line.split()) + "\n" for line in lines], " "
-    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+        separator = " "
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
             if reader.line_num > line:  # a cell may span lines, but a stray quote must not swallow rows
@@ -64,16 +84,17 @@ def _records(text: str, separator: str) -> Iterator[Record]:
 
 def _best_separator(text: str, decimal: Decimal | None) -> str:
     """Return the separator that leaves the most digits in cells that are valid numbers."""
-    head = text[:200_000]
+    head = text[:_SAMPLE_CHARACTERS]
 
-    def fit(separator: str) -> tuple[int, bool]:
+    def score(separator: str) -> tuple[int, bool]:
         sample: list[Record] = []
-        with suppress(InputError):
-            sample.extend(
-                islice((record for record in _records(head, separator) if any(record.cells)), _SAMPLE_RECORDS)
-            )
+        with suppress(InputError):  # the records before the error still count
+            filled = (record for record in _records(_lines(head, separator), separator) if any(record.cells))
+            sample.extend(islice(filled, _SAMPLE_RECORDS))
         width = usual_width(sample)
         numbers = (cell for _, cells in sample if len(cells) == width for cell in cells if is_number(cell))
-        return sum(map(str.isdigit, "".join(numbers))), width > 1 and separator != decimal
+        digits = sum(map(str.isdigit, "".join(numbers)))
+        makes_columns = width > 1 and separator != decimal
+        return digits, makes_columns
 
-    return max(_SEPARATORS, key=fit)
+    return max(_SEPARATORS, key=score)

@@ -1,119 +1,211 @@
-"""Reading a table as named columns of cells, and converting those cells to numbers.
-
-Left to detect the format, csv.Sniffer, pandas, CleverCSV and DuckDB each read at most 15 of the tests' 37 tables. None
-detects decimal commas or skips totals and footers, and none refuses an ambiguous `1.234` or `1,5`.
-"""
+"""A table as named columns, and the conversion of their cells to numbers."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import zip_longest
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from noisyvote.datasets.tables import files
-from noisyvote.datasets.tables.frames import cells_of
-from noisyvote.datasets.tables.layout import TITLE, Layout, find_layout
-from noisyvote.datasets.tables.notation import MISSING, Decimal, first_with_mark, is_number, to_number
-from noisyvote.datasets.tables.records import WHITESPACE, Record, split_records
+from noisyvote.datasets.tables.notation import (
+    MISSING,
+    UNCALCULATED,
+    Decimal,
+    contains_mark,
+    is_number,
+    marker_values,
+    proves_mark,
+    to_number,
+)
+from noisyvote.datasets.tables.records import Record
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest
 
 MAX_MAGNITUDE = 1e30
 
 _NOT_PLAIN = re.compile(r"[^-+.0-9eE]")
-_INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?")
 _TRUTH = {"true": 1.0, "false": 0.0}
+
+# Markers of a missing value that are names in a column of names, as in none/low/high, -/+ or the elements K/Na.
+_ALSO_NAMES = frozenset({"none", "nil", "-"})
+_ALSO_NAMES_AS_SPELT = frozenset({"Na", "Nan"})
+_ALSO_NAMES_IF_TYPED = frozenset({"na", "null", "missing"})  # a data frame or Parquet file has true nulls for its gaps
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user specified about a file's format. Whatever is None is detected from the file."""
+    """What the user specified about a file. Whatever is None is detected from the file."""
 
     separator: str | None = None
     decimal: Decimal | None = None
     header: bool | None = None
     missing: tuple[str, ...] = ()  # markers of a missing value, beside the usual ones
-    known_name: str | None = None  # a column's name, which helps to find the header
+    target: int | str | None = None  # the column to predict, which helps to find the sheet, the header and the totals
     sheet: str | None = None  # of a workbook
 
+    @property
+    def known_name(self) -> str | None:
+        """A name that the header should contain."""
+        return self.target if isinstance(self.target, str) else None
 
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column of a table, with its cells as text."""
+    @property
+    def own_markers(self) -> frozenset[str]:
+        """The user's markers of a missing value, in lower case."""
+        return frozenset(marker.strip().lower() for marker in self.missing)
 
-    name: str  # empty if the file gives none
-    index: int
-    cells: Sequence[str]
-    is_categorical: bool = False  # by its type in a data frame
+    @property
+    def markers(self) -> frozenset[str]:
+        """Every spelling of a missing value, in lower case."""
+        return MISSING | self.own_markers
+
+
+class Column(ABC):
+    """One column of a table. Its `name` is empty if the file gives none."""
+
+    is_typed = False  # whether it comes from a data frame or Parquet file
+    is_categorical = False  # whether its type there says that it holds categories
+
+    def __init__(self, name: str, index: int) -> None:
+        self.name = name
+        self.index = index
 
     def __str__(self) -> str:
         return f"column '{self.name[:60]}'" if self.name else f"column {self.index}"
 
+    @property
+    @abstractmethod
+    def cells(self) -> Sequence[str]:
+        """Each row's cell as text."""
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether its values are stored as numbers, so that `stored_numbers` gives them without any text."""
+        return False
+
+    def stored_numbers(self) -> Floats:
+        """Return a new array of the values, with NaN for a null."""
+        raise NotImplementedError
+
+    @property
+    def precision(self) -> type[np.floating]:
+        """The floating-point type that its numbers were rounded to."""
+        return np.float64
+
+    @cached_property
+    def distinct(self) -> tuple[str, ...]:
+        """The different cells, in the order of their first rows. A long text that fills a column is looked at once."""
+        return tuple(dict.fromkeys(self.cells))
+
+
+class TextColumn(Column):
+    """A column of a text file or a sheet."""
+
+    def __init__(self, name: str, index: int, cells: Sequence[str]) -> None:
+        super().__init__(name, index)
+        self._cells = cells
+
+    @property
+    def cells(self) -> Sequence[str]:
+        return self._cells
+
+
+class NotANumberError(InputError):
+    """Raised when a column that should hold numbers holds other text."""
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The columns of a table, with the line numbers that error messages need."""
+    """The columns of a table, with the line numbers that messages need."""
 
-    source: str  # the file's name
+    source: str  # what error messages call it, such as the file's name
     columns: tuple[Column, ...]
     lines: Ints  # each row's line in the file
-    separator: str
-    hints: ReadOptions
-    notes: tuple[str, ...]  # a sentence for everything that was skipped or guessed
+    options: ReadOptions
+    separator: str | None = None  # of a text file
+    notes: tuple[str, ...] = ()  # a sentence for everything that was skipped or guessed; they quote no cell
     empty_lines: Sequence[Record] = ()  # the lines among the rows that hold no value
 
     def column(self, which: int | str) -> Column:
+        """Return the column with this index or name."""
         return self.columns[find_column([column.name for column in self.columns], which, self.source)]
+
+    def line_of(self, column: Column, cell: str) -> int:
+        """Return the line on which this cell first occurs."""
+        return int(self.lines[column.cells.index(cell)])
+
+    def place(self, column: Column, cell: str) -> str:
+        """Describe where a cell first occurs, by file, line and column, for an error message."""
+        return f"{self.source}, line {self.line_of(column, cell)}: {cell[:40]!r} in {column}"
+
+    def refuse_uncalculated(self, columns: Iterable[Column]) -> None:
+        """Refuse the table if one of these columns holds a formula whose value was never saved."""
+        stale = [column for column in columns if not column.is_typed and UNCALCULATED in column.distinct]
+        if stale:
+            where = f"{self.source}, line {self.line_of(stale[0], UNCALCULATED)}"
+            cause = f"the formulas in {', '.join(map(str, stale[:10]))} were never calculated, and have no values"
+            remedy = (
+                "open the workbook in a spreadsheet program, recalculate it (Ctrl+Shift+F9 in LibreOffice) and save"
+            )
+            raise InputError(f"{where}: {cause}; {remedy}")
+
+    def is_empty(self, column: Column) -> bool:
+        """Return whether every cell of the column marks a missing value."""
+        if column.holds_numbers:
+            return bool(np.isnan(column.stored_numbers()).all())
+        markers = self.options.markers
+        return all(cell.lower() in markers for cell in column.distinct)
 
     def decimal_mark(self, columns: Sequence[Column]) -> Decimal:
         """Return the decimal mark of these columns. Raises InputError if they mix marks, or if 1,234 is ambiguous."""
-        if self.hints.decimal:
-            return self.hints.decimal
-        with_comma = [column for column in columns if "," in "".join(column.cells)]
-        point = self._find(columns, ".", proving=True)
-        comma = self._find(with_comma or (() if point else columns), ",", proving=True)
+        if self.options.decimal:
+            return self.options.decimal
+        written = [column for column in columns if not column.holds_numbers]
+        point = self._example(written, ".", must_prove=True)
+        comma = self._example(written, ",", must_prove=True)
         if point and comma:
             raise InputError(f"{self.source} has a decimal point ({point}) and a decimal comma ({comma}); use one")
         if point or comma:
             return "." if point else ","
-        doubt = self._find(with_comma, ",", proving=False)
+        doubt = self._example(written, ",", must_prove=False)
         if not doubt and self.separator == ";":
-            doubt = self._find(columns, ".", proving=False)
+            doubt = self._example(written, ".", must_prove=False)
         if doubt:
             remedy = 'say `decimal: "."` or `decimal: ","`'
             raise InputError(f"{self.source}: the mark in {doubt} may set off decimals or thousands; {remedy}")
         return "."
 
-    def _find(self, columns: Sequence[Column], mark: Decimal, *, proving: bool) -> str | None:
-        """Return the text and line of the first number with this mark, for a message; see `first_with_mark`."""
+    def _example(self, columns: Sequence[Column], mark: Decimal, *, must_prove: bool) -> str | None:
+        """Describe the first number in which this mark may be the decimal mark, or with `must_prove`, has to be."""
+        is_example = proves_mark if must_prove else contains_mark
         for column in columns:
-            marked = "".join(column.cells)
-            if ("." in marked or "," in marked) and (cell := first_with_mark(column.cells, mark, proving=proving)):
-                return f"'{cell}' on line {self.lines[column.cells.index(cell)]}"
+            text = "\n".join(column.distinct)
+            has_thousands_points = mark == "," and re.search(r"\.\d{3}\.", text)  # as in 1.234.567
+            has_thousands_commas = mark == "." and "," in text
+            if mark in text or has_thousands_points or has_thousands_commas:
+                for cell in column.distinct:
+                    if is_example(cell, mark):
+                        return f"'{cell}' on line {self.line_of(column, cell)}"
         return None
 
     def numbers(self, column: Column, mark: Decimal, remedy: str) -> Floats:
         """Return the column's values, shape (rows,), NaN where missing. `remedy` ends the error for a text cell."""
-        values = self._parsed(column, mark, remedy)
-        for marker in self.hints.missing:  # so that -999 also marks -999.0
-            if (code := to_number(marker, mark)) is not None:
-                values[values == code] = np.nan
-        if len(beyond := np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)):
-            cause = f"is beyond ±{MAX_MAGNITUDE:g}; correct it, or empty the cell"
+        values = column.stored_numbers() if column.holds_numbers else self._parsed(column, mark, remedy)
+        values[np.isin(values, list(self._missing_numbers(column, mark)))] = np.nan
+        beyond = np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)
+        if len(beyond):
+            cause = f"is beyond ±{MAX_MAGNITUDE:g}; correct it, empty the cell, or list it under `missing`"
             raise InputError(f"{self.place(column, column.cells[beyond[0]])} {cause}")
         return values
 
     def _parsed(self, column: Column, mark: Decimal, remedy: str) -> Floats:
-        if mark == "." and not _NOT_PLAIN.search("".join(column.cells)):
+        if mark == "." and not _NOT_PLAIN.search("".join(column.distinct)):
             with suppress(ValueError):
                 return np.array(column.cells, dtype=np.float64)
-        markers = markers_of(self.hints)
-        spellings = [cell for cell in dict.fromkeys(column.cells) if cell.lower() not in markers]
+        markers = self.options.markers
+        spellings = [cell for cell in column.distinct if cell.lower() not in markers]
         if all(cell.lower() in _TRUTH for cell in spellings):
             values: dict[str, float | None] = {cell: _TRUTH[cell.lower()] for cell in spellings}
         else:
@@ -121,17 +213,39 @@ class Table:
         if text := next((cell for cell, value in values.items() if value is None), None):
             if is_number(text):
                 remedy = f"the decimal mark is taken to be '{mark}', so correct the cell or set `decimal`"
-            raise InputError(f"{self.place(column, text)} is not a number; {remedy}")
+            raise NotANumberError(f"{self.place(column, text)} is not a number; {remedy}")
         return np.array([values.get(cell, np.nan) for cell in column.cells], dtype=np.float64)
 
-    def place(self, column: Column, cell: str) -> str:
-        """Describe where a cell first occurs, by file, line and column, for an error message."""
-        return f"{self.source}, line {self.lines[column.cells.index(cell)]}: {cell[:40]!r} in {column}"
+    def _missing_numbers(self, column: Column, mark: Decimal) -> set[float]:
+        """Return the numbers that the user's markers have become in this column.
 
+        In float32, -999.9 is -999.9000244..., and it stays so when such a column is widened or printed in full.
+        """
+        numbers = marker_values(self.options.missing, mark)
+        with np.errstate(over="ignore"):
+            rounded = {float(column.precision(number)) for number in numbers}
+            inexact = (number for number in numbers if not number.is_integer() or abs(number) > 2**53)
+            widened = {float(np.float32(number)) for number in inexact}
+        return numbers | (rounded | widened) - {0.0}
 
-def markers_of(hints: ReadOptions) -> frozenset[str]:
-    """Return every spelling of a missing value, in lower case."""
-    return MISSING | {marker.strip().lower() for marker in hints.missing}
+    def names_in(self, column: Column, mark: Decimal, known: Collection[str] = ()) -> list[str]:
+        """Return the different cells of a column of classes, categories or subjects, without the missing values.
+
+        A cell that an imported model has among its `known` names is a name, even if it looks like a missing value.
+        """
+        own_markers = self.options.own_markers
+        missing_numbers = self._missing_numbers(column, mark)
+        cells = [cell for cell in column.distinct if cell.lower() not in own_markers]
+        if missing_numbers:
+            cells = [cell for cell in cells if to_number(cell, mark) not in missing_numbers]
+        unmarked = [cell for cell in cells if cell.lower() not in MISSING]
+        are_names = column.is_categorical or not all(map(is_number, unmarked)) or any(cell in known for cell in cells)
+        if not are_names:
+            return unmarked
+        markers = MISSING - _ALSO_NAMES
+        if column.is_typed:
+            markers -= _ALSO_NAMES_IF_TYPED
+        return [cell for cell in cells if cell in known or cell in _ALSO_NAMES_AS_SPELT or cell.lower() not in markers]
 
 
 def find_column(names: Sequence[str], which: int | str, source: str) -> int:
@@ -143,136 +257,18 @@ def find_column(names: Sequence[str], which: int | str, source: str) -> int:
         return which % len(names)
     found = [at for at, name in enumerate(names) if name == which]
     found = found or [at for at, name in enumerate(names) if name and normalise_name(name) == normalise_name(which)]
-    if len(found) > 1:
+    if len(found) == 1:
+        return found[0]
+    if found:
         raise InputError(f"{source} has {len(found)} columns named '{which}'; give the index of one: {found[:10]}")
-    if not found and not any(names):
+    if not any(names):
         raise InputError(f"{source} has no header, so no column '{which}'; give its index, from 0 (-1 is the last)")
-    if not found:
-        raise InputError(f"{source} has no column '{which}'; {suggest(which, filter(None, names))}")
-    return found[0]
+    remedy = suggest(which, (name[:60] for name in names if name))
+    if not which.isascii() and not "".join(names).isascii():
+        remedy += " (if those names look garbled, save the file as 'CSV UTF-8', or give the column's index)"
+    raise InputError(f"{source} has no column '{which}'; {remedy}")
 
 
 def normalise_name(text: str) -> str:
     """Normalise a name or a label for comparison: its letter case, its spacing and the encoding of its accents."""
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-def read_table(path: Path, hints: ReadOptions) -> Table:
-    """Read a table's file, detecting what `hints` leaves open. Raises InputError if it is malformed or ambiguous."""
-    try:
-        if path.suffix.lower() in files.PARQUET:
-            return from_frame(files.read_parquet(path), path.name, hints)
-        if path.suffix.lower() in files.WORKBOOKS:
-            return _from_workbook(path, hints)
-        return _from_records(*split_records(files.read_text(path), hints.separator, hints.decimal), path.name, hints)
-    except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
-
-
-def from_frame(frame: Any, source: str, hints: ReadOptions) -> Table:
-    """Return a pandas data frame as a table, without its index. Its lines are its rows, counted from 1."""
-    files.check_size(lines=len(frame), cells=frame.size)
-    if frame.empty:
-        raise InputError("there are no rows or no columns; give a table with some")
-    names = [" ".join(str(name).split()) for name in frame.columns]
-    if list(frame.columns) == list(range(len(names))):  # pandas' own numbering
-        names = [""] * len(names)
-    columns = (
-        Column(names[at], at, cells_of(series, hints.decimal or "."), series.dtype.name == "category")
-        for at, (_, series) in enumerate(frame.items())
-    )
-    return Table(source, tuple(columns), np.arange(len(frame)) + 1, "\t", hints, ())
-
-
-def _from_workbook(path: Path, hints: ReadOptions) -> Table:
-    """Read one sheet, which like a text file may have titles, units and totals."""
-    frame, sheets = files.read_sheet(path, hints.sheet)
-    rows = zip(*(cells_of(column, hints.decimal or ".") for _, column in frame.items()), strict=True)
-    table = _from_records([Record(at + 1, cells) for at, cells in enumerate(rows)], "\t", path.name, hints)
-    if hints.sheet is None and len(sheets) > 1:
-        note = f"Read '{sheets[0]}', the first of {len(sheets)} sheets; `sheet` names another."
-        return replace(table, notes=(note, *table.notes))
-    return table
-
-
-def _from_records(records: list[Record], separator: str, source: str, hints: ReadOptions) -> Table:
-    layout = find_layout(records, markers_of(hints), hints.header, hints.known_name)
-    if separator == "," and not (hints.separator or hints.decimal):
-        _refuse_split_decimals(layout)
-    if separator == "," and hints.header is None:
-        _refuse_short_header(layout)
-    notes = [f"Skipped {_lines(found)} as {what}." for what, found in layout.skipped.items()]
-    if layout.header is None and hints.header is None:
-        remedy = "say `header: true` if it names the columns, or `header: false` if it does not"
-        notes.append(f"No header was found, so {_lines(layout.rows[:1])} is read as a row; {remedy}.")
-    columns = _columns(layout, separator, notes)
-    lines = np.array([record.line for record in layout.rows])
-    return Table(source, columns, lines, separator, hints, tuple(notes), layout.empty)
-
-
-def _lines(records: list[Record]) -> str:
-    """Describe these records for a note, by the first one's line and text and the number of others."""
-    first = f"line {records[0].line} ({' '.join(filter(None, records[0].cells))[:40]!r})"
-    return first if len(records) == 1 else f"{first} and {len(records) - 1:,} more"
-
-
-def _refuse_split_decimals(layout: Layout) -> None:
-    """Refuse a file of lines such as `1,5`, which may be two columns, or one with a decimal comma."""
-    if layout.width > 2 or (layout.header and len(layout.header.cells) > 1):
-        return
-    pairs = [record for record in layout.rows if len(record.cells) > 1]
-    if pairs and all(is_number(",".join(cells)) and "." not in cells[0] + cells[1] for _, cells in pairs):
-        line, cells = pairs[0]
-        remedy = 'say `decimal: ","` or `decimal: "."`'
-        raise InputError(f"line {line} ({','.join(cells)}) may be one number or two; {remedy}")
-
-
-def _refuse_short_header(layout: Layout) -> None:
-    """Refuse rows such as `1,5,2,5` under `a,y`: they may be two numbers with decimal commas, or four under a title."""
-    above = [title for title in layout.skipped.get(TITLE, ()) if title.line == layout.rows[0].line - 1]
-    if not layout.header and above and all(above[0].cells) and 1 < len(above[0].cells) < layout.width:
-        cause = f"line {above[0].line} names {len(above[0].cells)} columns, but the rows have {layout.width} cells"
-        raise InputError(f"{cause}; put quotes around decimal commas, or say `header: false` if that line is a title")
-
-
-def _columns(layout: Layout, separator: str, notes: list[str]) -> tuple[Column, ...]:
-    """Turn the rows into named columns, without empty columns or a row index. What is dropped is added to `notes`."""
-    names = [" ".join(name.split()) for name in layout.header.cells] if layout.header else []
-    width = max(layout.width, len(names))
-    files.check_size(cells=width * len(layout.rows))
-    named_width = max((at + 1 for at, name in enumerate(names) if name), default=0)
-    _check_widths(layout.rows, width, max(layout.width, named_width), separator, notes)
-    grid = list(zip_longest(*(cells[:width] for _, cells in layout.rows), fillvalue=""))
-    if layout.header and any(map(any, grid[len(names) :])):
-        if len(names) + 1 != len(grid) or not _names_rows(grid[0]):
-            cause = f"line {layout.header.line} names {len(names)} columns, but the rows have {len(grid)}"
-            raise InputError(f"{cause}; name each column, or set `separator` and `decimal`")
-        names.insert(0, "")  # R writes no name above its row names
-    if layout.header and any(map(is_number, names)):
-        notes.append(f"Took {_lines([layout.header])} as the header.")
-    blank = ("",) * len(layout.rows)
-    pairs = [(name or "", cells or blank) for name, cells in zip_longest(names, grid)]
-    kept = [(name, cells) for name, cells in pairs if any(cells) or not _INDEX_NAME.fullmatch(name)]
-    if len(kept) < len(pairs):
-        notes.append(f"Ignored empty columns, which indices do not count: {len(pairs) - len(kept)}.")
-    while layout.header and len(kept) > 1 and _INDEX_NAME.fullmatch(kept[0][0]):
-        notes.append("Ignored the unnamed first column as a row index, which column indices do not count.")
-        del kept[0]
-    return tuple(Column(name, at, cells) for at, (name, cells) in enumerate(kept))
-
-
-def _check_widths(rows: list[Record], most: int, least: int, separator: str, notes: list[str]) -> None:
-    """Refuse rows of more than `most` cells. Note rows of fewer than `least`, or refuse them if space-separated."""
-    short = [record for record in rows if len(record.cells) < least]
-    malformed = [record for record in rows if any(record.cells[most:])] or (short if separator == WHITESPACE else [])
-    if malformed:
-        line, cells = malformed[0]
-        remedy = "correct the line, put quotes around a cell that holds the separator, or set `separator`"
-        raise InputError(f"line {line} has {len(cells)} cells where the table has {least}; {remedy}")
-    if short:
-        notes.append(f"Too few cells on {_lines(short)}: the last columns count as missing there.")
-
-
-def _names_rows(cells: Sequence[str]) -> bool:
-    """Return whether a column looks like row names: all distinct, and either text or numbers that start at 0 or 1."""
-    return len(set(cells)) == len(cells) and (not any(map(is_number, cells)) or cells[0] in ("0", "1"))

@@ -15,6 +15,7 @@ from typing import Any
 
 import yaml
 
+from noisyvote.datasets.tables.files import decode_text
 from noisyvote_hw.errors import InputError
 
 MAX_BYTES = 32 * 2**20  # a covariance of 1,000 nodes takes about 20 MB
@@ -59,6 +60,8 @@ def parse(text: bytes | str) -> Any:
     >>> parse("{rate: 1e-6, seed: 010, label: off}")
     {'rate': 1e-06, 'seed': 10, 'label': 'off'}
     """
+    if isinstance(text, bytes):
+        text = decode_text(text)
     try:
         return _DocumentBuilder(yaml.parse(text, _LOADER)).document()
     except yaml.MarkedYAMLError as error:
@@ -68,7 +71,7 @@ def parse(text: bytes | str) -> Any:
         begun = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
         raise TextError(f"not valid YAML: {error.problem}{begun}; {_remedy(str(error.problem))}", line) from None
     except (yaml.reader.ReaderError, UnicodeError) as error:
-        line = len(text[: getattr(error, "position", 0) + 1].splitlines())
+        line = len(text.encode(errors="replace")[: getattr(error, "position", 0) + 1].splitlines())
         raise TextError("holds bytes that are not text; save it as UTF-8", line) from None
 
 

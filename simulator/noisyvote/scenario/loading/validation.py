@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from noisyvote.datasets import Data
-from noisyvote.datasets.tables.numbers import read_numbers
+from noisyvote.datasets.tables.reader import read_numbers
 from noisyvote.scenario.loading.error_messages import explain_errors
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Section

@@ -8,6 +8,7 @@ from sklearn import ensemble as sk
 from sklearn.base import clone, is_classifier
 
 from noisyvote.design.training import train
+from noisyvote.models.trees.importers.readers import read_model
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Memory
@@ -102,9 +103,37 @@ def test_a_new_category_is_missing_with_a_warning_or_refused_as_in_the_library(t
     rows = PLANT.assign(mode=PLANT["mode"].cat.rename_categories({"wash": "rinse"}))
     given = scenario(model := clone(CASES[2][0]).fit(PLANT, SIGNAL), rows, tmp_path)
     assert predictions(given) == pytest.approx(model.predict(rows))
-    assert "such as 'rinse'" in given.ensemble.cautions(given.data)[0]
+    assert "1 categories that the model was not trained on. They" in given.ensemble.cautions(given.data)[0]
     with pytest.raises(InputError, match="not trained on, such as 'rinse'"):
         scenario(clone(CASES[0][0]).fit(PLANT, SIGNAL), rows, tmp_path)
+
+
+@pytest.mark.parametrize(("trained_with", "said"), [(-999, [-999]), (np.nan, [])])
+def test_a_marker_that_the_file_does_not_record_must_be_stated(trained_with, said, tmp_path):
+    frame = PLANT[["load", "heat"]].fillna(-999)
+    model = xgb.XGBRegressor(**XGB, missing=trained_with).fit(frame, SIGNAL)
+    with pytest.raises(InputError, match=r"'load' holds -999; say `data.missing: \[-999\]`.*`data.missing: \[\]`"):
+        scenario(model, frame, tmp_path)
+    assert predictions(scenario(model, frame, tmp_path, missing=said)) == pytest.approx(model.predict(frame), abs=1e-5)
+
+
+def test_classes_and_categories_that_are_equal_as_numbers_keep_their_sides(tmp_path):
+    frame = pd.DataFrame({"release": pd.Categorical(["3.1", "3.10"] * 100)})
+    model = lgb.LGBMClassifier(**LGB).fit(frame, labels := ["2.1", "2.10"] * 100)
+    assert predictions(scenario(model, frame, tmp_path, labels)).tolist() == [-1, 1] * 100
+    frame = pd.DataFrame({"x": [0.0, 1.0] * 100})
+    model = sk.RandomForestClassifier(3, random_state=0).fit(frame, labels)
+    assert predictions(scenario(model, frame, tmp_path, labels)).tolist() == [-1, 1] * 100
+    assert predictions(scenario(model, frame, tmp_path, labels, positive="2.1")).tolist() == [1, -1] * 100
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("model", [xgb.XGBRegressor(**XGB), lgb.LGBMRegressor(**LGB)])
+def test_a_model_file_that_an_editor_saved_again(model, encoding, tmp_path):
+    frame = WHOLE[["load", "heat"]].rename(columns={"heat": "Wärme"})
+    plain = scenario(clone(model).fit(frame, SIGNAL), frame, tmp_path)
+    (path := tmp_path / "again").write_text(plain.ensemble.file.read_text("utf-8"), encoding, newline="\r\n")
+    assert read_model(path).digest() == read_model(plain.ensemble.file).digest()
 
 
 def test_zeros_of_a_sparse_matrix_are_gaps_and_class_zero_stays(tmp_path):
@@ -112,8 +141,8 @@ def test_zeros_of_a_sparse_matrix_are_gaps_and_class_zero_stays(tmp_path):
     labels = ((frame["x0"] == 0) | (frame["x0"] > 0.9)).astype(int)
     model = xgb.XGBClassifier(**XGB).fit(sparse := csr_matrix(frame), labels)
     assert (predictions(scenario(model, frame, tmp_path, labels, missing=[0])) == 2 * model.predict(sparse) - 1).all()
-    unaware = scenario(model, frame, tmp_path, labels)
-    assert "probably trained with zeros as missing" in unaware.ensemble.cautions(unaware.data)[0]
+    with pytest.raises(InputError, match=r"if zeros are missing.*`data.missing: \[0\]`"):
+        scenario(model, frame, tmp_path, labels)
     dense = scenario(xgb.XGBClassifier(**XGB).fit(frame, labels), frame, tmp_path, labels, positive=0)
     assert dense.ensemble.cautions(dense.data) == []
 

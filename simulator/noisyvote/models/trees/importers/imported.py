@@ -10,7 +10,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import ModelNeeds
 from noisyvote.models.trees.forest import Forest
-from noisyvote.models.trees.importers.matching import OwnCategories, cautions, matched
+from noisyvote.models.trees.importers.matching import OwnCategories, cautions, check_markers, matched
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.readers import from_estimator, read_model
 from noisyvote.models.trees.kind import TreeKind
@@ -94,6 +94,7 @@ class Imported(TreeKind):
         super().check(data)
         with under("model" if self.file is None else "file"):
             matched(self._model, data)
+            check_markers(self._model, data)
 
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
         return matched(self._model, data)

@@ -9,7 +9,7 @@ import numpy as np
 
 from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import Category, Feature
-from noisyvote.datasets.labels import are_codes, label_key
+from noisyvote.datasets.labels import LabelKey, are_codes, key_function
 from noisyvote.datasets.tables.notation import MISSING, to_number
 from noisyvote.datasets.tables.table import normalise_name
 from noisyvote.models.trees.forest import Forest
@@ -56,7 +56,7 @@ def _matched(model: ImportedModel, data: Data, _identity: object) -> Forest:
     forest = replace(forest, task=data.task_type)
     if data.labels is None:
         return forest
-    own, wanted = ([label_key(label) for label in labels] for labels in (model.classes, data.labels))
+    own, wanted = _class_keys(model, data)
     if set(own) == set(wanted):
         return forest.negated() if _is_reversed(model, data) else forest
     if own not in _CODES:
@@ -79,7 +79,7 @@ def _matched_by_class(model: ImportedModel, data: Data) -> Forest:
     if count == 2:
         cause = f"the {model.source} has two classes, and the data have {len(labels)}: {_listed(labels)}"
         raise InputError(f"{cause}; name the one that it detects as `data.positive`, or list some under `data.missing`")
-    own, wanted = ([label_key(label) for label in each] for each in (model.classes, labels))
+    own, wanted = _class_keys(model, data)
     if len(set(own)) < count:
         raise InputError(f"the {model.source} has classes that differ only in case or spacing; merge them, and retrain")
     forest, _ = _reading(model, data.features)
@@ -124,19 +124,41 @@ def _predicts_probability(model: ImportedModel, data: Data) -> bool:
 
 def _is_reversed(model: ImportedModel, data: Data) -> bool:
     """Whether the data's positive class is the one that the model scores as negative."""
-    own = list(map(label_key, model.classes))
-    return len(own) == 2 and own == list(map(label_key, data.labels or ()))[::-1]
+    own, wanted = _class_keys(model, data)
+    return len(own) == 2 and own == wanted[::-1]
+
+
+def _class_keys(model: ImportedModel, data: Data) -> tuple[list[LabelKey], list[LabelKey]]:
+    """The keys by which the model's classes and the data's are compared."""
+    labels = data.labels or ()
+    key = key_function(model.classes, labels)
+    return list(map(key, model.classes)), list(map(key, labels))
+
+
+def check_markers(model: ImportedModel, data: Data) -> None:
+    """Refuse a table whose zeros, or whose numbers such as -999, may be gaps that the model's file does not record."""
+    if data.states_its_markers or not model.may_have_unrecorded_marker:
+        return
+    names = tuple(feature.name for feature in data.features)
+    for column in feature_columns(model, _spelt(names), all(names)).tolist():
+        if (marker := data.likely_marker(column)) is not None:
+            raise _marker_in_doubt(model, f"'{_spelt(names)[column]}' holds {marker:.10g}", marker)
+    loss, constant = _losses(matched(model, data), data, data.identity)
+    sparse = _loss_without_zeros(model, data, data.identity)
+    if sparse < min(loss / 2, loss - _WORTH_TELLING * constant):
+        change = f"its {data.task_type.headline} falls from {loss:.3g} to {sparse:.3g}"
+        raise _marker_in_doubt(model, f"{change} if zeros are missing, as in a sparse matrix", 0)
+
+
+def _marker_in_doubt(model: ImportedModel, sign: str, marker: float) -> InputError:
+    cause = f"this {model.source} does not record which number marked a missing value in training, and {sign}"
+    return InputError(f"{cause}; say `data.missing: [{marker:.10g}]` if that did, or `data.missing: []` if none did")
 
 
 def cautions(model: ImportedModel, data: Data) -> Iterator[str]:
     """Sentences on the signs that the table is not like the one that the model was trained on."""
     yield from _reading(model, data.features)[1]
     loss, constant = _losses(matched(model, data), data, data.identity)
-    if (sparse := _loss_without_zeros(model, data, data.identity)) < min(loss / 2, loss - _WORTH_TELLING * constant):
-        yield (
-            f"The imported {model.source} was probably trained with zeros as missing values, as in a sparse matrix: "
-            f"that takes its {data.task_type.headline} from {loss:.3g} to {sparse:.3g}. If so, say `data.missing: [0]`."
-        )
     if loss >= _NO_BETTER * constant > 0:
         yield (
             f"The imported {model.source} does {'no' if loss >= constant else 'hardly'} better than a constant on this "
@@ -157,7 +179,7 @@ def _loss_without_zeros(model: ImportedModel, data: Data, _identity: object) -> 
     """The model's loss if zeros are missing values, which XGBoost's files do not record; infinite if there are none."""
     rows = data.sample(_SAMPLE_ROWS)
     zeros = (rows.features == 0) & [feature.categories is None for feature in data.features]
-    if model.rules.blank or not (model.rules.takes_gaps and zeros.any()):
+    if not zeros.any():
         return np.inf
     forest, _ = _reading(model, tuple(feature._replace(has_gaps=True) for feature in data.features))
     forest, rows = replace(forest, task=data.task_type), replace(rows, features=np.where(zeros, np.nan, rows.features))
@@ -205,15 +227,16 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     texts = {known.strip(): code for code, known in enumerate(own) if isinstance(known, str)}
     if len(texts) < sum(isinstance(known, str) for known in own):
         raise InputError(f"the model has categories of '{name}' that differ only in spaces; merge them, and retrain")
-    codes = {number: code for code, known in enumerate(own) if (number := _number(known)) is not None}
+    spelt_alike = set(categories) & texts.keys()  # if the model's '2.1' is in the table, the table's '2.10' is another
+    by_number = ((code, known) for code, known in enumerate(own) if str(known).strip() not in spelt_alike)
+    codes = {number: code for code, known in by_number if (number := _number(known)) is not None}
     values = np.array([texts.get(str(each), codes.get(_number(each), np.nan)) for each in categories], np.float64)
     unseen = (each for each, value in zip(categories, values, strict=True) if np.isnan(value))
     if new := [each for each in unseen if str(each).lower() not in MISSING]:
-        cause = f"'{name}' has {len(new):,} categories that the model was not trained on, such as '{new[0]}'"
+        cause = f"'{name}' has {len(new):,} categories that the model was not trained on"
         if not model.rules.takes_new_categories or len(new) == len(categories):
-            raise InputError(
-                f"{cause}; correct them or list them under `data.missing`: {suggest(new[0], map(str, own))}"
-            )
+            remedy = f"correct them or list them under `data.missing`: {suggest(new[0], map(str, own))}"
+            raise InputError(f"{cause}, such as '{new[0]}'; {remedy}")
         notes.append(f"The column {cause}. They count as missing values, as in its library.")
     return values
 

@@ -35,6 +35,8 @@ class ImportedModel:
     Of two classes the second scores positive, and more are in the order of their trees. Default: 0, 1, ...
     """
 
+    may_have_unrecorded_marker = False  # whether some number may have meant "missing" in training, without a trace
+
     def __init__(
         self,
         source: str,

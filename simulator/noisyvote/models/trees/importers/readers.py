@@ -4,6 +4,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from noisyvote.datasets.tables.files import decode_text
 from noisyvote.models.trees.importers.lightgbm_models import from_lightgbm, read_lightgbm
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.scikit import from_scikit, read_skops
@@ -12,6 +13,7 @@ from noisyvote_hw.errors import InputError
 
 MAX_BYTES = 500_000_000
 
+_START_BYTES = 64
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib", ".sav"}
 _PICKLE_STARTS = (b"\x80", b"ccopy_reg", b"x\x01", b"x^", b"x\x9c", b"x\xda")  # joblib's `compress` gives zlib
 _SAVE = "`skops.io.dump(model, 'model.skops')` for scikit-learn, or XGBoost's or LightGBM's `save_model`"
@@ -51,10 +53,13 @@ def _read(content: bytes, suffix: str) -> ImportedModel:
     """Parse a file's content once, however many points of a sweep ask for it."""
     if content.startswith(b"PK"):
         return read_skops(content)
-    if content.lstrip().startswith((b"{", b"[")):
+    if content.startswith(b"{L"):  # UBJSON
         return read_xgboost(content)
-    if content.startswith((b"tree\n", b"tree\r\n")):
-        return read_lightgbm(content.decode())
+    start = decode_text(content[:_START_BYTES]).lstrip()
+    if start.startswith(("{", "[")):
+        return read_xgboost(decode_text(content).encode())
+    if start.startswith(("tree\n", "tree\r\n")):
+        return read_lightgbm(decode_text(content).lstrip())
     if content.startswith(_PICKLE_STARTS) or suffix in _PICKLE_SUFFIXES:
         cause = "it is a pickle or joblib file, which can run any code as it loads, so it is not opened"
         raise InputError(f"{cause}; if you trust it, load it yourself and save it with {_SAVE}")

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from noisyvote.datasets.extras import extra
+from noisyvote.datasets.tables.files import import_extra
 from noisyvote.models.trees.cart import from_cart
 from noisyvote.models.trees.forest import Forest, one_for_each_class, rescaled, rewired, summed_by_class
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
@@ -62,7 +62,7 @@ _BITSET_SPLIT, _HASHED_SPLIT = 1, 2
 def read_skops(content: bytes) -> ImportedModel:
     from sklearn import __version__ as installed
 
-    skops = extra("skops.io")
+    skops = import_extra("skops.io")
     with ZipFile(BytesIO(content)) as archive:
         saved = found[1].decode() if (found := _SAVED_BY.search(archive.read("schema.json"))) else installed
     versions = f"saved by scikit-learn {saved}, and {installed} is installed"

@@ -67,7 +67,7 @@ def read_xgboost(content: bytes, wrapper: dict[str, Any] | None = None) -> Impor
     task, link = task_of(_SOURCE, learner["objective"]["name"], _OBJECTIVES)
     if wrapper is None:
         attributes = learner["attributes"]
-        wrapper = {"missing": None, **json.loads(attributes["scikit_learn"])} if "scikit_learn" in attributes else {}
+        wrapper = {"is_wrapped": True, **json.loads(attributes["scikit_learn"])} if "scikit_learn" in attributes else {}
 
     sizes = learner["learner_model_param"]
     scores = max(int(sizes["num_class"]), 1)
@@ -90,7 +90,10 @@ def read_xgboost(content: bytes, wrapper: dict[str, Any] | None = None) -> Impor
         lowest, highest = np.nextafter(below_in_float32(marker), np.inf), at_most_in_float32(marker.astype(np.float64))
         rules = rules._replace(blank=(lowest.item(), highest.item()))
     classes = wrapper.get("classes_") or ()  # version 1 encodes labels itself
-    return ImportedModel(_SOURCE, forest, sizes["num_feature"], rules, learner.get("feature_names", ()), classes, notes)
+    names = learner.get("feature_names", ())
+    imported = ImportedModel(_SOURCE, forest, sizes["num_feature"], rules, names, classes, notes)
+    imported.may_have_unrecorded_marker = "missing" not in wrapper
+    return imported
 
 
 def _in_rounds(trees: Sequence[LibraryTree], owners: Sequence[int], classes: int) -> list[LibraryTree]:
