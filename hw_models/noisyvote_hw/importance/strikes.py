@@ -57,7 +57,7 @@ class StrikeProposal(Mixture):
         return found
 
     def _extra(self, rng: np.random.Generator, component: int) -> Ints:
-        """Draw the vertices of one component's extra strikes."""
+        """Draw the words of one component's extra strikes."""
         count = (0, *_SCATTERED, *_CLUSTERED)[component]
         is_cluster = component > len(_SCATTERED)
         chosen = np.searchsorted(self._by_emphasis, rng.random(1 if is_cluster else count), "right")

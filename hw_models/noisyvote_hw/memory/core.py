@@ -41,7 +41,9 @@ class SoftwareCore:
     """
 
     def __init__(self, image: Image, inputs: Inputs, compute_ticks: Ints | None = None) -> None:
-        self._image, self._inputs, self._compute_ticks = image, inputs, compute_ticks
+        self._image = image
+        self._inputs = inputs
+        self._compute_ticks = compute_ticks
         self._stored: Bits | None = None  # None while intact
         self._table: Floats | None = None  # the damaged image's output on every row, once it is worth having
         self._masked = False  # whether the damage changes no output
@@ -88,5 +90,6 @@ class SoftwareCore:
 
 def _cyclic_slice(table: np.ndarray, start: int, stop: int) -> np.ndarray:
     """The table's rows for the inferences `start` to `stop`, wrapping round, up to one pass over the table."""
-    first, count = start % len(table), min(stop - start, len(table))
+    first = start % len(table)
+    count = min(stop - start, len(table))
     return np.concatenate((table[first : first + count], table[: max(first + count - len(table), 0)]))

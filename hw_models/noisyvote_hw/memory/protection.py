@@ -66,7 +66,9 @@ def _read(stored: Bits, parity: bool, secded: bool, tmr: bool) -> tuple[Bits, Fl
     for i in range(count):
         word = stored[i]
         if tmr:
-            a, b, c = stored[3 * i], stored[3 * i + 1], stored[3 * i + 2]
+            a = stored[3 * i]
+            b = stored[3 * i + 1]
+            c = stored[3 * i + 2]
             word = a & b | a & c | b & c
         elif parity:
             broken[i] = _parity(word) != 0
@@ -86,7 +88,8 @@ def _parity(word: Any) -> Any:
 
     Each nibble is folded into its lowest bit, and the multiplication adds those bits up in the top nibble.
     """
-    pairs, lowest = word ^ word >> np.uint64(1), np.uint64(0x1111111111111111)
+    pairs = word ^ word >> np.uint64(1)
+    lowest = np.uint64(0x1111111111111111)
     return ((pairs ^ pairs >> np.uint64(2)) & lowest) * lowest >> np.uint64(60) & np.uint64(1)
 
 

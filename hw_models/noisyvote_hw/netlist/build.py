@@ -34,14 +34,17 @@ class Build(NamedTuple):
 
 @cache
 def yosys_version() -> str:
-    """Another version makes another netlist, so this enters the keys of builds and of results."""
+    """Yosys's version. Another makes another netlist, so it enters the cache keys of builds and of results."""
     tools.require(*PROGRAMS)
     return tools.run(["yosys", "-V"], Path(__file__).parent).strip()
 
 
 @cache
 def build(design: Design) -> Build:
-    """Raises DeviceError if a tool is missing or fails, or if the netlist cannot be simulated."""
+    """Synthesise the design and compile its fault simulator.
+
+    Raises DeviceError if a tool is missing or fails, or if the netlist cannot be simulated.
+    """
     read = f"read_verilog {' '.join(file.name for file in design.sources if file.suffix == '.v')}"
     settings = "".join(f" -chparam {name} {value}" for name, value in design.parameters)
     files = {
@@ -58,7 +61,8 @@ def build(design: Design) -> Build:
 
 def _built(name: str, files: Mapping[str, str], recipe: Recipe) -> Path:
     with TemporaryDirectory() as scratch:
-        (folder := Path(scratch, name)).mkdir()
+        folder = Path(scratch, name)
+        folder.mkdir()
         for file, text in files.items():
             (folder / file).write_text(text, encoding="utf-8")
         return built(folder, recipe)

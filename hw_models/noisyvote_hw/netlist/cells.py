@@ -52,7 +52,7 @@ class Cell(NamedTuple):
     def reachable_entries(self) -> Iterator[int]:
         """The bits of a LUT's table that some input selects. Inputs that are constant or joined rule out the others."""
         for entry in range(TABLE_BITS):
-            levels = {0: 0, 1: 1}
+            levels = {0: 0, 1: 1}  # by net: the constants, and then what this entry asks of each input
             if all(levels.setdefault(net, entry >> at & 1) == entry >> at & 1 for at, net in enumerate(self.selectors)):
                 yield entry
 
@@ -67,7 +67,7 @@ class Netlist:
 
     @classmethod
     def of(cls, module: Json) -> "Netlist":
-        """Raises DeviceError for a cell that cannot be simulated."""
+        """Read a module of Yosys's JSON. Raises DeviceError for a cell that cannot be simulated."""
         cells = [Cell.of(name, cell) for name, cell in module["cells"].items()]
         ports, names = (
             {name: _nets(each["bits"]) for name, each in module[key].items()} for key in ("ports", "netnames")
@@ -108,5 +108,5 @@ class Netlist:
 
 
 def _nets(bits: Sequence[int | str]) -> list[Net]:
-    """An undefined bit is 0, as in the bitstream."""
+    """Yosys's bits as nets. An undefined bit is the constant 0, as in the bitstream."""
     return [bit if isinstance(bit, int) else int(bit == "1") for bit in bits]

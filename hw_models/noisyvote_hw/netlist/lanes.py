@@ -10,7 +10,8 @@ from noisyvote_hw.netlist.cells import TABLE_BITS, Cell, Net, Netlist
 
 LANES = 64
 
-_INPUTS, _OUTPUTS = ("reset", "rx_valid", "rx_data", "tx_ready"), ("rx_ready", "tx_valid", "tx_data")
+_INPUTS = ("reset", "rx_valid", "rx_data", "tx_ready")
+_OUTPUTS = ("rx_ready", "tx_valid", "tx_data")
 _CONSTANTS = ("64'd0", "~64'd0")
 _MODULE = """module lanes (
     input [63:0] held[{held}],    // the input ports, and then the registers
@@ -24,7 +25,7 @@ endmodule
 
 
 def verilog(netlist: Netlist) -> str:
-    """The module `lanes`, which works out one clock."""
+    """The module `lanes`, which works out one clock cycle of all the copies."""
     held = [net for port in _INPUTS for net in netlist.ports[port]] + [net for _, net in netlist.registers]
     values = {net: f"held[{at}]" for at, net in enumerate(held)}
     values |= {cell.net("O"): _lut(cell, at) for at, cell in enumerate(netlist.luts)}
@@ -68,7 +69,9 @@ def _function(table: Sequence[int], inputs: Sequence[Net]) -> str:
     if_low, if_high = table[: len(table) // 2], table[len(table) // 2 :]
     if if_low == if_high or net < len(_CONSTANTS):
         return _function(if_high if net == 1 else if_low, others)
-    name, low, high = _name(net), _function(if_low, others), _function(if_high, others)
+    name = _name(net)
+    low = _function(if_low, others)
+    high = _function(if_high, others)
     if all(a != b for a, b in zip(if_low, if_high, strict=True)):
         return name if low == _CONSTANTS[0] else f"({name} ^ {low})"
     return f"({name} & {high} | ~{name} & {low})"
@@ -80,7 +83,7 @@ def _carry(cell: Cell) -> str:
 
 
 def _next_value(cell: Cell) -> str:
-    """A flip-flop's set or reset acts only while it is enabled."""
+    """A flip-flop's value after the clock. Its set or reset acts only while it is enabled."""
     data, is_set, is_reset, value = (_name(cell.net(pin)) for pin in "DSRQ")
     enable = _name(cell.net("E", 1))
     return f"{enable} & ({data} & ~({is_reset}) | {is_set}) | ~({enable}) & {value}"

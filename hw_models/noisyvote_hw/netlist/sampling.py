@@ -23,16 +23,22 @@ class Candidate(NamedTuple):
 
 
 class Population:
-    """All table bits of the LUTs, all registers, and the bits of block RAM that the inferences read, but the model's.
+    """The bits that are sampled: the LUTs' tables, the registers, and the working RAM that the inferences read.
 
-    A table bit that no input can select is masked whatever the node does, so it is counted and never injected.
+    A table bit that no input can select is masked whatever the node does. It counts among the `bits` of its module,
+    but not among the `open_bits`, and is never injected.
     """
 
     def __init__(self, build: Build, workload: Workload, stream: Stream) -> None:
-        netlist, self._workload, self._stream = build.netlist, workload, stream
+        netlist = build.netlist
+        self._workload = workload
+        self._stream = stream
 
         def module(cell: Cell) -> str:
             return build.modules[cell.name]
+
+        def is_working_ram(ram: Cell, pin: int) -> bool:
+            return module(ram) != _MODEL_MEMORY and ram.outputs[pin] in netlist.used
 
         self.candidates = {
             Target.LUT: [
@@ -46,10 +52,10 @@ class Population:
                 if net in netlist.used
             ],
             Target.RAM: [
-                Candidate(bit, module(ram), index)
+                Candidate(bit, module(netlist.rams[bit.cell]), index)
                 for index, load in enumerate(workload.loads)
                 for bit, pin in load.ram_reads
-                if module(ram := netlist.rams[bit.cell]) != _MODEL_MEMORY and ram.outputs[pin] in netlist.used
+                if is_working_ram(netlist.rams[bit.cell], pin)
             ],
         }
         self.open_bits = Counter((each.bit.target, each.module) for some in self.candidates.values() for each in some)
@@ -58,18 +64,20 @@ class Population:
 
     def batch(self, target: Target, index: int) -> list[tuple[Injection, str]]:
         """One batch of random upsets, with their modules. No LUT bit is drawn twice, so those batches run out."""
-        candidates, loads = self.candidates[target], self._workload.loads
+        candidates = self.candidates[target]
+        loads = self._workload.loads
         if target == Target.LUT:
             order = self._stream.child(target.name).generator().permutation(len(candidates))
             chosen = [candidates[at] for at in order[index * FAULTS_AT_ONCE :][:FAULTS_AT_ONCE]]
             return [(Injection(bit), module) for bit, module, _ in chosen]
-        generator, clocks = (
-            self._stream.child(target.name, index).generator(),
-            np.array([load.clocks for load in loads]),
-        )
+        generator = self._stream.child(target.name, index).generator()
+        clocks = np.array([load.clocks for load in loads])
+        if not candidates:
+            return []
         found = []
-        for at in generator.integers(len(candidates), size=FAULTS_AT_ONCE) if candidates else ():
+        for at in generator.integers(len(candidates), size=FAULTS_AT_ONCE):
             bit, module, load = candidates[at]
-            load = int(generator.choice(len(loads), p=clocks / clocks.sum())) if load is None else load
+            if load is None:  # a register is struck at any time, so a load is chosen by its length
+                load = int(generator.choice(len(loads), p=clocks / clocks.sum()))
             found.append((Injection(bit, load, int(generator.integers(clocks[load]))), module))
         return found

@@ -50,9 +50,9 @@ class Lane:
 
 
 class Simulation(NamedTuple):
-    """The fault-free lane, with what it took and read, and a lane for each strike."""
+    """The fault-free lane, with the clocks that it took and the RAM that it read, and a lane for each strike."""
 
-    sound: Lane
+    fault_free: Lane
     clocks: list[int]  # for each request
     ram_reads: list[tuple[Bit, int]]  # without strikes: each bit that was read after the set-up, and its data pin
     struck: list[Lane]
@@ -63,9 +63,8 @@ def simulate(program: Path, requests: Sequence[bytes], set_up: int, strikes: Seq
     assert len(strikes) <= FAULTS_AT_ONCE
     numbers = [len(requests), set_up, PATIENCE, ATTEMPTS, len(strikes)]
     numbers += [int(number) for bit, request, clock in strikes for number in (*bit, request, clock)]
-    job = [b"%d " % number for number in numbers] + [
-        b"%d %s" % (len(each), each) for each in map(framing.frame, requests)
-    ]
+    job = [b"%d " % number for number in numbers]
+    job += [b"%d %s" % (len(frame), frame) for frame in map(framing.frame, requests)]
     with TemporaryDirectory() as scratch:
         Path(scratch, "job").write_bytes(b"".join(job))
         printed = tools.run([program], Path(scratch))

@@ -19,7 +19,7 @@ _Request = tuple[Command, bytes]
 
 
 class Injection(NamedTuple):
-    """An upset, with the load that is running and the clock of its first pass. Without a load, it precedes them all."""
+    """An upset, which strikes at this clock of this load's first pass. With no load it is there from the start."""
 
     bit: Bit
     load: int | None = None
@@ -44,7 +44,7 @@ class _Script(NamedTuple):
 
     @classmethod
     def of(cls, set_up: Sequence[_Request], a_pass: Sequence[_Request], between: Sequence[_Request] | None) -> Self:
-        """One pass, and unless `between` is None, those requests and a second pass."""
+        """The set-up and one pass. Unless `between` is None, its requests and a second pass follow."""
         requests = [*set_up, *a_pass, *(() if between is None else (*between, *a_pass))]
         starts = dict.fromkeys([len(set_up), len(requests) - len(a_pass)])
         numbered = [REQUEST_HEAD.pack(at % 256, command) + data for at, (command, data) in enumerate(requests)]
@@ -52,14 +52,16 @@ class _Script(NamedTuple):
 
 
 class Load:
-    """Images that the node holds at once.
+    """Images that the node holds at once, with the requests that load and run them.
 
     An upset of a LUT meets one pass over the rows, and if memory is scrubbed, a scrub and another pass. Any other upset
     strikes within a first pass, and a whole one follows.
     """
 
     def __init__(self, build: Build, limits: Limits, images: dict[int, Image], inputs: Inputs, scrubs: bool) -> None:
-        self._places, self._program, held = list(images), build.program, list(images.values())
+        self._places = list(images)
+        self._program = build.program
+        held = list(images.values())
         self._result = messages.result_type(held[0].program.value_bits, limits.counts_cycles)
         self._sums = np.array([image.run(inputs)[0] for image in held])
         words = np.concatenate([image.words for image in held])
@@ -70,15 +72,18 @@ class Load:
         ]
         self._scripts = dict.fromkeys(Target, _Script.of(set_up, a_pass, ()))
         self._scripts[Target.LUT] = _Script.of(set_up, a_pass, scrub if scrubs else None)
-        sound = self._simulate(_Script.of(set_up, a_pass, None), ())
-        self._starts = np.cumsum([0, *sound.clocks[len(set_up) :]])  # the clock of each row's request, and the end
-        self.clocks, self.ram_reads = int(self._starts[-1]), sound.ram_reads
+        fault_free = self._simulate(_Script.of(set_up, a_pass, None), ())
+        self._starts = np.cumsum([0, *fault_free.clocks[len(set_up) :]])  # the clock of each row's request, and the end
+        self.clocks = int(self._starts[-1])
+        self.ram_reads = fault_free.ram_reads
 
     def passes(self, target: Target) -> int:
         return len(self._scripts[target].passes)
 
     def run(self, target: Target, injections: Sequence[Injection]) -> list[Lane]:
-        script, strikes = self._scripts[target], []
+        """Simulate these upsets side by side, and return a lane for each."""
+        script = self._scripts[target]
+        strikes = []
         for bit, _, clock in injections:
             row = int(np.searchsorted(self._starts, clock, "right")) - 1
             strikes.append(Strike(bit, script.passes[0][row], clock - int(self._starts[row])))
@@ -91,7 +96,8 @@ class Load:
             if lane.hung_at is not None:
                 flagged[index, max(lane.hung_at - places.start, 0) :] = True
             for at in filter(places.__contains__, lane.replies):
-                if (found := self._sums_in(requests[at], lane.replies[at])) is None:
+                found = self._sums_in(requests[at], lane.replies[at])
+                if found is None:
                     flagged[index, at - places.start] = True
                 else:
                     sums[index, self._places, at - places.start] = found
@@ -107,9 +113,9 @@ class Load:
         return None if results["detected"].any() else results["sum"]
 
     def _simulate(self, script: _Script, strikes: Sequence[Strike]) -> Simulation:
-        """Raises DeviceError unless the lane without a fault obeys every request, and gives the software's sums."""
+        """Run a script. Raises DeviceError unless the fault-free lane obeys it and gives the software's sums."""
         simulation = simulate(self._program, script.requests, script.passes[0].start, strikes)
-        pairs = list(zip(script.requests, simulation.sound.replies.values(), strict=True))
+        pairs = list(zip(script.requests, simulation.fault_free.replies.values(), strict=True))
         rows = ((pairs[at], due) for places in script.passes for at, due in zip(places, self._sums.T, strict=True))
         if None in starmap(_accepted, pairs) or not all(np.all(due == self._sums_in(*pair)) for pair, due in rows):
             raise DeviceError("the netlist differs from the software node without any fault; check the tools")
@@ -124,7 +130,7 @@ class Workload:
 
     def __init__(self, build: Build, images: Sequence[Image], inputs: Inputs, scrubs: bool) -> None:
         hello = REQUEST_HEAD.pack(0, Command.HELLO)
-        data = _accepted(hello, simulate(build.program, [hello], 1).sound.replies[0]) or b""
+        data = _accepted(hello, simulate(build.program, [hello], 1).fault_free.replies[0]) or b""
         if len(data) != messages.LIMITS.size:
             raise DeviceError("the netlist does not answer HELLO; check the tools")
         limits = Limits(*messages.LIMITS.unpack(data))
@@ -136,11 +142,13 @@ class Workload:
         passes = self.loads[0].passes(target)
         lanes: list[list[tuple[Load, Lane]]] = [[] for _ in injections]
         for index, load in enumerate(self.loads):
-            if own := [at for at, injection in enumerate(injections) if injection.load in (None, index)]:
+            own = [at for at, injection in enumerate(injections) if injection.load in (None, index)]
+            if own:
                 for at, lane in zip(own, load.run(target, [injections[at] for at in own]), strict=True):
                     lanes[at].append((load, lane))
         for runs in lanes:
-            sums, flagged = np.repeat(self.sums[None], passes, axis=0), np.zeros((passes, self.sums.shape[1]), bool)
+            sums = np.repeat(self.sums[None], passes, axis=0)
+            flagged = np.zeros((passes, self.sums.shape[1]), bool)
             failed = [load.read(target, lane, sums, flagged) for load, lane in runs]
             has_hung = any(lane.hung_at is not None for _, lane in runs)
             yield Observation(sums, flagged, any(failed), has_hung, any(lane.is_changed for _, lane in runs))
@@ -157,25 +165,24 @@ def _shares(images: Sequence[Image], limits: Limits) -> list[dict[int, Image]]:
     for index, image in enumerate(images):
         share = next((share for share in shares if fits([*share.values(), image])), None)
         if share is None:
-            shares.append(share := {})
+            share = {}
+            shares.append(share)
         share[index] = image
     return shares
 
 
 def _defining(images: Sequence[Image]) -> Iterator[_Request]:
-    first = images[0]
-    yield (
-        Command.RESET,
-        messages.RESET.pack(
-            first.program.features, first.program.value_bits, messages.PROTECTIONS.index(first.protection)
-        ),
-    )
+    """The requests that reset the node and tell it of these images, which lie end to end."""
+    program = images[0].program
+    code = messages.PROTECTIONS.index(images[0].protection)
+    yield Command.RESET, messages.RESET.pack(program.features, program.value_bits, code)
     addresses = accumulate((len(image.words) for image in images), initial=0)
     for slot, (image, address) in enumerate(zip(images, addresses, strict=False)):
         yield Command.DEFINE, messages.DEFINE.pack(address, slot, *image.program.definition())
 
 
 def _writing(words: Bits, limits: Limits) -> Iterator[_Request]:
+    """The requests that write these words from address 0 on."""
     most = (limits.request_bytes - REQUEST_HEAD.size - messages.ADDRESS.size) // messages.WORD.itemsize
     for at in range(0, len(words), most):
         yield Command.LOAD, messages.ADDRESS.pack(at) + words[at : at + most].astype(messages.WORD).tobytes()

@@ -158,12 +158,14 @@ class Program(ABC):
 
         By default the program runs again for each flip, on the rows that read the word.
         """
-        words, none_broken = self.words.copy(), np.zeros(len(self.words), bool)
+        words = self.words.copy()
+        none_broken = np.zeros(len(self.words), bool)
         intact = self.run(inputs, words, none_broken)
         reads = self.reads(inputs, words, none_broken)
         for place, address in enumerate(range(len(words))[self.addresses(blocks)]):
             rows = np.flatnonzero(reads[address])
-            readers, sums = inputs[rows], np.empty((len(patterns), len(rows)))
+            readers = inputs[rows]
+            sums = np.empty((len(patterns), len(rows)))
             for index, pattern in enumerate(patterns.astype(np.uint64)):
                 words[address] = self.words[address] ^ pattern
                 sums[index] = self.run(readers, words, none_broken)

@@ -29,7 +29,8 @@ class Declared(Site):
     def covered(self) -> tuple[KnownSite, ...]:
         if self.covers is not None:
             return self.covers
-        return (named,) if (named := _BY_LABEL.get(self.name.lower())) else ()
+        named = _BY_LABEL.get(self.name.lower())
+        return (named,) if named else ()
 
     @property
     def fit_detected(self) -> float:

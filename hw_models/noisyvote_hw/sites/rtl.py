@@ -43,7 +43,7 @@ class Rtl(Site):
 
     @property
     def capacity(self) -> Capacity:
-        """What each image must fit."""
+        """The memory of the Verilog node, which each image must fit by itself."""
         return Verilator().capacity
 
     @property
@@ -52,6 +52,7 @@ class Rtl(Site):
 
     @property
     def design(self) -> Design:
+        """The Verilog that is synthesised."""
         return Design(
             tuple(file for file in RTL.files if file.suffix in (".v", ".vh")),
             "node",

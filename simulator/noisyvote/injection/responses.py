@@ -1,6 +1,7 @@
-"""How each combiner's result answers to a change in one node's word, while the other words stay as they arrived.
+"""How each combiner's result responds to a change in one node's word, while the other words stay as they arrived.
 
-For a rule that declares its form, that takes the same time however many nodes there are. Any other is run in full.
+A rule that declares its form (linear, a vote or a trimmed mean) has a shortcut, whose time does not grow with the
+number of nodes. Any other rule is run again on all the words.
 """
 
 from functools import cached_property
@@ -18,7 +19,7 @@ from noisyvote.tasks.binary import ROUNDING, tied_score
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.signal.tile import KnownFades
 
-_MOST_WORDS = 2**19  # that are combined at once
+_MOST_WORDS = 2**19  # that are combined in one call
 
 
 class Reception(NamedTuple):
@@ -33,7 +34,7 @@ class Reception(NamedTuple):
 
     @property
     def harmless_shift(self) -> float:
-        """By how much a score can move and surely give the same result. A decision may hang on any amount."""
+        """How far a score can move and be sure to give the same result. Any move at all may change a decision."""
         return 0 if self.task.has_classes else self.tolerance
 
 
@@ -41,20 +42,23 @@ class Response:
     """The response of any rule, found by combining all the words again. A `place` is an index into the live nodes."""
 
     def __init__(self, rule: Rule, reception: Reception) -> None:
-        self._rule, self._reception = rule.fresh(remembers=False), reception
+        self._rule = rule.fresh(remembers=False)
+        self._reception = reception
 
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
         """Whether the result differs in each of these columns, when the word that arrived there moves by so much."""
         return self.changes_to(place, columns, self._reception.words[place, columns] + moves)
 
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
-        """Whether the result is the same on every input, if the sent word moves no farther than this."""
+        """Whether the result is sure to stay the same on every input, if the sent word moves by at most `move`."""
         return move == 0
 
     def changes_to(self, place: int, columns: Ints, words: Floats) -> Flags:
         """Whether the result differs in each of these columns when this word arrives there, or none if it is NaN."""
-        received, changed = self._reception.words, np.empty(len(columns), bool)
-        step, known = max(_MOST_WORDS // len(received), 1), self._reception.fades if self._rule.uses_fades else None
+        received = self._reception.words
+        changed = np.empty(len(columns), bool)
+        step = max(_MOST_WORDS // len(received), 1)
+        known = self._reception.fades if self._rule.uses_fades else None
         for part in (slice(first, first + step) for first in range(0, len(columns), step)):
             altered = received.take(columns[part], axis=1)
             altered[place] = words[part]
@@ -79,9 +83,9 @@ class Response:
 
 
 class _Told(Response):
-    """A combiner that is told of faults loses the word, wherever it has moved to."""
+    """The response of a combiner that is told which words are faulty, and so drops the word whatever its value."""
 
-    _known: tuple[int, Flags] | None = None
+    _known: tuple[int, Flags] | None = None  # the last place asked for, and the columns that its loss changes
 
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
         return self.changes_to(place, columns, moves)
@@ -97,11 +101,13 @@ class _Told(Response):
 
 
 class _Linear(Response):
-    """A weighted sum moves by the word's weight, which in a column with lost words may be larger."""
+    """The response of a weighted sum, which moves by the word's weight. Lost words can make that weight larger."""
 
     def __init__(self, rule: Rule, reception: Reception, form: LinearForm) -> None:
         super().__init__(rule, reception)
-        (size, columns), centres, self._form = reception.words.shape, reception.centres, form
+        size, columns = reception.words.shape
+        centres = reception.centres
+        self._form = form
         self._weights = np.empty((size, columns)) if np.isnan(reception.words).any() else None
         self._scores, self._rounding = np.empty((2, columns))
         step = max(_MOST_WORDS // size, 1)
@@ -120,33 +126,45 @@ class _Linear(Response):
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
         weights = self._form.weights[place] if self._weights is None else self._weights[place, columns]
         scores = self._scores[columns] + weights * moves
+        # A score within its rounding error of 0 is a tie. The first test is cheap, and rules out most columns.
         close = np.flatnonzero(np.abs(scores) <= self._largest_rounding)
         scores[close[np.abs(scores[close]) <= self._rounding[columns[close]]]] = tied_score(self._form.tie)
         return self._differ(scores, self._intact[columns])
 
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
         sizes = np.abs(self._form.weights)
-        weight = sizes.sum() if self._reception.is_noisy and self._form.stand_ins is None else sizes[place]
-        return (move <= self._reception.harmless_shift / weight) if weight else np.isfinite(move)
+        can_replace_others = self._reception.is_noisy and self._form.stand_ins is None  # when their words are lost
+        weight = sizes.sum() if can_replace_others else sizes[place]
+        if not weight:
+            return np.isfinite(move)
+        return np.asarray(move <= self._reception.harmless_shift / weight)
 
 
 class _Vote(Response):
+    """The response of a majority vote, whose lead moves only if the word changes its sign."""
+
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
-        words, intact = self._reception.words[place, columns], self._combined_intact[columns]
+        words = self._reception.words[place, columns]
+        intact = self._combined_intact[columns]
         lead = np.rint(intact) + np.sign((words + moves).astype(np.float32)) - np.sign(words)
         return self._differ(np.where(lead == 0, tied_score(self._rule.tie), lead), intact) & ~np.isnan(words)
 
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
-        return (move == 0) | (keeps_sign & (not self._reception.is_noisy))
+        if self._reception.is_noisy:  # the received word may then change its sign although the sent one does not
+            return move == 0
+        return (move == 0) | keeps_sign
 
 
 class _Trimmed(Response):
-    """One word counts in a trimmed mean as if it were clipped to the other words at which the cuts fall."""
+    """The response of a trimmed mean, in which a word counts as if clipped to the other words at the two cuts."""
 
     def __init__(self, rule: Rule, reception: Reception, trimming: Trimming) -> None:
         super().__init__(rule, reception)
-        ordered, centres, self._trimming = np.sort(reception.words, axis=0), reception.centres, trimming
-        arrived, ranks = np.count_nonzero(~np.isnan(ordered), axis=0), np.arange(len(ordered))[:, None]
+        ordered = np.sort(reception.words, axis=0)
+        centres = reception.centres
+        self._trimming = trimming
+        arrived = np.count_nonzero(~np.isnan(ordered), axis=0)
+        ranks = np.arange(len(ordered))[:, None]
         cuts = trimming.cuts(arrived)
         self._total = np.sum(ordered, axis=0, dtype=float, where=(cuts <= ranks) & (ranks < arrived - cuts))
         self._factor = trimming.scale / np.maximum(arrived - 2 * cuts, 1)
@@ -154,12 +172,14 @@ class _Trimmed(Response):
         at = np.clip([cuts - 1, cuts, arrived - cuts - 1, arrived - cuts], 0, len(ordered) - 1)
         # The highest word that is cut from below, the lowest and the highest that are kept, and the lowest cut above.
         self._edges = np.take_along_axis(ordered, at, axis=0).astype(float)
-        self._edges[0, cuts == 0], self._edges[3, cuts == 0] = -np.inf, np.inf
+        self._edges[0, cuts == 0] = -np.inf
+        self._edges[3, cuts == 0] = np.inf
 
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
         words = self._reception.words[place, columns].astype(float)
         under, lowest, highest, over = self._edges.take(columns, axis=1)
-        low, high = np.where(words <= under, lowest, under), np.where(words >= over, highest, over)
+        low = np.where(words <= under, lowest, under)
+        high = np.where(words >= over, highest, over)
         total, factor = self._total[columns], self._factor[columns]
         moved = total + (np.clip(words + moves, low, high) - np.clip(words, low, high))
         return self._differ(moved * factor + self._shift, total * factor + self._shift) & ~np.isnan(words)
@@ -171,11 +191,12 @@ class _Trimmed(Response):
 
 
 class _PredictionInFixedPoint(Response):
-    """A regressor's rule in fixed point masks a move that stays within the tolerance however it is rounded."""
+    """The response of a regressor in fixed point, which masks a move that stays in tolerance however it is rounded."""
 
     def __init__(self, rule: FixedRule, reception: Reception) -> None:
         super().__init__(rule, reception)
-        self._sensitivity, self._rounding = rule.sensitivity or 1.0, rule.rounding
+        self._sensitivity = rule.sensitivity or 1.0
+        self._rounding = rule.rounding
 
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
         return (move == 0) | (move * self._sensitivity + self._rounding <= self._reception.harmless_shift)
@@ -190,47 +211,50 @@ class _AmongClasses(Response):
 
     def _combined(self, words: Singles, fades: KnownFades | None) -> Singles:
         by_class = words.reshape(self._reception.task.words, -1, words.shape[1])
-        decisions, is_lost = np.empty(words.shape[1], np.float32), np.isnan(by_class).any(axis=0)
+        decisions = np.empty(words.shape[1], np.float32)
+        is_lost = np.isnan(by_class).any(axis=0)
         decide(self._receiver.scores(0, np.where(is_lost, np.float32(np.nan), by_class), 0, fades), decisions)
         return decisions
 
 
 class _ToldAmongClasses(_Told, _AmongClasses):
-    """It loses all of the node's words."""
+    """The response of a combiner that is told of faults, with many classes. It drops all of the node's words."""
 
 
 class _LinearAmongClasses(_AmongClasses):
-    """One class's sum moves, so the decision changes just where that class takes the lead or loses it."""
+    """The response of a weighted sum with many classes. The decision changes if the class takes or loses the lead."""
 
     def __init__(self, rule: Rule, reception: Reception, form: LinearForm) -> None:
         super().__init__(rule, reception)
         words = np.nan_to_num(reception.words).reshape(reception.task.words, len(form.weights), -1)
-        self._weights, self._sums = form.weights, form.weights @ words
+        self._weights = form.weights
+        self._sums = form.weights @ words
         rounding = ROUNDING * (np.abs(form.weights) @ np.abs(words)).max(axis=0)
-        self._needed = np.full(self._sums.shape, -np.inf)  # to lead: more than earlier classes, and as much as later
+        # The sum that a class needs to lead: more than each earlier class, and as much as each later one.
+        self._needed = np.full(self._sums.shape, -np.inf)
         self._needed[1:] = np.maximum.accumulate(self._sums[:-1]) + rounding + np.finfo(float).tiny
         later = np.maximum.accumulate(self._sums[:0:-1])[::-1] - rounding
         self._needed[:-1] = np.maximum(self._needed[:-1], later)
 
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
-        own, node = divmod(place, len(self._weights))
-        sums, needed = self._sums[own, columns], self._needed[own, columns]
+        class_index, node = divmod(place, len(self._weights))
+        sums, needed = self._sums[class_index, columns], self._needed[class_index, columns]
         has_arrived = ~np.isnan(self._reception.words[place, columns])
         return ((sums + self._weights[node] * moves >= needed) != (sums >= needed)) & has_arrived
 
 
 def response_of(rule: Rule, reception: Reception, is_told_faults: bool) -> Response:
+    """The fastest response that is right for this rule."""
+    form = rule.linear_form
     if reception.task.words > 1:
         if is_told_faults:
             return _ToldAmongClasses(rule, reception)
-        return (
-            _LinearAmongClasses(rule, reception, form) if (form := rule.linear_form) else _AmongClasses(rule, reception)
-        )
+        return _LinearAmongClasses(rule, reception, form) if form else _AmongClasses(rule, reception)
     if is_told_faults:
         return _Told(rule, reception)
     if isinstance(rule, FixedRule) and not rule.decides:
         return _PredictionInFixedPoint(rule, reception)
-    if form := rule.linear_form:
+    if form:
         return _Linear(rule, reception, form)
     if trimming := rule.trimming:
         return _Trimmed(rule, reception, trimming)

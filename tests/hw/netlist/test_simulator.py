@@ -112,14 +112,16 @@ def test_each_lane_does_what_a_netlist_with_that_one_fault_does(node, target, mo
     list(work.observe(target, [upset for upset, _ in Population(node, work, Stream((1,))).batch(target, 0)]))
     ((_, requests, set_up, strikes),) = calls
     found, sound = simulate(*calls[0]), PlainNode(node.netlist)
-    assert [sound.ask(each, 10**5) for each in requests[:set_up]] == [found.sound.replies[at] for at in range(set_up)]
+    assert [sound.ask(each, 10**5) for each in requests[:set_up]] == [
+        found.fault_free.replies[at] for at in range(set_up)
+    ]
     lanes = sorted(zip(strikes, found.struck, strict=True), key=lambda pair: not pair[1].replies)[:16]
     assert sum(bool(lane.replies) for _, lane in lanes) >= 3
     for strike, lane in lanes:
         plain = sound.struck(strike)
         for at in range(set_up, len(requests)):
             heard = plain.ask(requests[at], 2 * found.clocks[at] + 1, strike.clock if at == strike.request else None)
-            assert heard == lane.replies.get(at, found.sound.replies[at]), strike
+            assert heard == lane.replies.get(at, found.fault_free.replies[at]), strike
 
 
 def test_a_lane_does_not_depend_on_the_others(node):

@@ -23,7 +23,9 @@ class Subtrees:
 
     def _fields(self, words: Ints) -> tuple[Flags, Ints, Ints, Ints]:
         """The leaf flag, the threshold or signed leaf value, the feature and the pointer."""
-        leaves, value, bits = is_leaf(words), value_of(words), self._trees.value_bits
+        leaves = is_leaf(words)
+        value = value_of(words)
+        bits = self._trees.value_bits
         signed = value - (value >> (bits - 1) << bits)
         return leaves, np.where(leaves, signed, value), feature_of(words), pointer_of(words)
 
@@ -59,10 +61,12 @@ class Subtrees:
         Returns whether it can be flagged, whether it can go unflagged, whether it is sure to go on to the trees that
         the intact walk does, and the lowest and highest leaf value that it can take.
         """
-        trees, size = self._trees, len(self._tree)
+        trees = self._trees
+        size = len(self._tree)
         vertex, tree, level = (array[vertices, None] for array in (np.arange(size), self._tree, self._level))
         at_leaf, value, feature, pointer = self._fields(trees.words[vertices, None] ^ patterns)
-        is_last, children = tree == self._count - 1, np.array([pointer, pointer + 1])
+        is_last = tree == self._count - 1
+        children = np.array([pointer, pointer + 1])
         is_valid = (children < size) & (feature < trees.features) & (level < trees.depth)
         children = np.where(is_valid, children, np.where(is_valid[0], pointer, vertex))
         is_inside = self._tree[children] == tree
@@ -84,12 +88,17 @@ def _survey(
 ) -> tuple[Ints, Ints, Ints, Ints, Flags]:
     """Each vertex's level, its subtree's height and lowest and highest leaf, and whether an input can reach it."""
     size = len(value)
-    level, height, parent = np.zeros(size, np.int64), np.zeros(size, np.int64), np.full(size, -1)
-    low, high, is_read = value.copy(), value.copy(), np.ones(size, np.bool_)
+    level = np.zeros(size, np.int64)
+    height = np.zeros(size, np.int64)
+    parent = np.full(size, -1)
+    low = value.copy()
+    high = value.copy()
+    is_read = np.ones(size, np.bool_)
     for at in range(size):
         if at_leaf[at]:
             continue
-        least, most, below = 0, top, at  # the codes of this vertex's feature that come this far
+        least, most = 0, top  # the codes of this vertex's feature that come this far
+        below = at
         while parent[below] >= 0:
             above = parent[below]
             if feature[above] == feature[at] and below == pointer[above]:
@@ -100,10 +109,12 @@ def _survey(
         left = pointer[at]
         level[left] = level[left + 1] = level[at] + 1
         parent[left] = parent[left + 1] = at
-        is_read[left], is_read[left + 1] = is_read[at] & (least <= value[at]), is_read[at] & (most > value[at])
+        is_read[left] = is_read[at] & (least <= value[at])
+        is_read[left + 1] = is_read[at] & (most > value[at])
     for at in range(size - 1, -1, -1):
         if not at_leaf[at]:
             left = pointer[at]
             height[at] = 1 + max(height[left], height[left + 1])
-            low[at], high[at] = min(low[left], low[left + 1]), max(high[left], high[left + 1])
+            low[at] = min(low[left], low[left + 1])
+            high[at] = max(high[left], high[left + 1])
     return level, height, low, high, is_read

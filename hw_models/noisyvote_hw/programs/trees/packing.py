@@ -21,7 +21,8 @@ def fit_coding(
     `training` holds the inputs on the training rows, and `unbounded` says which of them can be infinite.
     """
     features = training.shape[1]
-    if features > (most := 2**FEATURE_BITS):
+    most = 2**FEATURE_BITS
+    if features > most:
         cause = f"an image addresses {most} features, and the data has {features}"
         if np.any(unbounded):
             cause += ", counting each set of categories, and twice a feature with gaps"
@@ -49,7 +50,8 @@ def _nearest_ranks(coding: RankCoding, feature: Ints, threshold: Floats) -> Ints
     """The rank of the nearest threshold that the coding has kept."""
     codes = np.zeros(len(feature), np.int64)
     for at in np.unique(feature):
-        cuts, own = coding.cuts[at], threshold[feature == at]
+        cuts = coding.cuts[at]
+        own = threshold[feature == at]
         above = np.minimum(np.searchsorted(cuts, own), len(cuts) - 1)
         below = np.maximum(above - 1, 0)
         with np.errstate(over="ignore"):  # a split of gaps from all numbers has the largest threshold
@@ -71,7 +73,8 @@ def pack(trees: Sequence[Tree], coding: Coding, features: int, bits: int) -> Tre
     levels = [tree.levels() for tree in trees]
     orders = [np.concatenate(own) for own in levels]
     *roots, size = np.cumsum([0, *map(len, orders)]).tolist()
-    if size > (most := 2**POINTER_BITS):
+    most = 2**POINTER_BITS
+    if size > most:
         remedy = "lower ensemble.max_depth, or share the trees among more nodes"
         raise InputError(f"a node's image holds {most:,} tree vertices, and one needs {size:,}; {remedy}")
     step = finest_step(np.concatenate([tree.value[tree.left < 0] for tree in trees]), bits)

@@ -13,7 +13,9 @@ from noisyvote_hw.base import Bits, Ints, inlined, kernel
 from noisyvote_hw.programs.base import ChangedSums, Counts, Inputs
 from noisyvote_hw.programs.trees.layout import FEATURE_AT, FEATURE_BITS, LEAF_AT, POINTER_AT, POINTER_BITS, VALUE_BITS
 
-_VALUE, _FEATURE, _POINTER = (1 << VALUE_BITS) - 1, (1 << FEATURE_BITS) - 1, (1 << POINTER_BITS) - 1
+_VALUE = (1 << VALUE_BITS) - 1
+_FEATURE = (1 << FEATURE_BITS) - 1
+_POINTER = (1 << POINTER_BITS) - 1
 _MOST_WALKS = 2**17  # whose results are held at once
 _MOST_SUMS = 2**20  # prefix sums that are held at once
 _FLAGGED = -(2**63)  # in place of the sum of a walk that met a detected error
@@ -92,18 +94,30 @@ def _rewalk(
     Each changed word is tried on all the rows that read it, one after another, so that their walks branch alike.
     `turned` holds each such row's sum if it went the other way at a branch, or without the leaf's value at a leaf.
     """
-    size, places, count = len(inputs), len(patterns) + 1, np.uint64(0)
-    flips, rows, sums, intact, own_groups = found[0], found[1], found[2], before[-1], groups[first_row:]
+    size = len(inputs)
+    places = len(patterns) + 1
+    count = np.uint64(0)
+    flips = found[0]
+    rows = found[1]
+    sums = found[2]
+    intact = before[-1]
+    own_groups = groups[first_row:]
     order, spare = np.empty(size, np.uint64), np.empty(size, np.uint64)
     turned, totals = np.empty(size, np.int64), np.empty(size, np.int64)
     for tree in range(first, stop):
         root = roots[tree]
         reach = np.zeros((roots[tree + 1] - root, 3), np.int64)  # each vertex's stretch of `order`, and its level
-        order[:], reach[0, 1] = np.arange(size), size
+        order[:] = np.arange(size)
+        reach[0, 1] = size
         for vertex in range(root, roots[tree + 1]):
-            begin, end, level = reach[vertex - root, 0], reach[vertex - root, 1], reach[vertex - root, 2]
-            word, slot, readers = words[vertex], vertex - origin, order[begin:end]
-            is_leaf, left = word >> LEAF_AT, _pointer(word)
+            begin = reach[vertex - root, 0]
+            end = reach[vertex - root, 1]
+            level = reach[vertex - root, 2]
+            word = words[vertex]
+            slot = vertex - origin
+            readers = order[begin:end]
+            is_leaf = word >> LEAF_AT
+            left = _pointer(word)
             if begin == end:
                 continue
             for i, row in enumerate(readers):
@@ -114,7 +128,7 @@ def _rewalk(
                     turned[i] += _signed(_leaf(words, other, inputs, row), value_bits)
             for p in range(len(patterns)):
                 changed = words[vertex] = word ^ patterns[p]
-                if patterns[p] >> POINTER_AT:
+                if patterns[p] >> POINTER_AT:  # the pointer or the leaf flag has changed
                     _astray(
                         words, rooted, before, inputs, readers, vertex, level, tree, value_bits, features, depth, totals
                     )
@@ -123,23 +137,26 @@ def _rewalk(
                         totals[i] = turned[i] + _signed(changed, value_bits)
                 elif _feature(changed) < features:
                     for i, row in enumerate(readers):
-                        turns = _child(changed, inputs[row, _feature(changed)]) != _child(
-                            word, inputs[row, _feature(word)]
-                        )
-                        totals[i] = intact[row] + turns * (turned[i] - intact[row])
+                        child = _child(changed, inputs[row, _feature(changed)])
+                        turns = child != _child(word, inputs[row, _feature(word)])
+                        totals[i] = intact[row] + turns * (turned[i] - intact[row])  # no branch to mispredict
                 else:
                     totals[: len(readers)] = _FLAGGED
                 for i, row in enumerate(readers):
                     if totals[i] == _FLAGGED:
                         flags[slot, p, own_groups[row]] += 1
-                    else:
-                        flips[count], rows[count], sums[count] = slot * places + p, first_row + np.int64(row), totals[i]
+                    else:  # the entry is overwritten by the next unless the sum has changed
+                        flips[count] = slot * places + p
+                        rows[count] = first_row + np.int64(row)
+                        sums[count] = totals[i]
                         count += np.uint64(totals[i] != intact[row])
             words[vertex] = word
             if not is_leaf:
                 middle = begin + _split(word, inputs, readers, spare)
                 for child, start, limit in ((left - root, begin, middle), (left - root + 1, middle, end)):
-                    reach[child, 0], reach[child, 1], reach[child, 2] = start, limit, level + 1
+                    reach[child, 0] = start
+                    reach[child, 1] = limit
+                    reach[child, 2] = level + 1
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -150,7 +167,8 @@ def _split(word: int, inputs: Inputs, readers: Bits, spare: Bits) -> int:
     for row in readers:
         goes_right = _child(word, inputs[row, _feature(word)]) - _pointer(word)
         readers[lefts] = spare[rights] = row
-        lefts, rights = lefts + 1 - goes_right, rights + goes_right
+        lefts += 1 - goes_right
+        rights += goes_right
     for i in range(rights):
         readers[lefts + i] = spare[i]
     return lefts
@@ -177,28 +195,41 @@ def _astray(
     """
     trees = len(before) - 1
     for i, row in enumerate(readers):
-        total, left, at, branches = before[np.uint64(tree), row], trees - tree, vertex, level
-        lap_total, lap_left = total, left
-        while left > 0 and at < len(words):
+        total = before[np.uint64(tree), row]
+        remaining = trees - tree
+        at = vertex
+        branches = level
+        lap_total, lap_remaining = total, remaining
+        while remaining > 0 and at < len(words):
             word = words[np.uint64(at)]
             if not word >> LEAF_AT:
                 if branches == depth or _feature(word) >= features:
                     break
-                at, branches = _child(word, inputs[row, _feature(word)]), branches + 1
+                at = _child(word, inputs[row, _feature(word)])
+                branches += 1
                 continue
-            total, left, at, branches = total + _signed(word, value_bits), left - 1, _pointer(word), 0
+            total += _signed(word, value_bits)
+            remaining -= 1
+            at = _pointer(word)
+            branches = 0
             if at < len(words) and rooted[np.uint64(at)] >= 0:
                 entered = rooted[np.uint64(at)]
-                run = min(tree - entered + (trees if entered > tree else 0), left)
-                reached, left = entered + run, left - run
+                run = min(tree - entered + (trees if entered > tree else 0), remaining)
+                reached = entered + run
+                remaining -= run
                 if reached > trees:  # the last tree leads to the first
-                    total, reached = total + before[np.uint64(trees), row], reached - trees
+                    total += before[np.uint64(trees), row]
+                    reached = reached - trees
                 total += before[np.uint64(reached), row] - before[np.uint64(entered), row]
-                if left >= lap_left - left:
-                    laps = left // (lap_left - left)
-                    total, left = total + laps * (total - lap_total), left - laps * (lap_left - left)
-                lap_total, lap_left, at, branches = total, left, vertex, level
-        totals[i] = _FLAGGED if left else total
+                if remaining >= lap_remaining - remaining:
+                    laps = remaining // (lap_remaining - remaining)
+                    total += laps * (total - lap_total)
+                    remaining -= laps * (lap_remaining - remaining)
+                lap_total = total
+                lap_remaining = remaining
+                at = vertex
+                branches = level
+        totals[i] = _FLAGGED if remaining else total
 
 
 @inlined

@@ -18,9 +18,11 @@ def random_program(rng: np.random.Generator, bits: int, features: int, most_word
 
 def _random_tree(rng: np.random.Generator, bits: int, features: int, most_branches: int) -> Tree:
     size = 2 * int(rng.integers(most_branches // 2, most_branches + 1)) + 1
-    left, leaves = np.full(size, -1), [0]
+    left = np.full(size, -1)
+    leaves = [0]
     for child in range(1, size, 2):
         left[leaves.pop(rng.integers(len(leaves)))] = child
         leaves += [child, child + 1]
-    feature, threshold = rng.integers(features, size=size), rng.integers(2**bits, size=size).astype(float)
+    feature = rng.integers(features, size=size)
+    threshold = rng.integers(2**bits, size=size).astype(float)
     return Tree(feature, threshold, left, np.where(left < 0, -1, left + 1), rng.uniform(-1, 1, size))

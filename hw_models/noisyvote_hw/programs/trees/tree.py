@@ -30,9 +30,11 @@ class Tree:
     def levels(self) -> list[Ints]:
         """The vertices at each depth from the root down, with siblings side by side."""
         levels = [np.zeros(1, np.int64)]
-        while len(branches := levels[-1][self.left[levels[-1]] >= 0]):
+        while True:
+            branches = levels[-1][self.left[levels[-1]] >= 0]
+            if not len(branches):
+                return levels
             levels.append(np.column_stack([self.left[branches], self.right[branches]]).ravel())
-        return levels
 
     def branches(self, features: Floats) -> Ints:
         """How many branches each row meets on its way to a leaf."""
@@ -48,14 +50,18 @@ class Tree:
 @kernel
 def _descend(feature: Ints, threshold: Floats, left: Ints, right: Ints, rows: Floats) -> Ints:
     """Find each row's leaf. A block of rows descends one level at a time, branch-free: a leaf is its own child."""
-    tested, children = np.zeros(len(left), np.uint64), np.empty((len(left), 2), np.uint64)
+    tested = np.zeros(len(left), np.uint64)
+    children = np.empty((len(left), 2), np.uint64)
     for at in range(len(left)):
         children[at] = at
         if left[at] >= 0:
-            tested[at], children[at, 0], children[at, 1] = feature[at], right[at], left[at]
+            tested[at] = feature[at]
+            children[at, 0] = right[at]
+            children[at, 1] = left[at]
     ends = np.zeros(len(rows), np.uint64)
     for first in range(0, len(rows), _ROWS_PER_BLOCK):
-        block, places = rows[first : first + _ROWS_PER_BLOCK], ends[first : first + _ROWS_PER_BLOCK]
+        block = rows[first : first + _ROWS_PER_BLOCK]
+        places = ends[first : first + _ROWS_PER_BLOCK]
         moved = left[0] >= 0
         while moved:
             moved = False

@@ -35,7 +35,8 @@ def decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointe
     tests = np.empty(error + 1, np.uint64)
     for at in range(error + 1):
         tests[at] = _test(0, _STAY, at)
-    values, onward = np.full(error + 1, np.nan), np.full(error + 1, np.uint64(error))
+    values = np.full(error + 1, np.nan)
+    onward = np.full(error + 1, np.uint64(error))
     for at in range(len(data)):
         word = np.int64(data[at])
         value = word & ((1 << value_bits) - 1)
@@ -44,7 +45,8 @@ def decode(data: Bits, broken: Flags, value_bits: int, feature_bits: int, pointe
         if broken[at]:
             continue
         if word >> LEAF_AT & 1:
-            values[at], onward[at] = value - (value >> (value_bits - 1) << value_bits), pointer
+            values[at] = value - (value >> (value_bits - 1) << value_bits)
+            onward[at] = pointer
         elif feature < features:
             tests[at] = _test(feature, value, pointer)
     return tests, values, onward
@@ -59,7 +61,8 @@ def _test(feature: _Int, threshold: _Int, left: _Int) -> np.uint64:
 @inlined
 def _child(test: np.uint64, inputs: Inputs, row: int) -> np.uint64:
     """The address of the child that this row of the inputs goes to."""
-    feature, left = test >> np.uint64(16) & np.uint64(0xFFFF), test & np.uint64(0xFFFF)
+    feature = test >> np.uint64(16) & np.uint64(0xFFFF)
+    left = test & np.uint64(0xFFFF)
     return left + np.uint64(inputs[row, feature] > test >> np.uint64(32))
 
 
@@ -67,9 +70,11 @@ def _child(test: np.uint64, inputs: Inputs, row: int) -> np.uint64:
 def sums(tables: Tables, inputs: Inputs, trees: int, depth: int) -> Floats:
     """Each row's sum, or NaN. A block of rows goes down one level at a time, so that their loads overlap."""
     tests, values, onward = tables
-    outputs, at = np.zeros(len(inputs)), np.empty(_ROWS_PER_BLOCK, np.uint64)
+    outputs = np.zeros(len(inputs))
+    at = np.empty(_ROWS_PER_BLOCK, np.uint64)
     for first in range(0, len(inputs), _ROWS_PER_BLOCK):
-        rows, totals = inputs[first : first + _ROWS_PER_BLOCK], outputs[first : first + _ROWS_PER_BLOCK]
+        rows = inputs[first : first + _ROWS_PER_BLOCK]
+        totals = outputs[first : first + _ROWS_PER_BLOCK]
         count = np.uint64(len(rows))
         at[:] = 0
         for _ in range(trees):
@@ -77,7 +82,8 @@ def sums(tables: Tables, inputs: Inputs, trees: int, depth: int) -> Floats:
                 for i in range(count):
                     at[i] = _child(tests[at[i]], rows, i)
             for i in range(count):
-                totals[i], at[i] = totals[i] + values[at[i]], onward[at[i]]
+                totals[i] = totals[i] + values[at[i]]
+                at[i] = onward[at[i]]
     return outputs
 
 
@@ -90,7 +96,8 @@ def branches(tables: Tables, inputs: Inputs, trees: int, depth: int) -> Ints:
         for _ in range(depth):
             for i in range(len(inputs)):
                 child = _child(tests[at[i]], inputs, i)
-                counts[i], at[i] = counts[i] + (child != at[i]), child
+                counts[i] = counts[i] + (child != at[i])
+                at[i] = child
         for i in range(len(inputs)):
             at[i] = onward[at[i]]
     return counts

@@ -11,7 +11,7 @@ _HEAD = """// A line for each vector. An inference gives its length; its flips, 
 // and mask; the codes; the nodes whose words are lost; and for each node a detected error and the words.
 // Then, and alone for garbled words, comes what the combiner is given and what it gives.
 """
-_SLOWEST_STEP = 7  # clocks for a vertex, or for a bit or a place in the word's encoder and decoder
+_SLOWEST_STEP = 7  # clocks for a word, or for a bit or a place in the word's encoder and decoder
 
 
 def stimuli(circuit: Circuit, vectors: Vectors) -> dict[str, str]:

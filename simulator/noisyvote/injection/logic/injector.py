@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyvote.design.preparation import PreparedTrial
 from noisyvote.injection.logic.work import batch_of
-from noisyvote.injection.reception import SoundLinks
+from noisyvote.injection.reception import FaultFreeLinks
 from noisyvote.results.logic import BitKind, ModuleBits
 from noisyvote.results.trial import Record
 from noisyvote_hw.base import Floats, Ints
@@ -21,7 +21,7 @@ KINDS: dict[Target, BitKind] = {Target.LUT: "lut", Target.REGISTER: "register", 
 
 
 class Effects(NamedTuple):
-    """What one upset did. A share is of the rows, in the pass in which it was highest."""
+    """What one upset did. `silent` and `detected` are shares of the rows, each from its worst pass."""
 
     module: str
     silent: list[float]  # for each combiner
@@ -54,24 +54,28 @@ class LogicPart(Record):
 
 
 class LogicInjector:
-    """Holds the netlist with the first trial's images, and the words that fault-free hardware delivers."""
+    """Injects into the netlist while it runs one trial's images on a sample of the evaluation rows."""
 
     def __init__(self, prepared: PreparedTrial) -> None:
-        whole, scenario, site = prepared.hardware, prepared.scenario, prepared.scenario.logic
+        whole = prepared.hardware
+        scenario = prepared.scenario
+        site = prepared.scenario.logic
         assert site is not None
         assert whole.inputs is not None
         stream = whole.stream.child("logic")
         rows = stream.child("rows").generator().permutation(whole.rows)[: site.rows]
         outputs = whole.outputs.reshape(whole.size, whole.words, -1)[:, :, rows].reshape(whole.size, -1)
         hardware = replace(whole, outputs=outputs, inputs=whole.inputs[rows])
-        self._links, self._live = SoundLinks(prepared, hardware), whole.live
+        self._links = FaultFreeLinks(prepared, hardware)
+        self._live = whole.live
         self._outputs = outputs.reshape(whole.size, whole.words, -1)
         images = [system.images[node] for system in whole.by_class for node in whole.live]
         self._steps = np.array([image.program.step for image in images])[:, None]
         with under("sites", site.name):
             built = build(site.design)
             self._workload = Workload(built, images, whole.inputs[rows], bool(scenario.setting.scrub_every_s))
-        self._population = population = Population(built, self._workload, stream)
+        population = Population(built, self._workload, stream)
+        self._population = population
         self._subject = Subject(
             luts=len(built.netlist.luts),
             flip_flops=len(built.netlist.flip_flops),
@@ -95,10 +99,12 @@ class LogicInjector:
         return LogicPart(number=number, subject=self._subject, upsets=upsets)
 
     def _effects(self, target: Target, module: str, seen: Observation) -> Effects:
-        """A row with any flag is a detected error, and is not silent whatever its sums."""
-        sound = self._workload.sums
-        delivered = [sums for sums in np.where(seen.flagged[:, None], sound, seen.sums) if (sums != sound).any()]
-        distinct = {sums.tobytes(): sums for sums in delivered}.values()
+        """Judge one upset. A row with any flag is a detected error, and is not silent whatever its sums."""
+        fault_free = self._workload.sums
+        delivered = [
+            sums for sums in np.where(seen.flagged[:, None], fault_free, seen.sums) if (sums != fault_free).any()
+        ]
+        distinct = {sums.tobytes(): sums for sums in delivered}.values()  # the passes often agree
         silent = np.max([np.zeros(len(self._links.responses)), *map(self._silent_shares, distinct)], axis=0)
         detected = max(seen.flagged.mean(axis=1).max(), seen.scrub_failed)
         lasts = (target == Target.LUT or seen.is_changed) and not seen.has_hung
@@ -106,7 +112,8 @@ class LogicInjector:
 
     def _silent_shares(self, sums: Ints) -> Floats:
         """The share of results that these sums change under each combiner, with the same noise on the links."""
-        outputs, words = self._outputs.copy(), self._outputs.shape[1]
+        outputs = self._outputs.copy()
+        words = self._outputs.shape[1]
         outputs[self._live] = (sums * self._steps).reshape(words, len(self._live), -1).swapaxes(0, 1)
         received = self._links.received(outputs.reshape(len(outputs), -1))
         return np.array([response.changes_with(received).mean() for response in self._links.responses])

@@ -11,7 +11,7 @@ from noisyvote.design.preparation import PreparedTrial
 from noisyvote.injection.memory.propagation import LinkMoves, reach
 from noisyvote.injection.memory.strikes import Strikes
 from noisyvote.injection.memory.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
-from noisyvote.injection.reception import SoundLinks
+from noisyvote.injection.reception import FaultFreeLinks
 from noisyvote.scenario.schema.injected import upsets_of, widest_strike
 from noisyvote.simulation.trial import Progress
 from noisyvote_hw.base import Flags, Floats, Ints, kernel
@@ -19,12 +19,12 @@ from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.programs.base import ChangedSums, Counts, FlipBounds, Program
 from noisyvote_hw.system.hardware import HardwareSystem
 
-_GROUPS = 20  # of rows
+_GROUPS = 20  # random groups of rows, whose spread gives the confidence intervals
 _MOST_FLIPS = 2**16  # whose counts are held at once, unless one block has more
 
 
 class _Source(NamedTuple):
-    """Where one of the received words comes from."""
+    """The node and class from which one of the received words comes."""
 
     system: HardwareSystem  # that of its class
     node: int
@@ -36,18 +36,22 @@ class _Source(NamedTuple):
 
 
 class BitFlipInjector:
-    """Holds the words that fault-free hardware delivers. A flip moves one node's word on the rows that read the bit."""
+    """Injects into one trial. A flip moves one node's word on the rows that read the bit; all other words stay."""
 
     def __init__(self, prepared: PreparedTrial) -> None:
-        scenario, self._hardware, rows = prepared.scenario, prepared.hardware, prepared.truth.rows
-        sound = SoundLinks(prepared, self._hardware)
-        links, self._passes, self._responses = sound.hardware, sound.passes, sound.responses
-        self._links = LinkMoves(links, sound.words) if sound.has_links else None
+        scenario = prepared.scenario
+        self._hardware = prepared.hardware
+        rows = prepared.truth.rows
+        fault_free = FaultFreeLinks(prepared, self._hardware)
+        links = fault_free.hardware
+        self._passes = fault_free.passes
+        self._responses = fault_free.responses
+        self._links = LinkMoves(links, fault_free.words) if fault_free.has_links else None
         self._groups = links.stream.child("row groups").generator().permutation(rows) % _GROUPS
         self._struck = [set(upset.placed(scenario.size)) for upset in upsets_of(scenario)]
         self._coder_bits = prepared.model.loaded(scenario.memory).coder_bits
         self._widest = widest_strike(scenario)
-        independent = sound.independent_rows, sound.independent_draws
+        independent = fault_free.independent_rows, fault_free.independent_draws
         self._sample = Sample(np.bincount(self._groups) * self._passes, rows, *independent)
 
     def part(self, index: int, parts: int, progress: Progress | None = None) -> InjectionPart:
@@ -91,29 +95,35 @@ class BitFlipInjector:
             counts[:, :, -1] = counts[-1, :, -1]  # the last pattern harms every read, under every outcome
             moved[1:-1] = moved[0]
 
-            is_open = self._open(place, node, program, program.flip_bounds(run, patterns))
-            tally = Tally.of(counts, is_open, moved, self._sample.columns, len(run) * program.reads_per_block)
+            is_unmasked = self._unmasked(place, node, program, program.flip_bounds(run, patterns))
+            tally = Tally.of(counts, is_unmasked, moved, self._sample.columns, len(run) * program.reads_per_block)
             found.tallies.append(NodeTally.of(node, zone, tally))
             singles = np.einsum("kvpg->kvp", counts)[:, :, [*range(strikes.data_bits), -1]]
             found.words.append(WordCounts(system.class_index * system.size + node, strikes, fields, singles))
 
     def _count_silent(self, source: _Source, changed: ChangedSums, sent: Floats, counts: Counts, moved: Flags) -> None:
         """Add the results that these sums change to `counts`, and mark in `moved[0]` the flips that move the word."""
-        (hardware, node, place), (flips, rows, sums) = source, changed
+        hardware, node, place = source
+        flips, rows, sums = changed
         words: Floats = np.multiply(sums, source.program.step, dtype=float)
         if hardware.codec:
-            words, before = quantise(hardware.codec, words, node)[0], sent[rows]
+            words = quantise(hardware.codec, words, node)[0]
+            before = sent[rows]
             differs = (words != before) & ~(np.isnan(words) & np.isnan(before))
-            flips, rows, words = flips[differs], rows[differs], words[differs]
+            flips = flips[differs]
+            rows = rows[differs]
+            words = words[differs]
         if self._sample.independent_draws < math.inf:
             moved[0].ravel()[flips] = True
-        for first in range(0, self._sample.columns, self._sample.rows):
+        for first in range(0, self._sample.columns, self._sample.rows):  # each draw of the noise
             columns = rows + first if first else rows
-            after, before = words, sent[rows]
+            after = words
+            before = sent[rows]
             if self._links:
                 after, before = (self._links.decoded(place, node, columns, own) for own in (after, before))
             arriving = self._links.scaled(place, columns, after - before) if self._links else after - before
-            overflows = np.flatnonzero(np.isnan(arriving)) if hardware.codec else rows[:0]  # a word appears, or is lost
+            # A word that overflows its format can be NaN. The flip then loses a word or restores one, and moves none.
+            overflows = np.flatnonzero(np.isnan(arriving)) if hardware.codec else rows[:0]
             for response, silent in zip(self._responses, counts, strict=False):
                 differs = response.changes(place, columns, arriving)
                 if len(overflows):
@@ -121,7 +131,7 @@ class BitFlipInjector:
                     differs[overflows] = response.changes_to(place, columns[overflows], centred)
                 _add_up(silent.reshape(-1, silent.shape[-1]), flips, rows, self._groups, differs)
 
-    def _open(self, place: int, node: int, program: Program, bounds: FlipBounds) -> Flags:
+    def _unmasked(self, place: int, node: int, program: Program, bounds: FlipBounds) -> Flags:
         """The flips that are not shown to be masked, (outcomes, words, patterns + 1)."""
         move, keeps_sign = reach(bounds, program.step, self._hardware.codec, node)
         if self._links and not self._links.are_exact:
@@ -142,6 +152,7 @@ def _runs(block_starts: Ints, blocks: range, most_words: int) -> Iterator[range]
 
 @kernel
 def _add_up(counts: Counts, flips: Ints, rows: Ints, groups: Ints, is_counted: Flags) -> None:
+    """Count each marked inference under its flip and its row's group."""
     for i in range(len(flips)):
         if is_counted[i]:
             counts[flips[i], groups[rows[i]]] += 1

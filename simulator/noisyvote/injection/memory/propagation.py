@@ -47,16 +47,21 @@ def reach(bounds: FlipBounds, step: float, codec: Codec | None, node: int) -> Re
 
 def _coarsest_step(codec: Codec, words: Floats, node: int) -> Floats:
     """The spacing of the format's values at the largest of these words, which bounds what rounding adds to a move."""
-    largest, nodes = np.array([np.abs(np.nan_to_num(words)).max()]), np.array([node])
+    largest = np.array([np.abs(np.nan_to_num(words)).max()])
+    nodes = np.array([node])
     code = codec.encode(largest, nodes)[0]
     return abs(codec.decode(code ^ 1, nodes) - codec.decode(code, nodes))
 
 
 class LinkMoves:
-    """A digital link flips the same bits whatever the word. Other links scale a change, as a raw fade does."""
+    """How a change in a sent word shows in the received one, under the same draws of the links.
+
+    A digital link flips the same bits whatever the word. Other links can scale a change, as an unequalised fade does.
+    """
 
     def __init__(self, links: HardwareSystem, received: Singles) -> None:
-        self._codec, self._masks = links.codec, _bit_errors(links, received.shape[1])
+        self._codec = links.codec
+        self._masks = _bit_errors(links, received.shape[1])
         if self._masks is not None:
             links = replace(links, channels=[own for own in links.channels if not isinstance(own, Digital)])
             received = received_words(links, received.shape[1])
@@ -68,7 +73,7 @@ class LinkMoves:
         return self._masks is None and self._factors is None
 
     def decoded(self, place: int, node: int, columns: Ints, words: Floats) -> Floats:
-        """These sent words after the bit errors that their columns meet."""
+        """These sent words as they are decoded, after the bit errors of their columns."""
         if self._masks is None or self._codec is None:
             return words
         owner = np.full(len(words), node)
@@ -87,7 +92,8 @@ def _bit_errors(links: HardwareSystem, inferences: int) -> Ints | None:
     """
     if links.codec is None or not any(isinstance(channel, Digital) for channel in links.channels):
         return None
-    bits, zeros = links.codec.bits, np.zeros(links.outputs.shape)
+    bits = links.codec.bits
+    zeros = np.zeros(links.outputs.shape)
     codec = replace(Fixed().codec(zeros, bits), steps=np.ones(links.size))
     channels = [channel for channel in links.channels if channel.rank <= Digital.rank]
     words = received_words(replace(links, outputs=zeros, centre=0, codec=codec, channels=channels), inferences)

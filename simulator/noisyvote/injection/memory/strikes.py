@@ -1,7 +1,8 @@
-"""What strikes do to a word once its code has been applied, alone and when they meet in it between scrubs.
+"""The errors that strikes leave in a word after decoding, alone and when several meet in it between scrubs.
 
-The codes are linear, so a strike changes the same data bits in every word, and is tried on a word of zeros. One
-injection of these error patterns into the unprotected words therefore serves every protection.
+A *strike* flips one stored bit or several neighbours. Its *error pattern* is the data bits that are wrong once the code
+has done its work. The codes are linear, so the pattern is the same in every word, and is found on a word of zeros.
+One injection of these patterns into the unprotected words therefore serves every protection.
 """
 
 import math
@@ -22,9 +23,9 @@ class Errors(NamedTuple):
     """Some strikes, or sets of strikes, counted by what is then read from the word."""
 
     injected: Floats  # by error pattern, for the patterns that are injected
-    flagged: float = 0  # by the code
+    flagged: float = 0  # those that the code detects
     others: float = 0  # with an unflagged error pattern that is not injected
-    other_bits: float = 0  # the wrong bits of those, in all
+    other_bits: float = 0  # the wrong bits of all the `others` together
 
     def scaled(self, factor: float) -> "Errors":
         return Errors(self.injected * factor, *(count * factor for count in self[1:]))
@@ -84,12 +85,13 @@ class Strikes:
     @cache  # noqa: B019
     def in_pairs(self, code: Protection, first: int, second: int) -> Errors:
         """The ordered pairs of strikes of these widths that do together what neither does alone."""
-        (one, one_flagged), (other, other_flagged) = self._stopped(code, first), self._stopped(code, second)
+        one, one_flagged = self._stopped(code, first)
+        other, other_flagged = self._stopped(code, second)
         errors, flagged = self._read(code, one[:, None] ^ other)
         return self._counted(errors, flagged & ~(one_flagged[:, None] | other_flagged))
 
     def in_threes(self, code: Protection) -> Errors:
-        """The ordered sets of three strikes, for a code that no two single flips get past. Each is taken to do so."""
+        """The ordered sets of three single flips under SECDED, each taken to get past it. Other codes fail at two."""
         count = math.perm(self.word_bits(code), 3) if code == "secded" else 0
         return Errors(np.zeros(len(self.patterns)), 0, count, 3 * count)
 
@@ -112,15 +114,18 @@ class Strikes:
     def _read(self, code: Protection, flips: Bits) -> tuple[Ints, Flags]:
         """The unflagged error in the data, and whether the word is flagged. The last axis is over the copies."""
         data, flagged = protection.read(flips.ravel(), code)
-        errors = (data.astype(np.int64) & self.layout("none").used_mask) * ~flagged
+        errors = np.where(flagged, 0, data.astype(np.int64) & self.layout("none").used_mask)
         return errors.reshape(flips.shape[:-1]), flagged.reshape(flips.shape[:-1])
 
     def _index(self, errors: Ints) -> Ints:
+        """Each error's place among the patterns, or -1."""
         order = np.argsort(self.patterns)
         nearest = order[np.minimum(np.searchsorted(self.patterns, errors, sorter=order), len(order) - 1)]
         return np.where(self.patterns[nearest] == errors, nearest, -1)
 
     def _counted(self, errors: Ints, flagged: Flags) -> Errors:
-        index = self._index(errors := errors[errors != 0])
-        injected, others = np.bincount(index[index >= 0], minlength=len(self.patterns)), errors[index < 0]
+        errors = errors[errors != 0]
+        index = self._index(errors)
+        injected = np.bincount(index[index >= 0], minlength=len(self.patterns))
+        others = errors[index < 0]
         return Errors(injected.astype(float), int(flagged.sum()), len(others), int(np.bitwise_count(others).sum()))

@@ -1,7 +1,8 @@
-"""What an injection keeps of its flips. It is the same for every protection, scrub period, upset rate and mission.
+"""The counts that an injection keeps. They are the same for every protection, scrub period, upset rate and mission.
 
 An *outcome* is a silent change of one combiner's result or, last, a detected error. A *column* is a row with one draw
-of the links' noise. Past the error patterns comes one more, which stands for any error that harms every read.
+of the links' noise. After the error patterns comes one more, which stands for an error that does harm whenever
+its word is read.
 """
 
 import io
@@ -25,8 +26,8 @@ class Sample(NamedTuple):
 
     group_columns: Ints  # the columns in each random group of rows; the spread between groups gives the intervals
     rows: int
-    independent_rows: float  # how many independent observations of the field the columns amount to
-    independent_draws: float  # and of the links' noise on these rows; infinite if there is none
+    independent_rows: float  # the effective sample size, for statements about new rows
+    independent_draws: float  # the effective sample size of the links' noise; infinite if there is none
 
     @property
     def columns(self) -> int:
@@ -40,21 +41,24 @@ class Tally(NamedTuple):
     harmed: Ints  # (outcomes, patterns + 1, bins, groups): the columns that they harm
     moving: Ints  # (outcomes, patterns + 1): those of bin 0 that other noise could make harmful on these rows
     words: int
-    path: int  # the most of these words that one input reads
+    most_reads: int  # the most of these words that one input reads
 
     @classmethod
-    def of(cls, counts: Counts, is_open: Flags, moves: Flags, columns: int, path: int) -> Self:
+    def of(cls, counts: Counts, is_unmasked: Flags, moves: Flags, columns: int, most_reads: int) -> Self:
         """Pool counts of shape (outcomes, words, patterns + 1, groups).
 
-        `is_open` marks the flips that are not shown to be masked, and `moves` those whose harm depends on the noise.
+        `is_unmasked` marks the flips that are not shown to be masked. `moves` marks those whose harm depends on the
+        links' noise.
         """
         edges = np.unique(np.ceil(np.exp2(np.arange(_BINS_PER_OCTAVE * columns.bit_length()) / _BINS_PER_OCTAVE)))
         bins = np.searchsorted(edges, np.arange(columns + 1), "right")
-        return cls(*_pooled(counts, is_open, moves, bins), counts.shape[1], path)
+        return cls(*_pooled(counts, is_unmasked, moves, bins), counts.shape[1], most_reads)
 
     def weighted(self, outcome: int, weights: Floats) -> "Harm":
-        flips, harmed = weights @ self.flips[outcome], np.tensordot(weights, self.harmed[outcome], 1)
-        return Harm(flips, harmed, float(weights @ self.moving[outcome]), float(weights.sum() * self.path))
+        """One outcome, with each error pattern counted by its weight."""
+        flips = weights @ self.flips[outcome]
+        harmed = np.tensordot(weights, self.harmed[outcome], 1)
+        return Harm(flips, harmed, float(weights @ self.moving[outcome]), float(weights.sum() * self.most_reads))
 
 
 class Harm(NamedTuple):
@@ -62,8 +66,8 @@ class Harm(NamedTuple):
 
     flips: Floats  # (bins,)
     harmed: Floats  # (bins, groups)
-    moving: float
-    on_one_row: float  # the most that can harm any one input
+    moving: float  # the flips that harmed no column, and might under other noise
+    on_one_row: float  # the most flips that can harm any one input
 
     def plus(self, other: "Harm") -> "Harm":
         return Harm._make(mine + theirs for mine, theirs in zip(self, other, strict=True))  # type: ignore[operator]
@@ -73,7 +77,7 @@ class Zone(NamedTuple):
     """Nodes whose flips can be pooled: their words are alike, and the same upset faults strike them."""
 
     strikes: Strikes
-    faults: int  # a bit for each of the scenario's upset faults
+    faults: int  # bit i is set if the scenario's i-th upset fault strikes these nodes
     code: Protection = "none"
 
     @property
@@ -92,7 +96,7 @@ class NodeTally(NamedTuple):
     harmed: Ints  # (cells, groups)
     moving: Ints
     words: int
-    path: int
+    most_reads: int
 
     @classmethod
     def of(cls, node: int, zone: Zone, tally: Tally) -> Self:
@@ -107,13 +111,15 @@ class NodeTally(NamedTuple):
 
 
 def _added_up(tallies: Sequence[NodeTally]) -> Tally:
-    shape, groups = tallies[0].shape, tallies[0].harmed.shape[1]
-    flips, harmed = np.zeros(shape, np.int64), np.zeros((*shape, groups), np.int64)
+    shape = tallies[0].shape
+    groups = tallies[0].harmed.shape[1]
+    flips = np.zeros(shape, np.int64)
+    harmed = np.zeros((*shape, groups), np.int64)
     for tally in tallies:
         flips.ravel()[tally.cells] += tally.flips
         harmed.reshape(-1, groups)[tally.cells] += tally.harmed
     moving = np.sum([tally.moving for tally in tallies], axis=0)
-    return Tally(flips, harmed, moving, sum(each.words for each in tallies), sum(each.path for each in tallies))
+    return Tally(flips, harmed, moving, sum(each.words for each in tallies), sum(each.most_reads for each in tallies))
 
 
 class NodeFlips(NamedTuple):
@@ -182,9 +188,8 @@ class InjectionPart:
 
     def totals(self, size: int, of_tally: Callable[[NodeTally], float]) -> Floats:
         """Each node's sum of some figure over its tallies."""
-        return np.bincount([tally.node for tally in self.tallies], list(map(of_tally, self.tallies)), size).astype(
-            float
-        )
+        nodes = [tally.node for tally in self.tallies]
+        return np.bincount(nodes, list(map(of_tally, self.tallies)), size).astype(float)
 
     def bits(self, size: int, code: Protection) -> Ints:
         """Each node's stored bits under this protection."""
@@ -198,7 +203,8 @@ class InjectionPart:
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
-        whole = next(parts := iter(parts))
+        parts = iter(parts)
+        whole = next(parts)
         for part in parts:
             whole.words += part.words
             whole.tallies += part.tallies
@@ -241,7 +247,8 @@ class InjectionPart:
 
 
 @kernel
-def _pooled(counts: Counts, is_open: Flags, moves: Flags, bins: Ints) -> tuple[Ints, Ints, Ints]:
+def _pooled(counts: Counts, is_unmasked: Flags, moves: Flags, bins: Ints) -> tuple[Ints, Ints, Ints]:
+    """The `flips`, `harmed` and `moving` of a Tally. `bins` gives the bin for each number of harmed columns."""
     outcomes, words, patterns, groups = counts.shape
     flips = np.zeros((outcomes, patterns, bins[-1] + 1), np.int64)
     harmed = np.zeros((outcomes, patterns, bins[-1] + 1, groups), np.int64)
@@ -254,7 +261,7 @@ def _pooled(counts: Counts, is_open: Flags, moves: Flags, bins: Ints) -> tuple[I
                     flips[k, p, at] += 1
                     for group in range(groups):
                         harmed[k, p, at, group] += counts[k, word, p, group]
-                elif is_open[k, word, p]:
+                elif is_unmasked[k, word, p]:
                     flips[k, p, 0] += 1
                     moving[k, p] += moves[k, word, p]
     return flips, harmed, moving

@@ -1,6 +1,8 @@
-"""Confidence limits for a sum over flips of a concave function of the share of the field's rows that each harms.
+"""Confidence limits for the harm of all flips together, when they were tried on a sample of the rows.
 
-The rows are a sample. They miss the flips that harm few, and those count in full if an upset stays for long.
+A flip's harm is a concave function of the share of rows that it spoils, such as the chance that it spoils at least one
+result before the next scrub. A sample misses flips that spoil few rows. Those count almost in full if an upset stays
+for long, so the upper limit has to allow for them.
 """
 
 import math
@@ -17,12 +19,16 @@ Curve = Callable[[Floats], Floats]  # concave and rising, from 0 at a share of 0
 
 
 class HarmSum:
-    """The sum of `curve` over the weighted flips."""
+    """The sum, over the weighted flips, of `curve` at the share of columns that each flip harms."""
 
     def __init__(self, harm: Harm, sample: Sample, curve: Curve) -> None:
         is_seen = harm.harmed.any(axis=1)
-        self._harm, self._sample, self._curve, self._is_seen = harm, sample, curve, is_seen
-        self._flips, self._harmed = harm.flips[is_seen], harm.harmed[is_seen]
+        self._harm = harm
+        self._sample = sample
+        self._curve = curve
+        self._is_seen = is_seen
+        self._flips = harm.flips[is_seen]
+        self._harmed = harm.harmed[is_seen]
         self._counts = np.minimum(self._harmed.sum(axis=1) / self._flips, sample.columns)
         self._chances = curve(self._counts / sample.columns)
         self.value = float(self._flips @ self._chances)
@@ -40,7 +46,7 @@ class HarmSum:
         return float(self._harm.flips.sum() * self._curve(np.ones(())))
 
     def in_field(self, times: float = 1) -> Estimate:
-        """The interval for new rows, or a forecast of it for so many times the rows."""
+        """The interval for new rows. With `times` above 1, a forecast of it for a sample so many times as large."""
         return self._interval(self._sample.independent_rows, float(self._harm.flips[0]), times)
 
     def on_rows(self, is_noisy: bool) -> Estimate:
@@ -53,10 +59,13 @@ class HarmSum:
         return Estimate.exact(self.value)
 
     def _interval(self, observations: float, unseen: float, times: float) -> Estimate:
-        """The flips that were seen to harm get an interval of their own, and the `unseen` add to its upper limit."""
-        curve, counts, columns = self._curve, self._counts, self._sample.columns
+        """The interval for the flips that were seen to do harm, with its upper limit raised for the `unseen` ones."""
+        curve = self._curve
+        counts = self._counts
+        columns = self._sample.columns
         step = columns / observations  # the columns of one independent observation
         inflation = max(self._sample.rows / observations, 1)
+        # What the sum would lose without one harmed column of each flip, from which the groups' spread follows
         loss = (self._chances - curve(np.maximum(counts - step, 0) / columns)) / np.minimum(counts, step)
         spread = self._spread(self.value, loss @ self._harmed, inflation / times)
         # Adding one observation of harm to each flip undoes the bias that a concave curve gives to an estimated share.
@@ -70,10 +79,9 @@ class HarmSum:
         missed = intervals.clopper_pearson(0, observations).high
         shares = self._spread(once.sum(), once, inflation).high + missed * self._harm.on_one_row
         share = min(shares / unseen, missed)
-        # More rows would show more flips, as long as those that they show are ones that count.
-        found = min(once.sum() * observations * math.log(times), unseen) * curve(
-            np.array(1 / observations / times**0.5)
-        )
+        # A larger sample would show some of the unseen flips, whose harm then counts towards the value.
+        newly_seen = min(once.sum() * observations * math.log(times), unseen)
+        found = newly_seen * curve(np.array(1 / observations / times**0.5))
         high = seen + found + (unseen - found) * curve(np.array(share / times))
         return Estimate(self.value, spread.low, max(float(min(high, self.ceiling)), self.value))
 

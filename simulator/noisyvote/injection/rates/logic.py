@@ -21,7 +21,8 @@ from noisyvote_hw.faults.upset import FIT_S, MBIT, Upset
 from noisyvote_hw.sites.rtl import Rtl
 
 _PERIODS_S = (86400, 3600, 60, 1, 0.1, 0.01)  # of reconfiguration, which are tried for the advice
-_Allowance = Literal["none", "rows", "field"]  # for what the rows and the noise did not show
+# What an interval allows for beside the sampling of bits: nothing, the other evaluation rows and noise, or new rows
+_Allowance = Literal["none", "rows", "field"]
 _AT_ALL_TIMES = Upset(fit_per_mbit=1)  # for a Stay, which asks only when a fault acts
 _binomial = cache(intervals.clopper_pearson)
 
@@ -32,13 +33,15 @@ def logic_result(scenario: Scenario, parts: Iterable[LogicPart]) -> LogicResult:
     assert site is not None
     wanted = set(parts_of(site))
     parts = sorted((part for part in parts if part.number in wanted), key=lambda part: part.number)
-    subject, samples = parts[0].subject, {}
+    subject = parts[0].subject
+    samples = {}
     if any(part.subject != subject for part in parts):
         raise DeviceError("the workers made different netlists; install one Yosys everywhere, and use a new folder")
     for target, size in sample_sizes(site).items():
         upsets = [upset for part in parts if batch_of(part.number)[0] == target for upset in part.upsets]
         samples[KINDS[target]] = upsets[:size]
-    model, combiners = _RateModel(scenario, site, subject, samples), range(len(scenario.combiners))
+    model = _RateModel(scenario, site, subject, samples)
+    combiners = range(len(scenario.combiners))
     return LogicResult(
         **site.model_dump(include={"hardening", "fit_per_mbit", "reconfigure_every_s"}),
         **subject.model_dump(include={"luts", "flip_flops", "loads", "rows", "evaluation_rows"}),
@@ -64,15 +67,27 @@ def sample_mean(chances: Floats, kind: BitKind, population: int) -> Estimate:
     return intervals.bounded_mean(float(chances.mean()), float(np.mean(chances**2)), draws, 1)
 
 
+def _worst_outcome(upset: Effects, combiner: int) -> int:
+    """The gravest thing that an upset did, as an index into OUTCOMES."""
+    if upset.silent[combiner]:
+        return OUTCOMES.index("silent")
+    if upset.has_hung:
+        return OUTCOMES.index("hung")
+    return OUTCOMES.index("detected" if upset.detected else "masked")
+
+
 def _outcomes(module: ModuleBits, sample: Sequence[Effects], combiners: int) -> ModuleOutcomes:
+    """For each combiner, how many of one module's upsets had each outcome, and the share of its bits that would."""
     upsets = [upset for upset in sample if upset.module == module.module]
-    counts, shares, is_open = [], [], module.open_bits / module.bits
+    counts = []
+    shares = []
+    open_share = module.open_bits / module.bits
     for k in range(combiners):
-        worst = np.array([3 if each.silent[k] else 2 if each.has_hung else int(each.detected > 0) for each in upsets])
+        worst = np.array([_worst_outcome(upset, k) for upset in upsets])
         counts.append([int(np.sum(worst == outcome)) for outcome in range(len(OUTCOMES))])
         marks = [worst > 0, *(worst == outcome for outcome in range(1, len(OUTCOMES)))]
         means = (sample_mean(marked.astype(float), module.kind, module.open_bits) for marked in marks)
-        harmful, *each = (Estimate(*(is_open * end for end in mean)) for mean in means)
+        harmful, *each = (Estimate(*(open_share * end for end in mean)) for mean in means)
         shares.append([tuple(harmful.complement()), *map(tuple, each)])
     return ModuleOutcomes(**dict(module), injections=len(upsets), counts=counts, shares=shares)
 
@@ -81,7 +96,9 @@ class _RateModel:
     """Each rate is the rate of upsets times the mean chance that one brings the outcome about before it is repaired."""
 
     def __init__(self, scenario: Scenario, site: Rtl, subject: Subject, samples: dict[BitKind, list[Effects]]) -> None:
-        self._subject, self._samples, self._per_bit = subject, samples, site.fit_per_mbit / MBIT
+        self._subject = subject
+        self._samples = samples
+        self._per_bit = site.fit_per_mbit / MBIT
         self._bits = {kind: sum(each.open_bits for each in subject.modules if each.kind == kind) for kind in samples}
         self.fit_open = self._per_bit * sum(self._bits.values())
         periods_s = site.reconfigure_every_s or math.inf, scenario.run.mission_s or math.inf
@@ -90,18 +107,25 @@ class _RateModel:
         self._others_per_s = self.fit_open / FIT_S + in_memory
 
     def rate(self, k: int, is_silent: bool) -> LogicRate:
-        def limits(allowance: _Allowance, service: Service, piling: bool = True) -> Estimate:
+        """The FIT of silent or of detected errors under combiner k."""
+
+        def limits(allowance: _Allowance, service: Service, with_overlap: bool = True) -> Estimate:
             stay = Stay(service, _AT_ALL_TIMES)
             found = self._summed({kind: self._chances(kind, k, allowance, is_silent, stay) for kind in self._samples})
-            return found._replace(high=found.high + (self.fit_open - found.high) * piling * self._company(stay.mean_s))
+            overlap = self._overlap_probability(stay.mean_s) if with_overlap else 0
+            return found._replace(high=found.high + (self.fit_open - found.high) * overlap)
 
         service = self._service
-        shorter = [service._replace(scrub_s=period) for period in _PERIODS_S if period < min(service[1:])]
+        longest_s = min(service.scrub_s, service.mission_s)
+        shorter = [service._replace(scrub_s=period) for period in _PERIODS_S if period < longest_s]
         return LogicRate(
-            sampled=tuple(limits("none", service, piling=False)),
+            sampled=tuple(limits("none", service, with_overlap=False)),
             on_rows=tuple(limits("rows", service)),
             in_field=tuple(limits("field", service)),
-            without_pile_up=(limits("field", service, piling=False).high, limits("rows", service, piling=False).high),
+            without_pile_up=(
+                limits("field", service, with_overlap=False).high,
+                limits("rows", service, with_overlap=False).high,
+            ),
             with_reconfiguration=[
                 (own.scrub_s, limits("field", own).high, limits("rows", own).high) for own in shorter
             ],
@@ -123,18 +147,22 @@ class _RateModel:
             for kind, upsets in self._samples.items()
         }
         value, low, high = self._summed(shares)
-        high += (self.fit_open - high) * self._company(mean_s)
-        return Estimate(*(fit / FIT_S * mean_s for fit in (value, low * (1 - self._company(mean_s)), high))).clipped(
-            0, 1
-        )
+        overlap = self._overlap_probability(mean_s)
+        fits = value, low * (1 - overlap), high + (self.fit_open - high) * overlap
+        return Estimate(*(fit / FIT_S * mean_s for fit in fits)).clipped(0, 1)
 
-    def _company(self, mean_s: float) -> float:
-        """At most how often an upset that stays so long meets another, which no injection shows to be harmless."""
+    def _overlap_probability(self, mean_s: float) -> float:
+        """An upper bound on the probability that an upset which stays so long meets another.
+
+        Upsets are injected one at a time, so nothing shows that two together are harmless.
+        """
         return -math.expm1(-self._others_per_s * mean_s) if self._others_per_s else 0
 
     def _summed(self, chances: dict[BitKind, Floats]) -> Estimate:
         """The FIT from each sampled upset's chance with its limits. The kinds' margins add in quadrature."""
-        ends, below, above = np.zeros(3), [], []
+        ends = np.zeros(3)
+        below = []
+        above = []
         for kind, own in chances.items():
             value, low, high = (sample_mean(row.astype(float), kind, self._bits[kind]) for row in own)
             fit = self._per_bit * self._bits[kind]
@@ -146,7 +174,8 @@ class _RateModel:
 
     def _shares(self, kind: BitKind, k: int, allowance: _Allowance, is_silent: bool) -> Floats:
         """Each upset's share of rows with the outcome, and its lower and upper limit, (3, upsets)."""
-        subject, ends = self._subject, []
+        subject = self._subject
+        ends = []
         has_unseen_rows = allowance == "field" or (allowance == "rows" and subject.rows < subject.evaluation_rows)
         for upset in self._samples[kind]:
             share = upset.silent[k] if is_silent else upset.detected
@@ -157,17 +186,16 @@ class _RateModel:
         return np.reshape(ends, (-1, 3)).T
 
     def _chances(self, kind: BitKind, k: int, allowance: _Allowance, is_silent: bool, stay: Stay) -> Floats:
-        """Each upset's chance of the outcome, with its limits. One that is silent too does not count as detected.
+        """Each upset's chance of the outcome, with its limits. An upset that is also silent is not counted as detected.
 
-        One that lasts goes on meeting rows until it is repaired. What any other one did in the simulation is all that
-        it does. A struck register or bit of RAM may both do harm at once, and last.
+        A lasting upset goes on meeting rows until it is repaired. A passing one does only what it did in the
+        simulation. A struck register or bit of RAM may both do harm at once, and last.
         """
-        upsets, shares = self._samples[kind], self._shares(kind, k, allowance, is_silent)
+        upsets = self._samples[kind]
+        shares = self._shares(kind, k, allowance, is_silent)
         levels, places = np.unique(shares, return_inverse=True)
-        later, at_once = (
-            stay.spoils(levels)[places].reshape(shares.shape),
-            np.minimum(shares[0] * self._subject.rows, 1),
-        )
+        later = stay.spoils(levels)[places].reshape(shares.shape)
+        at_once = np.minimum(shares[0] * self._subject.rows, 1)
         lasting = later if kind == "lut" else np.maximum(later, at_once)
         chances = np.where([upset.lasts for upset in upsets], lasting, at_once)
         if not is_silent:

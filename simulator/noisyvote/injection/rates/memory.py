@@ -1,4 +1,4 @@
-"""Failure rates in FIT, from the tallies of an injection. docs/fit.md derives the formulas."""
+"""The memory's failure rates in FIT, from the tallies of an injection. docs/fit.md derives the formulas."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ _Limits = Callable[[HarmSum], Estimate]
 
 
 class _Term(NamedTuple):
-    """The events that `strikes` strikes in one word bring about, the last of them by one fault."""
+    """One term of the rate: the errors that so many strikes leave in one word, where the last is of one fault."""
 
     strikes: int
     stay: Stay
@@ -35,7 +35,10 @@ class _Term(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """A term's harm. Errors whose pattern was not injected count as nothing, as their single flips, or as a read."""
+    """A term's harm, under three assumptions about an error whose pattern was not injected.
+
+    In `least` it is harmless, in `likely` it does the harm of its single flips, and in `most` it harms every read.
+    """
 
     least: HarmSum
     likely: HarmSum
@@ -52,7 +55,9 @@ class RateModel:
     """The failure rates of one injection under its nodes' protections, for given upset faults and times."""
 
     def __init__(self, injection: PooledFlips, upsets: Sequence[Upset], service: Service) -> None:
-        self._injection, self._upsets, self._service = injection, upsets, service
+        self._injection = injection
+        self._upsets = upsets
+        self._service = service
         self._detected = len(next(iter(injection.tallies.values())).flips) - 1  # the last outcome
         acting = [at for at, upset in enumerate(upsets) if service.active_share(upset) and not upset.is_inert]
         self._faults = {zone: [upsets[at] for at in acting if zone.faults >> at & 1] for zone in injection.tallies}
@@ -60,8 +65,9 @@ class RateModel:
         self._sums: dict[int, list[_Sums]] = {}
 
     def rates(self, with_limits: bool) -> FailureRates:
-        """The rates for new rows. `with_limits` adds what a verdict needs besides."""
-        silent, outcomes = range(self._detected), range(self._detected + 1)
+        """The rates for new rows. `with_limits` adds the other limits that a verdict needs."""
+        silent = range(self._detected)
+        outcomes = range(self._detected + 1)
         return FailureRates(
             fit_silent=[self._fit(k, HarmSum.in_field) for k in silent],
             fit_detected=self._fit(self._detected, HarmSum.in_field),
@@ -70,21 +76,22 @@ class RateModel:
             limits=tuple(map(self._limits, outcomes)) if with_limits else (),
         )
 
-    def judged(self, budget: FitBudget, piling: bool = True) -> Triple:
-        """The interval that a verdict would hold against this budget."""
+    def judged(self, budget: FitBudget, with_overlap: bool = True) -> Triple:
+        """The FIT and its interval, as a verdict on this budget takes them."""
         outcome = budget.outcome
         on_rows = partial(HarmSum.on_rows, is_noisy=outcome != self._detected)
-        value, low, high = self._fit(outcome, on_rows if budget.basis == "rows" else HarmSum.in_field, piling)
-        unmasked = self._fit(outcome, _unmasked, piling)[2] if budget.basis == "unmasked" else 0
+        value, low, high = self._fit(outcome, on_rows if budget.basis == "rows" else HarmSum.in_field, with_overlap)
+        unmasked = self._fit(outcome, _unmasked, with_overlap)[2] if budget.basis == "unmasked" else 0
         return value, low, max(high, unmasked)
 
     def by_node(self, outcome: int, nodes: dict[Zone, NodeFlips], size: int) -> tuple[Floats, Floats]:
         """Each node's FIT, and what it would be if every flip that is not shown to be masked did harm."""
         values, ceilings = list[Floats](), list[Floats]()
         for term, sums in zip(self._terms, self._sums_of(outcome), strict=True):
-            weights_of, harm = (
-                (self._likely, sums.likely) if sums.likely.value <= sums.most.value else (self._most, sums.most)
-            )
+            if sums.likely.value <= sums.most.value:
+                weights_of, harm = self._likely, sums.likely
+            else:
+                weights_of, harm = self._most, sums.most
             always = np.full(len(harm.by_bin), term.stay.spoils(np.ones(())))
             for found, weigh, by_bin in ((values, weights_of, harm.by_bin), (ceilings, self._most, always)):
                 each = (
@@ -96,7 +103,7 @@ class RateModel:
 
     @property
     def strikes_per_s(self) -> float:
-        """On all the stored bits, as a mean over the mission."""
+        """The rate of strikes on all the stored bits, as a mean over the mission."""
         return sum(
             upset.field_rate_per_bit_s * self._service.active_share(upset) * self._bits(zone)
             for zone, upsets in self._faults.items()
@@ -107,33 +114,39 @@ class RateModel:
         return self._injection.tallies[zone].words * zone.word_bits
 
     def _terms_of(self, upset: Upset) -> Iterator[_Term]:
-        """Single strikes, pairs and threes. If upsets stay for ever, the last two are those of the first second."""
+        """The terms for one, two and three strikes in a word. If upsets stay for ever, the last two are for 1 s."""
         service = self._service
         errors: list[dict[Zone, Errors]] = [{}, {}, {}]
         for zone, others in self._faults.items():
             if upset not in others:
                 continue
-            layout, code, rates = zone.strikes, zone.code, _by_width(upset)
-            errors[0][zone] = layout.weighted(code, rates * service.active_share(upset))
+            strikes = zone.strikes
+            code = zone.code
+            rates = _by_width(upset)
+            errors[0][zone] = strikes.weighted(code, rates * service.active_share(upset))
             meeting = [1 if service.is_endless else service.meeting_s(upset, other) for other in others]
-            met = sum(time_s * _by_width(other, layout.widest) for time_s, other in zip(meeting, others, strict=True))
+            met = sum(time_s * _by_width(other, strikes.widest) for time_s, other in zip(meeting, others, strict=True))
             pairs = product(enumerate(rates, 1), enumerate(np.asarray(met), 1))
-            each = (layout.in_pairs(code, a, b).scaled(first * second / 2) for (a, first), (b, second) in pairs)
+            each = (strikes.in_pairs(code, a, b).scaled(first * second / 2) for (a, first), (b, second) in pairs)
             errors[1][zone] = reduce(Errors.plus, each)
-            errors[2][zone] = layout.in_threes(code).scaled(rates.sum() * np.sum(met) * self._piled(zone) / 6)
-        for strikes, by_zone in enumerate(errors, 1):
+            errors[2][zone] = strikes.in_threes(code).scaled(
+                rates.sum() * np.sum(met) * self._strikes_per_bit(zone) / 6
+            )
+        for count, by_zone in enumerate(errors, 1):
             if any(each.unflagged + each.flagged for each in by_zone.values()):
-                yield self._term(strikes, upset, by_zone)
+                yield self._term(count, upset, by_zone)
 
     def _term(self, strikes: int, upset: Upset, errors: dict[Zone, Errors]) -> _Term:
-        """The last of r strikes comes late in a scrub period, and so stays for 2 / (r + 1) of a single strike's time.
+        """The term for these errors, with the time for which they stay in memory.
 
+        The last of r strikes comes late in a scrub period, and so stays for 2 / (r + 1) of a single strike's time.
         That holds in the steady state. Otherwise the value takes the whole time, and the lower limit that part.
         """
-        service, part = self._service, 2 / (strikes + 1)
+        service = self._service
+        part = 2 / (strikes + 1)
         if strikes == 1 or service.is_endless:
             return _Term(strikes, Stay(service, upset), errors)
-        undisturbed = math.exp(-self._most_in_a_word())
+        undisturbed = math.exp(-self._strikes_per_word())
         if all(end - onset >= _STEADY_SCRUBS * service.scrub_s for onset, end in self._windows()):
             return _Term(strikes, Stay(service._replace(scrub_s=part * service.scrub_s), upset), errors, undisturbed)
         return _Term(strikes, Stay(service, upset), errors, part * undisturbed)
@@ -141,13 +154,14 @@ class RateModel:
     def _windows(self) -> set[tuple[float, float]]:
         return {self._service.window(each) for upsets in self._faults.values() for each in upsets}
 
-    def _most_in_a_word(self) -> float:
+    def _strikes_per_word(self) -> float:
         """The mean number of strikes that a word takes between scrubs, where that is highest."""
-        return max(self._piled(zone) * zone.word_bits for zone in self._faults)
+        return max(self._strikes_per_bit(zone) * zone.word_bits for zone in self._faults)
 
-    def _piled(self, zone: Zone) -> float:
+    def _strikes_per_bit(self, zone: Zone) -> float:
         """The most strikes per bit that pile up between scrubs; those of one second if they stay for ever."""
-        service, upsets = self._service, self._faults[zone]
+        service = self._service
+        upsets = self._faults[zone]
         return sum(each.field_rate_per_bit_s * (1 if service.is_endless else service.piling_s(each)) for each in upsets)
 
     def _summed(self, term: _Term, outcome: int, curve: Curve) -> _Sums:
@@ -164,11 +178,12 @@ class RateModel:
         return _Sums(known, known, known, term.sure)
 
     def _least(self, outcome: int, errors: Errors, _: Zone) -> Floats:
-        """The weight of each pattern, as `_Sums` has it; so too for `_likely` and `_most`."""
+        """The weight of each error pattern in `_Sums.least`. `_likely` and `_most` give those of the other two."""
         return np.append(errors.injected, errors.flagged if outcome == self._detected else 0)
 
     def _likely(self, outcome: int, errors: Errors, zone: Zone) -> Floats:
-        weights, bits = self._least(outcome, errors, zone), zone.strikes.data_bits
+        weights = self._least(outcome, errors, zone)
+        bits = zone.strikes.data_bits
         weights[:bits] += errors.other_bits / bits
         return weights
 
@@ -182,14 +197,15 @@ class RateModel:
             self._sums[outcome] = [self._summed(term, outcome, term.stay.spoils) for term in self._terms]
         return self._sums[outcome]
 
-    def _fit(self, outcome: int, limits: _Limits, piling: bool = True) -> Triple:
+    def _fit(self, outcome: int, limits: _Limits, with_overlap: bool = True) -> Triple:
+        """The FIT with its interval. `with_overlap` takes every upset that meets another to do harm, at most."""
         value, low, high = self._per_s([sums.interval(limits) for sums in self._sums_of(outcome)])
-        if piling:
-            high += max(self._escaping(outcome) - high, 0) * self._chance_of_company(outcome)
+        if with_overlap:
+            high += max(self._escapes_per_s(outcome) - high, 0) * self.overlap_probability(outcome)
         return _triple(FIT_S * np.minimum([value, low, high], self.strikes_per_s))
 
     def _per_s(self, each: Sequence[Floats | float], shape: int = 3) -> Floats:
-        """Add up a figure for each term. If upsets stay for ever, a rate is one over the Weibull mean time."""
+        """The total rate, from a figure for each term. If upsets stay for ever it is 1 / MTTF of a Weibull law."""
         total = np.zeros(shape)
         for strikes in (1, 2, 3):
             own = sum(figure for figure, term in zip(each, self._terms, strict=True) if term.strikes == strikes)
@@ -198,19 +214,23 @@ class RateModel:
 
     def _events(self, errors: dict[Zone, Errors], outcome: int) -> float:
         """How many of these errors the code lets through, in all words. Flags count for detected errors alone."""
-        tallies, counts_flags = self._injection.tallies, outcome == self._detected
-        return sum(
-            tallies[zone].words * (each.unflagged + counts_flags * each.flagged) for zone, each in errors.items()
-        )
+        tallies = self._injection.tallies
+        counts_flags = outcome == self._detected
+        total = 0.0
+        for zone, each in errors.items():
+            escaping = each.unflagged + each.flagged if counts_flags else each.unflagged
+            total += tallies[zone].words * escaping
+        return total
 
-    def _escaping(self, outcome: int) -> float:
-        """The events a second that the code lets through, harmful or not."""
+    def _escapes_per_s(self, outcome: int) -> float:
+        """The rate of errors that the code lets through, harmful or not."""
         return float(self._per_s([self._events(term.errors, outcome) for term in self._terms], 1)[0])
 
-    def _chance_of_company(self, outcome: int) -> float:
-        """At most how often such an event finds an earlier one in memory, or shares its word with another strike.
+    def overlap_probability(self, outcome: int) -> float:
+        """An upper bound on the probability that an upset arrives while an earlier one is still unscrubbed.
 
-        Injection tries one word at a time, so it does not show that an upset in company is harmless.
+        It counts earlier upsets that got past the code anywhere, and any strike in the same word. Injection tries one
+        word at a time, so it does not show that two upsets together are harmless.
         """
         service = self._service
         if service.is_endless:
@@ -220,30 +240,37 @@ class RateModel:
             for upset in upsets:
                 piled = zone.strikes.weighted(zone.code, _by_width(upset) * service.piling_s(upset))
                 earlier += self._events({zone: piled}, outcome) * self._share_before(upset)
-        return -math.expm1(-earlier - self._most_in_a_word())
+        return -math.expm1(-earlier - self._strikes_per_word())
 
     def _share_before(self, upset: Upset) -> float:
-        """How much of a fault's pile a strike finds, on average: half, unless it is of a fault that acts later."""
+        """The share of this fault's strikes in a scrub period that precede a given one: half, or all at worst.
+
+        It can be all where the faults act at different times.
+        """
         return 0.5 if self._windows() == {self._service.window(upset)} else 1
 
     def _per_read(self, outcome: int) -> Triple:
+        """The FIT of single strikes, each counted by the share of results that it spoils."""
         singles = [term for term in self._terms if term.strikes == 1]
         each = [self._summed(term, outcome, np.asarray).interval(HarmSum.in_field) for term in singles]
         return _triple(FIT_S * sum(each, np.zeros(3)))
 
     def _silent_share(self, outcome: int) -> Triple:
         """The mean number of upsets in memory, each weighted by the share of rows that it spoils."""
-        share, present = np.zeros(3), 0.0
+        share = np.zeros(3)
+        present = 0.0
         for term in self._terms:
             share += term.stay.mean_s * self._summed(term, outcome, np.asarray).interval(HarmSum.in_field)
             present += term.stay.mean_s * self._events(term.errors, outcome)
-        company = self._chance_of_company(outcome)
-        share[2] += present * company
-        share[1] *= (1 - self._chance_of_company(self._detected)) ** 2  # another upset may flag or share the result
+        overlap = self.overlap_probability(outcome)
+        share[2] += present * overlap
+        share[1] *= (1 - self.overlap_probability(self._detected)) ** 2  # another upset may flag or share the result
         return _triple(np.minimum(share, 1))
 
     def _limits(self, outcome: int) -> FitLimits:
-        service, sample = self._service, self._injection.sample
+        """The limits for a verdict, and forecasts of them with more rows and with shorter scrub periods."""
+        service = self._service
+        sample = self._injection.sample
 
         def on_rows(total: HarmSum) -> Estimate:
             return total.on_rows(is_noisy=outcome != self._detected)
@@ -261,13 +288,17 @@ class RateModel:
         return FitLimits(
             on_rows=self._fit(outcome, on_rows),
             unmasked=self._fit(outcome, _unmasked)[2],
-            without_pile_up=(self._fit(outcome, HarmSum.in_field, False)[2], self._fit(outcome, on_rows, False)[2]),
+            without_pile_up=(
+                self._fit(outcome, HarmSum.in_field, with_overlap=False)[2],
+                self._fit(outcome, on_rows, with_overlap=False)[2],
+            ),
             with_more_rows=[forecast(times) for times in _MORE_ROWS if sample.independent_draws > 1],
             with_shorter_scrubs=by_scrub,
         )
 
 
 def _unmasked(total: HarmSum) -> Estimate:
+    """The interval whose upper limit takes every flip to do harm, unless it is shown to be masked."""
     return total.exact._replace(high=total.ceiling)
 
 

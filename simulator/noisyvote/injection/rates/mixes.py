@@ -26,7 +26,8 @@ from noisyvote_hw.memory.protection import copies
 _MOST_FREE = 8  # nodes whose protections are tried in all combinations
 _SLACK = 1.25  # by which the shares may pass a budget, as a mix's own limit can be below their sum
 _IN_TURN = 256  # mixes that are tried in order of cost, unless the nodes are too many to order them
-_ROUNDS, _IN_A_ROUND = 8, 3
+_ROUNDS = 8  # of proposals
+_IN_A_ROUND = 3  # mixes that are tried in each round, where they are not tried in order
 
 
 def cheapest_mix(scenario: Scenario, injection: InjectionPart, budgets: Sequence[FitBudget]) -> ProtectionMix:
@@ -34,8 +35,10 @@ def cheapest_mix(scenario: Scenario, injection: InjectionPart, budgets: Sequence
     if min(budget.fit for budget in budgets) < 0:
         return ProtectionMix(protections=[])
     search = _Search(scenario, injection, budgets)
-    uniform = [mix for code in range(len(PROTECTIONS)) if search.passes(mix := np.full(scenario.size, code))]
-    if not (passing := [*uniform, *search.proposed()]):
+    all_alike = [np.full(scenario.size, code) for code in range(len(PROTECTIONS))]
+    uniform = list(filter(search.passes, all_alike))
+    passing = [*uniform, *search.proposed()]
+    if not passing:
         return ProtectionMix(protections=[])
     best = min(passing, key=search.cost)
     best = np.where(search.bits[:, 0] > 0, best, 0)  # a node that is switched off needs none
@@ -48,17 +51,20 @@ def cheapest_mix(scenario: Scenario, injection: InjectionPart, budgets: Sequence
 
 
 class _Search:
-    """A mix is each node's index into PROTECTIONS. Tables have the shape (nodes, protections)."""
+    """One search. A mix holds each node's index into PROTECTIONS, and a table has the shape (nodes, protections)."""
 
     def __init__(self, scenario: Scenario, injection: InjectionPart, budgets: Sequence[FitBudget]) -> None:
-        self._scenario, self._injection, self._budgets, size = scenario, injection, budgets, scenario.size
+        self._scenario = scenario
+        self._injection = injection
+        self._budgets = budgets
+        size = scenario.size
         self._limits = np.array([budget.fit for budget in budgets])
         self.bits = np.column_stack([injection.bits(size, code) for code in PROTECTIONS])
         self._costs = _costs(scenario, injection, self.bits)
         self._words = np.outer(injection.totals(size, lambda tally: tally.words), list(map(copies, PROTECTIONS)))
         self._is_held = self._words <= ((scenario.processor and scenario.processor.words) or np.inf)
         self._devices = [
-            (np.isin(np.arange(size), device.placed(size))[:, None] * self._words, device.capacity.words)
+            (np.where(np.isin(np.arange(size), device.placed(size))[:, None], self._words, 0), device.capacity.words)
             for device in scenario.devices
             if device.capacity.words
         ]
@@ -68,7 +74,8 @@ class _Search:
         return float(_chosen(self._costs, mix).sum())
 
     def judged(self, mix: Ints) -> list[Triple]:
-        if (key := mix.tobytes()) not in self._judged:
+        key = mix.tobytes()
+        if key not in self._judged:
             self._judged[key] = list(map(self._model(mix).judged, self._budgets))
         return self._judged[key]
 
@@ -77,18 +84,26 @@ class _Search:
         return bool(fits and (self._highs(mix) <= self._limits).all())
 
     def proposed(self) -> Iterator[Ints]:
-        """Proposals that pass. Unless the mixes can be tried in turn, each round fits the shares to the last limits."""
-        shares, bounds = self._shares(), self._limits * _SLACK
-        loads, held = np.array([*shares, *(words for words, _ in self._devices)]), [most for _, most in self._devices]
+        """Yield mixes that pass.
+
+        With few nodes, all mixes are tried in order of cost. Otherwise each round corrects the bounds on the shares by
+        the true limits of its last mix, with a margin that doubles from round to round.
+        """
+        shares = self._shares()
+        bounds = self._limits * _SLACK
+        loads = np.array([*shares, *(words for words, _ in self._devices)])
+        held = [most for _, most in self._devices]
         is_allowed = self._is_held & ((self.bits > 0) | (np.arange(len(PROTECTIONS)) == 0))
         for round_ in range(_ROUNDS):
             is_in_turn = round_ == 0 and np.count_nonzero(self.bits[:, 0]) <= _MOST_FREE
             most = _IN_TURN if is_in_turn else _IN_A_ROUND
             mixes = cheapest_choices(self._costs, loads, np.append(bounds, held), is_allowed, most)
-            yield from (passing := list(islice(filter(self.passes, mixes), 1)))
+            passing = list(islice(filter(self.passes, mixes), 1))
+            yield from passing
             if not len(mixes) or (is_in_turn and (passing or len(mixes) < most)):
                 return
-            highs, summed = self._highs(mixes[-1]), np.array([_chosen(own, mixes[-1]).sum() for own in shares])
+            highs = self._highs(mixes[-1])
+            summed = np.array([_chosen(own, mixes[-1]).sum() for own in shares])
             fitted = self._limits * summed / np.where(highs > 0, highs, 1) * (1 - 2.0 ** (round_ - _ROUNDS - 3))
             bounds = np.where(summed * highs > 0, np.minimum(fitted, self._limits * _SLACK), bounds)
 
@@ -100,24 +115,32 @@ class _Search:
         return RateModel(pooled, upsets_of(self._scenario), Service.of(self._scenario))
 
     def _shares(self) -> Floats:
-        """A table for each budget. A node has its own FIT, and of the margin as much as its flips leave open."""
-        size, shares = self._scenario.size, np.zeros((len(self._budgets), *self.bits.shape))
+        """Each node's share of the upper limit under each protection, as a table for each budget.
+
+        A node has its own FIT, and a part of the limit's margin in proportion to the harm that its flips could add.
+        """
+        size = self._scenario.size
+        shares = np.zeros((len(self._budgets), *self.bits.shape))
         by_node = self._injection.by_node(size)
         for code in range(len(PROTECTIONS)):
             model = self._model(np.full(size, code))
             for own, budget in zip(shares, self._budgets, strict=True):
                 values, ceilings = model.by_node(budget.outcome, by_node, size)
-                room, (value, _, high) = np.maximum(ceilings - values, 0), model.judged(budget, piling=False)
+                room = np.maximum(ceilings - values, 0)
+                value, _, high = model.judged(budget, with_overlap=False)
                 own[:, code] = value * values / (values.sum() or 1) + (high - value) * room / (room.sum() or 1)
         return shares
 
 
 def _costs(scenario: Scenario, injection: InjectionPart, bits: Ints) -> Floats:
-    """The part of the price that a node's protection changes. Bits decide where the prices do not."""
-    prices, energy, processor, service = scenario.prices, scenario.energy, scenario.processor, Service.of(scenario)
+    """The part of the price that each node's protection changes. Bits break ties, and stand in for no prices."""
+    prices = scenario.prices
+    energy = scenario.energy
+    processor = scenario.processor
+    service = Service.of(scenario)
     if prices is None:
         return bits.astype(float)
-    costs = prices.bit * bits * (1.0 if np.isinf(service.scrub_s) else 2.0)
+    costs = prices.bit * bits * (1.0 if np.isinf(service.scrub_s) else 2.0)  # a scrubber needs an intact copy
     if energy:
         reads = np.zeros(scenario.size)
         for run in injection.words:
@@ -129,6 +152,7 @@ def _costs(scenario: Scenario, injection: InjectionPart, bits: Ints) -> Floats:
 
 
 def _chosen(table: np.ndarray, mix: Ints) -> np.ndarray:
+    """Each node's entry of the table under this mix."""
     return table[np.arange(len(mix)), mix]
 
 
@@ -151,7 +175,8 @@ def cheapest_choices(costs: Floats, loads: Floats, bounds: Floats, is_allowed: F
     if reduced is None or not is_allowed.any(axis=1).all():
         return np.zeros((0, items), np.int64)
     reduced = np.where(is_allowed, reduced, np.inf)
-    settled, (best, second) = reduced.argmin(axis=1), np.sort(reduced, axis=1)[:, :2].T
+    settled = reduced.argmin(axis=1)
+    best, second = np.sort(reduced, axis=1)[:, :2].T
     order = np.argsort(second - best, kind="stable")
     free, rest = order[:_MOST_FREE], order[_MOST_FREE:]
     tried = np.indices((choices,) * len(free)).reshape(len(free), -1).T
@@ -166,7 +191,8 @@ def cheapest_choices(costs: Floats, loads: Floats, bounds: Floats, is_allowed: F
 def _reduced_costs(costs: Floats, loads: Floats, is_allowed: Flags) -> Floats | None:
     """The costs with each load priced as in the linear relaxation, for bounds of 1; None if that has no solution."""
     items, choices = costs.shape
-    costs, one_each = costs / (costs.max() or 1), kron(eye(items), np.ones((1, choices)))
+    costs = costs / (costs.max() or 1)
+    one_each = kron(eye(items), np.ones((1, choices)))
     limits = np.column_stack([np.zeros(costs.size), np.where(is_allowed.ravel(), np.inf, 0)])
     found = linprog(costs.ravel(), loads.reshape(len(loads), -1), np.ones(len(loads)), one_each, np.ones(items), limits)
     return costs - np.tensordot(found.ineqlin.marginals, loads, 1) if found.success else None

@@ -22,31 +22,32 @@ from noisyvote_hw.memory.image import CHECK_FIELD
 
 def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionResult:
     """Work out a point's failure rates from all the flips, which other points may share."""
-    memory, upsets, protections = scenario.memory, upsets_of(scenario), {}
-    assert memory is not None
-    service = Service.of(scenario)
-    codes, bare = (
-        [memory.protection_of(node) for node in range(scenario.size)],
-        injection.pooled(["none"] * scenario.size),
-    )
+    assert scenario.memory is not None
+    codes = [scenario.memory.protection_of(node) for node in range(scenario.size)]
     own = codes[0] if len(set(codes)) == 1 else MIXED
-    pools: dict[str, PooledFlips] = {code: bare.under(code) for code in PROTECTIONS}
-    pools |= {MIXED: injection.pooled(codes)} if own == MIXED else {}
-    models = {code: RateModel(pool, upsets, service) for code, pool in pools.items()}
+    unprotected = injection.pooled(["none"] * scenario.size)
+    pools: dict[str, PooledFlips] = {code: unprotected.under(code) for code in PROTECTIONS}
+    if own == MIXED:
+        pools[MIXED] = injection.pooled(codes)
+
+    upsets = upsets_of(scenario)
     has_rate = any(not upset.is_inert for upset in upsets)
-    by_node, silent = injection.by_node(scenario.size), range(len(scenario.combiners))
+    models = {code: RateModel(pool, upsets, Service.of(scenario)) for code, pool in pools.items()}
+    protections = {}
     for code, model in models.items():
         bits, harmful = _single_flips(pools[code])
         rates = model.rates(with_limits=code == own) if has_rate else None
         protections[code] = ProtectionResult(
             bits=bits, silent_bits=harmful[:-1], detected_bits=harmful[-1], rates=rates
         )
-    for code in PROTECTIONS if has_rate else ():
-        *fit_silent, fit_detected = (
-            models[code].by_node(outcome, by_node, scenario.size)[0].tolist() for outcome in (*silent, len(silent))
-        )
-        node_bits = injection.bits(scenario.size, code).tolist()
-        protections[code].by_node = NodeRates(bits=node_bits, fit_silent=fit_silent, fit_detected=fit_detected)
+    if has_rate:
+        by_node = injection.by_node(scenario.size)
+        outcomes = range(len(scenario.combiners) + 1)
+        for code in PROTECTIONS:
+            fits = [models[code].by_node(outcome, by_node, scenario.size)[0].tolist() for outcome in outcomes]
+            node_bits = injection.bits(scenario.size, code).tolist()
+            protections[code].by_node = NodeRates(bits=node_bits, fit_silent=fits[:-1], fit_detected=fits[-1])
+
     per_bit_s = models[own].strikes_per_s / protections[own].bits
     return InjectionResult(
         rows=injection.sample.rows,
@@ -64,13 +65,16 @@ def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionR
 
 
 def _single_flips(injection: PooledFlips) -> tuple[int, list[int]]:
-    """The stored bits, and for each outcome how many of them brought it about."""
-    bits, harmful = 0, np.zeros(1)
-    for (layout, _, code), tally in injection.tallies.items():
-        errors, seen = layout.alone(code, 1), tally.flips[:, :, 1:].sum(axis=2)
+    """The number of stored bits, and for each outcome how many of them bring it about when flipped alone."""
+    bits = 0
+    harmful = np.zeros(1)
+    for (strikes, _, code), tally in injection.tallies.items():
+        errors = strikes.alone(code, 1)
+        seen = tally.flips[:, :, 1:].sum(axis=2)
         own = seen[:, :-1] @ errors.injected
         own[-1] += seen[-1, -1] * errors.flagged
-        bits, harmful = bits + tally.words * layout.word_bits(code), harmful + own
+        bits += tally.words * strikes.word_bits(code)
+        harmful = harmful + own
     return bits, harmful.astype(int).tolist()
 
 
@@ -79,7 +83,8 @@ def _nodes(injection: InjectionPart, codes: Sequence[Protection]) -> Iterator[No
     stored: Counter[int] = Counter()
     for image, runs in groupby(injection.words, attrgetter("image")):
         node = image % len(codes)
-        yield (bits := _node_bits(node, stored[node], list(runs), codes[node], len(injection.field_names)))
+        bits = _node_bits(node, stored[node], list(runs), codes[node], check_field=len(injection.field_names))
+        yield bits
         stored[node] += len(bits.fields) // len(bits.positions)
 
 
@@ -88,8 +93,8 @@ def _node_bits(node: int, first_word: int, runs: list[WordCounts], code: Protect
     harmed = np.concatenate([run.harmed for run in runs], axis=1)
     positions = strikes.layout(code).stored_bits
     patterns, is_flagged = strikes.single_flips(code)
-    counts = harmed[:, :, patterns] * (patterns >= 0)
-    counts[-1][:, is_flagged] = harmed[-1, :, -1:]
+    counts = np.where(patterns >= 0, harmed[:, :, patterns], 0)  # a flip that leaves no error harms nothing
+    counts[-1][:, is_flagged] = harmed[-1, :, -1:]  # one that the code flags is detected on every read
     *silent, detected = counts.reshape(len(counts), -1).tolist()
     data_fields = np.concatenate([run.fields for run in runs])
     with_checks = np.pad(data_fields, [(0, 0), (0, len(positions) - strikes.data_bits)], constant_values=check_field)

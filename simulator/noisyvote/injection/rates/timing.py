@@ -58,6 +58,7 @@ class Service(NamedTuple):
         return min(upset.onset_s, self.mission_s), min(upset.end_s or math.inf, self.mission_s)
 
     def active_share(self, upset: Upset) -> float:
+        """The share of the mission in which the fault acts."""
         return 1 if math.isinf(self.mission_s) else upset.active_share(self.mission_s)
 
     def piling_s(self, upset: Upset) -> float:
@@ -66,7 +67,7 @@ class Service(NamedTuple):
         return min(self.scrub_s, end - onset)
 
     def meeting_s(self, first: Upset, second: Upset) -> float:
-        """The ordered pairs of the two faults' strikes that meet between scrubs, per second and at rates of 1."""
+        """The rate of ordered pairs of the two faults' strikes in one scrub period, if each strikes once a second."""
         if math.isinf(self.mission_s):
             return self.scrub_s
 
@@ -75,7 +76,8 @@ class Service(NamedTuple):
             near = min(abs(gap_s), self.scrub_s)
             return near**2 * (1 / 2 - near / self.scrub_s / 6) + (abs(gap_s) - near) * near / 2
 
-        (a, b), (c, d) = self.window(first), self.window(second)
+        a, b = self.window(first)
+        c, d = self.window(second)
         pairs = twice_integrated(b - c) - twice_integrated(b - d) - twice_integrated(a - c) + twice_integrated(a - d)
         return max(pairs, 0) / self.mission_s
 
@@ -83,14 +85,19 @@ class Service(NamedTuple):
 class Stay:
     """The distribution of the time for which a strike of one fault stays in memory.
 
-    It is a mixture of times that are uniform up to a limit, where a scrub comes first, and of times that reach it.
+    A stay has a limit, which is the scrub period or else the time left in the mission. If a scrub comes first, the
+    stay is uniform up to that limit, and otherwise it reaches it. The limits are averaged by Gauss-Legendre quadrature.
     """
 
     def __init__(self, service: Service, upset: Upset) -> None:
-        self._service, (onset, end), scrub_s = service, service.window(upset), service.scrub_s
-        self._limits_s, self._chances = np.array([scrub_s]), np.ones(1)
+        self._service = service
+        onset, end = service.window(upset)
+        scrub_s = service.scrub_s
+        self._limits_s = np.array([scrub_s])
+        self._chances = np.ones(1)
         if service.mission_s - end < scrub_s and service.mission_s < math.inf:
-            shortest, longest = service.mission_s - end, min(service.mission_s - onset, scrub_s)
+            shortest = service.mission_s - end
+            longest = min(service.mission_s - onset, scrub_s)
             late = min((longest - shortest) / (end - onset), 1)  # the strikes that the mission's end may cut short
             self._limits_s = np.append(shortest + (longest - shortest) * (_NODES + 1) / 2, longest)
             self._chances = np.append(late * _WEIGHTS / 2, 1 - late)
@@ -105,7 +112,8 @@ class Stay:
         """The chance of at least one spoilt result, for an upset that spoils this share of the rows."""
         if self._service.is_endless:
             return np.sign(shares)
-        inferences, is_scrubbed = self._limits_s * self._service.rate_hz, self._limits_s / self._service.scrub_s
+        inferences = self._limits_s * self._service.rate_hz
+        is_scrubbed = self._limits_s / self._service.scrub_s
         each = np.asarray(shares)[..., None]
         chances = is_scrubbed * exposure(each, inferences) + (1 - is_scrubbed) * _spoils(each, inferences)
         return np.asarray(chances @ self._chances)

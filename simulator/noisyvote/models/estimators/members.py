@@ -22,7 +22,8 @@ def make_estimator(given: Any, parameters: dict[str, Any]) -> Any:
 
     if isinstance(given, str):
         classes = dict(all_estimators(["classifier", "regressor"]))
-        if (name := given.rpartition(".")[2] if given.startswith("sklearn.") else given) not in classes:
+        name = given.rpartition(".")[2] if given.startswith("sklearn.") else given
+        if name not in classes:
             raise InputError(f"scikit-learn has no estimator '{given}'; {suggest(name, classes)}", "estimator")
     elif isinstance(given, type) or not all(hasattr(given, method) for method in ("fit", "predict", "get_params")):
         raise InputError("must be the name of a scikit-learn estimator or, from Python, an instance", "estimator")
@@ -92,16 +93,20 @@ class Encoding:
 
     def __init__(self, features: tuple[Feature, ...], columns: Ints, training: Floats | None) -> None:
         """`training` gives each column's mean and spread. With None, numbers stay as they are."""
-        self._features, self._columns = features, columns
-        self._mean, self._spread = np.zeros(len(features)), np.ones(len(features))
+        self._features = features
+        self._columns = columns
+        self._mean = np.zeros(len(features))
+        self._spread = np.ones(len(features))
         if training is not None:
             present = np.ma.masked_invalid(training)
-            self._mean, spread = present.mean(axis=0).filled(0), present.std(axis=0).filled(0)
+            self._mean = present.mean(axis=0).filled(0)
+            spread = present.std(axis=0).filled(0)
             self._spread = np.where(spread > 1e-12 * np.abs(self._mean), spread, 1)
 
     def __call__(self, features: Floats) -> Floats:
         def encoded(at: int) -> Floats:
-            if (categories := self._features[at].categories) is None:
+            categories = self._features[at].categories
+            if categories is None:
                 return (features[:, at] - self._mean[at]) / self._spread[at]
             return (features[:, at, None] == np.arange(len(categories))).astype(np.float64)
 
@@ -115,13 +120,16 @@ def fit_member(
     from sklearn.base import clone
 
     drawn = rng.integers(len(rows.targets), size=len(rows.targets))
-    targets, centre, unit = rows.targets[drawn], 0.0, 1.0
+    targets = rows.targets[drawn]
+    centre = 0.0
+    unit = 1.0
     if task.has_classes:
         if np.ptp(targets) == 0:
             return EstimatorMember(None, encoding, task, float(targets[0]))
         targets = (targets if task.words > 1 else targets > 0).astype(np.int64)
     elif standardise:
-        centre, unit = float(targets.mean()), float(targets.std()) or 1.0
+        centre = float(targets.mean())
+        unit = float(targets.std()) or 1.0
         targets = (targets - centre) / unit
     estimator = clone(estimator)
     seeds = {key: int(rng.integers(2**31)) for key in estimator.get_params() if key.split("__")[-1] == "random_state"}

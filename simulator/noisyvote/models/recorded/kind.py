@@ -12,7 +12,7 @@ from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
 _SAMPLE_ROWS = 2000
-_NO_BETTER = 0.9  # of a constant's error
+_NO_BETTER = 0.9  # an error above this share of a constant's suggests that the columns are out of order
 
 
 class RecordedEnsemble(Ensemble):
@@ -43,7 +43,8 @@ class Recorded(EnsembleKind):
         return False
 
     def check(self, data: Data) -> None:
-        if data.facts.features % (classes := data.task_type.words):
+        classes = data.task_type.words
+        if data.facts.features % classes:
             cause = f"each node needs a column for each of {classes} classes, and the data have {data.facts.features}"
             remedy = "`drop` the other columns, check the target's labels, or name one class as `data.positive`"
             raise InputError(f"{cause}; {remedy}")
@@ -56,9 +57,11 @@ class Recorded(EnsembleKind):
                 raise InputError(f"'{name}' has gaps, and a recorded node has an output on every row; {remedy}")
 
     def cautions(self, data: Data) -> list[str]:
-        if (classes := data.task_type.words) == 1:
+        classes = data.task_type.words
+        if classes == 1:
             return []
-        rows, ensemble = data.sample(_SAMPLE_ROWS), RecordedEnsemble.of(data.task_type)
+        rows = data.sample(_SAMPLE_ROWS)
+        ensemble = RecordedEnsemble.of(data.task_type)
         error = np.mean(ensemble.results(ensemble.outputs(rows.features)) != rows.targets)
         if error < _NO_BETTER * (data.task_type.trivial_error(rows.targets, rows.targets) or 0):
             return []

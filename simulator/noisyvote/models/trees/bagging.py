@@ -110,7 +110,8 @@ class Bagging(TrainedTrees):
 
         # On targets of ±1 squared error splits as Gini impurity does, and a leaf's mean is p(+1) - p(-1).
         # So it does on a column of 0 and 1 for each of more classes, where a leaf's means are the probabilities.
-        standard, count = Standardised(rows, task), len(rows.targets)
+        standard = Standardised(rows, task)
+        count = len(rows.targets)
         targets = standard.targets if task.words == 1 else rows.targets[:, None] == np.arange(task.words)
         trees = []
         for at in steps(range(self.size)):

@@ -23,7 +23,8 @@ class TreeEnsemble(ProgramEnsemble):
     members: tuple[tuple[Tree, ...], ...]  # the trees that each program sums
 
     def outputs(self, features: Floats) -> Floats:
-        words, rows = self.task.words, len(features)
+        words = self.task.words
+        rows = len(features)
         nodes = len(self.members) // words
         inputs = self.inputs(features)
         zeros = np.zeros(rows)

@@ -39,9 +39,12 @@ class Forest:
 
         A classifier's node sends the plain sum of its trees, so that a tied vote stays exactly 0 in float32.
         """
-        trees, base, words = self.trees, self.base, self.task.words
+        trees = self.trees
+        base = self.base
+        words = self.task.words
         if self.task.has_classes:
-            trees, base = _with_base(trees, base, self.averaged), 0.0
+            trees = _with_base(trees, base, self.averaged)
+            base = 0.0
         members = tuple(trees[word::words][node::nodes] for word in range(words) for node in range(nodes))
         if not self.task.has_classes and self.averaged and nodes < len(trees):
             # Every tree must keep the weight 1/T, so a node with an extra tree swings more than the others. Scaling
@@ -72,7 +75,8 @@ def summed_by_class(trees: Sequence[Tree], bases: Sequence[float] | Floats, aver
 
     Two classes need one score only, which is the second's minus the first's.
     """
-    if (classes := len(bases)) == 2:
+    classes = len(bases)
+    if classes == 2:
         signed = tuple(tree if at % 2 else rescaled(tree, -1) for at, tree in enumerate(trees))
         return Forest(signed, BINARY, averaged, float(bases[1] - bases[0]), tie=-1)
     by_class = [_with_base(tuple(trees[k::classes]), float(bases[k]), averaged) for k in range(classes)]
@@ -89,7 +93,8 @@ def _with_base(trees: tuple[Tree, ...], base: float, averaged: bool) -> tuple[Tr
     if not (base and trees):
         return trees
     shares = np.full(len(trees), base if averaged else float(np.float32(base / len(trees))))
-    shares[0] += 0 if averaged else base - shares.sum()  # short shares add up exactly, and keep a tie
+    if not averaged:  # shares that were rounded to float32 add up without error, so a tie stays a tie
+        shares[0] += base - shares.sum()
     return tuple(rescaled(tree, 1, share) for tree, share in zip(trees, shares, strict=True))
 
 

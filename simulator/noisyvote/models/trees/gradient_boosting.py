@@ -44,12 +44,16 @@ class GradientBoosting(TrainedTrees):
         if task.words > 1:
             # A class that the training rows lack counts as half a row, which keeps its base score finite.
             logs = np.log(np.maximum(np.bincount(rows.targets.astype(np.int64), minlength=task.words), 0.5))
-            bases, views = logs - logs.mean(), views or [np.arange(rows.features.shape[1])] * self.size
+            bases = logs - logs.mean()
+            views = views or [np.arange(rows.features.shape[1])] * self.size
             return summed_by_class(tuple(self._boost(task, standard, bases, views, rng)), bases)
         if not task.has_classes:
-            library, base = GradientBoostingRegressor, standard.centre
-        elif 0 < (share := np.mean(rows.targets > 0)) < 1:
-            library, base = GradientBoostingClassifier, float(np.log(share / (1 - share)))
+            library = GradientBoostingRegressor
+            base = standard.centre
+        elif 0 < np.mean(rows.targets > 0) < 1:
+            share = np.mean(rows.targets > 0)
+            library = GradientBoostingClassifier
+            base = float(np.log(share / (1 - share)))
         else:
             raise InputError("a trial drew training rows of one class only; raise `train_fraction`, or add rows")
         if len(rows.targets) < 2:
@@ -69,9 +73,10 @@ class GradientBoosting(TrainedTrees):
     def _boost(
         self, task: Task, standard: Standardised, start: Floats, views: Sequence[Ints], rng: np.random.Generator
     ) -> Iterator[Tree]:
-        """scikit-learn's algorithm from these base scores, one for each word.
+        """Boost as scikit-learn does, from the base scores `start`, of which each word has one.
 
-        That library can neither hold a tree to its own features nor score a class that the training rows lack.
+        This is for the cases that the library lacks: it can neither hold a tree to its own features, nor score a
+        class that the training rows do not have.
         """
         from sklearn.tree import DecisionTreeRegressor
 
@@ -80,7 +85,8 @@ class GradientBoosting(TrainedTrees):
             features = standard.features[:, view]
             for own, residuals, curvatures in zip(scores, *_derivatives(task, standard.targets, scores), strict=True):
                 fitted = DecisionTreeRegressor(max_depth=self.max_depth, random_state=rng.integers(2**32))
-                leaves, vertices = fitted.fit(features, residuals).apply(features), fitted.tree_.node_count
+                leaves = fitted.fit(features, residuals).apply(features)
+                vertices = fitted.tree_.node_count
                 pulls, weights = (np.bincount(leaves, each, vertices) for each in (residuals, curvatures))
                 steps = self.learning_rate * np.divide(pulls, weights, np.zeros(vertices), where=weights > 1e-150)
                 own += steps[leaves]
@@ -94,7 +100,8 @@ def _derivatives(task: Task, targets: Floats, scores: Floats) -> tuple[Floats, F
 
     if not task.has_classes:
         return targets - scores, np.ones(scores.shape)
-    if (classes := task.words) == 1:
+    classes = task.words
+    if classes == 1:
         return (targets > 0) - expit(scores), expit(scores) * expit(-scores)
     chances = softmax(scores, axis=0)
     return (targets == np.arange(classes)[:, None]) - chances, chances * (1 - chances) * classes / (classes - 1)

@@ -22,11 +22,12 @@ def _inputs_of(column: int, feature: Feature) -> Iterator[DerivedInput]:
     gap = -np.inf if feature.has_gaps else None
     if feature.categories is None:
         yield DerivedInput(column, gap)
-    elif (count := len(feature.categories)) > MAX_CATEGORIES:
+    elif len(feature.categories) > MAX_CATEGORIES:
+        count = len(feature.categories)
         cause = f"'{feature.name or column}' has {count:,} categories, past the limit of {MAX_CATEGORIES:,}"
         raise InputError(f"{cause}; if it names the rows, list it under `data.drop`")
     else:
-        yield from (DerivedInput(column, gap, frozenset({code})) for code in range(count))
+        yield from (DerivedInput(column, gap, frozenset({code})) for code in range(len(feature.categories)))
     if feature.has_gaps:
         yield DerivedInput(column, np.inf, None if feature.categories is None else frozenset())
 

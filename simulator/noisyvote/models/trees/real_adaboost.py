@@ -42,7 +42,8 @@ class RealAdaBoost(TrainedTrees):
     def check(self, data: Data) -> None:
         if not data.task_type.has_classes:
             raise InputError("real_adaboost only classifies; for regression use bagging or gradient_boosting", "kind")
-        if (classes := data.task_type.words) > 1:
+        classes = data.task_type.words
+        if classes > 1:
             remedy = "name one as `data.positive` against the rest, or use bagging or gradient_boosting"
             raise InputError(f"real_adaboost takes two classes, and the data have {classes}; {remedy}", "kind")
         super().check(data)
@@ -59,8 +60,10 @@ def boost_stumps(features: Floats, targets: Floats, size: int, views: Sequence[I
     columns = np.ascontiguousarray(features.T)
     order = np.argsort(columns, axis=1, kind="stable")
     ranked = np.take_along_axis(columns, order, axis=1)
-    can_split, positive = ranked[:, :-1] < ranked[:, 1:], targets > 0
-    weights, smoothing = np.full(len(targets), 1 / len(targets)), 1 / (2 * len(targets))
+    can_split = ranked[:, :-1] < ranked[:, 1:]
+    positive = targets > 0
+    weights = np.full(len(targets), 1 / len(targets))
+    smoothing = 1 / (2 * len(targets))
     stumps = []
     for view in steps(views or [np.arange(len(columns))] * size):
         feature, rank = _best_split(view, order, can_split, weights * positive, weights * ~positive)
@@ -75,6 +78,7 @@ def boost_stumps(features: Floats, targets: Floats, size: int, views: Sequence[I
 
 
 def _between(low: float, high: float) -> float:
+    """A threshold that parts two numbers: their middle, unless that rounds up to the higher."""
     middle = (low + high) / 2
     return middle if middle < high else low
 
@@ -87,7 +91,9 @@ def _stump(feature: int, threshold: float, leaves: Floats) -> Tree:
 @kernel
 def _best_split(view: Ints, order: Ints, can_split: Flags, plus: Floats, minus: Floats) -> tuple[int, int]:
     """The best stump's feature, and the rank of the last row on its left; -1 if every feature is constant."""
-    best, best_feature, best_rank = np.inf, view[0], -1
+    best = np.inf
+    best_feature = view[0]
+    best_rank = -1
     rows = len(plus)
     right_cost = np.empty(rows)
     for feature in view:
@@ -103,5 +109,7 @@ def _best_split(view: Ints, order: Ints, can_split: Flags, plus: Floats, minus: 
             minus_sum += minus[order[feature, rank]]
             cost = np.sqrt(plus_sum * minus_sum) + right_cost[rank]
             if can_split[feature, rank] and cost < best * (1 - 1e-12):
-                best, best_feature, best_rank = cost, feature, rank
+                best = cost
+                best_feature = feature
+                best_rank = rank
     return best_feature, best_rank

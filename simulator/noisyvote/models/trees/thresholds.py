@@ -7,7 +7,8 @@ from noisyvote_hw.base import Floats, Ints, Singles
 from noisyvote_hw.programs.trees.tree import Tree
 
 _LARGEST = float(np.finfo(np.float32).max)
-_DOWN, _UP = np.float32(-np.inf), np.float32(np.inf)
+_DOWN = np.float32(-np.inf)
+_UP = np.float32(np.inf)
 
 
 def at_most_in_float32(threshold: Floats) -> Floats:

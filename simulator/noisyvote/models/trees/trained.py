@@ -1,4 +1,4 @@
-"""The base class of the ensembles that each trial trains."""
+"""The base class of the ensembles of trees that each trial trains."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -34,7 +34,8 @@ class TrainedTrees(TreeKind):
 
     def check(self, data: Data) -> None:
         super().check(data)
-        if self.features is not None and (lists := len(self.features)) != self.node_count(data):
+        if self.features is not None and len(self.features) != self.node_count(data):
+            lists = len(self.features)
             remedy = f"give one for each, or say `size: {lists}` or `nodes: {lists}`"
             raise InputError(f"has {lists} lists for {self.node_count(data)} nodes; {remedy}", "features")
         self.columns_of_nodes(data)
@@ -54,7 +55,8 @@ class TrainedTrees(TreeKind):
             return [np.unique([data.feature_index(key) for key in keys]) for keys in self.features]
 
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
-        inputs, views = training_inputs(data.features), None
+        inputs = training_inputs(data.features)
+        views = None
         if self.features is not None:
             sources = [derived.column for derived in inputs.inputs] or range(data.facts.features)
             nodes = [np.flatnonzero(np.isin(sources, columns)) for columns in self.columns_of_nodes(data)]

@@ -34,7 +34,9 @@ _KEYS = (
 )
 _END = re.compile(r"\nend of trees|\nfeature[ _]importances:")  # version 2 has only the second
 _CATEGORICAL, _GAP_LEFT = 0b01, 0b10  # in a split's decision_type, as are the next
-_MISSING_TYPE, _ZERO_IS_MISSING, _NAN_IS_MISSING = 0b1100, 0b0100, 0b1000
+_MISSING_TYPE = 0b1100
+_ZERO_IS_MISSING = 0b0100
+_NAN_IS_MISSING = 0b1000
 _ZERO = 1.0000000180025095e-35  # LightGBM takes anything smaller for 0
 
 
@@ -59,14 +61,16 @@ def from_lightgbm(model: Any) -> ImportedModel:
 
 def read_lightgbm(text: str, classes: Iterable[object] = ()) -> ImportedModel:
     text = text.replace("\r\n", "\n")
-    if not (end := _END.search(text)):
+    end = _END.search(text)
+    if not end:
         raise InputError(f"this {_SOURCE} is cut short; save it again")
     trees, rest = text[: end.start()], text[end.start() :]
 
     def entries(key: str) -> list[str]:
         return " ".join(re.findall(rf"^{key}=(.*)$", trees, re.MULTILINE)).split(" ")
 
-    if len(classes := tuple(classes)) == 1:
+    classes = tuple(classes)
+    if len(classes) == 1:
         raise one_class(_SOURCE)
     if "1" in entries("is_linear"):
         raise InputError(f"this {_SOURCE} has linear leaves, and a node's are constant; train it without `linear_tree`")
@@ -106,7 +110,8 @@ def _tree(text: str) -> LibraryTree:
         child = numbers(key)
         return np.where(np.arange(len(child)) >= splits, -1, np.where(child < 0, splits - child - 1, child))
 
-    decisions, thresholds = numbers("decision_type"), numbers("threshold", np.float64)
+    decisions = numbers("decision_type")
+    thresholds = numbers("threshold", np.float64)
     by_category, has_way = decisions & _CATEGORICAL > 0, decisions & _MISSING_TYPE > 0
     gap_left = np.where(has_way, decisions & _GAP_LEFT > 0, thresholds >= 0) & ~by_category  # else a gap counts as 0
     bounds, words = ([int(word) for word in saved.get(key, "").split()] for key in ("cat_boundaries", "cat_threshold"))

@@ -33,7 +33,8 @@ class _Router:
     """Rewrites trees, and collects the distinct inputs that they need."""
 
     def __init__(self, model: ImportedModel, sources: Sequence[Source], columns: int) -> None:
-        self._sources, self._blank = sources, model.rules.blank
+        self._sources = sources
+        self._blank = model.rules.blank
         self._columns: Ints = np.array([source.column for source in sources], np.int64)
         self._is_derived = np.array([each.has_gaps or each.values is not None or bool(self._blank) for each in sources])
         self._has_categories = np.array([source.values is not None for source in sources])
@@ -43,24 +44,29 @@ class _Router:
             self._slots[source.column] = None if is_derived else DerivedInput(source.column)
 
     def inputs(self) -> InputMap:
+        """The inputs that the trees have needed so far. A column that none reads gets a constant."""
         if not self._is_derived.any() and None not in self._slots:
             return InputMap()
         unread = (DerivedInput(at, -np.inf, frozenset()) for at in range(len(self._slots)))
         return InputMap(tuple(slot or filler for slot, filler in zip(self._slots, unread, strict=True)))
 
     def plain(self, tree: Tree) -> Tree:
+        """The tree with every split as a threshold on one of the derived inputs."""
         assert isinstance(tree, LibraryTree)
         splits = tree.left >= 0
-        feature, threshold = np.where(splits, self._columns[tree.feature], 0), tree.threshold.copy()
+        feature = np.where(splits, self._columns[tree.feature], 0)
+        threshold = tree.threshold.copy()
         left, right = tree.left.copy(), tree.right.copy()
         by_category = splits & self._has_categories[tree.feature]
         by_number = splits & self._is_derived[tree.feature] & ~by_category
+        # A column has two inputs, one for each way that a gap can go. A way is 2 × column, plus 1 for gaps going left.
         ways, which = np.unique(2 * feature[by_number] + tree.gap_left[by_number], return_inverse=True)
         inputs = (DerivedInput(way // 2, -np.inf if way % 2 else np.inf, blank=self._blank) for way in ways.tolist())
         feature[by_number] = np.array([self._place(derived) for derived in inputs], np.int64)[which]
         for at in np.flatnonzero(by_category).tolist():
             derived, is_mirrored = self._by_category(tree, at, self._sources[tree.feature[at]])
-            feature[at], threshold[at] = self._place(derived), 0
+            feature[at] = self._place(derived)
+            threshold[at] = 0
             if is_mirrored:
                 left[at], right[at] = right[at], left[at]
         return Tree(feature, threshold, left, right, tree.value)
@@ -85,9 +91,11 @@ class _Router:
         return DerivedInput(source.column, -np.inf, high), not low_goes_left
 
     def _place(self, derived: DerivedInput) -> int:
+        """The index of this input. A new one takes its column's place if that is free, and else goes last."""
         if derived not in self._places:
             if self._slots[derived.column] is None:
-                self._slots[derived.column], self._places[derived] = derived, derived.column
+                self._slots[derived.column] = derived
+                self._places[derived] = derived.column
             else:
                 self._places[derived] = len(self._slots)
                 self._slots.append(derived)

@@ -35,15 +35,19 @@ def codes_in(bitset: Any) -> frozenset[int]:
 
 def mirrored(tree: LibraryTree, vertices: list[int]) -> LibraryTree:
     """The tree with the children of these vertices exchanged. A gap still goes to the same child."""
-    left, right, gap_left = tree.left.copy(), tree.right.copy(), tree.gap_left.copy()
-    left[vertices], right[vertices], gap_left[vertices] = right[vertices], left[vertices], ~gap_left[vertices]
+    left = tree.left.copy()
+    right = tree.right.copy()
+    gap_left = tree.gap_left.copy()
+    left[vertices], right[vertices] = right[vertices], left[vertices]
+    gap_left[vertices] = ~gap_left[vertices]
     return replace(tree, left=left, right=right, gap_left=gap_left)
 
 
 def reachable(tree: Tree, features: int) -> LibraryTree:
     """The tree without the vertices that pruning left behind. Its indices are checked, as the kernels trust them."""
     assert isinstance(tree, LibraryTree)
-    seen, level = np.zeros(len(tree.left), bool), np.array([0])
+    seen = np.zeros(len(tree.left), bool)
+    level = np.array([0])
     while len(level):
         if level.min() < 0 or level.max() >= len(seen) or seen[level].any() or len(np.unique(level)) < len(level):
             raise InputError("the model is damaged: its branches do not form a tree; save it again")

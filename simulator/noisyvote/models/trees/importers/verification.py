@@ -61,14 +61,16 @@ def _category_counts(model: ImportedModel) -> dict[int, int]:
     for tree in model.forest.trees:
         assert isinstance(tree, LibraryTree)
         for vertex, codes in tree.sets.items():
-            if model.rules.categories[feature := int(tree.feature[vertex])] is None:
+            feature = int(tree.feature[vertex])
+            if model.rules.categories[feature] is None:
                 counts[feature] = max(counts[feature], max(codes, default=0) + 2)
     return counts
 
 
 def _probes(model: ImportedModel, counts: dict[int, int]) -> Floats:
     """Rows whose numbers lie on a threshold or just over it, shaped (rows, features)."""
-    rng, rules = np.random.default_rng(0), model.rules
+    rng = np.random.default_rng(0)
+    rules = model.rules
     read = np.concatenate([tree.feature[tree.left >= 0] for tree in model.forest.trees])
     cuts = np.clip(np.concatenate([tree.threshold[tree.left >= 0] for tree in model.forest.trees]), -1e30, 1e30)
     rows = np.empty((_ROWS, model.features))
