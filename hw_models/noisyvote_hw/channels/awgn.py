@@ -70,15 +70,20 @@ class Awgn(Channel):
         distribution.gaussian[np.ix_(site.nodes, site.nodes)] += self.noise(site) / np.outer(site.gains, site.gains)
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """Correlated noise is split into as much independent noise as it holds, and shared factors."""
-        covariance, shared = self.noise(site) / np.outer(site.gains, site.gains), None
+        """Declare the noise to the sampler, which draws it later.
+
+        Correlated noise is split into the largest possible independent part, and factors that the links share.
+        """
+        covariance = self.noise(site) / np.outer(site.gains, site.gains)
         variances = np.diag(covariance)
+        shared = None
         if self.covariance is not None:
             deviations = np.sqrt(np.where(variances > 0, variances, 1))
             values, vectors = np.linalg.eigh(covariance / np.outer(deviations, deviations))
             own = max(values[0], 0)
             used = values - own > 1e-12
-            variances, shared = own * variances, deviations[:, None] * vectors[:, used] * np.sqrt(values[used] - own)
+            variances = own * variances
+            shared = deviations[:, None] * vectors[:, used] * np.sqrt(values[used] - own)
 
         def declare(tile: Tile, _: Window) -> int:
             sampler.declare_noise(self.path, tile, site.nodes, variances[:, None], shared)
@@ -87,7 +92,8 @@ class Awgn(Channel):
         return declare
 
     def stage(self, site: EffectSite) -> Stage:
-        keys, covariance = site.stream.keys(site.nodes), self.noise(site)
+        keys = site.stream.keys(site.nodes)
+        covariance = self.noise(site)
         deviations = np.sqrt(np.diag(covariance))
         scales = (deviations / site.gains).astype(np.float32)
         root = None if self.covariance is None else _square_root(covariance)

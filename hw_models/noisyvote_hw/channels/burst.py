@@ -49,7 +49,7 @@ class Burst(Channel):
 
     @property
     def steady_loss(self) -> Floats:
-        """The steady-state probability that a word is lost, likewise."""
+        """The steady-state probability that a word is lost, for all listed links or for each."""
         return self.bad_share * np.array(self.bad_loss) + (1 - self.bad_share) * np.array(self.good_loss)
 
     @property
@@ -70,7 +70,7 @@ class Burst(Channel):
         distribution.lose_each(site.nodes, self.loss(site))
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """A combiner without memory sees only the stationary chance of a loss."""
+        """Draw each loss independently at the steady-state rate, which is exact for a combiner without memory."""
         rates = self.loss(site)[:, None]
         return lambda tile, _: tile.lose(site.nodes, sampler.events(self.path, tile, len(rates), rates))
 
@@ -87,7 +87,9 @@ class Burst(Channel):
             bad = _chain(marks("enter"), marks("leave"), is_bad)
             site.counts["bad_steps"] += int(np.count_nonzero(bad))
             lost = bad if self.bad_loss == 1 else bad & marks("bad")
-            return tile.lose(site.nodes, lost | ~bad & marks("good") if self.good_loss else lost)
+            if self.good_loss:
+                lost = lost | (~bad & marks("good"))
+            return tile.lose(site.nodes, lost)
 
         return lose
 

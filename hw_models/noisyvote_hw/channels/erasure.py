@@ -51,13 +51,15 @@ class Erasure(Channel):
         return lambda tile, _: tile.lose(site.nodes, sampler.events(self.path, tile, len(rates), rates))
 
     def stage(self, site: EffectSite) -> Stage:
-        keys, one_bit, rates = site.stream.keys(site.nodes), np.ones_like(site.nodes), self.loss(site)
+        keys = site.stream.keys(site.nodes)
+        rates = self.loss(site)
 
         def draw_each(tile: Tile, _: Window) -> int:
             return tile.lose(site.nodes, draws.bernoulli(keys, rates, tile.start, tile.stop))
 
         if np.mean(self.rate) > _RARE:
             return draw_each
+        one_bit = np.ones_like(site.nodes)  # a loss is drawn as a hit on a word of one bit
         found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
 
         def skip_gaps(tile: Tile, _: Window) -> int:

@@ -59,24 +59,30 @@ class Fading(Channel):
     def persistence(self, setting: HardwareSummary) -> float:
         return self.block if self.block > 1 else 0
 
-    def _missed(self, site: EffectSite) -> Floats:
-        """The part of each link's mean power that the receiver's estimate of the fade misses."""
+    def _error_powers(self, site: EffectSite) -> Floats:
+        """The mean squared error of the receiver's estimate of each link's fade, whose mean power is 1."""
         return site.each(self.estimation_error) / (site.each(self.k_factor) + 1)
 
     def _levels(self, site: EffectSite) -> tuple[Floats, Floats]:
-        """The estimate is Rician too: its K factor, and the share of its mean power below which a word is lost."""
+        """Each link's K factor and outage level, for the fade as the receiver estimates it.
+
+        The estimate is Rician too. The outage level is a share of the estimate's mean power.
+        """
         outage_powers = 10 ** (site.each(-np.inf if self.outage_db is None else self.outage_db) / 10)
         k_factors = site.each(self.k_factor) / (1 - site.each(self.estimation_error))
-        return k_factors, outage_powers / (1 - self._missed(site))
+        return k_factors, outage_powers / (1 - self._error_powers(site))
 
     def _states(self, site: EffectSite) -> list[FadeStates]:
         """The distribution of each link's estimated fade."""
-        each = zip(map(rician, *self._levels(site)), np.sqrt(1 - self._missed(site)), strict=True)
+        each = zip(map(rician, *self._levels(site)), np.sqrt(1 - self._error_powers(site)), strict=True)
         return [FadeStates(own.amplitudes * size, own.chances) for own, size in each]
 
     def _self_noise(self, site: EffectSite) -> Floats:
-        """What the estimate's error adds to an analog word of 1 at a fade of 1. A digital link has its own account."""
-        return np.asarray(self._missed(site) / 2 * ~_are_digital(site))
+        """The noise variance that estimation error adds to an analog word of 1 at a fade of 1.
+
+        It is 0 on digital links, where `Digital` accounts for that error.
+        """
+        return np.asarray(self._error_powers(site) / 2 * ~_are_digital(site))
 
     def loss(self, site: EffectSite) -> Floats:
         return _probability_below(*self._levels(site))
@@ -86,7 +92,7 @@ class Fading(Channel):
         for node, own, *levels in zip(site.nodes, self._states(site), *self._levels(site), strict=True):
             states[node] = states[node].times(own)
             links.magnified[node] *= _mean_inverse_power(*levels) if self.equalise else 1
-        links.magnified[site.nodes] /= 1 - self._missed(site)
+        links.magnified[site.nodes] /= 1 - self._error_powers(site)
         links.self_noise[site.nodes] += self._self_noise(site) * (links.variances + np.square(links.means))[site.nodes]
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
@@ -98,13 +104,16 @@ class Fading(Channel):
     def stage(self, site: EffectSite) -> Stage:
         real_keys, imaginary_keys = (site.stream.child(part).keys(site.nodes) for part in ("real", "imaginary"))
         k_factors, outage_powers = self._levels(site)
-        known, self_noise = 1 - self._missed(site), self._self_noise(site)
-        direct, scatter = (known * k_factors / (k_factors + 1)) ** 0.5, (known / (2 * k_factors + 2)) ** 0.5
+        known = 1 - self._error_powers(site)  # the mean power of the estimate
+        self_noise = self._self_noise(site)
+        direct = (known * k_factors / (k_factors + 1)) ** 0.5
+        scatter = (known / (2 * k_factors + 2)) ** 0.5
         error_keys = site.stream.child("estimation error", site.class_index).keys(site.nodes)
 
         def fade(tile: Tile, _: Window) -> int:
             span = tile.start // self.block, (tile.stop - 1) // self.block + 1
-            real, imaginary = draws.normals(real_keys, *span), draws.normals(imaginary_keys, *span)
+            real = draws.normals(real_keys, *span)
+            imaginary = draws.normals(imaginary_keys, *span)
             factors, outages = _fades(real, imaginary, direct, scatter, outage_powers * known, self.equalise)
             lost = None if self.outage_db is None else self._per_word(outages, tile)
             count = self._apply(tile, site, self._per_word(factors, tile), lost)
@@ -116,12 +125,10 @@ class Fading(Channel):
         return fade
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """A combiner without memory cannot tell that a fade holds for a block, so each word draws its own."""
-        (k_factors, outage_powers), known, self_noise = (
-            self._levels(site),
-            1 - self._missed(site),
-            self._self_noise(site),
-        )
+        """Draw a new fade for each word, whatever the `block`. That is exact for a combiner without memory."""
+        k_factors, outage_powers = self._levels(site)
+        known = 1 - self._error_powers(site)
+        self_noise = self._self_noise(site)
         proposal = sampler.proposal(self.path, lambda: FadeProposal(k_factors))
         is_digital = _are_digital(site)[:, None]
 
@@ -177,7 +184,7 @@ def missed_powers(site: EffectSite) -> Floats:
     """The mean squared error of the receiver's estimate of the fade, on each of another channel's links."""
     missed = np.zeros(len(site.nodes))
     for fading, other in fades_before(site):
-        missed[np.isin(site.nodes, other.nodes)] += fading._missed(other)[np.isin(other.nodes, site.nodes)]
+        missed[np.isin(site.nodes, other.nodes)] += fading._error_powers(other)[np.isin(other.nodes, site.nodes)]
     return missed
 
 
@@ -243,6 +250,7 @@ def _fades(
 
 @kernel
 def _spread(per_block: np.ndarray, edges: Ints) -> np.ndarray:
+    """Repeat each block's value over its columns, which run from `edges[block]` to `edges[block + 1]`."""
     per_word = np.empty((len(per_block), edges[-1]), per_block.dtype)
     for k in range(len(per_block)):
         row = per_word[k]

@@ -43,7 +43,8 @@ class Impulsive(Channel):
         return Exposure(chance, chance, float(np.max(np.sqrt(site.each(self.variance)) / site.gains)))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
-        rates, variances = site.each(self.rate), site.each(self.variance) / site.gains**2
+        rates = site.each(self.rate)
+        variances = site.each(self.variance) / site.gains**2
         distribution.variance[site.nodes] += (rates * variances)[:, None]
         distribution.fourth_cumulant[site.nodes] += 3 * rates * variances**2
 
@@ -61,7 +62,8 @@ class Impulsive(Channel):
 
     def stage(self, site: EffectSite) -> Stage:
         when_keys, size_keys = (site.stream.child(use).keys(site.nodes) for use in ("when", "size"))
-        rates, deviations = site.each(self.rate), np.sqrt(site.each(self.variance))
+        rates = site.each(self.rate)
+        deviations = np.sqrt(site.each(self.variance))
 
         def strike(tile: Tile, _: Window) -> int:
             hit = draws.bernoulli(when_keys, rates, tile.start, tile.stop)

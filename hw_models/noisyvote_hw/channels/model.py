@@ -1,4 +1,4 @@
-"""The one description of the links that planners and combiners read: noise and loss, as functions of the gain."""
+"""The model of the links that planners and combiners read: their noise and losses, as functions of the gain."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,22 +21,31 @@ class LinkModel:
     """
 
     means: Floats  # of each node's words on the training rows
-    variances: Floats  # of the same
+    variances: Floats  # of each node's words on the training rows
     covariance: Floats  # of the additive noise, before fades and gains are undone, (nodes, nodes)
     magnified: Floats  # the mean factor by which equalising its fades multiplies a link's additive noise variance
     losses: Floats  # the probability of losing a word in ways that no gain can help
     self_noise: Floats  # on analog links: the variance that an error in the fade's estimate adds at a fade of 1
-    saturation: Floats  # on digital ones: the s for which that error makes a gain g as good as g / √(1 + s g²)
-    fades: list[FadeStates]  # those that are equalised, as the receiver estimates them
-    raw_fades: list[FadeStates]  # those that are not
+    saturation: Floats  # on digital links: the s for which that error reduces a gain g to g / √(1 + s g²)
+    fades: list[FadeStates]  # each link's equalised fade, as the receiver estimates it
+    raw_fades: list[FadeStates]  # each link's fade that is not equalised
     curves: list[tuple[Ints, ResponseCurve]] = field(default_factory=list)  # digital and measured links, by node
 
     @classmethod
     def perfect(cls, means: Floats, variances: Floats) -> "LinkModel":
         """Links that deliver words with these means and variances unchanged."""
         size = len(means)
-        fades, (losses, noise, saturation) = ([STEADY] * size, [STEADY] * size), np.zeros((3, size))
-        return cls(means, variances, np.zeros((size, size)), np.ones(size), losses, noise, saturation, *fades)
+        return cls(
+            means,
+            variances,
+            covariance=np.zeros((size, size)),
+            magnified=np.ones(size),
+            losses=np.zeros(size),
+            self_noise=np.zeros(size),
+            saturation=np.zeros(size),
+            fades=[STEADY] * size,
+            raw_fades=[STEADY] * size,
+        )
 
     @classmethod
     def gaussian(cls, covariance: Floats) -> "LinkModel":
@@ -58,7 +67,7 @@ class LinkModel:
 
     @property
     def garbled(self) -> Flags:
-        """Which links err by wrong bits."""
+        """Which links have bit errors, which leave most words exact and change a few by much, (nodes,)."""
         return np.isin(np.arange(self.size), [node for nodes, curve in self.curves if curve.garbles for node in nodes])
 
     @property
@@ -107,13 +116,15 @@ class LinkModel:
         return self._with_losses(found, np.shape(gains))
 
     def adapted_noise(self, gains: Floats, spreads: Floats) -> Floats:
-        """The steady noise N that is worth as much to a receiver that knows each fade and each loss.
+        """The constant noise variance N that is equivalent to each link, for a receiver that knows fades and losses.
 
-        With s the variance of a word given the others, 1 / (s + N) is the mean of 1 / (s + noise), where a lost word
-        counts as 0.
+        `spreads` holds s, the variance of each word given the others. Then 1 / (s + N) is the mean of 1 / (s + noise)
+        over the fades, where a lost word counts as 0.
         """
-        (amplitudes, chances), columns = self.fade_states, np.reshape(gains, (self.size, -1))
-        noise, spreads = np.empty(columns.shape), np.maximum(spreads, 1e-100)[:, None]
+        amplitudes, chances = self.fade_states
+        columns = np.reshape(gains, (self.size, -1))
+        spreads = np.maximum(spreads, 1e-100)[:, None]
+        noise = np.empty(columns.shape)
         for k, column in enumerate(columns.T):
             found = self.given(column, amplitudes)
             worth = chances * (1 - found.loss) / (spreads + found.noise)
@@ -126,13 +137,16 @@ class LinkModel:
         return np.diag(self.covariance)[:, None] / np.square(gains) + self.self_noise[:, None]
 
     def _saturated(self, gains: Floats) -> Floats:
+        """The effective gains of digital links whose fades are estimated with error."""
         return 1 / np.sqrt(gains**-2.0 + self.saturation[:, None]) if self.saturation.any() else gains
 
     def _with_losses(self, found: LinkResponse, shape: tuple[int, ...]) -> LinkResponse:
+        """Add the losses that do not depend on the gain to a response, and reshape it."""
         found.loss[:] += (1 - found.loss) * self.losses[:, None]
         return LinkResponse(*(values.reshape(shape) for values in found))
 
     def _of_curves(self, amplitudes: Floats) -> LinkResponse:
+        """The response of all `curves` in series, at these products of gain and fade, (nodes, any number)."""
         if len(self.curves) == 1 and len(self.curves[0][0]) == self.size:
             return self.curves[0][1].at(amplitudes)
         found = np.zeros((4, *amplitudes.shape))
@@ -142,7 +156,7 @@ class LinkModel:
         return LinkResponse(*found)
 
     def _mean_of_curves(self, gains: Floats) -> LinkResponse:
-        """A slope or an offset that varies with the fade adds to the noise."""
+        """The response of all `curves`, averaged over the fades. A slope or offset that varies with them adds noise."""
         amplitudes, chances = stacked_states(self.fades if self.curves else [STEADY] * self.size)
         means = np.empty((4, *gains.shape))
         for some in slabs(gains.shape[1], 4 * amplitudes.size):
@@ -153,12 +167,16 @@ class LinkModel:
             arriving /= arriving.sum(axis=2, keepdims=True)
             slope, offset = ((arriving * values).sum(axis=2, keepdims=True) for values in (slopes, offsets))
             variances += np.square(slopes - slope) * self.variances[:, None, None] + np.square(offsets - offset)
-            variance, loss = (arriving * variances).sum(axis=2), (chances[:, None] * losses).sum(axis=2)
+            variance = (arriving * variances).sum(axis=2)
+            loss = (chances[:, None] * losses).sum(axis=2)
             means[:, :, some] = slope[..., 0], offset[..., 0], variance, np.minimum(loss, 1)
         return LinkResponse(*means)
 
     def _raw_fading(self) -> LinkResponse:
-        """A fade that is not divided out multiplies the whole word, its mean included."""
+        """The response of the fades that are not equalised.
+
+        Such a fade multiplies the whole word, its mean included.
+        """
         amplitudes, chances = stacked_states(self.raw_fades)
         slope = (chances * amplitudes).sum(axis=1, keepdims=True)
         spread = (chances * np.square(amplitudes - slope)).sum(axis=1, keepdims=True)

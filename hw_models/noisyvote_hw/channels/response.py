@@ -11,9 +11,9 @@ _TINY = 1e-300
 
 
 class LinkResponse(NamedTuple):
-    """A word x that arrives is mean + offset + slope × (x - mean), plus noise that is uncorrelated with x.
+    """A linear model of a link: a word x arrives as mean + offset + slope × (x - mean), plus uncorrelated noise.
 
-    The mean is the word's on the training rows. All four arrays have a row for each node, and the gain is undone.
+    The mean is the word's on the training rows. All four arrays have a row for each node, and the gain is divided out.
     """
 
     slope: Floats
@@ -23,11 +23,14 @@ class LinkResponse(NamedTuple):
 
     @property
     def noise(self) -> Floats:
-        """The variance referred to the word as it was sent. It grows without limit as a link falls silent."""
+        """The noise variance referred to the input, variance / slope².
+
+        It grows without limit as the slope falls to 0.
+        """
         return self.variance / np.maximum(np.square(self.slope), _LEAST_SLOPE**2)
 
     def squared_error(self, variances: Floats, spreads: Floats) -> Floats:
-        """The mean square of the error in words of these variances, where that of a lost one is `spreads`."""
+        """The mean squared error of words with these `variances`, if a lost word has the squared error `spreads`."""
         arrived = self.variance + np.square(self.offset) + np.square(1 - self.slope) * variances
         return (1 - self.loss) * arrived + self.loss * spreads
 
@@ -56,10 +59,11 @@ class ResponseCurve(NamedTuple):
         return cls(firsts_db, step_db, np.stack([found.slope, found.offset, *logs], axis=-1))
 
     def of(self, places: Ints) -> "ResponseCurve":
+        """The curves of these rows of the table only."""
         return self._replace(firsts_db=self.firsts_db[places], table=self.table[places])
 
     def at(self, amplitudes: Floats) -> LinkResponse:
-        """The responses at these products of gain and fade, (nodes, any number). The table's ends hold beyond it."""
+        """The responses at these products of gain and fade, (nodes, any number), clamped to the ends of the table."""
         columns = (20 * np.log10(amplitudes) - self.firsts_db[:, None]) / self.step_db
         slope, offset, *logs = _interpolate(self.table, np.ascontiguousarray(columns))
         return LinkResponse(slope, offset, *(np.exp(values) * (values > np.log(_TINY) + 1) for values in logs))
@@ -67,6 +71,7 @@ class ResponseCurve(NamedTuple):
 
 @kernel
 def _interpolate(table: Floats, columns: Floats) -> Floats:
+    """Interpolate the table linearly at these fractional columns, (nodes, n). Returns (4, nodes, n)."""
     found, last = np.empty((4, *columns.shape)), table.shape[1] - 1
     for node in range(len(columns)):
         for i in range(columns.shape[1]):

@@ -79,7 +79,7 @@ class Fault(Effect):
 class StateFault(Fault):
     """A fault that changes the state of nodes through SimPy processes, instead of altering their words directly."""
 
-    rank: ClassVar[int] = 0  # under importance sampling these faults are stages too, which go first and in this order
+    rank: ClassVar[int] = 0  # under importance sampling, state faults become the first stages, in order of rank
 
     def stage(self, site: EffectSite) -> Stage | None:
         return None

@@ -41,7 +41,9 @@ class BitFlip(Fault):
 
     def stage(self, site: EffectSite) -> Stage:
         assert site.codec is not None
-        keys, bits, rates = site.stream.keys(site.nodes), site.codec.bits[site.nodes], site.each(self.rate)
+        keys = site.stream.keys(site.nodes)
+        bits = site.codec.bits[site.nodes]
+        rates = site.each(self.rate)
         found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
 
         def flip(tile: Tile, _: Window) -> int:
@@ -51,10 +53,13 @@ class BitFlip(Fault):
         return flip
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """The raised flips fall on all bits alike, on the top few, or on the sign alone."""
+        """Draw the flips from a proposal whose components favour all bits alike, the top few, or the sign alone."""
         assert site.codec is not None
-        lengths, owners = np.tile(site.codec.bits[site.nodes], sampler.classes), np.tile(site.nodes, sampler.classes)
-        words, bits = np.repeat(np.arange(len(lengths)), lengths), np.concatenate(list(map(np.arange, lengths)))
+        # An inference has a word for each class and node. Each bit of each word is one of the proposal's places.
+        lengths = np.tile(site.codec.bits[site.nodes], sampler.classes)
+        owners = np.tile(site.nodes, sampler.classes)
+        words = np.repeat(np.arange(len(lengths)), lengths)
+        bits = np.concatenate(list(map(np.arange, lengths)))
         from_top = np.repeat(lengths, lengths) - 1 - bits
         shapes = [np.ones(len(bits)), 0.5**from_top, 1.0 * (from_top == 0)]
         rates = np.tile(site.each(self.rate), sampler.classes)[words, None]
@@ -64,9 +69,13 @@ class BitFlip(Fault):
             def draw(rng: np.random.Generator) -> tuple[tuple[Ints, Ints], Draw]:
                 found = proposal.draw(rng, rates, tile.width, sampler.is_pilot)
                 places, columns = found.details
+                # The flips come in order, so those of one word are adjacent. Join them into one mask.
                 firsts = np.flatnonzero(np.diff(columns * len(owners) + words[places], prepend=-1))
-                struck, masks = words[places[firsts]], np.bitwise_or.reduceat(1 << bits[places], firsts)
-                return (np.array([owners[struck], columns[firsts], masks]), struck // len(site.nodes)), found
+                struck = words[places[firsts]]
+                masks = np.bitwise_or.reduceat(1 << bits[places], firsts)
+                hits = np.array([owners[struck], columns[firsts], masks])
+                classes = struck // len(site.nodes)
+                return (hits, classes), found
 
             hits, classes = sampler.drawn(self.path, tile, draw)
             hits = hits.compress(classes == tile.class_index, axis=1)

@@ -58,7 +58,8 @@ class Crash(StateFault):
     def _repair_needs_failures(self) -> "Crash":
         if self.mean_down_s is not None and self.mean_up_s is None:
             raise InputError("needs mean_up_s too; for one planned outage give only onset_s and end_s", "mean_down_s")
-        for key, _ in self._per_node_lists() if self.together else ():
+        if self.together and (lists := self._per_node_lists()):
+            key, _ = lists[0]
             raise InputError("takes one number when the nodes go down together", key)
         return self
 
@@ -73,15 +74,18 @@ class Crash(StateFault):
 
     @property
     def _cycle_s(self) -> Floats:
+        """The mean seconds from one crash to the next."""
         return np.asarray(np.add(self.mean_up_s or math.inf, self.mean_down_s or math.inf))
 
     def _of_groups(self, site: EffectSite, values: Floats | float | tuple[float, ...]) -> Floats:
         """A value for each group of nodes that fail as one."""
-        return site.each(values)[: 1 if self.together else None]
+        each = site.each(values)
+        return each[:1] if self.together else each
 
     def check(self, setting: HardwareSummary) -> None:
         super().check(setting)
-        if (self.worst or 0) > (listed := len(self.placed(setting.size))):
+        listed = len(self.placed(setting.size))
+        if (self.worst or 0) > listed:
             raise InputError(f"is more than the {listed} nodes to choose from; give at most that", "worst")
         if self.mean_up_s and self.mean_down_s:
             groups = 1 if self.together else self.worst or listed
@@ -96,9 +100,12 @@ class Crash(StateFault):
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         if self.mean_up_s is None:
             return Exposure(0, 1)
-        wear = self.active_share(setting.span_s) * setting.span_s / (2 * self._of_groups(site, self.mean_up_s))
-        down = self._of_groups(site, self.unavailability)
-        chance = chance_of_any(down) if self.mean_down_s else min(float(wear.sum()), 1)
+        if self.mean_down_s:
+            chance = chance_of_any(self._of_groups(site, self.unavailability))
+        else:  # never repaired: bound it by the expected number of crashes, averaged over the time
+            active_s = self.active_share(setting.span_s) * setting.span_s
+            crashes = active_s / (2 * self._of_groups(site, self.mean_up_s))
+            chance = min(float(crashes.sum()), 1)
         return Exposure(chance, chance)
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
@@ -110,10 +117,12 @@ class Crash(StateFault):
             distribution.lose_each(site.nodes, site.each(self.unavailability))
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """A combiner without memory sees only the chance that a node is down, so each inference draws its own state."""
-        groups, (onset, end) = 1 if self.together else len(site.nodes), self.active_ticks(site.age_s)
+        """Draw anew for each inference which nodes are down. That is exact for a combiner without memory."""
+        groups = 1 if self.together else len(site.nodes)
+        onset, end = self.active_ticks(site.age_s)
 
         def chances_at(arrivals: Ints) -> Floats:
+            """The probability that each group is down at these ticks, (groups, inferences)."""
             chances = self._of_groups(site, self.unavailability)[:, None]
             if self.mean_up_s and not self.mean_down_s:
                 elapsed_s = np.maximum(site.age_s - self.onset_s + arrivals / TICKS_PER_S, 0)
@@ -125,7 +134,8 @@ class Crash(StateFault):
             sampler.declare_down(self.path, tile, site.nodes, chances)
             is_certain = self.mean_up_s is None or not chances.any()
             marks = chances > 0 if is_certain else sampler.events(self.path, tile, groups, chances)
-            tile.down = np.zeros(tile.deviation.shape, bool) if tile.down is None else tile.down
+            if tile.down is None:
+                tile.down = np.zeros(tile.deviation.shape, bool)
             tile.down[site.nodes] |= marks
             return tile.lose(site.nodes, tile.down[site.nodes])
 
@@ -136,7 +146,8 @@ class Crash(StateFault):
     ) -> Iterable[ProcessGenerator]:
         groups = {"together": list(site.nodes)} if self.together else {str(node): [node] for node in site.nodes}
         for (name, group), place in zip(groups.items(), site.places, strict=False):
-            rng, own = site.stream.child(name).generator(), self.at_places(place)
+            rng = site.stream.child(name).generator()
+            own = self.at_places(place)
             yield own._fail_and_repair(env, [nodes[node] for node in group], rng, site)
 
     def _fail_and_repair(
@@ -151,9 +162,9 @@ class Crash(StateFault):
             return env.timeout(min(span, end - env.now))
 
         yield env.timeout(onset)
-        if up_s and not down_s:
+        if up_s and not down_s:  # never repaired, so it may have crashed before the trial began
             yield wait(up_s, max(site.age_s - self.onset_s, 0))
-        elif up_s and rng.random() >= self.unavailability:
+        elif up_s and rng.random() >= self.unavailability:  # it starts up, with its steady-state probability
             yield wait(up_s)
         while env.now < end:
             site.counts["injected"] += 1

@@ -66,7 +66,9 @@ class Drift(Fault):
         distribution.mark_values_intractable(f"{self.name} changes with time")
 
     def stage(self, site: EffectSite) -> Stage:
-        keys, walk, last_s = site.stream.keys(site.nodes), np.zeros(len(site.nodes)), np.zeros(1)
+        keys = site.stream.keys(site.nodes)
+        walk = np.zeros(len(site.nodes))  # where each node's random walk has got to
+        last_s = np.zeros(1)  # the elapsed time of the last inference so far
         rates = self.offset_per_s, self.gain_per_s, self.walk_per_root_s
         offsets, gains, walks = (site.each(rate)[:, None] for rate in rates)
 

@@ -17,7 +17,7 @@ class StuckAt(Fault):
     value: PerNode[Number] = Field(description="What a node sends, in output units: one number, or one per node.")
 
     def stage(self, site: EffectSite) -> Stage:
-        tables: list[Singles] = []
+        tables: list[Singles] = []  # holds the stuck deviations, once the first tile has shown the nominal words
 
         def stick(tile: Tile, _: Window) -> int:
             if not tables:

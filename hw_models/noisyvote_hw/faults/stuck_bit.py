@@ -24,7 +24,8 @@ class StuckBit(Fault):
 
     def check(self, setting: HardwareSummary) -> None:
         super().check(setting)
-        if np.max(self.bit) >= (bits := self._word_bits(setting)):
+        bits = self._word_bits(setting)
+        if np.max(self.bit) >= bits:
             raise InputError(f"a word of {bits} bits has the bits 0 to {bits - 1}", "bit")
 
     def stage(self, site: EffectSite) -> Stage:
@@ -55,5 +56,5 @@ class StuckBit(Fault):
         owners = np.repeat(site.nodes, words.shape[1])
         codes, _ = site.codec.encode(words.ravel(), owners)
         bit, level = (np.repeat(site.each(own).astype(np.int64), words.shape[1]) for own in (self.bit, self.level))
-        held = codes & ~(1 << bit) | level << bit
+        held = (codes & ~(1 << bit)) | (level << bit)
         return words + (site.codec.decode(held, owners) - site.codec.decode(codes, owners)).reshape(words.shape)

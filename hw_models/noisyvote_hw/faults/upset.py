@@ -72,18 +72,20 @@ class Upset(StateFault):
 
     @property
     def _field_rates(self) -> Floats:
+        """The strikes per stored bit and second without acceleration: one number, or one for each listed node."""
         return np.asarray(self.rate_per_bit_s or np.divide(self.fit_per_mbit or 0, MBIT) / FIT_S, float)
 
     @property
     def field_rate_per_bit_s(self) -> float:
-        """The strikes per stored bit and second in the field, that is, without acceleration; the nodes' mean."""
+        """The strikes per stored bit and second in the field (without acceleration), averaged over the nodes."""
         return float(self._field_rates.mean())
 
     def by_rate(self, size: int) -> list["Upset"]:
-        """The same fault as several, each on the nodes that share one rate."""
+        """Split this fault into several, each on the nodes that share one rate."""
         if not self._field_rates.ndim:
             return [self]
-        nodes, rates = np.array(self.placed(size)), self._field_rates
+        nodes = np.array(self.placed(size))
+        rates = self._field_rates
         groups = [np.flatnonzero(rates == rate) for rate in dict.fromkeys(rates.tolist())]
         return [self.at_places(own[0]).model_copy(update={"nodes": tuple(nodes[own].tolist())}) for own in groups]
 
@@ -121,16 +123,17 @@ class Upset(StateFault):
         self._limit_events(self.acceleration * float(np.sum(self._field_rates * bits)) * self._active_s(setting))
 
     def mean_exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        """The mean number of upsets in memory bounds the chance that there is any. They outlast `end_s`."""
+        """Bound the probability of any upset in memory by their mean number. Upsets stay in memory after `end_s`."""
         images = [site.images[node] for node in site.nodes]
         lifetime_s = (setting.scrub_every_s or math.inf) / 2
-        lifetime_s = lifetime_s if self._starts_settled(site) else min(lifetime_s, setting.span_s)
+        if not self._starts_settled(site):
+            lifetime_s = min(lifetime_s, setting.span_s)
         strikes_per_s = self.acceleration * float(site.each(self._field_rates) @ [image.size_bits for image in images])
         chance = min(strikes_per_s * self.active_share(setting.span_s) * lifetime_s, 1)
         return Exposure(chance, chance, max(2 * image.program.sum_limit * image.program.step for image in images))
 
     def exposed_s(self, site: EffectSite, age_s: Floats | float, since_scrub_s: Floats | float) -> Floats:
-        """For how long strikes have piled up at this age, this long after the last scrub."""
+        """The seconds for which strikes have accumulated at this age, if the last scrub was `since_scrub_s` ago."""
         if self._starts_settled(site):
             return np.asarray(since_scrub_s)
         first_s = np.maximum(self.onset_s, age_s - since_scrub_s)
@@ -141,38 +144,33 @@ class Upset(StateFault):
         return site.scrubs is not None and not (site.in_mission or self.is_timed)
 
     def strike_masks(self, image: Image, bits: Ints, draws: Floats) -> Bits:
-        """What strikes at these stored bits of a word flip, with a uniform draw for the width of each."""
-        widths = np.searchsorted(np.cumsum(self.adjacent)[:-1], draws, "right")
-        masks = [
-            [image.layout.mask(bit, width + 1) for bit in range(len(image.stored_bits))] for width in np.unique(widths)
-        ]
-        return np.array(masks, np.uint64, ndmin=2)[np.unique(widths, return_inverse=True)[1], bits]
+        """The mask that a strike at each of `bits` flips. The uniform `draws` choose the strikes' widths."""
+        further_bits = np.searchsorted(np.cumsum(self.adjacent)[:-1], draws, "right")
+        distinct, which = np.unique(further_bits, return_inverse=True)
+        masks = [[image.layout.mask(bit, 1 + further) for bit in range(len(image.stored_bits))] for further in distinct]
+        return np.array(masks, np.uint64, ndmin=2)[which, bits]
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """Each run of inferences draws a state of memory: a time since the last scrub, and the strikes within it."""
+        """Draw a state of memory for each few inferences: the time since the last scrub, and the strikes in it."""
         assert site.inputs is not None
-        firsts, inputs = range(0, len(sampler.images), len(site.images)), site.inputs
+        inputs = site.inputs
+        firsts = range(0, len(sampler.images), len(site.images))  # the index of each class's first image
         images = [sampler.images[first + node] for first in firsts for node in site.nodes]
         shares = np.tile(site.each(self._field_rates / self._field_rates.mean()), len(firsts))
         if not shares.any():
             return lambda *_: 0
-        proposal, most = (
-            sampler.proposal(self.path, lambda: StrikeProposal(images, inputs, shares)),
-            _SATURATED / shares[shares > 0].min(),
-        )
+        proposal = sampler.proposal(self.path, lambda: StrikeProposal(images, inputs, shares))
+        most = _SATURATED / shares[shares > 0].min()
         sampler.unit = STATE_INFERENCES
 
         def strike(tile: Tile, window: Window) -> int:
             def draw(rng: np.random.Generator) -> tuple[tuple[list[Ints], Ints, Floats], Draw]:
-                later = np.arange(
-                    tile.start - tile.start % STATE_INFERENCES + STATE_INFERENCES, tile.stop, STATE_INFERENCES
-                )
-                edges = np.array([tile.start, *later, tile.stop])
-                ages_s = (
-                    site.age_s
-                    + window.arrivals(tile.start, tile.stop)[rng.integers(edges[:-1], edges[1:]) - tile.start]
-                    / TICKS_PER_S
-                )
+                """The states, the inferences at which they change, and each inference's weight."""
+                first_edge = tile.start - tile.start % STATE_INFERENCES + STATE_INFERENCES
+                edges = np.array([tile.start, *np.arange(first_edge, tile.stop, STATE_INFERENCES), tile.stop])
+                # Each state takes its age from one of its inferences, chosen at random.
+                columns = rng.integers(edges[:-1], edges[1:]) - tile.start
+                ages_s = site.age_s + window.arrivals(tile.start, tile.stop)[columns] / TICKS_PER_S
                 since_scrub_s = site.scrubs.period_s * rng.random(len(ages_s)) if site.scrubs else math.inf
                 per_bit = np.minimum(self.rate_in_trials * self.exposed_s(site, ages_s, since_scrub_s), most)
                 states, found = proposal.draw(rng, per_bit, np.diff(edges), sampler.is_pilot)
@@ -181,7 +179,10 @@ class Upset(StateFault):
             states, edges, weights = sampler.drawn(self.path, tile, draw)
 
             def damages_of_class(rng: np.random.Generator) -> tuple[list[_Damage], int]:
-                damages, strikes, first = [], 0, tile.class_index * len(site.nodes)
+                """What the struck nodes send for this tile's class, and the number of strikes on them."""
+                damages = []
+                strikes = 0
+                first = tile.class_index * len(site.nodes)
                 for struck, start, stop in zip(states, edges[:-1], edges[1:], strict=True):
                     located = proposal.locate(struck).items()
                     own = {at - first: addresses for at, addresses in located if 0 <= at - first < len(site.nodes)}
@@ -192,7 +193,8 @@ class Upset(StateFault):
                 return damages, strikes
 
             damages, strikes = sampler.derived(self.path, tile, damages_of_class)
-            tile.flagged = np.zeros(tile.width, bool) if tile.flagged is None else tile.flagged
+            if tile.flagged is None:
+                tile.flagged = np.zeros(tile.width, bool)
             for node, columns, deviation, flagged in damages:
                 is_up = True if tile.down is None else ~tile.down[node, columns]
                 tile.deviation[node, columns] = np.where(is_up, deviation, np.nan)
@@ -211,11 +213,17 @@ class Upset(StateFault):
         start: int,
         stop: int,
     ) -> Iterator[_Damage]:
-        """What the nodes send for these inferences after a strike on each listed word, by place among the nodes."""
+        """Yield what each struck node sends for the inferences `start` to `stop`.
+
+        `struck` maps an index into `site.nodes` to the addresses of the data words that were hit there. The bit and the
+        width of each strike are drawn here.
+        """
         assert site.inputs is not None
-        rows, wider_above = np.arange(start, stop) % len(site.inputs), np.cumsum(self.adjacent)[:-1].tolist()
+        rows = np.arange(start, stop) % len(site.inputs)
+        wider_above = np.cumsum(self.adjacent)[:-1].tolist()
         for place, addresses in struck.items():
-            image = site.images[node := int(site.nodes[place])]
+            node = int(site.nodes[place])
+            image = site.images[node]
             stored = image.words.copy()
             word_bits = image.layout.bits_per_data_word
             for address, (where, width) in zip(addresses, rng.random((len(addresses), 2)).tolist(), strict=True):
@@ -223,9 +231,8 @@ class Upset(StateFault):
                 stored[word] ^= np.uint64(image.layout.mask(bit, 1 + bisect_right(wider_above, width)))
             outputs = image.outputs(site.inputs[rows], stored)
             flagged = np.isnan(outputs)
-            deviation = np.where(
-                flagged, np.nan, quantise(site.codec, outputs, node)[0] - tile.nominal.words[node, rows]
-            )
+            words, _ = quantise(site.codec, outputs, node)
+            deviation = np.where(flagged, np.nan, words - tile.nominal.words[node, rows])
             yield _Damage(node, slice(start - tile.start, stop - tile.start), deviation, flagged)
 
     def processes(
@@ -235,7 +242,8 @@ class Upset(StateFault):
         exposed_s = float(self.exposed_s(site, site.age_s, since_scrub_s))
         for node, rate in zip(site.nodes, self.acceleration * site.each(self._field_rates), strict=True):
             if rate > 0:
-                stream, earlier = site.stream.child(int(node)), min(rate * exposed_s, _SATURATED)
+                stream = site.stream.child(int(node))
+                earlier = min(rate * exposed_s, _SATURATED)
                 self._pile_up(nodes[node], images[node], earlier, stream.child("earlier").generator(), site)
                 yield self._strikes(env, nodes[node], images[node], rate, stream.generator(), site)
 
@@ -253,11 +261,13 @@ class Upset(StateFault):
         self, env: simpy.Environment, node: Node, image: Image, rate: float, rng: np.random.Generator, site: EffectSite
     ) -> ProcessGenerator:
         """The Poisson process of strikes on one node's memory."""
-        mean_gap_s, (onset, end) = 1 / (float(rate) * image.size_bits), self.active_ticks(site.age_s)
+        mean_gap_s = 1 / (float(rate) * image.size_bits)
+        onset, end = self.active_ticks(site.age_s)
         wider_above = np.cumsum(self.adjacent)[:-1]
         yield env.timeout(onset)
         while env.now + (gap := ticks(mean_gap_s * rng.standard_exponential())) < end:
             yield env.timeout(gap)
             word, bit = divmod(int(rng.random() * image.size_bits), len(image.stored_bits))
-            node.upset(word, image.layout.mask(bit, 1 + int(np.count_nonzero(wider_above <= rng.random()))))
+            width = 1 + int(np.count_nonzero(wider_above <= rng.random()))
+            node.upset(word, image.layout.mask(bit, width))
             site.counts["injected"] += 1

@@ -1,4 +1,4 @@
-"""Simulated time, in whole nanoseconds, and when each inference arrives."""
+"""Simulated time, in whole nanoseconds (ticks): when each inference arrives, and when memory is scrubbed."""
 
 import math
 from collections.abc import Iterable
@@ -10,9 +10,11 @@ from simpy.events import ProcessGenerator
 
 from noisyvote_hw.base import Bits, Ints
 from noisyvote_hw.random import draws
+from noisyvote_hw.random.streams import Stream
 
 TICKS_PER_S = 10**9
 NEVER = 2**61  # 73 years; later than any trial ends, with room to add delays in 64 bits
+_LOCKED_PERIODS = 64  # after this many scrubs, their phase against the arrivals is drawn again
 
 
 def ticks(seconds: float) -> int:
@@ -62,6 +64,7 @@ class Clock:
         return self._window.index_at(int(self.env.now))
 
     def run(self, windows: Iterable[tuple[int, int]]) -> ProcessGenerator:
+        """Step through these windows, each given as its first inference and the one after its last."""
         for start, stop in windows:
             self._window = Window(start, stop, self._window.period, self._draw(start, stop))
             yield self.env.timeout(int(self._window.arrivals(stop - 1, stop)[0]) + 1 - self.env.now)
@@ -75,3 +78,26 @@ class Clock:
         gaps = np.rint(-np.log(draws.uniforms(self._poisson_key, start, stop)[0]) * self._window.period)
         last = 0 if self._window.drawn is None else self._window.drawn[-1]
         return last + np.cumsum(np.maximum(gaps, 1).astype(np.int64))
+
+
+class ScrubSchedule:
+    """Periodic scrubs of all nodes, at a random phase.
+
+    The scrubber's clock is not locked to the arrivals: now and then it slips by up to one inference. Otherwise a period
+    that is a multiple of the arrivals' would hide the same share of all upsets throughout a trial.
+    """
+
+    def __init__(self, period_s: float, rate_hz: float, stream: Stream) -> None:
+        self.period_s = period_s
+        self._period = round(period_s * TICKS_PER_S)
+        self._phase = int(stream.child("phase").generator().random() * self._period)
+        self._slip = min(self._period, TICKS_PER_S / rate_hz)  # the largest slip, in ticks
+        self._slip_key = stream.child("slip").keys([0])
+
+    def ticks_since_last(self, now: int) -> int:
+        epoch = now // (_LOCKED_PERIODS * self._period)
+        slip = int(self._slip * draws.uniforms(self._slip_key, epoch, epoch + 1)[0, 0])
+        return (now + self._phase + slip) % self._period
+
+    def ticks_until_next(self, now: int) -> int:
+        return min(self._period - self.ticks_since_last(now), NEVER)

@@ -15,9 +15,8 @@ from noisyvote_hw.formats.base import Codec
 from noisyvote_hw.memory import Image
 from noisyvote_hw.programs.base import Inputs, Program
 from noisyvote_hw.random.streams import Stream
-from noisyvote_hw.signal.clock import Window, ticks
+from noisyvote_hw.signal.clock import ScrubSchedule, Window, ticks
 from noisyvote_hw.signal.distribution import WordDistribution
-from noisyvote_hw.signal.scrubbing import ScrubSchedule
 from noisyvote_hw.signal.tile import Tile
 from noisyvote_hw.signal.words import Words
 
@@ -30,7 +29,7 @@ class HardwareSummary(NamedTuple):
     size: int  # the number of nodes
     word_bits: int | None  # the shortest word length; None without a format
     has_memory: bool
-    program_type: type[Program] | None  # of what the nodes run; None if they hold nothing that a memory could
+    program_type: type[Program] | None  # the class of what the nodes run; None if they run no stored program
     has_link_noise: bool
     rate_hz: float
     duration_s: float
@@ -39,22 +38,31 @@ class HardwareSummary(NamedTuple):
 
     @property
     def span_s(self) -> float:
-        """The time that figures are means over: the mission, or else one trial."""
+        """The seconds over which results are averaged: the mission, or else one trial."""
         return self.mission_s or self.duration_s
 
 
 class Exposure(NamedTuple):
-    """How likely an effect is at a random inference, and how much it can do. Verdicts allow for it, seen or not."""
+    """How likely an effect is at a random inference, and how much harm it can do.
 
-    state: float  # the chance that its random state, such as a burst or an upset, is present on any node
-    strike: float  # the chance that it changes or loses any word
+    Verdicts use it to allow for an effect that is so rare that the trials may not have met it.
+    """
+
+    state: float  # the probability that its random state, such as a burst or an upset, is present on any node
+    strike: float  # the probability that it changes or loses any word
     reach: float | None = 0  # the most by which it changes a word; 0 if it only loses words, and None if unknown
-    counter: str = "injected"  # the count that is above 0 in a trial that met the state
+    counter: str = "injected"  # the key in `EffectSite.counts` that is above 0 if a trial met the state
 
 
 def chance_of_any(chances: Floats | float, counts: np.ndarray | float = 1) -> float:
-    """The chance of at least one of some independent events, `counts` of each chance, accurate however small it is."""
-    return 1.0 if np.max(chances) >= 1 else 0.0 - math.expm1(np.sum(counts * np.log1p(-np.asarray(chances, float))))
+    """The probability of at least one of some independent events, accurate however small it is.
+
+    There are `counts` events with each of the probabilities `chances`.
+    """
+    if np.max(chances) >= 1:
+        return 1.0
+    log_of_none = np.sum(counts * np.log1p(-np.asarray(chances, float)))
+    return 0.0 - math.expm1(log_of_none)  # a plain minus sign would give -0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,14 +81,14 @@ class EffectSite:
     images: Sequence[Image] = ()  # of all nodes, if they run from memory
     scrubs: ScrubSchedule | None = None
     inputs: Inputs | None = None  # the coded rows that those images run on
-    class_index: int = 0  # which of a node's words it acts on,
-    classes: int = 1  # of how many
+    class_index: int = 0  # with many classes, the one whose words it acts on
+    classes: int = 1  # the number of words that a node sends for one inference
     upstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act before it
-    downstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # and after it
+    downstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act after it
     counts: Counter[str] = field(default_factory=Counter)
 
     def words(self, values: Floats, tile: Tile, window: Window) -> Words:
-        """These values of the effect's words in a tile, as a plug-in is shown them."""
+        """Wrap `values`, (nodes, inferences), as the `Words` that a plug-in's `apply` is given for this tile."""
         return Words(values, self.nodes, self.gains, self.codec, self.stream, self.age_s, tile, window)
 
     def meets(self, other: "EffectSite") -> bool:
@@ -129,9 +137,11 @@ class Effect(Placed):
         return self
 
     def _per_node_lists(self) -> list[tuple[str, tuple[Any, ...]]]:
-        """The keys of a built-in kind that were given a value for each node."""
-        keys = () if self.is_plug_in else (key for key in type(self).model_fields if key not in self.other_lists)
-        return [(key, values) for key in keys if isinstance(values := getattr(self, key), tuple)]
+        """The keys of a built-in kind that were given a list with a value for each node, and those lists."""
+        if self.is_plug_in:
+            return []
+        given = {key: getattr(self, key) for key in type(self).model_fields if key not in self.other_lists}
+        return [(key, values) for key, values in given.items() if isinstance(values, tuple)]
 
     def at_places(self, places: int | Sequence[int]) -> Self:
         """A copy whose per-node lists are cut down to these places, or to the one value at a single place."""
@@ -177,14 +187,20 @@ class Effect(Placed):
         return max(min(self.end_s or span_s, span_s) - self.onset_s, 0) / span_s
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        """Its exposure while it is active. Unless a kind knows better, it may do anything at any time."""
+        """The effect's `Exposure` while it is active. By default it may change any word by any amount."""
         return Exposure(1, 1, None)
 
     def mean_exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        """Its exposure over the mission, or else the trial. Whether a trial's age meets a timed effect is a state."""
-        (state, strike, reach, counter), share = self.exposure(site, setting), self.active_share(setting.span_s)
+        """The effect's `Exposure`, averaged over the mission or else the trial.
+
+        In a mission, a trial may start outside the time in which an effect acts. Verdicts therefore treat that time as
+        a random state, which the trials may not have met.
+        """
+        state, strike, reach, counter = self.exposure(site, setting)
+        share = self.active_share(setting.span_s)
         if setting.mission_s and not self.is_stationary(setting):
-            state, counter = strike, "injected"
+            state = strike
+            counter = "injected"
         return Exposure(share * state, share * strike, reach, counter)
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
@@ -241,7 +257,7 @@ class Effect(Placed):
 
     @property
     def can_be_weighted(self) -> bool:
-        """Whether importance sampling can take it, as it can every built-in kind that does not say otherwise."""
+        """Whether importance sampling supports this effect. It supports no plug-in, and most built-in kinds."""
         return not self.is_plug_in
 
     def weighted_stage(self, site: EffectSite, sampler: Any) -> Stage | None:
@@ -257,7 +273,8 @@ class Effect(Placed):
 
     def _apply_checked(self, words: Words) -> Floats:
         """Call a plug-in's `apply`, and turn an exception or a result of the wrong shape into an InputError."""
-        wanted, key = words.values.shape, (self.family(), self.name)
+        wanted = words.values.shape
+        key = self.family(), self.name
         try:
             after = np.asarray(self.apply(words), float)
         except Exception as error:

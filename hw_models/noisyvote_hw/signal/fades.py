@@ -14,7 +14,7 @@ _MERGED_PER_OCTAVE = 6
 
 
 class FadeStates(NamedTuple):
-    """The fades at which a word arrives, given that it is not in outage. The chances add up to 1."""
+    """A link's fade as a discrete distribution, given that it is not in outage. The `chances` add up to 1."""
 
     amplitudes: Floats
     chances: Floats
@@ -25,8 +25,11 @@ class FadeStates(NamedTuple):
         chances: np.ndarray = np.outer(self.chances, other.chances).ravel()
         if min(len(self.chances), len(other.chances)) > 1:
             _, bins = np.unique(np.rint(_MERGED_PER_OCTAVE * np.log2(powers) / 2), return_inverse=True)
-            totals, chances = np.bincount(bins, powers * chances), np.bincount(bins, chances)
-            powers, chances = totals[chances > 0] / chances[chances > 0], chances[chances > 0]
+            totals = np.bincount(bins, powers * chances)
+            chances = np.bincount(bins, chances)
+            is_used = chances > 0
+            chances = chances[is_used]
+            powers = totals[is_used] / chances
         return FadeStates(np.sqrt(powers), chances)
 
 
@@ -43,7 +46,9 @@ def rician(k_factor: float, outage_power: float) -> FadeStates:
     """
     from scipy.special import i0e
 
-    direct, deviation, lowest = (k_factor / (k_factor + 1)) ** 0.5, (2 * k_factor + 2) ** -0.5, outage_power**0.5
+    direct = (k_factor / (k_factor + 1)) ** 0.5  # the amplitude of the direct path
+    deviation = (2 * k_factor + 2) ** -0.5  # of each component of the scattered paths
+    lowest = outage_power**0.5
     edges = np.unique([*_DEEP_EDGES, *(direct + deviation * _BULK_EDGES), lowest + 2 * deviation])
     edges = np.append(lowest, edges[edges > lowest])
     halves = np.diff(edges)[:, None] / 2
@@ -60,5 +65,6 @@ def stacked_states(fades: list[FadeStates]) -> FadeStates:
     shape = len(fades), max(len(own.chances) for own in fades)
     stacked = FadeStates(np.ones(shape), np.zeros(shape))
     for node, (amplitudes, chances) in enumerate(fades):
-        stacked.amplitudes[node, : len(chances)], stacked.chances[node, : len(chances)] = amplitudes, chances
+        stacked.amplitudes[node, : len(chances)] = amplitudes
+        stacked.chances[node, : len(chances)] = chances
     return stacked

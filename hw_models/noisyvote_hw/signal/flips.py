@@ -16,13 +16,14 @@ def bit_moves(codec: Codec, words: Floats, node: int) -> Floats:
     """By how much a flip of each bit alone moves each of one node's words, (bits, words)."""
     owner = np.full(len(words), node)
     codes, _ = codec.encode(words, owner)
-    flipped = np.array([codec.decode(codes ^ 1 << bit, owner) for bit in range(codec.bits[node])])
+    flipped = np.array([codec.decode(codes ^ (1 << bit), owner) for bit in range(codec.bits[node])])
     return flipped - codec.decode(codes, owner)
 
 
 def describe_flips(distribution: WordDistribution, site: EffectSite, chances: Iterable[Floats]) -> None:
-    """Add flips to the distribution. Each node has the chances q that two of its bits both flip, (bits, bits).
+    """Add random bit flips to the closed-form distribution of the words.
 
+    `chances` holds a matrix q for each node, (bits, bits), where q_bc is the probability that bits b and c both flip.
     Bit b moves a word by d_b, so the mean moves by Σ q_bb d_b, and the variance is Σ (q_bc - q_bb q_cc) d_b d_c.
     """
     assert site.codec is not None
@@ -31,8 +32,10 @@ def describe_flips(distribution: WordDistribution, site: EffectSite, chances: It
     if not distribution.is_certain(site.nodes):
         return distribution.mark_values_intractable("two effects flip bits of the same word")
     for node, both in zip(site.nodes, chances, strict=True):
-        moves, singles = bit_moves(site.codec, distribution.mean[node], node), np.diag(both)
-        covariance, sizes = both - np.outer(singles, singles), np.abs(moves[:, 0])
+        moves = bit_moves(site.codec, distribution.mean[node], node)
+        singles = np.diag(both)
+        covariance = both - np.outer(singles, singles)
+        sizes = np.abs(moves[:, 0])
         if len(moves) == 1:
             distribution.flips[int(node)] = float(singles[0]), distribution.mean[node].copy(), moves[0]
         distribution.mean[node] += singles @ moves
@@ -43,7 +46,10 @@ def describe_flips(distribution: WordDistribution, site: EffectSite, chances: It
 
 
 def flip_bits(tile: Tile, site: EffectSite, found: Ints, words: int) -> int:
-    """Flip the first `words` columns of `found`, each a node, an inference and a mask. Returns how many missed."""
+    """Flip bits of words in a tile, and return the number of flips that fell on words that were already lost.
+
+    Each of the first `words` columns of `found` gives a node, a column of the tile and a bit mask.
+    """
     codec = site.codec
     assert codec is not None
     if words and isinstance(codec, FixedCodec):
@@ -52,7 +58,8 @@ def flip_bits(tile: Tile, site: EffectSite, found: Ints, words: int) -> int:
         return 0
     nodes, columns, masks = found[:, :words]
     codes, _overflowed = codec.encode(tile.words_at(nodes, columns), nodes)
-    before, after = codec.decode(codes, nodes), codec.decode(codes ^ masks, nodes)
+    before = codec.decode(codes, nodes)
+    after = codec.decode(codes ^ masks, nodes)
     lost, spared = _shift(tile.deviation, nodes, columns, masks, before, after)
     if lost:
         site.counts["non_finite"] += lost

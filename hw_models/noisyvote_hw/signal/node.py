@@ -9,8 +9,7 @@ from simpy.events import ProcessGenerator
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.formats.base import Codec, quantise
 from noisyvote_hw.memory.core import Core, Outputs
-from noisyvote_hw.signal.clock import Clock
-from noisyvote_hw.signal.scrubbing import ScrubSchedule
+from noisyvote_hw.signal.clock import Clock, ScrubSchedule
 
 _NO_WORD = np.array([np.nan], np.float32)
 
@@ -58,7 +57,10 @@ class Node:
     ) -> None:
         self.index = index
         self.counts: Counter[str] = Counter()
-        self._clock, self._transmitter, self._core, self._scrubs = clock, transmitter, core, scrubs
+        self._clock = clock
+        self._transmitter = transmitter
+        self._core = core
+        self._scrubs = scrubs
         self._row_count = len(transmitter.exact)
         self._reached = start  # the first inference that has not been computed yet
         self._spans: list[WordSpan] = []

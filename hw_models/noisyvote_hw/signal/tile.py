@@ -43,18 +43,18 @@ class NominalWords:
 
 
 class KnownFades(NamedTuple):
-    """The fades that the receiver takes some words to have met, (nodes, inferences)."""
+    """The amplitudes of some words' fades, as the receiver knows them, (nodes, inferences)."""
 
     amplitudes: Singles
-    raw: Singles | None = None  # the part of them that has not been divided out
+    raw: Singles | None = None  # the factor in them that has not been equalised; None if all has
 
     def of(self, columns: Ints) -> "KnownFades":
-        """Those of some of the inferences."""
+        """The fades of these inferences only."""
         return KnownFades(self.amplitudes[:, columns], None if self.raw is None else self.raw[:, columns])
 
     @classmethod
     def joined(cls, parts: list["KnownFades | None"], shapes: list[tuple[int, ...]]) -> "KnownFades | None":
-        """Those of consecutive tiles of these shapes, some of which may have met none."""
+        """Concatenate the fades of consecutive tiles of these shapes. A part that is None counts as fades of 1."""
         if not any(parts):
             return None
         ones = [np.ones(shape, np.float32) for shape in shapes]

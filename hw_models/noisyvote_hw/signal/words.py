@@ -11,22 +11,26 @@ from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.clock import TICKS_PER_S, Window
 from noisyvote_hw.signal.tile import Tile
 
-_ROUNDING = 2.0**-40  # of a value, that dividing out a gain and a fade can leave
+_ROUNDING = 2.0**-40  # the relative error that dividing out a gain and a fade can leave in a value
 
 
 class WordFormat:
     """The number format of some nodes' words. Its arrays have a row for each node."""
 
     def __init__(self, codec: Codec, nodes: Ints) -> None:
-        self.bits, self._codec, self._nodes = codec.bits[nodes], codec, nodes
+        self.bits = codec.bits[nodes]
+        self._codec = codec
+        self._nodes = nodes
 
     def encode(self, values: Floats) -> Ints:
-        """The unsigned bit patterns. That of a lost word means nothing.
+        """The unsigned bit pattern of each value. That of a lost word means nothing.
 
-        A value that is a word of the format but for rounding gets that word's pattern, however the format rounds.
+        A value within rounding error of one of the format's values gets that value's pattern, whatever the rounding
+        mode.
         """
         values = np.asarray(values, float)
-        owners, flat = self._owners(values), values.ravel()
+        owners = self._owners(values)
+        flat = values.ravel()
         codes = self._codec.encode(flat, owners)[0]
         for nudge in (1 + _ROUNDING, 1 - _ROUNDING):
             near = self._codec.encode(flat * nudge, owners)[0]
@@ -37,9 +41,11 @@ class WordFormat:
         """The values of these patterns, with NaN for one that is not a finite number. Bits past a word are ignored."""
         codes = np.asarray(codes, np.int64)
         owners = self._owners(codes)
-        return self._codec.decode(codes.ravel() & (1 << self._codec.bits[owners]) - 1, owners).reshape(codes.shape)
+        masks = (1 << self._codec.bits[owners]) - 1
+        return self._codec.decode(codes.ravel() & masks, owners).reshape(codes.shape)
 
     def _owners(self, array: np.ndarray) -> Ints:
+        """The node of each entry of the flattened array."""
         if array.shape[:1] != self._nodes.shape:
             raise ValueError(f"the format needs a row for each of {len(self._nodes)} nodes, and got {array.shape}")
         return np.repeat(self._nodes, array.size // len(self._nodes))
@@ -100,12 +106,16 @@ class Words:
         tile: Tile,
         window: Window,
     ) -> None:
-        self.values, self.nodes, self.gains = values, nodes.copy(), gains.copy()
+        self.values = values
+        self.nodes = nodes.copy()
+        self.gains = gains.copy()
         self.times_s = age_s + window.arrivals(tile.start, tile.stop) / TICKS_PER_S
         self.fades = np.ones(values.shape) * (1 if tile.raw_fades is None else tile.raw_fades[nodes])
         self.fades /= 1 if tile.noise_scale is None else tile.noise_scale[nodes]  # in float64, so that it divides out
         self.format = None if codec is None else WordFormat(codec, nodes)
-        self._stream, self._span, self._calls = stream, (tile.start, tile.stop), count()
+        self._stream = stream
+        self._span = tile.start, tile.stop
+        self._calls = count()
 
     def normal(self) -> Floats:
         """Draw a standard normal number for each word.

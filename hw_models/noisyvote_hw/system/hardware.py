@@ -19,9 +19,9 @@ from noisyvote_hw.memory import Image
 from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal import Effect, EffectSite, WordDistribution
+from noisyvote_hw.signal.clock import ScrubSchedule
 from noisyvote_hw.signal.medium import SEPARATE_LINKS, Medium
 from noisyvote_hw.signal.node import Transmitter
-from noisyvote_hw.signal.scrubbing import ScrubSchedule
 from noisyvote_hw.signal.tile import NominalWords
 from noisyvote_hw.timing.section import Timing
 
@@ -33,7 +33,7 @@ class _WordTables:
     outputs: Floats
     codec: Codec | None
     centre: float
-    words: int = 1  # that a node sends for one inference
+    words: int = 1  # how many a node sends for one inference
 
     @cached_property
     def by_class(self) -> list["_WordTables"]:
@@ -84,7 +84,7 @@ class HardwareSystem:
     span_s: float | None = None  # the length of the mission, or else of the trial
     measured: Mapping[str, ResponseCurve] = field(default_factory=dict)  # plug-in channels' curves over all nodes
     sampler: Sampler | None = None  # under importance sampling
-    words: int = 1  # that a node sends for one inference
+    words: int = 1  # how many a node sends for one inference
     place: tuple[int, int] | None = None  # for one of the systems `by_class`: its class, and the number of classes
     medium: Medium = SEPARATE_LINKS  # fitted to the training rows; it stays when a paired run leaves the channels out
     _tables: _WordTables = field(default=_NO_TABLES, repr=False, kw_only=True)
@@ -115,7 +115,7 @@ class HardwareSystem:
 
     @property
     def stored_bits(self) -> Ints:
-        """The size of each node's memory; 0 without images."""
+        """The bits of memory in each node, over all classes; 0 without images."""
         sizes = [image.size_bits for image in self.images] or np.zeros(self.size, int)
         return np.reshape(sizes, (-1, self.size)).sum(axis=0)
 
@@ -163,7 +163,8 @@ class HardwareSystem:
 
     def relinked(self, links: Ints) -> "HardwareSystem":
         """A copy in which node i sends over link `links[i]`, and so has that link's mean delay."""
-        timing, delay = self.timing, self.timing.link
+        timing = self.timing
+        delay = timing.link
         if delay is not None and isinstance(delay.mean_s, tuple):
             moved = delay.model_copy(update={"mean_s": tuple(delay.means_s(self.size)[links].tolist())})
             timing = timing.model_copy(update={"link": moved})

@@ -36,7 +36,7 @@ from noisyvote_hw.signal.flips import bit_moves, describe_flips, flip_bits
 
 _CURVE_STEP_DB = 0.25
 _CURVE_ROWS = 4096  # at most so many training words, evenly spaced, shape a link's curve
-_SURE_LOSSES = 50  # expected in a trial, from which on it surely shows their harm
+_SURE_LOSSES = 50  # a trial that expects this many lost words is taken to be sure to show their harm
 _NO_FADES = np.empty((1, 0), np.float32)
 
 
@@ -83,21 +83,24 @@ class Digital(Channel):
         return site.each(self.ebn0_db) + 10 * np.log10([code_for(self.code, bits).rate for bits in self._bits(site)])
 
     def _saturation(self, site: EffectSite) -> Floats:
-        """The power of a symbol times the error of its fade's estimate, over N₀, at a gain of 1."""
+        """The interference from an imperfect fade estimate on each link, relative to N₀, at a gain of 1."""
         return missed_powers(site) * (1 if self.modulation == "bpsk" else 2) * 10 ** (self._unit_snrs_db(site) / 10)
 
     def _gains(self, site: EffectSite) -> Floats:
-        """The gains that would do as well if the fades were known exactly."""
+        """The effective gains: those that would give the same error rates if the fades were known exactly."""
         return np.asarray(site.gains / np.sqrt(1 + self._saturation(site) * np.square(site.gains)))
 
     def _transmission(self, site: EffectSite, copies: int = 1) -> errors.Transmission:
+        """The links' SNRs and codes for the kernels, repeated `copies` times to cover several classes' words."""
         codes = [code_for(self.code, bits) for bits in self._bits(site)] * copies
         snrs = np.tile(10 ** (self._unit_snrs_db(site) / 10) * np.square(self._gains(site)), copies)
         parts = zip(*((code.length, code.checks, code.syndromes, code.repairs) for code in codes), strict=True)
         return errors.Transmission(self._is_qam, snrs, *map(np.array, parts))
 
     def stage(self, site: EffectSite) -> Stage:
-        keys, links, bounds = site.stream.keys(site.nodes), self._transmission(site), errors.error_bounds(self._is_qam)
+        keys = site.stream.keys(site.nodes)
+        links = self._transmission(site)
+        bounds = errors.error_bounds(self._is_qam)
         found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
 
         def send(tile: Tile, _: Window) -> int:
@@ -110,13 +113,16 @@ class Digital(Channel):
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
         """The errors of all classes' words are drawn at once, given the fades that were drawn before them."""
-        links, size, groups = self._transmission(site, sampler.classes), len(site.nodes), self._groups()
+        links = self._transmission(site, sampler.classes)
+        size = len(site.nodes)
+        groups = self._groups()
         owners = np.tile(site.nodes, sampler.classes)
 
         def make() -> BitErrorProposal:
             amplitudes, chances = stacked_states(fade_states(site) * sampler.classes)
-            fades, rng = (1 / amplitudes).astype(np.float32), np.random.default_rng(0)
-            typical, _ = errors.draw_candidates(links, fades, fades.shape[1], groups, rng)
+            inverse_fades = (1 / amplitudes).astype(np.float32)
+            rng = np.random.default_rng(0)  # it draws only the masks, which are not used here
+            typical, _ = errors.draw_candidates(links, inverse_fades, inverse_fades.shape[1], groups, rng)
             return BitErrorProposal(typical, chances.T, sampler.linear_decisions)
 
         proposal = sampler.proposal(self.path, make)
@@ -145,9 +151,10 @@ class Digital(Channel):
         return groups
 
     def _mean_rates(self, site: EffectSite) -> Iterator[tuple[float, Floats]]:
-        """For each link, over its fades: the chance of a loss, and of wrong bits in a word that arrives.
+        """Yield each link's error rates, averaged over its fades.
 
-        A node's words share their fade, and are lost together.
+        They are the probability of a loss, and the matrix `ErrorRates.wrong` given that the word arrives. With many
+        classes, a node's words share their fade and are lost together.
         """
         snrs_db = self._unit_snrs_db(site) + 20 * np.log10(self._gains(site))
         for bits, snr_db, fades in zip(self._bits(site), snrs_db, fade_states(site), strict=True):
@@ -157,7 +164,7 @@ class Digital(Channel):
             yield min(float(fades.chances @ _any_of(rates.loss, site.classes)), 1), wrong
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        """A wrong word is the state that a run must meet. Losses count toward it only while they too may be missed."""
+        """The rare state that trials may miss is a wrong word, or also a loss if few losses are expected."""
         assert site.codec is not None
         losses, wrong = np.transpose([(loss, min(np.trace(wrong), 1)) for loss, wrong in self._mean_rates(site)])
         strike = chance_of_any(np.append(losses, wrong))
@@ -177,21 +184,24 @@ class Digital(Channel):
         return describe_flips(distribution, site, wrong)
 
     def model(self, links: LinkModel, site: EffectSite, words: Floats) -> None:
-        """Bit b moves a word by d_b, so the error's moments are sums over the bits that are wrong.
+        """Add each link's response curve, from the mean and the variance of the error that wrong bits cause.
 
-        A float's moves do not add up. They are taken to, and as noise, without those that lose the word.
+        Bit b moves a word by d_b, so those moments are sums over the bits. In a float the moves do not add up. They are
+        treated as if they did, and as pure noise, without the flips that lose the word.
         """
         assert site.codec is not None
         responses = []
         for node, bits in zip(site.nodes, self._bits(site), strict=True):
-            sent = words[node, :: -(-words.shape[1] // _CURVE_ROWS)]
-            moves, (loss, wrong) = (
-                np.nan_to_num(bit_moves(site.codec, sent, node)),
-                _table(self.code, bits, self._is_qam),
-            )
-            wrong = wrong / (1 - loss)[:, None, None]
+            stride = -(-words.shape[1] // _CURVE_ROWS)
+            sent = words[node, ::stride]
+            moves = np.nan_to_num(bit_moves(site.codec, sent, node))
+            loss, wrong = _table(self.code, bits, self._is_qam)
+            wrong = wrong / (1 - loss)[:, None, None]  # given that the word arrives
             singles = np.einsum("sbb->sb", wrong) * site.codec.weighs_bits
-            offset, spread = singles @ moves.mean(axis=1), sent.var() if np.ptp(sent) else 0
+
+            # Regress the error on the word that was sent. What the regression leaves over is noise.
+            offset = singles @ moves.mean(axis=1)
+            spread = sent.var() if np.ptp(sent) else 0
             shrinks = singles @ (moves @ (sent - sent.mean())) / (len(sent) * spread) if spread else 0 * offset
             variance = np.tensordot(wrong, moves @ moves.T / len(sent)) - offset**2 - shrinks**2 * spread
             responses.append((1 + shrinks, offset, variance, _any_of(loss, site.classes)))
@@ -203,10 +213,12 @@ class Digital(Channel):
 
 @cache
 def _table(code: CodeName, bits: int, is_qam: bool) -> ErrorRates:
+    """The error rates at each SNR of a response curve."""
     return error_rates(code, bits, is_qam, np.arange(LOWEST_DB, highest_db(is_qam) + 0.1, _CURVE_STEP_DB))
 
 
 def _any_of(chances: Floats, words: int) -> Floats:
+    """The probability that at least one of this many independent words is lost."""
     return np.asarray(-np.expm1(words * np.log1p(-chances)))
 
 
@@ -217,8 +229,10 @@ def _inverse_fades(tile: Tile, nodes: Ints) -> Singles:
 def _moves(tile: Tile, site: EffectSite, masks: Ints) -> Floats:
     """By how much these masks, (inferences, links, any), would move the words. A word that is lost moves to 0."""
     assert site.codec is not None
-    words, moves = np.nan_to_num(tile.words(site.nodes).T).ravel(), np.zeros(masks.shape)
-    owners, arrives = np.tile(site.nodes, tile.width), ~np.isnan(tile.deviation[site.nodes].T)
+    words = np.nan_to_num(tile.words(site.nodes).T).ravel()
+    owners = np.tile(site.nodes, tile.width)
+    arrives = ~np.isnan(tile.deviation[site.nodes].T)
+    moves = np.zeros(masks.shape)
     codes, _ = site.codec.encode(words, owners)
     for at in range(1, masks.shape[2]):
         own = masks[..., at].ravel()
@@ -228,10 +242,14 @@ def _moves(tile: Tile, site: EffectSite, masks: Ints) -> Floats:
 
 
 def _deliver(tile: Tile, site: EffectSite, found: Ints) -> int:
-    """Lose or flip the words in `found`, each a link, an inference and a mask. Words already lost do not count."""
+    """Lose or flip the words in `found`, and return how many, not counting those that were already lost.
+
+    Each column of `found` gives a link, a column of the tile and a bit mask or `LOST`.
+    """
     found[0] = site.nodes[found[0]]
     found = found.compress(~np.isnan(tile.deviation[found[0], found[1]]), axis=1)
-    lost, wrong = (found.compress((found[2] == errors.LOST) == is_lost, axis=1) for is_lost in (True, False))
+    lost = found.compress(found[2] == errors.LOST, axis=1)
+    wrong = found.compress(found[2] != errors.LOST, axis=1)
     tile.deviation[lost[0], lost[1]] = np.nan
     tile.lossy |= lost.size > 0
     site.counts["wrong_words"] += wrong.shape[1]

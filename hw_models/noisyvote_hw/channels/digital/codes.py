@@ -9,15 +9,17 @@ import numpy as np
 from noisyvote_hw.base import Ints
 
 CodeName = Literal["none", "parity", "hamming"]
-_LONGEST, _SYNDROMES = 38, 64  # of the Hamming code for 32 bits
+# The length and the number of syndromes of the largest code, which is the Hamming code for 32 bits.
+_LONGEST = 38
+_SYNDROMES = 64
 
 
 class Code(NamedTuple):
-    """A codeword holds the check bits in its lowest places, and the word above them."""
+    """A systematic block code, whose codewords hold the check bits in their lowest places and the word above them."""
 
     bits: int  # of the word
     checks: int
-    syndromes: Ints  # that an error in each place gives: the columns of the parity-check matrix, padded with 0
+    syndromes: Ints  # of an error in each place: the columns of the parity-check matrix, padded with 0
     repairs: Ints  # for each syndrome, the mask of the bit that the receiver flips back, or -1 if it drops the word
 
     @property
@@ -31,15 +33,27 @@ class Code(NamedTuple):
 
 @cache
 def code_for(name: CodeName, bits: int) -> Code:
-    """The code for words of this length. A Hamming code is shortened to fit, and so can meet syndromes of no place.
+    """The code for words of this length.
+
+    A Hamming code is shortened to fit. A syndrome that then belongs to none of its places makes the receiver drop the
+    word.
 
     >>> [code_for("hamming", bits).length for bits in (1, 4, 8, 11, 16)]
     [3, 7, 12, 15, 21]
     """
-    checks = next(r for r in count(2) if 2**r - r > bits) if name == "hamming" else int(name == "parity")
-    syndromes, repairs = np.zeros(_LONGEST, np.int64), np.full(_SYNDROMES, -1)
-    syndromes[: bits + checks], repairs[0] = checks > 0, 0
+    syndromes = np.zeros(_LONGEST, np.int64)
+    repairs = np.full(_SYNDROMES, -1)
+    repairs[0] = 0
     if name == "hamming":
-        own = [*(1 << np.arange(checks)), *islice((s for s in count(3) if s.bit_count() > 1), bits)]
-        syndromes[: len(own)], repairs[own] = own, 1 << np.arange(len(own))
+        checks = next(r for r in count(2) if 2**r - r > bits)
+        of_checks = 1 << np.arange(checks)
+        of_data = islice((syndrome for syndrome in count(3) if syndrome.bit_count() > 1), bits)
+        columns = [*of_checks, *of_data]
+        syndromes[: len(columns)] = columns
+        repairs[columns] = 1 << np.arange(len(columns))
+    elif name == "parity":
+        checks = 1
+        syndromes[: bits + 1] = 1
+    else:
+        checks = 0
     return Code(bits, checks, syndromes, repairs)

@@ -4,8 +4,9 @@ A codeword is sent in pairs of bits, from its lowest. A pair is two BPSK symbols
 16-QAM symbol. The bits are scrambled, and a pair's two swap places at random, so errors do not depend on the word and
 each bit has the modulation's mean error rate. The top bit of a codeword of odd length stands alone.
 
-Patterns of errors are drawn by strata, whose chances are exact however small: stratum 3t + k has the errors t in the
-top pair, with the sign as its higher bit, and k others, where 2 stands for two or more.
+Error patterns are drawn in two steps: first a *stratum*, whose probability is exact however small, and then a pattern
+within it. Stratum 3t + k has the two-bit error pattern t in the top pair, whose higher bit is the sign, and k errors
+in the other pairs, where k = 2 stands for two or more.
 """
 
 import math
@@ -19,8 +20,9 @@ STRATA = 12
 LEAST_ERRORS = np.add.outer([0, 1, 1, 2], [0, 1, 2]).ravel()  # in each stratum
 SIGN_IS_WRONG = np.arange(STRATA) >= 6
 LOST = -1  # in place of a mask: the word failed its check
-_MOST_PAIRS = 19
-_BOUNDS_PER_SNR, _BOUNDS = 8, 1024
+_MOST_PAIRS = 19  # in the longest codeword
+_BOUNDS = 1024  # the entries in the table of `error_bounds`
+_BOUNDS_PER_SNR = 8  # its entries for each unit of linear SNR
 
 
 class Transmission(NamedTuple):
@@ -28,7 +30,7 @@ class Transmission(NamedTuple):
 
     is_qam: bool
     snrs: Floats  # the energy of one sent bit over N₀, at the link's gain and a fade of 1
-    lengths: Ints  # of a codeword
+    lengths: Ints  # this and the rest are those of each link's `Code`
     checks: Ints
     syndromes: Ints
     repairs: Ints
@@ -36,7 +38,7 @@ class Transmission(NamedTuple):
 
 @inlined
 def _pair(snr: float, is_qam: bool) -> tuple[float, float, float]:
-    """The chances that neither bit of a pair is wrong, that a given one alone is, and that both are."""
+    """The probabilities that neither bit of a pair is wrong, that a given one alone is, and that both are."""
     if not is_qam:
         flip = 0.5 * math.erfc(math.sqrt(snr))
         return (1 - flip) * (1 - flip), flip * (1 - flip), flip * flip
@@ -57,7 +59,7 @@ def pair_chances(snrs: Floats, is_qam: bool) -> Floats:
 
 @inlined
 def _stratify(pair: Any, length: int, at_least: Any, chances: Any) -> None:
-    """Fill in each stratum's chance, and `at_least[j, k]`: the chance of k errors or more in j pairs."""
+    """Fill `chances` with each stratum's probability, and `at_least[j, k]` with that of k or more errors in j pairs."""
     (neither, one, both), clean, single = pair, 1.0, 0.0
     at_least[0, 0], at_least[0, 1], at_least[0, 2] = 1.0, 0.0, 0.0
     others = (length - 1) // 2
@@ -73,7 +75,7 @@ def _stratify(pair: Any, length: int, at_least: Any, chances: Any) -> None:
 
 @inlined
 def _pattern(stratum: int, uniform: float, pair: Any, length: int, at_least: Any) -> int:
-    """A pattern of errors from this stratum. Each choice hands on what is left of the uniform draw."""
+    """Draw an error pattern from this stratum. One uniform draw serves all choices, and is rescaled after each."""
     (neither, one, both), others, needed = pair, (length - 1) // 2, stratum % 3
     pattern = (stratum // 3 >> length % 2) << 2 * others
     if needed == 1:
@@ -104,11 +106,15 @@ def _decoded(pattern: int, links: Any, k: int) -> int:
 
 @inlined
 def _snr(links: Any, inverse_fades: Any, k: int, i: int) -> float:
+    """The linear SNR of link k at inference i."""
     return float(links.snrs[k] / np.float64(inverse_fades[k, i]) ** 2 if inverse_fades.shape[1] else links.snrs[k])
 
 
 def error_bounds(is_qam: bool) -> Floats:
-    """Upper limits on a pair's chance of any error, by steps of the SNR. They spare most words the error function."""
+    """A table of upper bounds on the probability of any error in a pair, against the SNR.
+
+    It lets `draw_errors` pass most words as correct without evaluating the error function.
+    """
     return np.asarray(pair_chances(np.arange(_BOUNDS) / _BOUNDS_PER_SNR, is_qam)[:, 1:].sum(axis=1))
 
 
@@ -149,9 +155,10 @@ def draw_errors(
 def draw_candidates(
     links: Transmission, inverse_fades: Singles, width: int, groups: Ints, rng: np.random.Generator
 ) -> tuple[Floats, Ints]:
-    """For each word and each group of strata: the group's chance, and a decoded mask drawn truly from within it.
+    """For importance sampling: each group of strata's probability, and a decoded error mask drawn from within it.
 
-    Both are (inferences, links, groups). Group 0 must hold the strata that do no harm.
+    Both are (inferences, links, groups). `groups` gives each stratum's group, and group 0 must hold the strata that do
+    no harm. Within a group, the draw follows the true distribution.
     """
     at_least, own, shape = np.empty((_MOST_PAIRS + 1, 3)), np.empty(STRATA), (width, len(links.snrs), groups.max() + 1)
     chances, masks = np.zeros(shape), np.zeros(shape, np.int64)

@@ -28,7 +28,7 @@ def highest_db(is_qam: bool) -> float:
 
 
 def error_rates(name: CodeName, bits: int, is_qam: bool, snrs_db: Floats) -> ErrorRates:
-    """The rates at these energies of a sent bit over N₀, to four digits or better."""
+    """The error rates of words of `bits` bits at these SNRs (a sent bit's energy over N₀), to four digits or better."""
     found = np.exp(_spline(name, bits, is_qam)(np.clip(snrs_db, LOWEST_DB, highest_db(is_qam))))
     found[(found < 1e3 * _TINY) | (snrs_db > highest_db(is_qam))[:, None]] = 0
     return ErrorRates(found[:, 0], found[:, 1:].reshape(-1, bits, bits))
@@ -36,20 +36,25 @@ def error_rates(name: CodeName, bits: int, is_qam: bool, snrs_db: Floats) -> Err
 
 @cache
 def _spline(name: CodeName, bits: int, is_qam: bool) -> Callable[[Floats], Floats]:
+    """A cubic spline of the rates' logarithms against the SNR in dB: the loss first, then the flattened `wrong`."""
     from scipy.interpolate import CubicSpline
 
-    code, snrs_db = code_for(name, bits), np.arange(LOWEST_DB, highest_db(is_qam) + 0.1, _STEP_DB)
+    code = code_for(name, bits)
+    snrs_db = np.arange(LOWEST_DB, highest_db(is_qam) + 0.1, _STEP_DB)
     pairs = np.ascontiguousarray(pair_chances(10 ** (snrs_db / 10), is_qam).T)
     loss, wrong = _sum_patterns(pairs, code.length, code.checks, code.syndromes, code.repairs)
-    spline: Callable[[Floats], Floats] = CubicSpline(
-        snrs_db, np.log(np.maximum(np.vstack([loss, wrong.reshape(bits * bits, -1)]).T, _TINY))
-    )
+    rates = np.vstack([loss, wrong.reshape(bits * bits, -1)]).T
+    spline: Callable[[Floats], Floats] = CubicSpline(snrs_db, np.log(np.maximum(rates, _TINY)))
     return spline
 
 
 @kernel
 def _sum_patterns(pairs: Floats, length: int, checks: int, syndromes: Ints, repairs: Ints) -> tuple[Floats, Floats]:
-    """Sum over all patterns of errors. What is left after decoding is a codeword, and so has the syndrome 0."""
+    """The probabilities of a loss, (snrs,), and of each two bits being wrong, (bits, bits, snrs), over all errors.
+
+    `pairs`, (4, snrs), holds the probabilities of the error patterns of two bits that are sent together. The errors
+    that are left after decoding form a codeword, and so have the syndrome 0.
+    """
     bits, corrects = length - checks, repairs.max() > 0
     loss, wrong = np.zeros(pairs.shape[1]), np.empty((bits, bits, pairs.shape[1]))
     unrepaired = _trellis(pairs, length, checks, syndromes, 0, False)[0]
@@ -64,9 +69,11 @@ def _sum_patterns(pairs: Floats, length: int, checks: int, syndromes: Ints, repa
 
 @kernel
 def _trellis(pairs: Floats, length: int, checks: int, syndromes: Ints, required: int, corrects: bool) -> Floats:
-    """The chances of the patterns that hold the `required` bits, by syndrome, (2, syndromes, snrs).
+    """The probability of the error patterns that include the `required` bits, by syndrome, (2, syndromes, snrs).
 
-    The second layer has the chances of the errors that lie one bit away from those patterns. No term is subtracted.
+    If the code `corrects`, the second layer holds the probability of the patterns at Hamming distance 1 from those,
+    which the decoder turns into them. The sum runs over the code's trellis, and subtracts nothing, so tiny rates stay
+    accurate.
     """
     totals = np.zeros((2, 1 << checks, pairs.shape[1]))
     totals[0, 0] = 1
