@@ -53,7 +53,8 @@ def quantise(codec: Codec | None, outputs: Floats, node: int | None = None) -> t
         nodes = np.full(len(outputs), node)
         codes, overflowed = codec.encode(outputs, nodes)
         return codec.decode(codes, nodes), overflowed
-    words, overflowed = np.empty(outputs.shape), np.empty(outputs.shape, bool)
+    words = np.empty(outputs.shape)
+    overflowed = np.empty(outputs.shape, bool)
     for some in slabs(*outputs.shape):
         nodes = np.repeat(np.arange(some.start, some.stop), outputs.shape[1])
         codes, overflowed[some].ravel()[:] = codec.encode(outputs[some].ravel(), nodes)

@@ -21,7 +21,7 @@ from noisyvote.tasks.base import Mixture
 from noisyvote.theory.classification import Bounds, bounds
 from noisyvote_hw.base import Flags, Floats
 
-_MOST_WORDS = 2**21  # that a rule is tried on, or that votes are counted over
+_MOST_WORDS = 2**21  # the limit on the words that a rule is evaluated on, over all patterns and rows
 _MOST_SIGNS = 2**19  # patterns of flipped and lost signs, times rows
 _NOT_GAUSSIAN = "the noise is not Gaussian"
 _TOO_MANY = "there are too many patterns of lost words"
@@ -76,7 +76,11 @@ class AnalyticModel:
 
     @staticmethod
     def _in_fixed_point(floating: ClosedForm) -> ClosedForm:
-        """Saturation cuts off an error that has no limit, but so far out that a run is as unlikely to meet it."""
+        """What still holds in fixed point, of the closed forms of a rule in floating point.
+
+        Saturation cuts off an unbounded error, but so far out that a run is as unlikely to meet it, so the warning
+        stays.
+        """
         values = {name: value for name, value in floating.values.items() if name == "unanswered"}
         unbounded = floating.unbounded and f"but for the combiner's saturation, {floating.unbounded}"
         return ClosedForm(values=values, missing="the combiner runs in fixed point", unbounded=unbounded)
@@ -94,7 +98,7 @@ class AnalyticModel:
         return forecast
 
     def _note_heavy_tails(self, forecast: ClosedForm, rule: Rule) -> None:
-        """Noise that is divided by a Rayleigh or Rician fade has no variance, and so a weighted sum of it has none."""
+        """Mark the MSE as infinite or unbounded, as noise that is divided by a Rician fade has infinite variance."""
         if (form := rule.linear_form) and form.weights[self._heavy_tailed].any():
             forecast.values |= {"mse": math.inf, "mse_noise": math.inf}
             forecast.unbounded = f"{_DEEP_FADES}, so the MSE is infinite; {_OUTAGE}"
@@ -102,7 +106,7 @@ class AnalyticModel:
             forecast.unbounded = f"{_DEEP_FADES}, and may reach the result, so the MSE has no upper limit; {_OUTAGE}"
 
     def _note_exponential_tails(self, forecast: ClosedForm, rule: LinkedRule) -> None:
-        """After a log link, scores too rare for any run to meet can carry the MSE, unless the noise is mild."""
+        """Mark the MSE as unbounded if, after a log link, scores too rare for any run to meet may dominate it."""
         if rule.function.steepest is not None or "mse" in forecast.values:
             return
         is_gaussian = not (self._unknown or self._variance.any() or self._heavy_tailed.any())
@@ -140,6 +144,7 @@ class AnalyticModel:
         return _named(bounds(self._nominal, self._gaussian, self._truth.exact))
 
     def _of_results(self, combiner: Combiner, rule: Rule) -> ClosedForm:
+        """Choose the method that suits this rule and this distribution, and return the expected losses by it."""
         if self._signs and (found := self._of_signs(rule, self._signs)):
             return found
         if form := rule.linear_form:
@@ -164,11 +169,13 @@ class AnalyticModel:
         return self._noiseless(rule, *patterns)
 
     def _of_signs(self, rule: Rule, signs: FlippedSigns) -> ClosedForm | None:
-        """Words of one bit take two values each, so their patterns can be listed, or equal ones counted as votes."""
-        form, is_noisy = rule.linear_form, bool(self._gaussian.any())
+        """The losses with one-bit words, by counting votes or listing the patterns of flips; None if neither works."""
+        form = rule.linear_form
+        is_noisy = bool(self._gaussian.any())
         if not is_noisy and (rule.is_vote or (form and self._task is BINARY and signs.is_vote(form))):
             return self._count_votes(signs.chance_of(1), signs.chance_of(-1))
-        patterns, size = self._erasures.patterns, len(self._mean)
+        patterns = self._erasures.patterns
+        size = len(self._mean)
         if not form or patterns is None or len(patterns[1]) * 2**size * max(self._truth.rows, 128) > _MOST_SIGNS:
             return None
         cases = [(chance, self._mixture(form, *patterns, words)) for chance, words in signs.patterns()]
@@ -181,6 +188,7 @@ class AnalyticModel:
         return self._closed_form(mixture)
 
     def _linear(self, rule: LinearForm) -> ClosedForm:
+        """The losses of a linear rule: exact over all patterns of lost words, or from moments if those are too many."""
         if self._erasures.patterns is not None:
             return self._by_pattern(rule, *self._erasures.patterns)
         chances, arriving = self._erasures.cases
@@ -191,8 +199,10 @@ class AnalyticModel:
         return ClosedForm(missing=_TOO_MANY)
 
     def _through_link(self, rule: LinkedRule) -> ClosedForm:
-        """A weighted sum of Gaussian words is Gaussian, and its exponential has known moments."""
-        form, patterns, truth = rule.of_scores.linear_form, self._erasures.patterns, self._truth
+        """The losses of a weighted sum of Gaussian words behind a log link, whose prediction is log-normal."""
+        form = rule.of_scores.linear_form
+        patterns = self._erasures.patterns
+        truth = self._truth
         if form and patterns is not None and rule.function.name == "log" and not self._heavy_tailed.any():
             errors = self._mixture(form, *patterns)
             if errors.is_gaussian and np.max(errors.variances) <= HIGHEST_VARIANCE:
@@ -205,28 +215,41 @@ class AnalyticModel:
         return self._closed_form(mixture, "" if mixture.is_gaussian else _NOT_GAUSSIAN)
 
     def _mixture(self, rule: LinearForm, arrived: Flags, chances: Floats, words: Floats | None = None) -> Mixture:
-        """Once it is known which words arrive, the result is linear in them. Any `words` have just Gaussian noise."""
+        """The distribution of a linear rule's result, with a case for each pattern of `arrived`, (patterns, nodes).
+
+        If `words` are given, they replace the mean words and are taken to have only Gaussian noise.
+        """
         answered = np.count_nonzero(arrived, axis=1) > 0
-        weights, intercepts = np.zeros(arrived.shape), np.full(len(arrived), self._truth.centres.result)
+        weights = np.zeros(arrived.shape)
+        intercepts = np.full(len(arrived), self._truth.centres.result)
         weights[answered], intercepts[answered] = rule.given(arrived[answered])
-        remainder = np.square(weights) @ self._variance * (words is None)
+        remainder = np.square(weights) @ self._variance  # the variance that is not Gaussian
+        if words is not None:
+            remainder = np.zeros_like(remainder)
         gaussian = np.maximum(((weights @ self._gaussian) * weights).sum(axis=1, keepdims=True), 0)
         means = self._sums(weights, intercepts[:, None], self._mean if words is None else words, rule)
         mixture = Mixture(chances, means, gaussian + remainder, weights**4 @ self._fourth[:, None], answered[:, None])
         return mixture._replace(is_gaussian=not remainder.any())
 
     def _with_stand_ins(self, rule: LinearForm, stand_ins: Floats) -> Mixture:
-        """The result is that of the stand-ins, plus independent steps. Where none arrives, the mean replaces it."""
-        (chances, arriving), weights = self._erasures.cases, rule.weights
+        """The moments of a regressor's error when each lost word is replaced by its stand-in.
+
+        The error is that of the stand-ins alone, plus an independent step for each word that arrives. If none arrives,
+        the training mean is predicted instead. Two extra cases, one of negative probability, make that correction.
+        """
+        chances, arriving = self._erasures.cases
+        weights = rule.weights
         base = self._sums(weights, rule.intercept, stand_ins[:, None], rule)
-        steps, spread = weights[:, None] * (self._mean - stand_ins[:, None]), arriving * (1 - arriving)
+        steps = weights[:, None] * (self._mean - stand_ins[:, None])
+        spread = arriving * (1 - arriving)  # the variance of each word's arrival
         noise = np.outer(weights, weights) * self._gaussian
         gaussian = ((arriving @ noise) * arriving).sum(axis=1) + spread @ np.diag(noise)
         means = base + arriving @ steps
         variances = spread @ steps**2 + (arriving * weights**2) @ self._variance + gaussian[:, None]
         skew = (spread * (1 - 2 * arriving)) @ steps**3
         tails = 4 * means * skew + spread @ steps**4 + (arriving @ (weights**4 * self._fourth))[:, None]
-        none, zeros = self._erasures.cases.unanswered, np.zeros((2, self._truth.rows))
+        none = self._erasures.cases.unanswered
+        zeros = np.zeros((2, self._truth.rows))
         return Mixture(
             chances=np.append(chances, [-none, none]),
             means=np.vstack([means, base, self._unanswered_errors]),
@@ -235,13 +258,19 @@ class AnalyticModel:
         )
 
     def _plain_mean(self, rule: LinearForm, arriving: float) -> Mixture:
-        """With equal weights and equal chances, the k words that arrive are a sample without replacement."""
-        size, total = len(self._mean), rule.weights.sum()
+        """The moments of a regressor's error with equal weights, if each word arrives with the same probability.
+
+        There is a case for each number k of words that arrive, and those words are a sample without replacement.
+        """
+        size = len(self._mean)
+        total = rule.weights.sum()
         k = np.arange(size + 1)
         ways = gammaln(size + 1) - gammaln(k + 1) - gammaln(size - k + 1)
         chances = np.exp(ways + xlogy(k, arriving) + xlogy(size - k, 1 - arriving))
-        own, pairs = np.trace(self._gaussian) / size, max(size * (size - 1), 1)
-        shared, heard = (self._gaussian.sum() - size * own) / pairs, k[1:, None]
+        pairs = max(size * (size - 1), 1)
+        own = np.trace(self._gaussian) / size  # the mean variance of a link's noise
+        shared = (self._gaussian.sum() - size * own) / pairs  # the mean covariance of two links
+        heard = k[1:, None]
         sampling = self._mean.var(axis=0) * (size - heard) * size / pairs
         variances = total**2 * (sampling + own + self._variance.mean(axis=0) + (heard - 1) * shared) / heard
         sums = self._sums(rule.weights, rule.intercept, self._mean, rule)
@@ -253,7 +282,7 @@ class AnalyticModel:
         )
 
     def _noiseless(self, rule: Rule, arrived: Flags, chances: Floats) -> ClosedForm:
-        """Any rule that takes each inference by itself can be tried on every pattern."""
+        """The losses of any rule without memory on noiseless words, by running it on every pattern of lost words."""
         truth = self._truth
         words = (self._nominal - truth.centres.word).astype("f4") + (self._mean - self._nominal).astype("f4")
         given = np.where(arrived.T[:, :, None], words[:, None, :], np.float32(np.nan)).reshape(len(words), -1)
@@ -262,6 +291,7 @@ class AnalyticModel:
         return self._closed_form(Mixture(chances, results.astype(float), answered=~np.isnan(found)))
 
     def _majority(self) -> ClosedForm:
+        """The losses of a majority vote, under Gaussian noise that is independent on each link."""
         deviations = np.sqrt(np.diag(self._gaussian))[:, None]
         if self._variance.any():
             return ClosedForm(missing=_NOT_GAUSSIAN)
@@ -271,17 +301,23 @@ class AnalyticModel:
         return self._count_votes(*(np.where(deviations > 0, ndtr(side), side > 0) for side in (z, -z)))
 
     def _count_votes(self, ayes: Floats, noes: Floats) -> ClosedForm:
-        """On independent links the votes are independent, and the distribution of their sum is a convolution."""
-        truth, (chances, arriving), size = self._truth, self._erasures.cases, len(self._mean)
+        """The losses of a vote, given each word's probability of being positive and of being negative, (nodes, rows).
+
+        On independent links the votes are independent, so the distribution of their sum is a convolution.
+        """
+        truth = self._truth
+        chances, arriving = self._erasures.cases
+        size = len(self._mean)
         if len(chances) * size**2 * truth.rows > 16 * _MOST_WORDS:
             return ClosedForm(missing="there are too many nodes and rows to count the votes over")
         leads = np.ones((1, len(chances), truth.rows))  # the chance of each lead, from the lowest
         for node in range(size):
-            aye, no = np.outer(arriving[:, node], ayes[node]), np.outer(arriving[:, node], noes[node])
-            earlier, leads = leads, np.zeros((len(leads) + 2, *aye.shape))
-            for moved, chance in enumerate(
-                (no, 1 - arriving[:, node, None] * (ayes[node] + noes[node]).clip(0, 1), aye)
-            ):
+            aye = np.outer(arriving[:, node], ayes[node])
+            no = np.outer(arriving[:, node], noes[node])
+            abstain = 1 - arriving[:, node, None] * (ayes[node] + noes[node]).clip(0, 1)
+            earlier = leads
+            leads = np.zeros((len(earlier) + 2, *aye.shape))
+            for moved, chance in enumerate((no, abstain, aye)):
                 leads[moved : moved + len(earlier)] += earlier * chance
         plus = chances @ leads[size:].sum(axis=0)  # no word at all is among these, and is wrong on either side
         minus = chances @ leads[:size].sum(axis=0) + self._erasures.cases.unanswered
@@ -299,4 +335,5 @@ class AnalyticModel:
 
     @property
     def _unanswered_errors(self) -> Floats:
+        """A regressor's error on each row if no word arrives, so that it predicts the training mean."""
         return self._truth.centres.result - self._truth.targets
