@@ -4,10 +4,9 @@ import os
 
 from benchmarks.clocks import Rows, seconds
 from benchmarks.commands import performed
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
 from noisyvote.injection.logic.injector import LogicInjector
 from noisyvote.injection.logic.work import parts_of
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.devices.toolchain.hardening import COPIES
 from noisyvote_hw.errors import DeviceError

@@ -4,8 +4,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.clocks import Rows, Scenario, inferences_per_s, seconds
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
 
 _NOISE, _DIGITAL = {"kind": "awgn", "snr_db": 0}, {"kind": "digital", "ebn0_db": 5}

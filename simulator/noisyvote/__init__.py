@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "run": "noisyvote.api",
-    "inject": "noisyvote.api",
-    "export": "noisyvote.exporting.api",
-    "Results": "noisyvote.api",
-    "RobustEnsembleClassifier": "noisyvote.estimators",
-    "RobustEnsembleRegressor": "noisyvote.estimators",
+    "run": "noisyvote.api.running",
+    "inject": "noisyvote.api.running",
+    "export": "noisyvote.api.exporting",
+    "Results": "noisyvote.api.results",
+    "RobustEnsembleClassifier": "noisyvote.api.estimators",
+    "RobustEnsembleRegressor": "noisyvote.api.estimators",
     "Fault": "noisyvote_hw.faults.base",
     "Channel": "noisyvote_hw.channels.base",
     "Words": "noisyvote_hw.signal.words",

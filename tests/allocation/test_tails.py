@@ -7,8 +7,8 @@ import pytest
 
 from noisyvote.allocation.surviving import Objectives
 from noisyvote.allocation.tails import TailNetwork
-from noisyvote.design.fitting import evidence_before_links
-from noisyvote.design.training import train
+from noisyvote.planning.fitting import evidence_before_links
+from noisyvote.planning.preparation import train
 from noisyvote.scenario.loading.study import load
 from support.scenarios import recorded
 from support.trials import prepare_trial, run_one_trial

@@ -10,8 +10,8 @@ import yaml
 from noisyvote.campaign import footprint
 from noisyvote.campaign.runner import ExecutionOptions, run_study
 from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.design import training
-from noisyvote.design.preparation import prepare
+from noisyvote.planning import preparation
+from noisyvote.planning.preparation import prepare
 from noisyvote.scenario.loading.study import load
 from noisyvote.simulation.trial import run_trial
 from noisyvote_hw.base import arrays
@@ -38,7 +38,7 @@ def allocated(scenario):
     gc.collect()
     tracemalloc.start()
     try:
-        run_trial(prepare(scenario, training.train(scenario, 0), 0), is_first=True)
+        run_trial(prepare(scenario, preparation.train(scenario, 0), 0), is_first=True)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -60,7 +60,7 @@ def test_a_trial_on_many_rows_holds_little_and_about_what_is_estimated(table, ke
 def test_working_in_slabs_changes_no_result(monkeypatch):
     keys = WORDS | {"combiners": ["guarded"], "faults": [{"kind": "bit_flip", "rate": 0.01}]}
     scenario = load(stumps({"name": "breast_cancer"}, 7, **keys)).points[0].scenario
-    model = training.train(scenario, 0)
+    model = preparation.train(scenario, 0)
     whole = run_trial(prepare(scenario, model, 0), is_first=True)
     monkeypatch.setattr(arrays, "_SLAB", 400)
     assert run_trial(prepare(scenario, model, 0), is_first=True) == whole
@@ -77,7 +77,7 @@ def test_working_in_slabs_changes_no_result(monkeypatch):
 def test_too_much_is_refused_before_any_training(tmp_path, monkeypatch, table, subcommand, size, said):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(footprint, "machine_bytes", lambda: 2 * 10**9)
-    monkeypatch.setattr(training, "stream_of", lambda *_: pytest.fail("it trains"))
+    monkeypatch.setattr(preparation, "stream_of", lambda *_: pytest.fail("it trains"))
     (tmp_path / "big.yaml").write_text(yaml.safe_dump(stumps(table, size)))
     ran = command(subcommand, "big.yaml")
     assert (ran.status, said in ran.err, "big.yaml" in ran.err) == (2, True, True)

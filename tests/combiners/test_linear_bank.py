@@ -17,7 +17,7 @@ def test_results_are_the_rules_own_for_each_pattern_of_losses(kind, size):
     words, results = simulated(prepared)
     answered, origins = ~np.isnan(words).all(axis=0), np.resize(prepared.truth.origins, words.shape[1])
     assert np.isnan(results[:, ~answered]).all()
-    for rule, found in zip(prepared.rules, results, strict=True):
+    for rule, found in zip(prepared.design.rules, results, strict=True):
         weights, intercepts = rule.given(~np.isnan(words.T[answered]))
         expected = np.nansum(weights * words.T[answered], axis=1) + intercepts - origins[answered]
         np.testing.assert_allclose(found[answered], expected, atol=1e-5 * np.abs(expected).max(), equal_nan=False)

@@ -11,7 +11,7 @@ from scipy.stats import binom, gamma
 
 import noisyvote
 from noisyvote.combiners.lmmse.solves import distinct, solve
-from noisyvote.engine.simulation import record
+from noisyvote.simulation.engine import record
 from support.receiver import AWKWARD, combine, combiner
 from support.scenarios import figure, one_hot, perfect, rate, recorded, stumps, symbol_error
 from support.trials import prepare_trial, simulated

@@ -11,7 +11,7 @@ import pytest
 import xgboost
 
 import noisyvote
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.scenario.loading.study import load
 from support.exports import Built, plant, raw
 from support.tools import PROGRAMS, require
@@ -128,13 +128,16 @@ def test_a_run_with_noise_upsets_and_losses_is_repeated_bit_for_bit(targets, com
         channels=[{"kind": "awgn", "variance": [0.1, 0.1, 0.2, 0.3, 0.05]}, {"kind": "erasure", "rate": 0.3}],
         run={"trials": 2, "inferences": 600},
     )
-    built, design = Built(noisyvote.export(scenario, tmp_path, trial=1).folder), Design.of(load(scenario), trial=1)
+    built, design = (
+        Built(noisyvote.export(scenario, tmp_path, trial=1).folder),
+        ExportedDesign.of(load(scenario), trial=1),
+    )
     words, (results,) = simulated(design.prepared)
-    words = words[design.nodes].reshape(len(design.nodes), design.classes, -1).swapaxes(0, 1)
+    words = words[design.live].reshape(len(design.live), design.classes, -1).swapaxes(0, 1)
     found = built.combine(
         np.floor(np.nan_to_num(words) / design.rule.grid.step + 0.5).clip(-(2**31), 2**31 - 1), ~np.isnan(words[0])
     )
-    if not design.labels:
+    if not design.class_names:
         found = (found - np.resize(design.prepared.truth.targets, len(found))).astype(np.float32)
     elif design.classes == 1:
         results = np.where(np.isnan(results), np.nan, results >= 0)

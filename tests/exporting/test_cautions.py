@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import GradientBoostingRegressor
 
 from noisyvote.exporting.cautions import cautions
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.scenario.loading.study import load
 from support.scenarios import trees
 
@@ -16,7 +16,7 @@ FIXED = [{"kind": "native", "fixed_point": True}]
 
 
 def said(scenario, overrides=None):
-    return list(cautions(Design.of(load(scenario, overrides))))
+    return list(cautions(ExportedDesign.of(load(scenario, overrides))))
 
 
 def additive(size, word):

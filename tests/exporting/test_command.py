@@ -11,7 +11,7 @@ import yaml
 from sklearn.ensemble import RandomForestRegressor
 
 import noisyvote
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.vectors import make_vectors
 from noisyvote.scenario.loading.study import load
 from support.commands import command
@@ -101,15 +101,15 @@ def test_the_index_of_a_class_is_its_place_among_the_sorted_labels():
     table = pd.DataFrame({"x": np.arange(40.0) % 2, "y": ["bad", "good"] * 20})
     for positive in ("good", "bad"):
         data = {"table": table, "target": "y", "task": "classification", "positive": positive}
-        vectors = make_vectors(Design.of(load(small(data=data))))
+        vectors = make_vectors(ExportedDesign.of(load(small(data=data))))
         assert vectors.results[: vectors.plain].tolist() == (vectors.features[: vectors.plain, 0] > 0.5).tolist()
 
 
 @pytest.mark.parametrize("protection", ["parity", "secded", "tmr"])
 def test_the_vectors_hold_each_outcome_of_damage_and_of_loss(protection):
-    design = Design.of(load(trees(memory={"bits": 8, "protection": protection})))
+    design = ExportedDesign.of(load(trees(memory={"bits": 8, "protection": protection})))
     vectors = make_vectors(design)
-    intact = np.array([image.run(vectors.inputs)[0] for (image,) in design.images]).T
+    intact = np.array([image.run(vectors.inputs)[0] for (image,) in design.node_images]).T
     is_silent = ((vectors.sums[:, :, 0] != intact) & ~vectors.detected).any(axis=1)
     is_masked = np.array(list(map(bool, vectors.flips))) & ~is_silent & ~vectors.detected.any(axis=1)
     assert min(is_silent.sum(), is_masked.sum(), vectors.detected.sum()) > 0
@@ -119,7 +119,9 @@ def test_the_vectors_hold_each_outcome_of_damage_and_of_loss(protection):
 def test_no_row_of_the_table_is_written_unless_it_is_asked_for():
     rows = np.random.default_rng(0).uniform(1, 2, (300, 4)).astype(np.float32)
     table = pd.DataFrame(rows, columns=list("abcd")).assign(y=rows.sum(axis=1))
-    design = Design.of(load(trees(data={"table": table, "target": "y", "task": "regression"}, memory={"bits": 12})))
+    design = ExportedDesign.of(
+        load(trees(data={"table": table, "target": "y", "task": "regression"}, memory={"bits": 12}))
+    )
 
     def table_rows_in(vectors):
         return sum((np.isin(row, rows).sum() > 2) for row in np.vstack([vectors.features, vectors.refused]))
@@ -134,7 +136,7 @@ def test_the_vectors_reach_every_leaf_of_the_librarys_own_trees():
     model = RandomForestRegressor(6, max_depth=6, random_state=0).fit(rows, rows.a * rows.b + rows.c)
     data = {"table": rows[:40].assign(y=rows.a), "target": "y", "task": "regression"}
     scenario = {"data": data, "ensemble": {"kind": "imported", "model": model, "nodes": 2}, "memory": {"bits": 16}}
-    vectors = make_vectors(Design.of(load(scenario | {"combiners": ["native"]})))
+    vectors = make_vectors(ExportedDesign.of(load(scenario | {"combiners": ["native"]})))
     reached = [len(set(tree.apply(vectors.features))) for tree in model.estimators_]
     assert reached == [tree.get_n_leaves() for tree in model.estimators_]
 

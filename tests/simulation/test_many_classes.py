@@ -9,11 +9,10 @@ from sklearn.datasets import load_iris
 from sklearn.ensemble import GradientBoostingClassifier
 
 import noisyvote
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
-from noisyvote.engine.hosting import hosted
-from noisyvote.estimators import RobustEnsembleClassifier
+from noisyvote.api.estimators import RobustEnsembleClassifier
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
+from noisyvote.simulation.hosting import hosted
 from noisyvote.theory.classification import overtaken
 from support.commands import command
 from support.scenarios import figure, one_hot, rate, recorded, symbol_error

@@ -7,8 +7,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import noisyvote
 from noisyvote.campaign.admission import refuse_what_does_not_fit
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
 from support.injections import on_rows

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from noisyvote.results.trial import Sum
-from noisyvote.simulation.histogram import LogHistogram
+from noisyvote.simulation.scoring.histogram import LogHistogram
 from noisyvote.statistics import intervals
 from noisyvote.statistics.intervals import Dependence
 

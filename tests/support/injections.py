@@ -2,10 +2,9 @@
 
 import pandas as pd
 
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.rates.protections import injection_result
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
-from noisyvote.engine.hosting import software_cores
-from noisyvote.engine.simulation import Simulation
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
+from noisyvote.simulation.engine import Simulation
+from noisyvote.simulation.hosting import software_cores
 from noisyvote.simulation.readout import Readout
 from noisyvote.simulation.trial import run_trial
 

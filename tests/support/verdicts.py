@@ -2,8 +2,7 @@
 
 from noisyvote.analysis.findings import find
 from noisyvote.analysis.samples import TrialSamples
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
 from noisyvote.simulation.trial import run_trial

@@ -32,7 +32,7 @@ class Joint(BudgetedGains):
             raise InputError(f"plans for at most {MOST_SURVIVING_NODES} nodes, and there are {size:,}", "survive")
 
     def allocate(self, evidence: Evidence, links: LinkModel) -> Floats:
-        from noisyvote.allocation.planning import joint_gains
+        from noisyvote.allocation.best_gains import joint_gains
         from noisyvote.allocation.surviving import gains_that_survive
 
         budget = self.budget_over(evidence, links)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from noisyvote.allocation.planning import report_part
+from noisyvote.allocation.best_gains import report_part
 from noisyvote.allocation.tails import TailNetwork
 from noisyvote.combiners import Evidence
 from noisyvote.combiners.lmmse.prior import Prior

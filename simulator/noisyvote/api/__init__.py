@@ -1,4 +1,1 @@
-"""`noisyvote.run`, `noisyvote.inject`, and the results that they return."""
-
-from noisyvote.api.results import Results
-from noisyvote.api.running import inject, run
+"""The Python interface: `run` and `inject` with their `Results`, `export`, and the scikit-learn estimators."""

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from noisyvote.api.predictions import predictions
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.scenario.loading.study import Study
-from noisyvote.simulation.predictions import predictions
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.interrupts import interruptible
 

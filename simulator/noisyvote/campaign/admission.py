@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.design import capacity
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import TrainedModel, train
+from noisyvote.design.model import TrainedModel
+from noisyvote.planning import capacity
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import Point, Study
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError

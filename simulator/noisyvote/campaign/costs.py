@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from noisyvote.allocation.links import expected_fits
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.combiners import Combiner
-from noisyvote.design.pilot import pilot_passes
 from noisyvote.injection.logic.work import part_cost_s, parts_of
 from noisyvote.injection.memory.work import injection_cost_s, memory_bits
+from noisyvote.planning.pilot import pilot_passes
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.links import has_slow_plans, plans_from_pilot
 from noisyvote.scenario.schema.scenario import Scenario

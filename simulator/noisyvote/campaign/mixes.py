@@ -7,6 +7,7 @@ from noisyvote.analysis.fmeda import Fmeda
 from noisyvote.analysis.protection import fit_budgets
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.store import Store
+from noisyvote.design.specification import specification_of
 from noisyvote.injection.memory.tallies import InjectionPart
 from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.timing import Service
@@ -34,7 +35,8 @@ def store_mixes(scenarios: Sequence[Scenario], plans: Sequence[PointPlan], store
         for key, scenario, plan in progress.steps(sorted(wanted, key=lambda each: each[0])):
             budgets = fit_budgets(Fmeda(plan, store.injection(plan), store.logic(plan)))
             if budgets and store.mix(plan, budgets) is None:
-                search = key, Service.of(scenario), *upsets_of(scenario), scenario.prices, *budgets
+                service = Service.of(specification_of(scenario), scenario.run.mission_s)
+                search = key, service, *upsets_of(scenario), scenario.prices, *budgets
                 if search not in found:
                     found[search] = cheapest_mix(scenario, flips(key), budgets)
                 store.put_mix(plan, budgets, found[search])

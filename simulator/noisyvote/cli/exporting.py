@@ -5,7 +5,7 @@ from pathlib import Path
 
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.folder import make_room, write
 from noisyvote.report.wording import counted
 from noisyvote.scenario.loading.study import load, parse_overrides
@@ -19,10 +19,10 @@ def export(
     with showing_progress(), progress.phase("Exporting"):
         study = load(scenario, parse_overrides(overrides))
         make_room(folder := out or Path("exports", study.name))
-        design = Design.of(study, combiner, trial)
+        design = ExportedDesign.of(study, combiner, trial)
         cautions = write(design, folder, table_rows)
-    bits = sum(image.size_bits for images in design.images for image in images)
-    say(f"{design.name}: {counted(len(design.nodes), 'node')} with {bits:,} bits of images, and {design.combiner.name}")
+    bits = sum(image.size_bits for images in design.node_images for image in images)
+    say(f"{design.name}: {counted(len(design.live), 'node')} with {bits:,} bits of images, and {design.combiner.name}")
     say(f"The scenario's hash is {design.key}.")
     for caution in cautions:
         say(f"Warning: {caution}")

@@ -4,7 +4,7 @@ import math
 from itertools import product
 
 from noisyvote.cli.terminal import say, table
-from noisyvote.design.preparation import PreparedTrial
+from noisyvote.design import PreparedTrial
 from noisyvote.report.wording import listed, number
 from noisyvote.simulation.replay import Replay
 
@@ -28,7 +28,7 @@ def print_stages(prepared: PreparedTrial, replay: Replay) -> None:
 
 
 def _row(prepared: PreparedTrial, replay: Replay) -> str:
-    truth, labels = prepared.truth, prepared.scenario.data.labels
+    truth, labels = prepared.truth, prepared.design.labels
     place = prepared.model.split.evaluation.numbers[replay.row]
     return f"Row {place} of the data (from 0) {prepared.task.describe_row(truth, replay.row, labels)}"
 
@@ -44,6 +44,6 @@ def _words(replay: Replay, word: int) -> list[str]:
 
 
 def _print_results(prepared: PreparedTrial, replay: Replay) -> None:
-    results, task = zip(prepared.scenario.combiners, replay.results.tolist(), strict=True), prepared.task
+    results, task = zip(prepared.design.combiners, replay.results.tolist(), strict=True), prepared.task
     rows = [[combiner.name, *task.describe_result(prepared.truth, replay.row, result)] for combiner, result in results]
     table(["combiner", *task.result_columns, ""], rows)

@@ -13,8 +13,7 @@ from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.stages import print_stages
 from noisyvote.cli.terminal import say
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.report import summary
 from noisyvote.report.wording import listed
 from noisyvote.scenario.loading.document import Mapping

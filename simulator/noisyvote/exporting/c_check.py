@@ -8,21 +8,21 @@ import numpy as np
 from noisyvote.exporting import c_text
 from noisyvote.exporting.c_sources import first_cells
 from noisyvote.exporting.c_text import array, braces
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.vectors import Combined, Vectors
 
 _SHARED = Path(__file__).parent / "check"
 
 
-def c_check(design: Design, vectors: Vectors) -> Part:
+def c_check(design: ExportedDesign, vectors: Vectors) -> Part:
     files = {file.name: file.read_text(encoding="utf-8") for file in _SHARED.iterdir()}
     rules = files.pop("rules.mk")
     files["vectors.c"] = _source(design, vectors)
     return Part({f"check/{name}": content for name, content in files.items()}, make=rules, checks=["check-host"])
 
 
-def _source(design: Design, vectors: Vectors) -> str:
+def _source(design: ExportedDesign, vectors: Vectors) -> str:
     flips = [braces(flip) for flip in _flipped_bits(design, vectors)]
     inferences = (
         braces([_nested(features.view(np.uint32)), _nested(inputs), _nested(detected), combined])
@@ -43,12 +43,12 @@ def _source(design: Design, vectors: Vectors) -> str:
     )
 
 
-def _flipped_bits(design: Design, vectors: Vectors) -> Iterator[tuple[int, int, int]]:
+def _flipped_bits(design: ExportedDesign, vectors: Vectors) -> Iterator[tuple[int, int, int]]:
     """Each flip's case, its node, and its bit in that node's memory."""
     for case, flips in enumerate(vectors.flips):
         for node, class_index, word, mask in flips:
-            stored = design.images[node][class_index].stored_bits
-            first = 32 * first_cells(design.images[node])[class_index] + word * len(stored)
+            stored = design.node_images[node][class_index].stored_bits
+            first = 32 * first_cells(design.node_images[node])[class_index] + word * len(stored)
             yield from ((case, node, first + bit) for bit, position in enumerate(stored) if mask >> position & 1)
 
 

@@ -9,7 +9,7 @@ from noisyvote.combiners.fixed_point.rules import FixedLinear, FixedRule, FixedT
 from noisyvote.exporting import c_text
 from noisyvote.exporting.c_text import array, braces, defines
 from noisyvote.exporting.coder_tables import CoderTables, blank_keys
-from noisyvote.exporting.design import FORMATS, Design, exponent
+from noisyvote.exporting.design import FORMATS, ExportedDesign, exponent
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.vectors import Vectors
 from noisyvote_hw.devices.protocol.messages import code_type
@@ -22,9 +22,9 @@ _SHARED = Path(__file__).parent / "c"
 _CHOICES = {"FORMAT": FORMATS, "RULE": ("linear", "vote", "trimmed"), "LINK": ("none", "log", "logistic")}
 
 
-def c_sources(design: Design, _: Vectors) -> Part:
+def c_sources(design: ExportedDesign, _: Vectors) -> Part:
     shared = [*_SHARED.glob("*.[ch]"), *design.program_type.c_files]
-    nodes = range(len(design.nodes))
+    nodes = range(len(design.live))
     listed = array("const struct noisyvote_node *const noisyvote_nodes[]", (f"&noisyvote_node_{at}" for at in nodes))
     files = {file.name: file.read_text(encoding="utf-8") for file in shared}
     files |= {f"node_{node}.c": _node(design, node) for node in nodes}
@@ -49,16 +49,16 @@ def first_cells(images: list[Image]) -> list[int]:
     return np.cumsum([0, *(-(-image.size_bits // 32) for image in images)]).tolist()
 
 
-def _header(design: Design) -> str:
-    image, word_bits = design.images[0][0], max(word.bits for own in design.word_formats for word in own)
+def _header(design: ExportedDesign) -> str:
+    image, word_bits = design.node_images[0][0], max(word.bits for own in design.word_formats for word in own)
     choices = {f"{group}_{name}": at for group, names in _CHOICES.items() for at, name in enumerate(names, 1)}
-    names = ", \\\n    ".join(f"noisyvote_node_{node}" for node in range(len(design.nodes)))
+    names = ", \\\n    ".join(f"noisyvote_node_{node}" for node in range(len(design.live)))
     sizes = defines(
         scenario_hash=c_text.text(design.key),
         features=len(design.raw.columns),
-        nodes=len(design.nodes),
+        nodes=len(design.live),
         words=design.classes,
-        classes=len(design.labels),
+        classes=len(design.class_names),
         code_bytes=image.program.features * code_type(image.program.value_bits).itemsize,
         word_bits=word_bits,
         scrub_every_s=float(design.scrub_every_s or 0),
@@ -66,7 +66,7 @@ def _header(design: Design) -> str:
         sample_exponent=exponent(design.rule.grid.step),
     )
     blank_from, blank_to = blank_keys(design)
-    coder = defines(inputs=image.program.features, codes_in_steps=isinstance(design.coding, FixedCoding))
+    coder = defines(inputs=image.program.features, codes_in_steps=isinstance(design.input_coder.coding, FixedCoding))
     coder += defines(markers=len(design.raw.markers), blank_from=blank_from, blank_to=blank_to)
     return f"""/* The sizes and constants of one design. Written by noisyvote export. */
 #ifndef NOISYVOTE_DESIGN_H
@@ -94,8 +94,8 @@ typedef uint{32 if word_bits <= 32 else 64}_t noisyvote_word;
 """
 
 
-def _format(design: Design) -> str:
-    given, kind = design.scenario.format or Fixed(), defines(format=f"NOISYVOTE_FORMAT_{design.format.upper()}")
+def _format(design: ExportedDesign) -> str:
+    given, kind = design.format or Fixed(), defines(format=f"NOISYVOTE_FORMAT_{design.format_kind.upper()}")
     if isinstance(given, Fixed):
         return kind + defines(rounding=given.rounding.upper(), saturates=given.overflow == "saturate")
     if isinstance(given, Floating):
@@ -112,7 +112,7 @@ def _rule(rule: FixedRule) -> str:
     return defines(rule="NOISYVOTE_RULE_VOTE")
 
 
-def _result(design: Design) -> str:
+def _result(design: ExportedDesign) -> str:
     if design.rule.decides:
         return defines(tie=design.rule.tie, positive_class=design.positive_index) if design.classes == 1 else ""
     before, factor, after, addend, power, link = design.rule.scaling
@@ -120,8 +120,8 @@ def _result(design: Design) -> str:
     return scaling + defines(link=f"NOISYVOTE_LINK_{(link or 'none').upper()}")
 
 
-def _node(design: Design, node: int) -> str:
-    images, members = design.images[node], []
+def _node(design: ExportedDesign, node: int) -> str:
+    images, members = design.node_images[node], []
     *starts, size = first_cells(images)
     for image, word, start in zip(images, design.word_formats[node], starts, strict=True):
         walked = braces(image.program.c_initialiser(f"memory + {start}", image.protection, len(image.stored_bits)))
@@ -136,7 +136,7 @@ def _node(design: Design, node: int) -> str:
     )
 
 
-def _combiner(design: Design) -> str:
+def _combiner(design: ExportedDesign) -> str:
     rule = design.rule
     links = (
         braces(braces([word.bits, word.to_sample, *[braces(word.levels)] * bool(word.levels)]) for word in own)
@@ -153,13 +153,13 @@ def _combiner(design: Design) -> str:
     return c_text.source("The combiner's tables.", "tables.h", *tables, fallback)
 
 
-def _names(design: Design) -> str:
+def _names(design: ExportedDesign) -> str:
     categories = [
         braces([at, c_text.single(number), c_text.text(name)])
         for at, column in enumerate(design.raw.columns)
         for name, number in zip(column.categories, column.numbers, strict=True)
     ]
-    lists = {"feature": [column.name for column in design.raw.columns], "class": list(design.labels)}
+    lists = {"feature": [column.name for column in design.raw.columns], "class": list(design.class_names)}
     tables = [
         array(f"const char *const noisyvote_{what}_names[]", map(c_text.text, names), one_a_line=True)
         for what, names in lists.items()

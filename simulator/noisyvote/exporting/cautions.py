@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyvote.engine.simulation import Simulation
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.headroom import overflow_cautions
 from noisyvote.exporting.rtl.cautions import rtl_cautions
 from noisyvote.report.wording import counted, number
 from noisyvote.scenario.schema.dependence import design_varies
+from noisyvote.simulation.engine import Simulation
 from noisyvote.simulation.paired_runs import EffectSelection
 from noisyvote.simulation.readout import Readout
 
 
-def cautions(design: Design) -> Iterator[str]:
+def cautions(design: ExportedDesign) -> Iterator[str]:
     scenario = design.scenario
     if not design.combiner.fixed_point:
         key = shlex.quote(f"combiners.{design.combiner.name}.fixed_point=true")
@@ -39,7 +39,7 @@ def cautions(design: Design) -> Iterator[str]:
     inputs = design.inputs(design.raw.read(design.raw.written(rows))[0])
     differs = np.zeros(len(rows), bool)
     if not np.array_equal(inputs, exact := design.inputs(rows)):
-        for image in (image for images in design.images for image in images):
+        for image in (image for images in design.node_images for image in images):
             differs |= image.run(inputs)[0] != image.run(exact)[0]
     if differs.any():
         yield (
@@ -51,11 +51,10 @@ def cautions(design: Design) -> Iterator[str]:
     yield from rtl_cautions(design)
 
 
-def _against_floating_point(design: Design) -> str:
+def _against_floating_point(design: ExportedDesign) -> str:
     """A sentence on one pass over the evaluation rows in both arithmetics, with no faults and on perfect links."""
     prepared, rule = design.prepared, design.rule
-    both = replace(prepared, rules=[rule, rule.floating])
-    both = replace(both, scenario=prepared.scenario.model_copy(update={"combiners": (design.combiner,) * 2}))
+    both = replace(prepared, design=replace(design, combiners=(design.combiner,) * 2, rules=(rule, rule.floating)))
     hardware, rows = EffectSelection().of(prepared.hardware), prepared.truth.rows
     batches = Simulation(hardware, {}, Readout(both, hardware)).run(0, rows, prepared.scenario.run.window)
     fixed, floating = np.hstack([batch.trimmed.copy() for batch in batches])

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from noisyvote.exporting import c_text
-from noisyvote.exporting.design import Design, exponent
+from noisyvote.exporting.design import ExportedDesign, exponent
 from noisyvote.exporting.raw_features import single_below
 from noisyvote_hw.base import Floats, Ints, Singles
 from noisyvote_hw.programs.coder import DerivedInput, FixedCoding, RankCoding
@@ -20,9 +20,9 @@ def keys(values: Singles) -> list[int]:
     return np.where(bits < 0, -(bits & _HIGHEST_KEY), bits).tolist()
 
 
-def blank_keys(design: Design) -> list[int]:
+def blank_keys(design: ExportedDesign) -> list[int]:
     """The lowest and the highest key that the model takes for a gap, or else an empty range."""
-    blanks = {derived.blank for derived in design.prepared.model.programmed.inputs.inputs if derived.blank}
+    blanks = {derived.blank for derived in design.input_coder.derived.inputs if derived.blank}
     if not blanks:
         return [_HIGHEST_KEY, -_HIGHEST_KEY]
     ((lowest, highest),) = blanks
@@ -43,20 +43,22 @@ class CoderTables:
     inputs: list[tuple[int, ...]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, design: Design) -> "CoderTables":
+    def of(cls, design: ExportedDesign) -> "CoderTables":
         tables, columns = cls(keys(design.raw.markers)), design.raw.columns
         for column in columns:
             tables.columns.append((len(tables.keys), len(column.categories), column.has_gaps, not column.is_text))
             tables.keys += sorted(keys(column.numbers))
-        derived = design.prepared.model.programmed.inputs.listed(len(columns))
+        derived = design.input_coder.derived.listed(len(columns))
         # The codes of a gap, and of each category in turn, are taken from the simulator's own coder.
         probes = np.append(np.nan, np.arange(max(len(column.categories) for column in columns)))
         values = np.column_stack([own.values(np.tile(probes[:, None], len(columns))) for own in derived])
-        codes = design.coding.inputs(np.where(np.isnan(values), 0, values)).astype(np.int64)
+        codes = design.input_coder.coding.inputs(np.where(np.isnan(values), 0, values)).astype(np.int64)
         for at, own in enumerate(derived):
             by_category = codes[1:, at][np.argsort(columns[own.column].numbers)]
-            entry = tables._set(by_category) if len(by_category) else tables._number(design.coding, at, own)
-            steps = () if isinstance(design.coding, RankCoding) else _steps(design.coding, at, own)
+            entry = tables._set(by_category) if len(by_category) else tables._number(design.input_coder.coding, at, own)
+            steps = (
+                () if isinstance(design.input_coder.coding, RankCoding) else _steps(design.input_coder.coding, at, own)
+            )
             tables.inputs.append((own.column, int(codes[0, at]), *entry, *steps))
         return tables
 

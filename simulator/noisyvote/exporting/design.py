@@ -1,7 +1,7 @@
-"""One design as the simulator prepared it, cut down to what is built: one trial's model, and one combiner."""
+"""A design as it is exported: with one of its combiners, in integers, and the nodes that are switched on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,18 +12,17 @@ from noisyvote.combiners import Combiner
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.fixed_point.section import FixedPoint
 from noisyvote.datasets.labels import label_order
-from noisyvote.design.capacity import check_processor
-from noisyvote.design.preparation import PreparedTrial, prepare
-from noisyvote.design.training import train
+from noisyvote.design import Design, PreparedTrial
 from noisyvote.exporting.raw_features import RawFeatures
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import Study
 from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote_hw.base import Floats, Ints
+from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError, suggest, under
 from noisyvote_hw.formats.fixed import FixedCodec
 from noisyvote_hw.memory import Image
 from noisyvote_hw.programs.base import Inputs, Program
-from noisyvote_hw.programs.coder import Coding
+from noisyvote_hw.programs.coder import InputCoder
 
 FORMATS = ("fixed", "float", "sign")
 
@@ -41,19 +40,19 @@ class WordFormat(NamedTuple):
     levels: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Design:
-    """What is exported. Its nodes are those that are switched on, numbered from 0."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExportedDesign(Design):
+    """A design, with the choice of its combiner and a record of where it came from. Its live nodes count from 0."""
 
     name: str
-    scenario: Scenario  # as it was given
     trial: int
-    combiner: Combiner  # as it was given, and so perhaps in floating point
-    prepared: PreparedTrial
-    rule: FixedRule
+    combiner: Combiner  # as the scenario gives it, and so perhaps in floating point
+    rule: FixedRule  # its integer form, which is one of the `rules`
+    scenario: Scenario  # for the hash, and for warnings on how a run of it differs
+    prepared: PreparedTrial  # for the evaluation rows, on which those differences are measured
 
     @classmethod
-    def of(cls, study: Study, label: str | None = None, trial: int = 0) -> "Design":
+    def of(cls, study: Study, label: str | None = None, trial: int = 0) -> "ExportedDesign":
         """Train and fit as a run does in this trial. Raises InputError for what cannot be built."""
         if len(study.points) > 1:
             values = [point.values for point in study.points]
@@ -71,10 +70,17 @@ class Design:
             combiners[k] = combiners[k].model_copy(update={"fixed_point": combiners[k].fixed_point or FixedPoint()})
             built = scenario.model_copy(update={"combiners": tuple(combiners)})
             prepared = prepare(built, train(built, trial), trial)
-            check_processor(built, prepared.model, prepared.hardware.live.tolist())
-        rule = prepared.rules[k]
+        rule = prepared.design.rules[k]
         assert isinstance(rule, FixedRule)
-        return cls(study.name, scenario, trial, scenario.combiners[k], prepared, rule)
+        return cls(
+            **{field.name: getattr(prepared.design, field.name) for field in fields(Design)},
+            name=study.name,
+            trial=trial,
+            combiner=scenario.combiners[k],
+            rule=rule,
+            scenario=scenario,
+            prepared=prepared,
+        )
 
     @cached_property
     def key(self) -> str:
@@ -82,79 +88,73 @@ class Design:
         return CacheKeys().of_scenario(self.scenario)
 
     @property
-    def nodes(self) -> Ints:
-        """The number that each exported node has in the scenario."""
-        return self.prepared.hardware.live
-
-    @property
     def classes(self) -> int:
         """The words that a node sends for one inference: 1, or one for each of more than two classes."""
-        return self.prepared.task.words
+        return self.task.words
 
     @cached_property
-    def images(self) -> list[list[Image]]:
-        """By node, and then by class."""
-        return [[system.images[node] for system in self.prepared.hardware.by_class] for node in self.nodes]
+    def node_images(self) -> list[list[Image]]:
+        """The images of each live node, one for each of its `classes`."""
+        return [list(self.images[node :: self.size]) for node in self.live]
 
     @property
     def program_type(self) -> type[Program]:
-        return type(self.images[0][0].program)
+        return type(self.images[0].program)
 
     @property
-    def scrub_every_s(self) -> float | None:
-        return self.prepared.hardware.scrub_every_s
-
-    @property
-    def coding(self) -> Coding:
-        coder = self.prepared.model.loaded(self.scenario.memory).coder
-        assert coder is not None
-        return coder.coding
+    def input_coder(self) -> InputCoder:
+        """The `coder`, which a design with memory always has."""
+        assert self.coder is not None
+        return self.coder
 
     @cached_property
     def raw(self) -> RawFeatures:
-        return RawFeatures.of(self.scenario.data)
+        return RawFeatures.of(self)
 
     def inputs(self, rows: Floats) -> Inputs:
         """The codes of rows of features as the simulator holds them."""
-        return self.coding.inputs(self.prepared.model.programmed.inputs(rows))
+        return self.input_coder(rows)
 
     @property
     def positive_index(self) -> int:
         """Of two classes, the place of the positive one among the sorted labels. Against all the rest, it is 1."""
-        negative, positive = self.scenario.data.labels or ("0", "1")
+        negative, positive = self.labels or ("0", "1")
         return int(negative == f"not {positive}" or label_order(negative) < label_order(positive))
 
     @property
-    def labels(self) -> tuple[str, ...]:
+    def class_names(self) -> tuple[str, ...]:
         """The classes, by the index that the exported code gives; none for regression."""
-        if not self.prepared.task.has_classes:
+        if not self.task.has_classes:
             return ()
-        labels = self.scenario.data.labels or ("0", "1")
+        labels = self.labels or ("0", "1")
         return labels if self.classes > 1 or self.positive_index else labels[::-1]
 
     @property
     def fallback(self) -> float:
         """The result when no word arrives."""
-        return -1.0 if self.labels else self.prepared.model.centres.result
+        return -1.0 if self.task.has_classes else self.centres.result
 
     @property
-    def format(self) -> str:
+    def format_kind(self) -> str:
         """One of `FORMATS`. A sum that is sent as it is counts as `fixed`."""
-        return self.scenario.format.kind if self.scenario.format else "fixed"
+        return self.format.kind if self.format else "fixed"
 
     @cached_property
     def word_formats(self) -> list[list[WordFormat]]:
-        """By node, and then by class."""
-        each = zip(self.nodes, self.images, strict=True)
+        """By live node, and then by class."""
+        each = zip(self.live, self.node_images, strict=True)
         return [[self._word_format(node, image) for image in images] for node, images in each]
 
     def _word_format(self, node: int, image: Image) -> WordFormat:
-        codec, grid = self.prepared.hardware.codec, self.rule.grid
-        if self.format == "sign" and codec:
+        codec, grid = self.codec, self.rule.grid
+        if codec is None:
+            bits, unit = image.program.sum_bits, image.program.step
+        elif self.format_kind == "sign":
             levels = grid.samples(codec.decode(np.arange(2), np.full(2, node)))
             return WordFormat(1, levels=tuple(levels.tolist()))
-        bits = int(codec.bits[node]) if codec else image.program.sum_bits
-        unit = codec.steps[node] if isinstance(codec, FixedCodec) else 1 if codec else image.program.step
+        else:
+            bits = int(codec.bits[node])
+            unit = codec.steps[node] if isinstance(codec, FixedCodec) else 1
         return WordFormat(bits, exponent(image.program.step) - exponent(unit), exponent(unit) - exponent(grid.step))
 
 

@@ -13,13 +13,13 @@ from noisyvote.campaign.storage.switch import Digests, digest_of
 from noisyvote.exporting.c_check import c_check
 from noisyvote.exporting.c_sources import c_sources
 from noisyvote.exporting.cautions import cautions
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.page import page
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.rtl.part import rtl
 from noisyvote.exporting.vectors import Vectors, make_vectors
 
-PARTS: tuple[Callable[[Design, Vectors], Part], ...] = (c_sources, c_check, rtl)
+PARTS: tuple[Callable[[ExportedDesign, Vectors], Part], ...] = (c_sources, c_check, rtl)
 MANIFEST = "export.json"
 
 _GROUP = "export"
@@ -45,7 +45,7 @@ def make_room(folder: Path) -> None:
     owner.refuse_obstacles([MANIFEST, "Makefile", "README.md", "c/*", "check/*", "rtl/*"], _GROUP)
 
 
-def write(design: Design, folder: Path, table_rows: bool = False) -> list[str]:
+def write(design: ExportedDesign, folder: Path, table_rows: bool = False) -> list[str]:
     """Write the design, in place of any earlier export. Returns its page's cautions, and any on the folder."""
     vectors, said = make_vectors(design, table_rows), list(cautions(design))
     parts = [part(design, vectors) for part in PARTS]

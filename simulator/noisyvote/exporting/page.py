@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from noisyvote.combiners.fixed_point.rules import FixedLinear, FixedTrimmed
 from noisyvote.exporting.c_sources import first_cells
 from noisyvote.exporting.coder_tables import CoderTables
-from noisyvote.exporting.design import Design, exponent
+from noisyvote.exporting.design import ExportedDesign, exponent
 from noisyvote.exporting.vectors import Vectors
 from noisyvote.report.wording import duration, number
 from noisyvote_hw.memory.protection import Protection
@@ -18,13 +18,13 @@ from noisyvote_hw.memory.protection import Protection
 _PROTECTIONS: dict[Protection, str] = {"none": "none", "parity": "parity", "secded": "SECDED", "tmr": "TMR"}
 
 
-def page(design: Design, vectors: Vectors, cautions: Sequence[str], sections: Sequence[str]) -> str:
+def page(design: ExportedDesign, vectors: Vectors, cautions: Sequence[str], sections: Sequence[str]) -> str:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     templates.filters |= {"text": _text, "count": "{:,}".format, "duration": duration, "number": number}
-    hardware, nodes = design.prepared.hardware, []
-    for node, images, words in zip(design.nodes.tolist(), design.images, design.word_formats, strict=True):
+    nodes = []
+    for node, images, words in zip(design.live.tolist(), design.node_images, design.word_formats, strict=True):
         nodes.append(
             {
                 "number": node,
@@ -33,8 +33,8 @@ def page(design: Design, vectors: Vectors, cautions: Sequence[str], sections: Se
                 "bits": sum(image.size_bits for image in images),
                 "bytes": 4 * first_cells(images)[-1],
                 "word_bits": max(word.bits for word in words),
-                "gain": hardware.gains[node],
-                "link": hardware.links[node],
+                "gain": design.gains[node],
+                "link": design.links[node],
             }
         )
     return templates.get_template("page.md.jinja").render(
@@ -49,11 +49,11 @@ def page(design: Design, vectors: Vectors, cautions: Sequence[str], sections: Se
         coder_bits=8 * CoderTables.of(design).size_bytes,
         sample_exponent=exponent(design.rule.grid.step),
         missing_words=_missing_words(design),
-        deadline_s=design.scenario.timing.deadline_s,
+        deadline_s=design.timing.deadline_s,
     )
 
 
-def _missing_words(design: Design) -> str:
+def _missing_words(design: ExportedDesign) -> str:
     if isinstance(rule := design.rule, FixedLinear) and not rule.decides:
         replacement = (
             "a weighted mean of those that arrived" if rule.stand_ins is None else "its mean on the training rows"

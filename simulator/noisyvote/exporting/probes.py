@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.raw_features import single_below
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.programs.coder import DerivedInput, RankCoding
@@ -29,10 +29,10 @@ class Probes(NamedTuple):
     reach: Reach
 
 
-def probe(design: Design, fewest: int, most: int, rng: np.random.Generator) -> Probes:
+def probe(design: ExportedDesign, fewest: int, most: int, rng: np.random.Generator) -> Probes:
     """Between `fewest` and `most` rows: as many as it takes to take every path that any row can."""
     levels = _Levels(design)
-    searches = [image.program.path_search(levels.sides) for images in design.images for image in images]
+    searches = [image.program.path_search(levels.sides) for images in design.node_images for image in images]
     reachable = sum(search.unreached for search in searches)
     rows: list[list[float]] = []
     while len(rows) < fewest or (len(rows) < most and any(search.unreached for search in searches)):
@@ -44,9 +44,9 @@ def probe(design: Design, fewest: int, most: int, rng: np.random.Generator) -> P
     return Probes(np.array(rows, np.float32), Reach(reachable - unreached, reachable))
 
 
-def at_the_edges(design: Design, rows: Singles, rng: np.random.Generator) -> Singles:
+def at_the_edges(design: ExportedDesign, rows: Singles, rng: np.random.Generator) -> Singles:
     """The rows with about half of their features replaced: by a gap, a category, or a number where its code turns."""
-    changed, coding = rows.copy(), design.coding
+    changed, coding = rows.copy(), design.input_coder.coding
     turns: list[list[Floats]] = [[] for _ in design.raw.columns]
     for at, derived in enumerate(_derived(design)):
         if isinstance(coding, RankCoding):
@@ -64,23 +64,23 @@ def at_the_edges(design: Design, rows: Singles, rng: np.random.Generator) -> Sin
     return np.where(design.raw.read(changed)[1][:, None], changed, rows)
 
 
-def _derived(design: Design) -> tuple[DerivedInput, ...]:
-    return design.prepared.model.programmed.inputs.listed(len(design.raw.columns))
+def _derived(design: ExportedDesign) -> tuple[DerivedInput, ...]:
+    return design.input_coder.derived.listed(len(design.raw.columns))
 
 
-def _turns(design: Design, at: int, codes: Ints) -> Floats:
+def _turns(design: ExportedDesign, at: int, codes: Ints) -> Floats:
     """The numbers at which this input passes from each of these codes to the next."""
-    if isinstance(coding := design.coding, RankCoding):
+    if isinstance(coding := design.input_coder.coding, RankCoding):
         return coding.cuts[at][codes[codes < len(coding.cuts[at])]]
     return np.asarray(coding.origin[at] + coding.step[at] * (codes + 0.5))
 
 
-def _gaps(design: Design, column: int) -> Singles:
+def _gaps(design: ExportedDesign, column: int) -> Singles:
     markers = design.raw.markers[: 0 if design.raw.columns[column].is_text else None]
     return np.append(markers, np.float32(np.nan))
 
 
-def _values(design: Design, column: int, turns: list[Floats]) -> Singles:
+def _values(design: ExportedDesign, column: int, turns: list[Floats]) -> Singles:
     """A feature's categories, or else 0 and these numbers, each with the float32 on either side. None marks a gap."""
     if not len(values := design.raw.columns[column].numbers):
         middle = single_below(np.clip(np.concatenate([[0], *turns]), -_LARGEST, _LARGEST))
@@ -91,9 +91,9 @@ def _values(design: Design, column: int, turns: list[Floats]) -> Singles:
 class _Levels:
     """The raw values that each feature is given, and the side of any threshold on which each falls."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: ExportedDesign) -> None:
         self._derived, self._left = _derived(design), dict[tuple[int, int], int]()
-        inputs, codes = np.hstack([image.program.test_codes() for images in design.images for image in images])
+        inputs, codes = np.hstack([image.program.test_codes() for images in design.node_images for image in images])
         turns: list[list[Floats]] = [[] for _ in design.raw.columns]
         for at, derived in enumerate(self._derived):
             turns[derived.column] += [_turns(design, at, np.unique(codes[inputs == at])), np.array(derived.blank or ())]

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisyvote.datasets import Data
 from noisyvote.datasets.features import Feature
 from noisyvote.datasets.tables.notation import to_number
+from noisyvote.design import Specification
 from noisyvote_hw.base import Flags, Floats, Singles
 from noisyvote_hw.errors import InputError
 
@@ -43,8 +43,8 @@ class RawFeatures:
     markers: Singles  # of a gap, sorted
 
     @classmethod
-    def of(cls, data: Data) -> "RawFeatures":
-        return cls(list(map(RawColumn.of, data.feature_names, data.features)), data.gap_markers)
+    def of(cls, design: Specification) -> "RawFeatures":
+        return cls(list(map(RawColumn.of, design.feature_names, design.features)), design.gap_markers)
 
     def written(self, rows: Floats) -> Singles:
         """The raw form of the simulator's rows, (rows, features)."""

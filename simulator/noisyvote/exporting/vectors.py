@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.probes import Reach, at_the_edges, probe
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.memory import Image
@@ -57,14 +57,14 @@ class Vectors(Combined):
     refused: Singles  # rows for which the input coder has no codes
 
 
-def make_vectors(design: Design, table_rows: bool = False) -> Vectors:
+def make_vectors(design: ExportedDesign, table_rows: bool = False) -> Vectors:
     """Rows that take the programs' paths; then equal parts of rows at the edges, damaged memories, and lost words.
 
     All follow from the design alone. With `table_rows`, one more part of evaluation rows comes first.
     """
     rng = Stream((design.scenario.seed, design.trial)).child("vectors").generator()
-    nodes = len(design.nodes)
-    size = len(design.raw.columns) + design.images[0][0].program.features + nodes * design.classes
+    nodes = len(design.live)
+    size = len(design.raw.columns) + design.node_images[0][0].program.features + nodes * design.classes
     part = int(np.clip(_NUMBERS // size, _FEWEST_CASES, _MOST_CASES)) // 4
     asked = _table_rows(design, part, rng) if table_rows else np.zeros((0, len(design.raw.columns)), np.float32)
     probes = probe(design, part, max(part, min(_MOST_PROBED_NUMBERS // size, _MOST_PROBES)), rng)
@@ -98,7 +98,7 @@ def make_vectors(design: Design, table_rows: bool = False) -> Vectors:
     )
 
 
-def combined(design: Design, words: Ints, lost: Flags, detected: Flags | bool = False) -> Combined:
+def combined(design: ExportedDesign, words: Ints, lost: Flags, detected: Flags | bool = False) -> Combined:
     """The combiner's work on these bit patterns, by the rule that the simulator runs."""
     rule, values = design.rule, _decoded(design, words)
     arrived = ~(lost | detected | np.isnan(values).any(axis=2))
@@ -113,12 +113,12 @@ def combined(design: Design, words: Ints, lost: Flags, detected: Flags | bool = 
     return Combined(words, lost, arrived, samples, scores, np.asarray(answered), results)
 
 
-def _table_rows(design: Design, count: int, rng: np.random.Generator) -> Singles:
+def _table_rows(design: ExportedDesign, count: int, rng: np.random.Generator) -> Singles:
     table = design.raw.written(design.prepared.model.split.evaluation.features)
     return table[np.resize(rng.permutation(len(table)), count)]
 
 
-def _refused(design: Design, rows: Singles, rng: np.random.Generator) -> Singles:
+def _refused(design: ExportedDesign, rows: Singles, rng: np.random.Generator) -> Singles:
     """The rows, each with one feature that its column never had."""
     rows = rows.copy()
     for row in rows:
@@ -128,13 +128,13 @@ def _refused(design: Design, rows: Singles, rng: np.random.Generator) -> Singles
     return rows[~design.raw.read(rows)[1]]
 
 
-def _damage(design: Design, row: Inputs, rng: np.random.Generator) -> list[Flip]:
+def _damage(design: ExportedDesign, row: Inputs, rng: np.random.Generator) -> list[Flip]:
     """Flips in a few images, each at a word that this row reads."""
-    count = len(design.nodes) * design.classes
+    count = len(design.live) * design.classes
     flips = []
     for chosen in rng.choice(count, rng.integers(1, min(count, 4) + 1), replace=False).tolist():
         node, class_index = divmod(chosen, design.classes)
-        flips += [Flip(node, class_index, *hit) for hit in _hits(design.images[node][class_index], row, rng)]
+        flips += [Flip(node, class_index, *hit) for hit in _hits(design.node_images[node][class_index], row, rng)]
     return flips
 
 
@@ -154,12 +154,12 @@ def _losses(cases: int, nodes: int, rng: np.random.Generator) -> Flags:
     return lost
 
 
-def _sums(design: Design, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Ints, Flags]:
-    sums = np.array([[image.run(inputs)[0] for image in own] for own in design.images]).transpose(2, 0, 1)
+def _sums(design: ExportedDesign, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Ints, Flags]:
+    sums = np.array([[image.run(inputs)[0] for image in own] for own in design.node_images]).transpose(2, 0, 1)
     detected = np.zeros(sums.shape[:2], bool)
     for case, own in enumerate(flips):
         for node, class_index in {flip[:2] for flip in own}:
-            image = design.images[node][class_index]
+            image = design.node_images[node][class_index]
             stored = image.words.copy()
             for flip in (flip for flip in own if flip[:2] == (node, class_index)):
                 stored[flip.word] ^= np.uint64(flip.mask)
@@ -168,20 +168,22 @@ def _sums(design: Design, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Ints
     return sums, detected
 
 
-def _encoded(design: Design, sums: Ints) -> Ints:
-    if (codec := design.prepared.hardware.codec) is None:
+def _encoded(design: ExportedDesign, sums: Ints) -> Ints:
+    if (codec := design.codec) is None:
         return sums & 2 ** np.array([[word.bits for word in own] for own in design.word_formats]) - 1
-    values = sums * np.array([[image.program.step for image in own] for own in design.images])
+    values = sums * np.array([[image.program.step for image in own] for own in design.node_images])
     return codec.encode(values.ravel(), _owners(design, sums))[0].reshape(sums.shape)
 
 
-def _decoded(design: Design, words: Ints) -> Floats:
-    if (codec := design.prepared.hardware.codec) is None:
+def _decoded(design: ExportedDesign, words: Ints) -> Floats:
+    if (codec := design.codec) is None:
         signs = 2 ** np.array([[word.bits - 1 for word in own] for own in design.word_formats])
-        return ((words ^ signs) - signs) * np.array([[image.program.step for image in own] for own in design.images])
+        return ((words ^ signs) - signs) * np.array(
+            [[image.program.step for image in own] for own in design.node_images]
+        )
     return codec.decode(words.ravel(), _owners(design, words)).reshape(words.shape)
 
 
-def _owners(design: Design, words: Ints) -> Ints:
+def _owners(design: ExportedDesign, words: Ints) -> Ints:
     """The scenario's node for each of these words, flattened."""
-    return np.broadcast_to(design.nodes[:, None], words.shape).flatten()
+    return np.broadcast_to(design.live[:, None], words.shape).flatten()

@@ -3,9 +3,9 @@
 import math
 from dataclasses import replace
 
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.simulation import received_words, record
+from noisyvote.design import PreparedTrial
 from noisyvote.injection.responses import Reception, response_of
+from noisyvote.simulation.engine import received_words, record
 from noisyvote.simulation.paired_runs import EffectSelection
 from noisyvote_hw.base import Floats, Singles
 from noisyvote_hw.channels.base import require_separate_links
@@ -38,7 +38,7 @@ class FaultFreeLinks:
         reception = Reception(
             self.words, is_noisy, prepared.task, prepared.truth.centres, scenario.run.tolerance, fades
         )
-        pairs = zip(prepared.rules, scenario.combiners, strict=True)
+        pairs = zip(prepared.design.rules, prepared.design.combiners, strict=True)
         self.responses = [response_of(rule, reception, combiner.is_told_faults) for rule, combiner in pairs]
 
         # A state that lasts, such as a burst or a queue, makes neighbouring columns depend on each other.

@@ -13,7 +13,7 @@ from noisyvote.combiners import Rule
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.combiners.rule import Trimming
-from noisyvote.engine.receiver import Receiver, decide
+from noisyvote.simulation.receiver import Receiver, decide
 from noisyvote.tasks import Centres, Task
 from noisyvote.tasks.binary import ROUNDING, tied_score
 from noisyvote_hw.base import Flags, Floats, Ints, Singles

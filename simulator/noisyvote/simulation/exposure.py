@@ -5,7 +5,7 @@ from operator import sub
 
 import numpy as np
 
-from noisyvote.design.preparation import PreparedTrial
+from noisyvote.design import PreparedTrial
 from noisyvote.results.trial import ExposureRecord
 
 

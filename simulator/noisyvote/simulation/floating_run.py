@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.hosting import Hosts, software_cores
-from noisyvote.engine.simulation import Batch, Simulation
+from noisyvote.design import PreparedTrial
 from noisyvote.results.trial import Sum
+from noisyvote.simulation.engine import Batch, Simulation
+from noisyvote.simulation.hosting import Hosts, software_cores
 from noisyvote.simulation.paired_runs import AnyScorer
 from noisyvote.simulation.readout import Readout
 
@@ -19,7 +19,7 @@ class FloatingRun:
         self._prepared, self._scorer, hardware = prepared, scorer, prepared.hardware.unpaced
         cores, readout = software_cores(hardware, hosts.compute_ticks), Readout(prepared.in_floating_point, hardware)
         self._run = Simulation(hardware, cores, readout).run(start, stop, window)
-        self._gaps = np.zeros((2, len(prepared.rules)))  # their sum, and that of their squares
+        self._gaps = np.zeros((2, len(prepared.design.rules)))  # their sum, and that of their squares
 
     def add(self, batch: Batch) -> None:
         self._scorer.add(floating := next(self._run))
@@ -34,7 +34,7 @@ class FloatingRun:
 
         A gap is 1 for another decision, or the distance between two predictions. Importance sampling gives none.
         """
-        if not self._prepared.rules[k].floating:
+        if not self._prepared.design.rules[k].floating:
             return {}
         sums = {"headline": self._scorer.sum(k, self._prepared.task.headline)}
         if not self._prepared.hardware.sampler:

@@ -7,10 +7,10 @@ from itertools import count, takewhile
 import numpy as np
 
 from noisyvote.combiners import Rule
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.simulation import Simulation
+from noisyvote.design import PreparedTrial
+from noisyvote.simulation.engine import Simulation
 from noisyvote.simulation.readout import Readout
-from noisyvote.simulation.weighted_scorer import WeightedLosses
+from noisyvote.simulation.scoring.weighted_scorer import WeightedLosses
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.importance.mixture import TARGETS
 from noisyvote_hw.importance.noise import Boundaries
@@ -46,7 +46,7 @@ def with_sampler(prepared: PreparedTrial) -> tuple[PreparedTrial, WeightedLosses
 
 def _boundaries(prepared: PreparedTrial) -> Boundaries:
     """A regressor's errors have no rare tail in Gaussian noise, so its noise is drawn as it is."""
-    size, rules = len(prepared.hardware.live), prepared.rules
+    size, rules = len(prepared.hardware.live), prepared.design.rules
     if not prepared.task.has_classes:
         return Boundaries(np.zeros((0, size + 1)), has_others=False)
     steady = [rule for rule in rules if not rule.uses_fades]

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.hosting import Hosts, software_cores
-from noisyvote.engine.simulation import Batch, Simulation
+from noisyvote.design import PreparedTrial
 from noisyvote.results.trial import UNDISTURBED, Sum
 from noisyvote.scenario.schema.dependence import paired_inferences, requires_outcomes
+from noisyvote.simulation.engine import Batch, Simulation
+from noisyvote.simulation.hosting import Hosts, software_cores
 from noisyvote.simulation.readout import Readout
-from noisyvote.simulation.scorer import Scorer
-from noisyvote.simulation.weighted_scorer import WeightedScorer, WeightedSums
+from noisyvote.simulation.scoring.scorer import Scorer
+from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer, WeightedSums
 from noisyvote_hw.system.hardware import HardwareSystem
 
 AnyScorer = Scorer | WeightedScorer
@@ -57,9 +57,9 @@ def noiseless_baselines(prepared: PreparedTrial) -> dict[str, list[Sum]]:
     scenario, sound, rows = prepared.scenario, EffectSelection().of(prepared.hardware), prepared.truth.rows
     paired = paired_inferences(scenario, rows)
     systems = {"sound": sound} if paired or "mse" in prepared.task.losses else {}
-    if paired and (sound.codec or sound.images or any(rule.floating for rule in prepared.rules)):
+    if paired and (sound.codec or sound.images or any(rule.floating for rule in prepared.design.rules)):
         systems["exact"] = replace(sound, outputs=prepared.model.exact.evaluation.outputs, codec=None)
-    remembers = any(combiner.persistence for combiner in scenario.combiners)
+    remembers = any(combiner.persistence for combiner in prepared.design.combiners)
     inferences = max(paired, rows) if remembers else rows
     trials = {"sound": prepared, "exact": prepared.in_floating_point}
     return {name: _headlines(trials[name], hardware, inferences) for name, hardware in systems.items()}
@@ -70,7 +70,7 @@ def _headlines(prepared: PreparedTrial, hardware: HardwareSystem, inferences: in
     simulation = Simulation(hardware, {}, Readout(prepared, hardware))
     for batch in simulation.run(0, inferences, prepared.scenario.run.window):
         scorer.add(batch)
-    return [scorer.sum(k, prepared.task.headline) for k in range(len(prepared.rules))]
+    return [scorer.sum(k, prepared.task.headline) for k in range(len(prepared.design.rules))]
 
 
 class PairedRuns:
@@ -100,9 +100,9 @@ class PairedRuns:
                 hardware, software_cores(hardware, hosts.compute_ticks), Readout(prepared, hardware)
             )
             self._runs[selection] = simulation.run(start, stop, window)
-        self._counts = np.zeros((2, len(prepared.rules)), np.int64)  # silent, and detected
+        self._counts = np.zeros((2, len(prepared.design.rules)), np.int64)  # silent, and detected
         sampler = prepared.hardware.sampler
-        self._weighted = [WeightedSums(len(prepared.rules), sampler.unit) for _ in range(3)] if sampler else []
+        self._weighted = [WeightedSums(len(prepared.design.rules), sampler.unit) for _ in range(3)] if sampler else []
 
     def add(self, batch: Batch) -> None:
         batches = {selection: next(run) for selection, run in self._runs.items()} | {self._whole: batch}

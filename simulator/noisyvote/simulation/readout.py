@@ -6,8 +6,8 @@ import numpy as np
 
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.linear_bank import LinearBank
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.receiver import Receiver, decide
+from noisyvote.design import PreparedTrial
+from noisyvote.simulation.receiver import Receiver, decide
 from noisyvote_hw.base import Singles
 from noisyvote_hw.signal import MAX_WIDTH, Tile, repeated
 from noisyvote_hw.signal.tile import KnownFades
@@ -24,8 +24,11 @@ class Readout:
 
     def __init__(self, prepared: PreparedTrial, hardware: HardwareSystem) -> None:
         task, truth, words = prepared.task, prepared.truth, hardware.nominal_observations.words
-        self.receiver, self.size = Receiver(prepared.rules, truth.centres, classes=task.words), len(prepared.rules)
-        self._told = [combiner.is_told_faults for combiner in prepared.scenario.combiners]
+        self.receiver, self.size = (
+            Receiver(prepared.design.rules, truth.centres, classes=task.words),
+            len(prepared.design.rules),
+        )
+        self._told = [combiner.is_told_faults for combiner in prepared.design.combiners]
         self.needs_fault_mask, self._live = any(self._told), hardware.live_observations
         self._origins = None if task.has_classes else truth.tiled_targets
         rules = self.receiver.rules

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.hosting import hosted, software_cores
-from noisyvote.engine.simulation import Simulation
+from noisyvote.design import PreparedTrial
 from noisyvote.scenario.schema.dependence import can_be_split
+from noisyvote.simulation.engine import Simulation
+from noisyvote.simulation.hosting import hosted, software_cores
 from noisyvote.simulation.readout import Readout
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
@@ -91,7 +91,7 @@ def _run(
         del shown["combined"]
         for node in np.flatnonzero(hardware.gains == 0):
             remarks[node].append("switched off")
-        for combiner, rule in zip(prepared.scenario.combiners, readout.receiver.rules, strict=True):
+        for combiner, rule in zip(prepared.design.combiners, readout.receiver.rules, strict=True):
             for node in () if rule.dropped is None else hardware.live[rule.dropped[:, 0]]:
                 remarks[node].append(f"dropped by {combiner.name}")
         ticks = -1 if batch.latency_ticks is None else batch.latency_ticks[0]

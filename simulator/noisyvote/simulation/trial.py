@@ -5,25 +5,25 @@ from functools import partial
 
 import numpy as np
 
-from noisyvote.analytic.model import AnalyticModel
 from noisyvote.combiners.fixed_point.rules import FixedRule
-from noisyvote.design.preparation import PreparedTrial
-from noisyvote.engine.hosting import Hosts, hosted
-from noisyvote.engine.simulation import Batch, Simulation
+from noisyvote.design import PreparedTrial
 from noisyvote.results.trial import CombinerResult, PredictionCurve, Sum, TrialResult
 from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences
-from noisyvote.simulation.confusion import Confusion
-from noisyvote.simulation.detections import DetectionCounter
+from noisyvote.simulation.closed_forms.model import AnalyticModel
+from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.exposure import exposures, word_spread
 from noisyvote.simulation.floating_run import FloatingRun
-from noisyvote.simulation.histogram import LogHistogram
+from noisyvote.simulation.hosting import Hosts, hosted
 from noisyvote.simulation.importance import window_size, with_sampler
 from noisyvote.simulation.paired_runs import AnyScorer, PairedRuns, noiseless_baselines
 from noisyvote.simulation.readout import Readout
-from noisyvote.simulation.row_losses import RowScorer
-from noisyvote.simulation.scorer import Scorer
-from noisyvote.simulation.timeline import TimelineRecorder
-from noisyvote.simulation.weighted_scorer import WeightedScorer
+from noisyvote.simulation.scoring.confusion import Confusion
+from noisyvote.simulation.scoring.detections import DetectionCounter
+from noisyvote.simulation.scoring.histogram import LogHistogram
+from noisyvote.simulation.scoring.row_losses import RowScorer
+from noisyvote.simulation.scoring.scorer import Scorer
+from noisyvote.simulation.scoring.timeline import TimelineRecorder
+from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
 from noisyvote_hw.signal import TICKS_PER_S, Tile
 
 Progress = Callable[[float], None]  # a callback that takes the share done so far
@@ -61,7 +61,8 @@ class _Trial:
         paired = paired_inferences(scenario, truth.rows)
         self._paired = min(paired, stop)
         readout = Readout(prepared, hardware)
-        guards = {k: rule for k, rule in enumerate(readout.receiver.rules) if scenario.combiners[k].detects_faults}
+        combiners = prepared.design.combiners
+        guards = {k: rule for k, rule in enumerate(readout.receiver.rules) if combiners[k].detects_faults}
         self._detections = {k: DetectionCounter(guard, hardware.live) for k, guard in guards.items()}
         keeps_slices = is_first or hardware.age_s is not None
         self._scorer = self._new_scorer(keeps_slices * prepared.inferences, is_main=True)
@@ -72,11 +73,11 @@ class _Trial:
         if start < paired:
             new_scorer = partial(self._new_scorer, is_first * paired)
             self._paired_runs = PairedRuns(prepared, start, self._paired, self._window, hosts, new_scorer)
-            if any(rule.floating for rule in prepared.rules):
+            if any(rule.floating for rule in prepared.design.rules):
                 self._floating_run = FloatingRun(prepared, start, self._paired, self._window, hosts, new_scorer())
         is_shown = is_first and start == 0 and not self._weighted  # raised strengths would make a false picture
         if is_shown and paired:
-            named = {scenario.combiners[k].name: guard for k, guard in guards.items()}
+            named = {combiners[k].name: guard for k, guard in guards.items()}
             self._recorder = TimelineRecorder(prepared, self._paired, named)
         self._wants_curve = is_shown and keeps_curve(scenario)
         self._predictions: list[np.ndarray] = []
@@ -85,7 +86,7 @@ class _Trial:
 
     def _new_scorer(self, sliced: int, is_main: bool = False) -> AnyScorer:
         if self._weighted and (sampler := self._prepared.hardware.sampler):
-            return WeightedScorer(self._weighted, len(self._prepared.rules), sampler.unit, sliced, not is_main)
+            return WeightedScorer(self._weighted, len(self._prepared.design.rules), sampler.unit, sliced, not is_main)
         return Scorer.sliced(self._prepared, sliced, keeps_tails=is_main)
 
     def run(self, progress: Progress | None) -> None:
@@ -130,8 +131,8 @@ class _Trial:
             inferences=self._stop - self._start,
             rows=prepared.truth.rows,
             target_variance=prepared.truth.targets.var(),
-            design=prepared.design,
-            scores=[self._score(k, baselines, analytic) for k in range(len(prepared.rules))],
+            design=prepared.record,
+            scores=[self._score(k, baselines, analytic) for k in range(len(prepared.design.rules))],
             counts=simulation.counts | self._hosts.counts,
             bounds=analytic.bounds() if analytic else {},
             energy_j=self._energy_j(),
@@ -145,7 +146,7 @@ class _Trial:
             device_logs=self._hosts.logs,
             largest_weight=prepared.hardware.sampler.largest_weight if prepared.hardware.sampler else 1,
             age_s=prepared.hardware.age_s,
-            classes=list(prepared.scenario.data.labels or ()) if prepared.task.words > 1 else [],
+            classes=list(prepared.design.labels) if prepared.task.words > 1 else [],
             trivial_error=prepared.task.trivial_error(prepared.model.split.training.targets, prepared.truth.targets),
         )
 
@@ -161,7 +162,7 @@ class _Trial:
         return float(service_s[hardware.live].max() * timing.rate_hz)
 
     def _score(self, k: int, baselines: dict[str, list[Sum]], analytic: AnalyticModel | None) -> CombinerResult:
-        prepared, scorer, rule = self._prepared, self._scorer, self._prepared.rules[k]
+        prepared, scorer, rule = self._prepared, self._scorer, self._prepared.design.rules[k]
         score = CombinerResult(sums=scorer.sums(k), intercept=rule.intercept)
         if rule.sensitivity is not None:  # an effect may act on the words, or on the observations
             score.sensitivity = rule.sensitivity * max(prepared.hardware.medium.amplification, 1)
@@ -181,7 +182,7 @@ class _Trial:
         if isinstance(scorer, Scorer):
             score.worst, score.tail = scorer.worst(k), scorer.tails[k].histogram()
         if analytic:
-            score.forecast = analytic.of(prepared.scenario.combiners[k], rule)
+            score.forecast = analytic.of(prepared.design.combiners[k], rule)
         if rule.weights is not None:
             weights = np.zeros(prepared.hardware.size)
             on_words, score.intercept = prepared.hardware.medium.weights_on_words(rule.weights, rule.intercept)
@@ -190,7 +191,7 @@ class _Trial:
         return score
 
     def _energy_j(self) -> float | None:
-        hardware, energy = self._prepared.hardware, self._prepared.scenario.energy
+        hardware, energy = self._prepared.hardware, self._prepared.design.energy
         if energy is None:
             return None
         duration_s = (self._stop - self._start) / hardware.timing.rate_hz

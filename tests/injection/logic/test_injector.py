@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
 from noisyvote.injection.logic.injector import LogicInjector
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.netlist.simulator import Target
 from noisyvote_hw.netlist.workload import Workload

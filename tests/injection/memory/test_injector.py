@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import noisyvote
-from noisyvote.engine.hosting import software_cores
-from noisyvote.engine.simulation import Simulation
 from noisyvote.injection.rates.timing import exposure
+from noisyvote.simulation.engine import Simulation
+from noisyvote.simulation.hosting import software_cores
 from noisyvote.simulation.readout import Readout
 from noisyvote.statistics.intervals import clopper_pearson
 from support.scenarios import figure, perfect, stumps, trees

@@ -10,12 +10,11 @@ from noisyvote.analysis.protection import ranked_nodes
 from noisyvote.campaign.runner import ExecutionOptions, run_study
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import train
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.protections import injection_result
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.report.mix import headline
 from noisyvote.results.protection import FitBudget
 from noisyvote.scenario.loading.source import ScenarioError

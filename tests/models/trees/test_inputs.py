@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import noisyvote
-from noisyvote.design.training import train
+from noisyvote.planning.preparation import train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Memory

@@ -15,11 +15,11 @@ from noisyvote.campaign.backlog import WorkBatch, WorkUnit
 from noisyvote.campaign.executors.garbage import GarbageCollector
 from noisyvote.campaign.storage.keys import installation
 from noisyvote.campaign.storage.store import INJECTION, packed
-from noisyvote.design.preparation import prepare
-from noisyvote.design.training import TrainedModel, train
+from noisyvote.design.model import TrainedModel
 from noisyvote.injection.logic.injector import LogicInjector
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.work import injection_parts
+from noisyvote.planning.preparation import at_power, prepare, train
 from noisyvote.results.plan import PART
 from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.scenario import Scenario
@@ -79,7 +79,7 @@ class Worker:
         stop = None if unit.part == self._parts[unit.point] - 1 else (unit.part + 1) * PART
         result = run_trial(prepared, unit.trial == 0, unit.part * PART, stop, progress)
         if unit.trial == unit.part == 0 and unit.point in self._scanned:
-            result.power_scan = power_scan(prepared)
+            result.power_scan = power_scan(prepared, at_power)
         return result
 
     def _injector(self, unit: WorkUnit) -> BitFlipInjector | LogicInjector:

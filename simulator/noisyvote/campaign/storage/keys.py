@@ -15,7 +15,7 @@ from noisyvote_hw.base import Section
 from noisyvote_hw.netlist.build import yosys_version
 
 _WITHOUT_EFFECT = ("description", "preset", "run", "requirements", "prices")
-_NOT_COMPUTING = ("cli", "exporting", "report", "scenarios", "api", "estimators.py")
+_NOT_COMPUTING = ("cli", "exporting", "report", "scenarios", "api")
 _SOURCES = (".py", ".c", ".h", ".ld", ".cpp", ".v", ".vh")  # firmware and RTL compute results too
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.rtl.circuit import Circuit
 from noisyvote.exporting.rtl.memories import HX8K_BLOCKS, HX8K_RAM_BITS
 from noisyvote.report.wording import counted, duration
@@ -10,7 +10,7 @@ from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.sites.rtl import Rtl
 
 
-def rtl_cautions(design: Design) -> Iterator[str]:
+def rtl_cautions(design: ExportedDesign) -> Iterator[str]:
     """Nothing unless the scenario names the iCE40, by its preset, a site or a device."""
     scenario, circuit = design.scenario, Circuit(design)
     entries = (*scenario.sites, *scenario.devices)
@@ -44,6 +44,6 @@ def rtl_cautions(design: Design) -> Iterator[str]:
     if any(isinstance(site, Rtl) for site in scenario.sites):
         yield (
             "The report's FIT for the logic is that of one loadable node, and not of this RTL, which has "
-            f"{counted(len(design.nodes), 'walker')}{' and a combiner' if circuit.rule else ''} and no host interface. "
+            f"{counted(len(design.live), 'walker')}{' and a combiner' if circuit.rule else ''} and no host interface. "
             "Its own logic has not been injected: allow for the difference with a declared site."
         )

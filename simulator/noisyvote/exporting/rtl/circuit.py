@@ -5,21 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from noisyvote.combiners.fixed_point.rules import FixedLinear
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.rtl.memories import NodeMemory
-from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.toolchain.build import DEFAULT_CLOCK_HZ
-from noisyvote_hw.devices.toolchain.hardening import COPIES
-from noisyvote_hw.sites.rtl import Rtl
 
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    design: Design
+    design: ExportedDesign
 
     @cached_property
     def memories(self) -> list[NodeMemory]:
-        return [NodeMemory(images) for images in self.design.images]
+        return [NodeMemory(images) for images in self.design.node_images]
 
     @property
     def rule(self) -> FixedLinear | None:
@@ -28,17 +25,13 @@ class Circuit:
 
     @property
     def copies(self) -> int:
-        """Of the logic: the most that the scenario's `hardening` gives any of its sites or devices."""
-        scenario = self.design.scenario
-        entries = (*scenario.sites, *scenario.devices)
-        return max((COPIES[entry.hardening] for entry in entries if isinstance(entry, Rtl | Verilator)), default=1)
+        """How many copies of the logic there are."""
+        return self.design.logic_copies
 
     @property
     def clock_hz(self) -> int:
-        """The clock at which the scenario times the nodes, or else that of the HX8K's breakout board."""
-        scenario = self.design.scenario
-        given = [*(device.clock_hz for device in scenario.devices), scenario.timing.clock_hz]
-        return round(next(filter(None, given), DEFAULT_CLOCK_HZ))
+        """The design's clock, or else that of the HX8K's breakout board."""
+        return round(self.design.clock_hz or DEFAULT_CLOCK_HZ)
 
     @property
     def blocks(self) -> int:

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from noisyvote.combiners.fixed_point.rules import FixedLinear
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.rtl.circuit import Circuit
 from noisyvote.exporting.rtl.memories import FLASH_AT
 from noisyvote_hw.devices.protocol.messages import PROTECTIONS
@@ -48,13 +48,13 @@ def _settings(circuit: Circuit) -> Iterator[str]:
 
 
 def _sizes(circuit: Circuit) -> Iterator[str]:
-    design, image = circuit.design, circuit.design.images[0][0]
-    yield _one("NODES", len(design.nodes))
+    design, image = circuit.design, circuit.design.node_images[0][0]
+    yield _one("NODES", len(design.live))
     yield _one("CLASSES", design.classes, "the words that a node sends, which is 1 unless there are over two classes")
     yield _one("FEATURES", image.program.features, "coded inputs")
     yield _one("VALUE_BITS", image.program.value_bits, "of a code, a threshold or a leaf")
-    yield _one("NODE_BITS", index_bits(len(design.nodes)))
-    yield _one("NODE_DIGITS", len(str(len(design.nodes) - 1)), "in the names of the images' files")
+    yield _one("NODE_BITS", index_bits(len(design.live)))
+    yield _one("NODE_DIGITS", len(str(len(design.live) - 1)), "in the names of the images' files")
     yield _one("CLASS_BITS", index_bits(design.classes))
     yield _one("FEATURE_BITS", index_bits(image.program.features))
     yield _one("MOST_ADDRESS_BITS", index_bits(max(len(memory.words) for memory in circuit.memories)))
@@ -62,7 +62,7 @@ def _sizes(circuit: Circuit) -> Iterator[str]:
 
 
 def _nodes(circuit: Circuit) -> Iterator[str]:
-    memories, by_node = circuit.memories, circuit.design.images
+    memories, by_node = circuit.memories, circuit.design.node_images
     images = [image for own in by_node for image in own]
     protections = (PROTECTIONS.index(own[0].protection) for own in by_node)
     yield _table("NODE_PROTECTION", protections, "0 none, 1 parity, 2 SECDED, 3 TMR")
@@ -84,12 +84,12 @@ def _sum_bits(program: Program) -> int:
     return max(program.sum_bits, program.value_bits + 1)
 
 
-def _words(design: Design) -> Iterator[str]:
-    given, words = design.scenario.format, [word for own in design.word_formats for word in own]
+def _words(design: ExportedDesign) -> Iterator[str]:
+    given, words = design.format, [word for own in design.word_formats for word in own]
     rounding, mantissa_bits, last_place = given.rounding if isinstance(given, Fixed) else "nearest_even", 0, 0
     if isinstance(given, Floating):  # the exponent of a subnormal's last place
         mantissa_bits, last_place = given.mantissa_bits, 2 - 2 ** (given.exponent_bits - 1) - given.mantissa_bits
-    yield _one("[8*5-1:0] FORMAT", f'"{design.format}"')
+    yield _one("[8*5-1:0] FORMAT", f'"{design.format_kind}"')
     yield _one("[8*12-1:0] ROUNDING", f'"{rounding}"')
     yield _one("[0:0] SATURATES", int(getattr(given, "overflow", None) == "saturate"))
     yield _one("MANTISSA_BITS", mantissa_bits)
@@ -109,8 +109,8 @@ def _flash(circuit: Circuit) -> Iterator[str]:
     yield _table("NODE_FLASH_AT", starts)
 
 
-def _combiner(design: Design, rule: FixedLinear) -> Iterator[str]:
-    averages, zeros = rule.stand_ins is None, np.zeros(len(design.nodes), np.int64)
+def _combiner(design: ExportedDesign, rule: FixedLinear) -> Iterator[str]:
+    averages, zeros = rule.stand_ins is None, np.zeros(len(design.live), np.int64)
     yield _one("SAMPLE_BITS", rule.grid.bits)
     yield _one("WEIGHT_BITS", rule.widths["weight"])
     yield _one("TRUST_BITS", int(rule.trust.sum()).bit_length() if averages else 1, "of the sum of all trust")

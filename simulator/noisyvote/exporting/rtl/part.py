@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from noisyvote.exporting.design import Design
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.rtl.circuit import Circuit
 from noisyvote.exporting.rtl.memories import FLASH_AT, HX8K_RAM_BITS
@@ -29,7 +29,7 @@ check-netlist ice40 ice40-nodes ice40-combiner:
 _CLEANING = "\t$(MAKE) -C rtl clean\n"
 
 
-def rtl(design: Design, vectors: Vectors) -> Part:
+def rtl(design: ExportedDesign, vectors: Vectors) -> Part:
     if not design.program_type.verilog_files:
         return Part({}, f"## Verilog\n\nThere is none, as {design.program_type.family} cannot be written as Verilog.")
     circuit = Circuit(design)
@@ -40,7 +40,7 @@ def rtl(design: Design, vectors: Vectors) -> Part:
     ]
     sources = [file for file in sources if circuit.rule or not file.name.startswith(_OF_COMBINER)]
     files: dict[str, str | bytes] = {file.name: file.read_text() for file in sources}
-    digits = len(str(len(design.nodes) - 1))
+    digits = len(str(len(design.live) - 1))
     files |= {f"node{node:0{digits}}.hex": memory.hex() for node, memory in enumerate(circuit.memories)}
     if circuit.scrub_every_ns:
         files["flash.hex"] = "".join(f"{part.hex(' ')}\n" for part in circuit.flash)

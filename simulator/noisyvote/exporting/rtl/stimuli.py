@@ -54,11 +54,11 @@ def _combination(circuit: Circuit, combined: Combined, case: int, detected: np.n
         yield from np.column_stack([words, samples]).ravel()
     yield combined.answered[case]
     yield from combined.scores[case]
-    yield int(combined.results[case]) if circuit.design.labels else 0
+    yield int(combined.results[case]) if circuit.design.class_names else 0
 
 
 def _patience(circuit: Circuit) -> int:
     """More clocks than any one vector takes, after which the bench says that the design hangs."""
-    images = [image for own in circuit.design.images for image in own]
+    images = [image for own in circuit.design.node_images for image in own]
     steps = sum(image.program.most_reads + len(image.words) + 1000 for image in images) + images[0].program.features
     return _SLOWEST_STEP * steps

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.design.preparation import PreparedTrial
+from noisyvote.design import PreparedTrial
 from noisyvote.injection.logic.work import batch_of
 from noisyvote.injection.reception import FaultFreeLinks
 from noisyvote.results.logic import BitKind, ModuleBits
@@ -58,7 +58,6 @@ class LogicInjector:
 
     def __init__(self, prepared: PreparedTrial) -> None:
         whole = prepared.hardware
-        scenario = prepared.scenario
         site = prepared.scenario.logic
         assert site is not None
         assert whole.inputs is not None
@@ -73,7 +72,7 @@ class LogicInjector:
         self._steps = np.array([image.program.step for image in images])[:, None]
         with under("sites", site.name):
             built = build(site.design)
-            self._workload = Workload(built, images, whole.inputs[rows], bool(scenario.setting.scrub_every_s))
+            self._workload = Workload(built, images, whole.inputs[rows], bool(prepared.design.scrub_every_s))
         population = Population(built, self._workload, stream)
         self._population = population
         self._subject = Subject(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.design.preparation import PreparedTrial
+from noisyvote.design import PreparedTrial
 from noisyvote.injection.memory.propagation import LinkMoves, reach
 from noisyvote.injection.memory.strikes import Strikes
 from noisyvote.injection.memory.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
@@ -48,8 +48,8 @@ class BitFlipInjector:
         self._responses = fault_free.responses
         self._links = LinkMoves(links, fault_free.words) if fault_free.has_links else None
         self._groups = links.stream.child("row groups").generator().permutation(rows) % _GROUPS
-        self._struck = [set(upset.placed(scenario.size)) for upset in upsets_of(scenario)]
-        self._coder_bits = prepared.model.loaded(scenario.memory).coder_bits
+        self._struck = [set(upset.placed(prepared.design.size)) for upset in upsets_of(scenario)]
+        self._coder_bits = prepared.design.coder_bits
         self._widest = widest_strike(scenario)
         independent = fault_free.independent_rows, fault_free.independent_draws
         self._sample = Sample(np.bincount(self._groups) * self._passes, rows, *independent)

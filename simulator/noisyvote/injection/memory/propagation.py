@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.engine.simulation import received_words
+from noisyvote.simulation.engine import received_words
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.formats.base import Codec, quantise

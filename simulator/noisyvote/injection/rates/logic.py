@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from noisyvote.design.specification import specification_of
 from noisyvote.injection.logic.injector import KINDS, Effects, LogicPart, Subject
 from noisyvote.injection.logic.work import batch_of, parts_of, sample_sizes
 from noisyvote.injection.rates.timing import Service, Stay
@@ -41,7 +42,7 @@ def logic_result(scenario: Scenario, parts: Iterable[LogicPart]) -> LogicResult:
         upsets = [upset for part in parts if batch_of(part.number)[0] == target for upset in part.upsets]
         samples[KINDS[target]] = upsets[:size]
     model = _RateModel(scenario, site, subject, samples)
-    combiners = range(len(scenario.combiners))
+    combiners = range(len(specification_of(scenario).combiners))
     return LogicResult(
         **site.model_dump(include={"hardening", "fit_per_mbit", "reconfigure_every_s"}),
         **subject.model_dump(include={"luts", "flip_flops", "loads", "rows", "evaluation_rows"}),
@@ -102,7 +103,7 @@ class _RateModel:
         self._bits = {kind: sum(each.open_bits for each in subject.modules if each.kind == kind) for kind in samples}
         self.fit_open = self._per_bit * sum(self._bits.values())
         periods_s = site.reconfigure_every_s or math.inf, scenario.run.mission_s or math.inf
-        self._service = Service(scenario.timing.rate_hz, *periods_s)
+        self._service = Service(specification_of(scenario).timing.rate_hz, *periods_s)
         in_memory = subject.memory_bits * sum(upset.field_rate_per_bit_s for upset in upsets_of(scenario))
         self._others_per_s = self.fit_open / FIT_S + in_memory
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import linprog
 from scipy.sparse import eye, kron
 
+from noisyvote.design.specification import Specification, specification_of
 from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.memory.tallies import InjectionPart
 from noisyvote.injection.rates.memory import RateModel
@@ -19,6 +20,7 @@ from noisyvote.injection.rates.timing import Service
 from noisyvote.results.injection import Triple
 from noisyvote.results.protection import FitBudget, ProtectionMix
 from noisyvote.scenario.schema.injected import upsets_of
+from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.memory.protection import copies
@@ -35,7 +37,7 @@ def cheapest_mix(scenario: Scenario, injection: InjectionPart, budgets: Sequence
     if min(budget.fit for budget in budgets) < 0:
         return ProtectionMix(protections=[])
     search = _Search(scenario, injection, budgets)
-    all_alike = [np.full(scenario.size, code) for code in range(len(PROTECTIONS))]
+    all_alike = [np.full(len(search.bits), code) for code in range(len(PROTECTIONS))]
     uniform = list(filter(search.passes, all_alike))
     passing = [*uniform, *search.proposed()]
     if not passing:
@@ -54,15 +56,17 @@ class _Search:
     """One search. A mix holds each node's index into PROTECTIONS, and a table has the shape (nodes, protections)."""
 
     def __init__(self, scenario: Scenario, injection: InjectionPart, budgets: Sequence[FitBudget]) -> None:
-        self._scenario = scenario
+        design = specification_of(scenario)
+        self._upsets = upsets_of(scenario)
+        self._service = Service.of(design, scenario.run.mission_s)
         self._injection = injection
         self._budgets = budgets
-        size = scenario.size
+        size = design.size
         self._limits = np.array([budget.fit for budget in budgets])
         self.bits = np.column_stack([injection.bits(size, code) for code in PROTECTIONS])
-        self._costs = _costs(scenario, injection, self.bits)
+        self._costs = _costs(design, scenario.prices, injection, self.bits)
         self._words = np.outer(injection.totals(size, lambda tally: tally.words), list(map(copies, PROTECTIONS)))
-        self._is_held = self._words <= ((scenario.processor and scenario.processor.words) or np.inf)
+        self._is_held = self._words <= ((design.processor and design.processor.words) or np.inf)
         self._devices = [
             (np.where(np.isin(np.arange(size), device.placed(size))[:, None], self._words, 0), device.capacity.words)
             for device in scenario.devices
@@ -112,14 +116,14 @@ class _Search:
 
     def _model(self, mix: Ints) -> RateModel:
         pooled = self._injection.pooled([PROTECTIONS[code] for code in mix])
-        return RateModel(pooled, upsets_of(self._scenario), Service.of(self._scenario))
+        return RateModel(pooled, self._upsets, self._service)
 
     def _shares(self) -> Floats:
         """Each node's share of the upper limit under each protection, as a table for each budget.
 
         A node has its own FIT, and a part of the limit's margin in proportion to the harm that its flips could add.
         """
-        size = self._scenario.size
+        size = len(self.bits)
         shares = np.zeros((len(self._budgets), *self.bits.shape))
         by_node = self._injection.by_node(size)
         for code in range(len(PROTECTIONS)):
@@ -132,19 +136,18 @@ class _Search:
         return shares
 
 
-def _costs(scenario: Scenario, injection: InjectionPart, bits: Ints) -> Floats:
+def _costs(design: Specification, prices: Prices | None, injection: InjectionPart, bits: Ints) -> Floats:
     """The part of the price that each node's protection changes. Bits break ties, and stand in for no prices."""
-    prices = scenario.prices
-    energy = scenario.energy
-    processor = scenario.processor
-    service = Service.of(scenario)
+    energy = design.energy
+    processor = design.processor
+    service = Service.of(design, mission_s=None)
     if prices is None:
         return bits.astype(float)
     costs = prices.bit * bits * (1.0 if np.isinf(service.scrub_s) else 2.0)  # a scrubber needs an intact copy
     if energy:
-        reads = np.zeros(scenario.size)
+        reads = np.zeros(design.size)
         for run in injection.words:
-            reads[run.image % scenario.size] += run.harmed[-1, :, -1].sum() / injection.sample.columns
+            reads[run.image % design.size] += run.harmed[-1, :, -1].sum() / injection.sample.columns
         cycles = [processor.checking_cycles(code) if processor else 0 for code in PROTECTIONS]
         scrubbed = bits / (service.scrub_s * service.rate_hz)
         costs += prices.energy_j * (energy.scrub_j_per_bit * scrubbed + energy.cycle_j * np.outer(reads, cycles))

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from noisyvote.design.specification import specification_of
 from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.memory.tallies import InjectionPart, PooledFlips, WordCounts
 from noisyvote.injection.rates.memory import RateModel
@@ -22,17 +23,18 @@ from noisyvote_hw.memory.image import CHECK_FIELD
 
 def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionResult:
     """Work out a point's failure rates from all the flips, which other points may share."""
-    assert scenario.memory is not None
-    codes = [scenario.memory.protection_of(node) for node in range(scenario.size)]
+    design = specification_of(scenario)
+    codes = design.protections
     own = codes[0] if len(set(codes)) == 1 else MIXED
-    unprotected = injection.pooled(["none"] * scenario.size)
+    unprotected = injection.pooled(["none"] * design.size)
     pools: dict[str, PooledFlips] = {code: unprotected.under(code) for code in PROTECTIONS}
     if own == MIXED:
         pools[MIXED] = injection.pooled(codes)
 
     upsets = upsets_of(scenario)
     has_rate = any(not upset.is_inert for upset in upsets)
-    models = {code: RateModel(pool, upsets, Service.of(scenario)) for code, pool in pools.items()}
+    service = Service.of(design, scenario.run.mission_s)
+    models = {code: RateModel(pool, upsets, service) for code, pool in pools.items()}
     protections = {}
     for code, model in models.items():
         bits, harmful = _single_flips(pools[code])
@@ -41,11 +43,11 @@ def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionR
             bits=bits, silent_bits=harmful[:-1], detected_bits=harmful[-1], rates=rates
         )
     if has_rate:
-        by_node = injection.by_node(scenario.size)
-        outcomes = range(len(scenario.combiners) + 1)
+        by_node = injection.by_node(design.size)
+        outcomes = range(len(design.combiners) + 1)
         for code in PROTECTIONS:
-            fits = [models[code].by_node(outcome, by_node, scenario.size)[0].tolist() for outcome in outcomes]
-            node_bits = injection.bits(scenario.size, code).tolist()
+            fits = [models[code].by_node(outcome, by_node, design.size)[0].tolist() for outcome in outcomes]
+            node_bits = injection.bits(design.size, code).tolist()
             protections[code].by_node = NodeRates(bits=node_bits, fit_silent=fits[:-1], fit_detected=fits[-1])
 
     per_bit_s = models[own].strikes_per_s / protections[own].bits

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.design import Specification
 from noisyvote_hw.base import Floats
 from noisyvote_hw.faults.upset import Upset
 
@@ -42,9 +42,8 @@ class Service(NamedTuple):
     mission_s: float
 
     @classmethod
-    def of(cls, scenario: Scenario) -> "Service":
-        scrub_s = scenario.memory.scrub_every_s if scenario.memory else None
-        return cls(scenario.timing.rate_hz, scrub_s or math.inf, scenario.run.mission_s or math.inf)
+    def of(cls, design: Specification, mission_s: float | None) -> "Service":
+        return cls(design.timing.rate_hz, design.scrub_every_s or math.inf, mission_s or math.inf)
 
     @property
     def is_endless(self) -> bool:

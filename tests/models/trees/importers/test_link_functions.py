@@ -8,8 +8,8 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import noisyvote
-from noisyvote.analytic.log_link import lognormal_losses
 from noisyvote.models.trees.importers.imported import Imported
+from noisyvote.simulation.closed_forms.log_link import lognormal_losses
 from noisyvote.tasks.base import Mixture
 
 xgb, lgb = map(pytest.importorskip, ("xgboost", "lightgbm"))

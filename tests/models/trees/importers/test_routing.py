@@ -7,8 +7,8 @@ from scipy.sparse import csr_matrix
 from sklearn import ensemble as sk
 from sklearn.base import clone, is_classifier
 
-from noisyvote.design.training import train
 from noisyvote.models.trees.importers.readers import read_model
+from noisyvote.planning.preparation import train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Memory

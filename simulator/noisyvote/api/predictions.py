@@ -1,0 +1,32 @@
+"""Each combiner's prediction for each evaluation row, as a table."""
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from noisyvote.planning.preparation import prepare, train
+from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.simulation.replay import first_pass
+
+_COLUMNS = ("row", "combiner", "target", "prediction")
+
+
+def predictions(scenario: Scenario, trial: int) -> pd.DataFrame:
+    """Simulate a trial's first pass again. The table ends with the features."""
+    with threadpool_limits(1):  # as in a run, so that sums come out the same
+        prepared = prepare(scenario, train(scenario, trial), trial)
+        outputs = first_pass(prepared)
+    design, rows, task = prepared.design, prepared.model.split.evaluation, prepared.task
+    names = [f"{name}_feature" if name in _COLUMNS else name for name in design.feature_names]
+    features = pd.DataFrame(rows.features, columns=names)
+    for at, feature in enumerate(design.features):
+        if feature.categories is not None:
+            codes = np.nan_to_num(rows.features[:, at], nan=-1).astype(int)
+            features.isetitem(at, pd.Categorical.from_codes(codes, list(feature.categories)))
+    labels = design.labels or None
+    targets = task.as_labels(rows.targets, labels)
+    tables = []
+    for combiner, own in zip(design.combiners, outputs, strict=True):
+        columns = (rows.numbers, combiner.name, targets, task.as_labels(own, labels))
+        tables.append(pd.concat([pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))), features], axis=1))
+    return pd.concat(tables, ignore_index=True)

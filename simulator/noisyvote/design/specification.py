@@ -1,0 +1,63 @@
+"""The part of a design that a scenario states, and that is therefore known before any model is trained."""
+
+from dataclasses import dataclass
+
+from noisyvote.combiners import Combiner
+from noisyvote.datasets.features import Feature
+from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote_hw.base import Singles
+from noisyvote_hw.devices.backends.verilator import Verilator
+from noisyvote_hw.devices.toolchain.hardening import COPIES
+from noisyvote_hw.formats.base import Format
+from noisyvote_hw.memory import Protection
+from noisyvote_hw.sites.rtl import Rtl
+from noisyvote_hw.system.energy import Energy
+from noisyvote_hw.timing.processor import Processor
+from noisyvote_hw.timing.section import Timing
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Specification:
+    """What the hardware is to be, apart from its model. Its faults, its channels and its rows are no part of it."""
+
+    # What goes in and comes out
+    feature_names: tuple[str, ...]
+    features: tuple[Feature, ...]
+    gap_markers: Singles  # the numbers that stand for a missing value
+    labels: tuple[str, ...]  # of the classes; none for regression
+
+    # The nodes
+    size: int  # how many there are, with those that are switched off
+    protections: tuple[Protection, ...]  # of each node's memory; none if memory is not modelled
+    scrub_every_s: float | None
+    processor: Processor | None
+    logic_copies: int  # 2 for lockstep, and 3 for triplication
+    clock_hz: float | None
+
+    # From the nodes to the result
+    format: Format | None
+    timing: Timing
+    energy: Energy | None
+    combiners: tuple[Combiner, ...]
+
+
+def specification_of(scenario: Scenario) -> Specification:
+    data, memory = scenario.data, scenario.memory
+    in_verilog = [entry for entry in (*scenario.sites, *scenario.devices) if isinstance(entry, Rtl | Verilator)]
+    clocks_hz = [*(device.clock_hz for device in scenario.devices), scenario.timing.clock_hz]
+    return Specification(
+        feature_names=tuple(data.feature_names),
+        features=tuple(data.features),
+        gap_markers=data.gap_markers,
+        labels=tuple(data.labels or ()),
+        size=scenario.size,
+        protections=tuple(map(memory.protection_of, range(scenario.size))) if memory else (),
+        scrub_every_s=memory.scrub_every_s if memory else None,
+        processor=scenario.processor,
+        logic_copies=max((COPIES[entry.hardening] for entry in in_verilog), default=1),
+        clock_hz=next(filter(None, clocks_hz), None),
+        format=scenario.format,
+        timing=scenario.timing,
+        energy=scenario.energy,
+        combiners=scenario.combiners,
+    )

@@ -1,1 +1,0 @@
-"""The SimPy model that carries words from the nodes to the receiver."""

@@ -1,0 +1,74 @@
+"""Whether a model fits the processors and the devices that are to hold it."""
+
+from collections.abc import Iterable, Sequence
+
+from noisyvote.design.model import TrainedModel
+from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote_hw.errors import InputError, under
+from noisyvote_hw.memory.capacity import Demand
+from noisyvote_hw.memory.protection import copies
+
+
+def check_processor(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
+    """Raise InputError if the largest of these nodes does not fit its processor."""
+    if scenario.processor is None or scenario.ensemble.program_type is None:
+        return
+    demands = {node: _demand(scenario, model.word_counts, model.input_count, [node]) for node in live}
+    node = max(demands, key=lambda node: demands[node].words)
+    try:
+        spread = model.programmed.way_to_spread(node)
+        scenario.processor.capacity.check(demands[node], f"node {node} needs", spread)
+    except InputError as error:
+        raise InputError(f"a node {error}", "processor") from error
+
+
+def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
+    """Raise InputError if those of these nodes that are on a device do not fit what it is known to hold."""
+    on = set(live)
+    for device in scenario.devices:
+        if nodes := [node for node in device.placed(scenario.size) if node in on]:
+            with under("devices", device.name):
+                device.check_capacity(_demand(scenario, model.word_counts, model.input_count, nodes))
+
+
+def check_logic(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
+    """Raise InputError if an image of these nodes is too large for the Verilog node, which can run them one by one."""
+    if not (scenario.logic and scenario.memory):
+        return
+    images, on = model.loaded(scenario.memory).images, set(live)
+    largest = max((at for at in range(len(images)) if at % scenario.size in on), key=lambda at: len(images[at].words))
+    try:
+        spread = model.programmed.way_to_spread(largest % scenario.size)
+        scenario.logic.capacity.check(Demand.of([images[largest]]), "one image needs", spread)
+    except InputError as error:
+        raise InputError(f"the Verilog node {error}", "sites", scenario.logic.name) from error
+
+
+def surely_fits(scenario: Scenario) -> bool:
+    """Whether any model that the scenario can give would fit, so that none need be trained to find out."""
+    ensemble, data, size = scenario.ensemble, scenario.data, scenario.size
+    holders = [(device.capacity, device.placed(size)) for device in scenario.devices]
+    holders += [(scenario.processor.capacity, [node]) for node in range(size)] if scenario.processor else []
+    holders += [(scenario.logic.capacity, [node]) for node in range(size)] if scenario.logic else []
+    if not holders or ensemble.program_type is None:
+        return True
+    limit = ensemble.size_limit(data)
+    if limit is None:
+        return False
+    word_counts = [data.task_type.words * limit.words] * size
+    return all(capacity.holds(_demand(scenario, word_counts, limit.inputs, nodes)) for capacity, nodes in holders)
+
+
+def _demand(scenario: Scenario, word_counts: Sequence[int], inputs: int, nodes: list[int]) -> Demand:
+    """What these nodes need together, given the data words of every node."""
+    memory, program_type = scenario.memory, scenario.ensemble.program_type
+    assert program_type is not None
+    each = [copies(memory.protection_of(node)) if memory else 1 for node in nodes]
+    return Demand(
+        words=sum(word_counts[node] * count for node, count in zip(nodes, each, strict=True)),
+        features=inputs,
+        value_bits=memory.bits if memory else 0,
+        images=len(nodes) * scenario.data.task_type.words,
+        tripled=max(each) > 1,
+        way_to_shrink=program_type.way_to_shrink,
+    )

@@ -1,0 +1,164 @@
+"""From a scenario to a trial's design: train, choose the words, links and gains, and fit the combiners."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from noisyvote.combiners import Rule
+from noisyvote.datasets import Rows
+from noisyvote.design import Design, PreparedTrial
+from noisyvote.design.model import TrainedModel
+from noisyvote.design.specification import specification_of
+from noisyvote.models.base import ASSUMED_OPERATIONS
+from noisyvote.models.ensemble import ProgramEnsemble
+from noisyvote.planning.capacity import check_processor
+from noisyvote.planning.fitting import evidence_before_links, fit_rules
+from noisyvote.planning.resources import allocate
+from noisyvote.planning.worst_deaths import is_chosen_last, with_worst_deaths
+from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote_hw import progress
+from noisyvote_hw.base import Floats
+from noisyvote_hw.channels.base import medium_channel
+from noisyvote_hw.errors import under
+from noisyvote_hw.faults.upset import Upset
+from noisyvote_hw.programs.base import Inputs
+from noisyvote_hw.random.streams import Stream
+from noisyvote_hw.signal.medium import TrainingWords
+from noisyvote_hw.system.hardware import HardwareSystem
+
+
+def stream_of(scenario: Scenario, trial: int) -> Stream:
+    """The root of all of a trial's random streams."""
+    return Stream((scenario.seed, trial))
+
+
+def train(scenario: Scenario, trial: int) -> TrainedModel:
+    """Split the rows as this trial does, and train the ensemble on its training rows."""
+    stream = stream_of(scenario, trial)
+    split = scenario.data.split(stream.child("split").generator())
+    with under("ensemble"), progress.phase("Training"):
+        ensemble = scenario.ensemble.train(scenario.data, split.training, stream.child("training").generator())
+    return TrainedModel(split, ensemble, scenario.data)
+
+
+def prepare(scenario: Scenario, model: TrainedModel, trial: int) -> PreparedTrial:
+    """Make the design on the training rows, with new hardware, and then give it the evaluation rows and its age."""
+    with progress.phase("Fitting"):
+        hardware = _with_medium(model, _on_training_rows(scenario, model, trial))
+        hardware, safety = allocate(scenario, model, hardware)
+        check_processor(scenario, model, hardware.live.tolist())
+        evidence, rules = fit_rules(scenario.combiners, model, hardware, scenario.inferences())
+        faults, deaths = with_worst_deaths(scenario.faults, scenario.combiners[0], rules[0], evidence, model, hardware)
+    design = _design(scenario, model, hardware, rules)
+
+    outputs, inputs = model.loaded(scenario.memory).evaluation
+    rows = model.split.evaluation
+    cycles = _cycles(scenario, model, rows, inputs)
+    age_s = _age_s(scenario, trial, len(rows.targets))
+    in_service = replace(hardware, outputs=outputs, inputs=inputs, cycles=cycles, age_s=age_s, faults=faults)
+    return PreparedTrial(design, scenario, model, design.installed_in(in_service), evidence, deaths, safety)
+
+
+def at_power(prepared: PreparedTrial, decibels: float) -> PreparedTrial:
+    """The trial with all gains scaled to raise the power by `decibels`, and its combiners fitted to those gains."""
+    hardware, scenario, model = prepared.hardware, prepared.scenario, prepared.model
+    design = replace(prepared.design, gains=prepared.design.gains * 10 ** (decibels / 20))
+    training = replace(_on_training_rows(scenario, model, 0), stream=hardware.stream, measured=hardware.measured)
+    evidence, rules = fit_rules(design.combiners, model, design.installed_in(training), scenario.inferences())
+    design = replace(design, rules=tuple(rules))
+    return replace(prepared, design=design, hardware=design.installed_in(hardware), evidence=evidence)
+
+
+def _design(scenario: Scenario, model: TrainedModel, planned: HardwareSystem, rules: list[Rule]) -> Design:
+    """Freeze what planning has chosen."""
+    loaded = model.loaded(scenario.memory)
+    specification = replace(specification_of(scenario), timing=planned.timing)
+    return Design(
+        **vars(specification),
+        task=model.ensemble.task,
+        centres=model.centres,
+        coder=loaded.coder,
+        coder_bits=loaded.coder_bits,
+        images=loaded.images,
+        codec=planned.codec,
+        gains=planned.gains,
+        links=planned.links,
+        medium=planned.medium,
+        rules=tuple(rules),
+    )
+
+
+def _with_medium(model: TrainedModel, hardware: HardwareSystem) -> HardwareSystem:
+    """The hardware with the medium that one of its channels supplies, fitted to the training rows."""
+    channel = medium_channel(hardware.channels)
+    if channel is None:
+        return hardware
+    sent = evidence_before_links(model, hardware)
+    with under("channels", channel.name):
+        medium = channel.fit_medium(TrainingWords(sent.words, sent.targets, sent.averaged, sent.base))
+    return replace(hardware, medium=medium)
+
+
+def _age_s(scenario: Scenario, trial: int, rows: int) -> float | None:
+    """The start of the mission's slot that this trial covers; None without a mission.
+
+    Each trial's slot is uniformly distributed. Steps of the golden ratio spread any number of trials evenly.
+    """
+    if scenario.run.mission_s is None:
+        return None
+    share = (Stream((scenario.seed, "age")).generator().random() + trial * (5**0.5 - 1) / 2) % 1
+    slots = scenario.mission_slots(rows)
+    return int(share * slots) / slots * scenario.run.mission_s
+
+
+def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> HardwareSystem:
+    """The hardware before allocation: gains of 1, the links as listed, and any total of bits shared evenly."""
+    loaded = model.loaded(scenario.memory)
+    size = scenario.size
+    for fault in scenario.faults:
+        if isinstance(fault, Upset):
+            with under("faults", fault.name):
+                fault.check_event_count(loaded.images, scenario.setting)
+    bits = None
+    if scenario.allocation.total_bits is not None:
+        bits_each, left_over = divmod(scenario.allocation.total_bits, size)
+        bits = np.where(np.arange(size) < left_over, bits_each + 1, bits_each)
+    return HardwareSystem(
+        outputs=loaded.training.outputs,
+        centre=model.centres.word,
+        signal_power=model.signal_power,
+        gains=np.ones(size),
+        links=np.arange(size),
+        stream=stream_of(scenario, trial),
+        timing=scenario.timing,
+        codec=scenario.format.codec(loaded.training.outputs, bits) if scenario.format else None,
+        faults=[fault for fault in scenario.faults if not is_chosen_last(fault)],
+        channels=scenario.channels,
+        images=loaded.images,
+        inputs=loaded.training.inputs,
+        scrub_every_s=scenario.memory.scrub_every_s if scenario.memory else None,
+        cycles=_cycles(scenario, model, model.split.training, loaded.training.inputs),
+        clocked=scenario.is_clocked,
+        recorded=bool(scenario.recorded_devices),
+        span_s=scenario.setting.span_s,
+        words=model.ensemble.task.words,
+    )
+
+
+def _cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs | None) -> Floats | None:
+    """The clock cycles that each node takes on each row, (nodes, rows); None unless they take time or energy.
+
+    `inputs` are the rows as coded for the memory images, if there are any.
+    """
+    if (processor := scenario.processor) is None or not scenario.counts_cycles:
+        return None
+    ensemble, size, cycles = model.ensemble, scenario.size, np.zeros((scenario.size, len(rows.targets)))
+    if inputs is not None:
+        for at, image in enumerate(model.loaded(scenario.memory).images):
+            cycles[at % size] += processor.cycles(image.program.operations(inputs), image.protection)
+    elif isinstance(ensemble, ProgramEnsemble):
+        for at, operations in enumerate(ensemble.operations(rows.features)):
+            cycles[at % size] += processor.cycles(operations, "none")
+    else:
+        cycles += ensemble.task.words * processor.cycles(ASSUMED_OPERATIONS, "none")
+    return cycles

@@ -1,0 +1,1 @@
+"""Scoring: comparing the results of a trial with the ground truth, which the receiver never sees."""
