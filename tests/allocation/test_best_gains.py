@@ -153,8 +153,8 @@ def test_a_plug_in_with_a_threshold_gets_gains_above_it(sensors):
 )
 def test_a_planner_says_what_it_does_not_allow_for(keys, said, sensors):
     planned, plain = (load(sensors | keys | {"gains": kind}).points[0].scenario for kind in ("joint", "uniform"))
-    assert any(said in caution for caution in cautions(planned))
-    assert not any("allocation" in caution for caution in cautions(plain))
+    assert any(said in str(caution) for caution in cautions(planned))
+    assert not any("allocation" in str(caution) for caution in cautions(plain))
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ def plans(scenario, out):
 def test_trials_double_until_the_interval_is_narrow_enough(tmp_path):
     """1.96 √((1 - p) / (p n)) is 5.0% at 8,000 inferences, and 3.6% at 16,000."""
     (plan,) = plans(until(tmp_path, 0.045), tmp_path / "out")
-    assert (plan.trials, plan.stopped) == (16, "reached a precision of ±4.5% after 16 trials")
+    assert (plan.trials, str(plan.stopped)) == (16, "reached a precision of ±4.5% after 16 trials")
     fixed = until(tmp_path, None)
     fixed["run"]["trials"] = 16
     assert read(tmp_path / "out") == campaign(fixed, tmp_path / "fixed")
@@ -39,12 +39,12 @@ def test_a_second_run_does_nothing_new(tmp_path, performed):
 
 def test_the_cap_is_met_exactly_and_named(tmp_path):
     (plan,) = plans(until(tmp_path, 0.001, max_trials=5), tmp_path / "out")
-    assert plan.stopped.startswith("stopped at the cap of 5 trials, at a precision of ±6")
+    assert str(plan.stopped).startswith("stopped at the cap of 5 trials, at a precision of ±6")
 
 
 def test_seeing_nothing_is_not_precision(tmp_path):
     (plan,) = plans(until(tmp_path, 0.5, variance=1e-6, max_trials=4), tmp_path / "out")
-    assert plan.stopped == "stopped at the cap of 4 trials, with too little seen to measure a precision"
+    assert str(plan.stopped) == "stopped at the cap of 4 trials, with too little seen to measure a precision"
 
 
 def test_requirements_say_which_figures_must_be_precise(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import noisyvote
-from noisyvote.analysis.power import power_curves
+from noisyvote.analysis.sweeps.power import power_curves
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.scenario.loading.source import ScenarioError
@@ -130,7 +130,7 @@ def test_deaths_beyond_the_plan_are_warned_of(tmp_path):
     scenario = sensors(tmp_path, gains=JOINT | {"survive": 1, "calibrate": True}, faults=[worst(1)])
     within, beyond = (load(scenario, {"faults.crash.worst": count}).points[0].scenario for count in (1, 2))
     assert not list(cautions(within))
-    assert "survive: 2" in next(cautions(beyond))
+    assert "survive: 2" in str(next(cautions(beyond)))
 
 
 def test_surviving_gains_allow_for_bit_errors_that_come_together(tmp_path):
@@ -169,6 +169,6 @@ def test_an_estimate_that_is_not_modelled_is_refused(tmp_path, channels):
 def test_survive_that_would_not_protect_is_warned_of(tmp_path):
     scenario = sensors(tmp_path, gains=JOINT | {"survive": 1}, combiners=["robust_lr"])
     points = load(scenario | {"sweep": {"gains.kind": ["uniform", "joint"]}}).points
-    (ignored,), (unsuited,) = (cautions(point.scenario) for point in points)
+    (ignored,), (unsuited,) = (map(str, cautions(point.scenario)) for point in points)
     assert "do not plan for deaths" in ignored
     assert "planned for lmmse" in unsuited

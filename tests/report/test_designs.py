@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from noisyvote.analysis.requirements import Judgement
-from noisyvote.report.designs import decisive_end
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.verdicts.requirements import Judgement
+from noisyvote.report.topics.designs import decisive_end
 from noisyvote.scenario.schema.requirement import Requirement
-from noisyvote.statistics.intervals import Estimate
 from support.commands import command
 from support.scenarios import stumps
 

@@ -1,8 +1,8 @@
 import pytest
 
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.report.plots import budget, canvas
 from noisyvote.report.plots.labels import part_labels
-from noisyvote.statistics.intervals import Estimate
 from support.plots import crowded
 
 

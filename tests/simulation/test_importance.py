@@ -280,7 +280,7 @@ def test_a_proposal_that_misses_a_way_to_fail_is_doubted(tmp_path, monkeypatch):
     }
     (judgement,) = analyse(scenario).judgements
     assert judgement.verdict == "undecided"
-    assert "doubtful" in judgement.reason
+    assert "doubtful" in str(judgement.reason)
     assert judgement.estimate.high > truth
 
 

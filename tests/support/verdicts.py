@@ -1,7 +1,7 @@
 """Analysing a scenario in this process, without a store or a report."""
 
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.findings import find
-from noisyvote.analysis.samples import TrialSamples
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load

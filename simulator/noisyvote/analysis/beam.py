@@ -9,9 +9,9 @@ from typing import get_args
 import numpy as np
 from scipy.special import gammainc, gammaincinv
 
+from noisyvote.analysis.intervals import TAIL, Estimate, clopper_pearson
 from noisyvote.results.plan import PointPlan, RecordingRecord
 from noisyvote.results.trial import TrialResult
-from noisyvote.statistics.intervals import TAIL, Estimate, clopper_pearson
 from noisyvote_hw.devices.beam.log import DeviceLog, EventKind, FoundUpset
 
 WIDEST = 16  # bits of a strike that an `upset` fault can have

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import bdtr, ndtr, stdtr, stdtrit
 
 from noisyvote.analysis.beam import poisson_rate
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.findings import Finding
-from noisyvote.analysis.samples import TrialSamples
-from noisyvote.statistics.intervals import ENOUGH_TRIALS, TAIL, Estimate, Z
+from noisyvote.analysis.intervals import ENOUGH_TRIALS, TAIL, Estimate, Z
 
 FALSE_ALARM = 0.05  # the most often that two runs of one design show any figure as moved
 _ROUNDING = 1e-6  # a smaller relative difference is float32's
@@ -47,7 +47,8 @@ def changes(before: Run, after: Run) -> Iterator[Change]:
             p_value = 1.0
         else:
             by_trial = _paired(_means(before, label, metric), _means(after, label, metric))
-            by_intervals = _unpaired(first, second, min(map(_freedom, (before.finding, after.finding))))
+            freedom = min(_freedom(before.finding), _freedom(after.finding))
+            by_intervals = _unpaired(first, second, freedom)
             p_value = by_intervals if by_trial is None else 2 * min(by_intervals, by_trial)
         yield Change(label, metric, first, second, p_value)
 
@@ -77,13 +78,15 @@ def _of_counts(first: tuple[int, Estimate], second: tuple[int, Estimate]) -> flo
 
 def _freedom(finding: Finding) -> float:
     """The degrees of freedom of an interval: few where it rests on the spread between trials."""
-    return finding.trials - 1 if finding.trials > 1 and (finding.persists or finding.plan.design_varies) else math.inf
+    is_over_trials = finding.trials > 1 and (finding.persists or finding.plan.design_varies)
+    return finding.trials - 1 if is_over_trials else math.inf
 
 
 def _unpaired(first: Estimate, second: Estimate, freedom: float) -> float:
-    """A two-sided test from the margins of the two 95% intervals that face each other."""
+    """The two-sided p-value of a difference, from those margins of the two 95% intervals that face each other."""
     lower, upper = sorted((first, second))
-    margin, gap = math.hypot(lower.high - lower.value, upper.value - upper.low), upper.value - lower.value
+    gap = upper.value - lower.value
+    margin = math.hypot(lower.high - lower.value, upper.value - upper.low)
     if margin == 0:
         return 0
     if not math.isfinite(margin):
@@ -96,13 +99,19 @@ def _unpaired(first: Estimate, second: Estimate, freedom: float) -> float:
 def _means(run: Run, label: str, metric: str) -> list[float]:
     """Each trial's mean of a metric; none where that is not a plain sum over the inferences."""
     plan = run.finding.plan
-    if not (run.trials and label) or plan.is_weighted or not run.trials.has(k := plan.labels.index(label), metric):
+    if not (run.trials and label) or plan.is_weighted:
+        return []
+    k = plan.labels.index(label)
+    if not run.trials.has(k, metric):
         return []
     return [sums.total / sums.n if sums.n else math.nan for sums in run.trials.series(k, metric).sums]
 
 
 def _paired(first: Sequence[float], second: Sequence[float]) -> float | None:
-    """A paired t-test. With one seed, trials of one number share their split and their draws, which then cancel."""
+    """The p-value of a paired t-test over the trials; None if too few of them differ.
+
+    Under the same seed, the trials of the same number share their split and their draws, which then cancel.
+    """
     differences = np.array([after - before for before, after in zip(first, second, strict=False)])
     differences = differences[np.isfinite(differences)]
     if np.count_nonzero(differences) < ENOUGH_TRIALS:

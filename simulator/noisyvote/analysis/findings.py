@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis import agreement
-from noisyvote.analysis.ageing import by_age
 from noisyvote.analysis.beam import Measurement, measurements
-from noisyvote.analysis.comparisons import Comparison, budget, comparisons
-from noisyvote.analysis.estimates import MetricEstimate, figures
-from noisyvote.analysis.fixed_point import FixedPointCost, fixed_point_cost
-from noisyvote.analysis.fmeda import Fmeda
-from noisyvote.analysis.requirements import Judgement, judgements, worst_verdict
-from noisyvote.analysis.samples import Series, TrialSamples
-from noisyvote.analysis.states import State
+from noisyvote.analysis.estimates import agreement
+from noisyvote.analysis.estimates.metrics import MetricEstimate, figures
+from noisyvote.analysis.estimates.mission import by_age
+from noisyvote.analysis.estimates.paired import Comparison, FixedPointCost, budget, comparisons, fixed_point_cost
+from noisyvote.analysis.estimates.samples import Series, TrialSamples
+from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.verdicts.requirements import Judgement, judgements, worst_verdict
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Deaths, Safety, TrialResult
-from noisyvote.statistics.intervals import Estimate
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint
 
@@ -61,10 +61,10 @@ class Finding:
     grouped: dict[str, Floats] = field(default_factory=dict)  # the headline metric in groups of trials, by combiner
     grouped_metric: str = ""  # the name of that metric
     grouped_power: Floats = field(default_factory=lambda: np.zeros(1))  # the power sent, in the same groups
-    lag_s: float | None = None
+    lag_s: float | None = None  # the most by which a paced run fell behind the wall clock
     judgements: list[Judgement] = field(default_factory=list)
     states: list[State] = field(default_factory=list)
-    unbounded: dict[str, str] = field(default_factory=dict)  # by combiner, why its MSE has no upper limit
+    unbounded: dict[str, Message] = field(default_factory=dict)  # by combiner, why its MSE has no upper limit
     by_age: dict[tuple[str, str], dict[float, Estimate]] = field(default_factory=dict)  # by combiner and metric
     confusion: dict[str, Floats] = field(default_factory=dict)  # by combiner: counts by true class and decision
     fixed_point: dict[str, FixedPointCost] = field(default_factory=dict)  # by combiner
@@ -72,6 +72,7 @@ class Finding:
     worst_deaths: dict[str, list[Deaths]] = field(default_factory=dict)  # of each trial, by the crash's name
 
     def estimate(self, combiner: str, metric: str) -> Estimate | None:
+        """A combiner's measured metric, or the hardware's if `combiner` is empty; None if it was not measured."""
         figure = self.figures.get((combiner, metric))
         return figure.estimate if figure else None
 
@@ -80,6 +81,11 @@ class Finding:
         found = {comparison[:3]: comparison.difference for comparison in self.comparisons}
         reverse = found.get((baseline, combiner, metric))
         return reverse.negated() if reverse else found.get((combiner, baseline, metric))
+
+    @property
+    def has_results(self) -> bool:
+        """Whether a trial or the injection into memory has finished."""
+        return bool(self.trials or self.injection)
 
     @property
     def trivial_error(self) -> float | None:
@@ -93,6 +99,7 @@ class Finding:
 
     @property
     def passes(self) -> bool:
+        """Whether every requirement is shown to be met, which holds too if there are none."""
         return self.verdict in ("", "passes")
 
 
@@ -118,8 +125,9 @@ def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: 
 
 
 def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
-    """Raise the cost in bits from the images to all that is built."""
-    costs, plan = finding.costs, finding.plan
+    """Extend the cost in bits from the memory images to all that is built, and add up the price."""
+    costs = finding.costs
+    plan = finding.plan
     designs = [result.design for result in trials.trial_results] or filter(None, [finding.injection])
     if "memory_bits" in costs:
         coder_bits = round(np.mean([design.coder_bits for design in designs]))
@@ -130,23 +138,28 @@ def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
 
 
 def _add_trials(finding: Finding, trials: TrialSamples) -> None:
-    finding.first, finding.persists = trials.trial_results[0], trials.persistence > 0
-    finding.states, finding.measurements = trials.states.all, measurements(trials.plan, trials.trial_results)
+    finding.first = trials.trial_results[0]
+    finding.persists = trials.persistence > 0
+    finding.states = trials.states.all
+    finding.measurements = measurements(trials.plan, trials.trial_results)
     finding.figures = {(figure.combiner, figure.metric): figure for figure in figures(trials)}
-    finding.tests, finding.comparisons = list(agreement.tests(trials)), list(comparisons(trials))
+    finding.tests = list(agreement.tests(trials))
+    finding.comparisons = list(comparisons(trials))
     for k, label in enumerate(trials.plan.labels):
         _add_combiner(finding, trials, k, label)
     for result in trials.trial_results:
         finding.counts.update(result.counts)
         finding.counts.update({"nodes.wrong_leaves": result.design.wrong_leaves, "inferences": result.inferences})
         finding.trials_hit.update(name for name, count in result.counts.items() if count)
-        finding.safeties += filter(None, [result.design.safety])
+        if result.design.safety:
+            finding.safeties.append(result.design.safety)
         for name, deaths in result.design.worst_deaths.items():
             finding.worst_deaths.setdefault(name, []).append(deaths)
     finding.lag_s = max((result.lag_s for result in trials.trial_results if result.lag_s is not None), default=None)
     costs = [_costs(result) for result in trials.trial_results]
     finding.costs = {name: float(np.mean([cost[name] for cost in costs])) for name in costs[0]}
-    powers, groups = np.array([cost["power"] for cost in costs]), min(_GROUPS, len(trials))
+    powers = np.array([cost["power"] for cost in costs])
+    groups = min(_GROUPS, len(trials))
     finding.grouped_power = np.array([powers[group::groups].mean() for group in range(groups)])
     finding.grouped_metric = trials.headline
 
@@ -157,26 +170,32 @@ def _add_combiner(finding: Finding, trials: TrialSamples, k: int, label: str) ->
         finding.fixed_point[label] = cost
     if reason := trials.unbounded(k):
         finding.unbounded[label] = reason
-    for metric in (trials.headline, "unanswered", "silent") if trials.plan.mission_s else ():
-        if trials.has(k, metric) and (metric == trials.headline or trials.series(k, metric).mean):
-            finding.by_age[label, metric] = by_age(trials, k, metric)
-    sums, groups = trials.series(k, trials.headline).sums, min(_GROUPS, len(trials))
+    if trials.plan.mission_s:
+        for metric in (trials.headline, "unanswered", "silent"):
+            if trials.has(k, metric) and (metric == trials.headline or trials.series(k, metric).mean):
+                finding.by_age[label, metric] = by_age(trials.plan, trials.trial_results, k, metric)
+    sums = trials.series(k, trials.headline).sums
+    groups = min(_GROUPS, len(trials))
     finding.grouped[label] = np.array([Series(k, sums[group::groups]).mean for group in range(groups)])
     if classes := len(trials.scores(k)[0].confusion):
         finding.confusion[label] = np.zeros((classes, classes + 1))
-        for true, decisions in (row for score in trials.scores(k) for row in score.confusion.items()):
-            finding.confusion[label][true, list(decisions)] += list(decisions.values())
+        for score in trials.scores(k):
+            for true, decisions in score.confusion.items():
+                finding.confusion[label][true, list(decisions)] += list(decisions.values())
     worst = [(trial, score.worst) for trial, score in enumerate(trials.scores(k)) if score.worst]
     if worst:
         trial, case = max(worst, key=lambda pair: pair[1].size)
         finding.worst[label] = WorstCase(case.size, trial, case.inference)
-    for found in trials.series(k, "lasting_found").sums if trials.has(k, "lasting_found") else ():
-        finding.counts.update({f"guard.{label}.found": int(found.total), f"guard.{label}.lasting": found.n})
+    if trials.has(k, "lasting_found"):
+        for found in trials.series(k, "lasting_found").sums:
+            finding.counts.update({f"guard.{label}.found": int(found.total), f"guard.{label}.lasting": found.n})
 
 
 def _costs(result: TrialResult) -> dict[str, float]:
     """What one trial's design costs in energy, memory, bits sent, power and live nodes, where each applies."""
-    design, gains, words = result.design, np.array(result.design.gains), len(result.classes) or 1
+    design = result.design
+    gains = np.array(design.gains)
+    words = len(result.classes) or 1
     costs = {
         "energy_j": None if result.energy_j is None else result.energy_j / result.inferences,
         "memory_bits": design.memory_bits,

@@ -15,7 +15,9 @@ from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report import summary
 from noisyvote.report.files import publish
+from noisyvote.report.focus import detailed_point
 from noisyvote.report.tables import tables
+from noisyvote.report.topics.cautions import warnings
 from noisyvote.scenario.loading.source import ScenarioInput
 from noisyvote.scenario.loading.study import Study, load
 from noisyvote_hw.interrupts import interruptible
@@ -154,9 +156,9 @@ def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] |
         return Results(
             **frames,
             passed=stored.passes,
-            summary=summary.sentences(stored, summary.detailed_point(stored)),
+            summary=summary.sentences(stored, detailed_point(stored)),
             report=publish(stored) if out else None,
-            warnings=[*summary.warnings(stored), *folder.notices],
+            warnings=[*warnings(stored), *folder.notices],
             _stored=stored,
             _study=study,
         )

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from noisyvote.analysis.fmeda import Fmeda
-from noisyvote.analysis.protection import fit_budgets
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.store import Store
 from noisyvote.design.specification import specification_of

@@ -2,12 +2,13 @@
 
 import math
 
-from noisyvote.analysis.estimates import MetricEstimate, figures
-from noisyvote.analysis.samples import TrialSamples
+from noisyvote.analysis.estimates.metrics import MetricEstimate, figures
+from noisyvote.analysis.estimates.samples import TrialSamples
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.campaign.storage.store import Store
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.run import RunSettings
-from noisyvote.statistics.intervals import Estimate
+from noisyvote.wording import Message
 
 
 def revised(plan: PointPlan, settings: RunSettings, store: Store) -> PointPlan:
@@ -15,15 +16,14 @@ def revised(plan: PointPlan, settings: RunSettings, store: Store) -> PointPlan:
     if settings.precision is None or plan.stopped:
         return plan
     widest = max(map(_relative_width, _monitored_estimates(store.trials(plan))))
-    trials = f"{plan.trials:,} trial{'s' * (plan.trials > 1)}"
     if widest <= settings.precision:
-        stopped = f"reached a precision of ±{100 * settings.precision:g}% after {trials}"
+        stopped = Message.of("precision.reached", percent=100 * settings.precision, trials=plan.trials)
     elif plan.trials < settings.max_trials:
         return plan.model_copy(update={"trials": min(2 * plan.trials, settings.max_trials)})
     elif widest < math.inf:
-        stopped = f"stopped at the cap of {trials}, at a precision of ±{float(f'{100 * widest:.3g}'):g}%"
+        stopped = Message.of("precision.capped", percent=100 * widest, trials=plan.trials)
     else:
-        stopped = f"stopped at the cap of {trials}, with too little seen to measure a precision"
+        stopped = Message.of("precision.unmeasured", trials=plan.trials)
     return plan.model_copy(update={"stopped": stopped})
 
 

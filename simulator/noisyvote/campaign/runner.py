@@ -123,7 +123,7 @@ def _adopt_folder(
         plan.injects |= injecting or (0, INJECTION) in store.finished(plan.key)
         if injecting:
             was = before.get((plan.key, str(plan.values)))
-            plan.trials, plan.stopped = (was.trials, was.stopped) if was else (0, "")
+            plan.trials, plan.stopped = (was.trials, was.stopped) if was else (0, None)
     if earlier and manifest.continues(earlier):
         return
     never_began = earlier and not folder.has_results and not any(store.finished(plan.key) for plan in earlier.points)

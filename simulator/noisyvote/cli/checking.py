@@ -7,11 +7,11 @@ from noisyvote.campaign.costs import command_cost_s
 from noisyvote.campaign.footprint import in_bytes, peak_bytes, processes_that_fit
 from noisyvote.cli.terminal import say, table
 from noisyvote.datasets import Data
-from noisyvote.report.wording import counted, duration, listed, number
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Study, load, parse_overrides
 from noisyvote.scenario.schema.cautions import cautions
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.wording.formats import counted, duration, listed, number
 from noisyvote_hw.base import Labelled, Section
 
 _MOST_ENTRIES = 6
@@ -29,7 +29,7 @@ def describe(given: str, overrides: list[str]) -> None:
     for path in first.values:
         say(f"It sweeps {path} over {listed(dict.fromkeys(point.values[path] for point in study.points), 12)}.")
     say(_work(study))
-    first_points = {caution: point for point in reversed(study.points) for caution in cautions(point.scenario)}
+    first_points = {str(caution): point for point in reversed(study.points) for caution in cautions(point.scenario)}
     for note in dict.fromkeys(
         note for scenario in scenarios for note in scenario.data.notes if note not in first_points
     ):

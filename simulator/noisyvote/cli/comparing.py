@@ -11,7 +11,8 @@ from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say, table
 from noisyvote.report.beam import quantity_name
 from noisyvote.report.differences import ABSENT, differences, matched
-from noisyvote.report.wording import counted, interval, listed, metric_name, requirement_name, run_size
+from noisyvote.report.phrases import interval, metric_name, requirement_name, run_size
+from noisyvote.wording.formats import counted, listed
 
 _MOST_ROWS = 60
 _Pair = tuple[Finding, Finding]

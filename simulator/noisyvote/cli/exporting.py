@@ -7,8 +7,8 @@ from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.folder import make_room, write
-from noisyvote.report.wording import counted
 from noisyvote.scenario.loading.study import load, parse_overrides
+from noisyvote.wording.formats import counted
 from noisyvote_hw import progress
 
 

@@ -8,10 +8,13 @@ from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import note_if_stopped, say, table
 from noisyvote.report import summary
-from noisyvote.report.designs import DesignTable
 from noisyvote.report.files import publish
-from noisyvote.report.wording import interval, metric_name, number, reported, run_size
+from noisyvote.report.focus import detailed_point
+from noisyvote.report.phrases import interval, metric_name, reported, run_size
+from noisyvote.report.topics.cautions import warnings
+from noisyvote.report.topics.designs import sweep_table
 from noisyvote.scenario.loading.study import load, parse_overrides
+from noisyvote.wording.formats import number
 from noisyvote_hw import progress
 
 _MOST_ROWS = 40
@@ -49,7 +52,7 @@ def _published(folder: ResultsFolder, point: int | None) -> StoredRun:
     """Analyse a folder, and write its result files."""
     with showing_progress():
         stored = StoredRun.read(folder)
-        summary.detailed_point(stored, point)  # refuses a point that does not exist, before any file is written
+        detailed_point(stored, point)  # refuses a point that does not exist, before any file is written
         publish(stored, point)
     for notice in folder.notices:
         say(notice)
@@ -58,7 +61,7 @@ def _published(folder: ResultsFolder, point: int | None) -> StoredRun:
 
 def _print(stored: StoredRun, point: int | None, metric: str) -> None:
     """Print the designs or else this metric, then the summary, the warnings and the report's path."""
-    finding = summary.detailed_point(stored, point)
+    finding = detailed_point(stored, point)
     say(f"{stored.manifest.name}: {run_size(stored.findings)}\n")
     if stored.swept_paths:
         _print_designs(stored, finding)
@@ -68,13 +71,13 @@ def _print(stored: StoredRun, point: int | None, metric: str) -> None:
         say(sentence)
     if finding.plan.stopped:
         say(f"The run {finding.plan.stopped}.")
-    for warning in summary.warnings(stored):
+    for warning in warnings(stored):
         say(f"Warning: {warning}")
     say(f"\nReport: {stored.folder.path / 'report.html'}")
 
 
 def _print_designs(stored: StoredRun, finding: Finding) -> None:
-    designs = DesignTable.of(stored, finding, _MOST_ROWS)
+    designs = sweep_table(stored, finding, _MOST_ROWS)
     table(designs.header, ([cell.text for cell in row] for row in designs.rows.values()))
     if designs.omitted:
         say(f"  ... and {designs.omitted:,} more designs, in the report and its tables")

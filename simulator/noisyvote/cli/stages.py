@@ -5,8 +5,8 @@ from itertools import product
 
 from noisyvote.cli.terminal import say, table
 from noisyvote.design import PreparedTrial
-from noisyvote.report.wording import listed, number
 from noisyvote.simulation.replay import Replay
+from noisyvote.wording.formats import listed, number
 
 _BEFORE_EFFECTS = ("model", "memory", "sent")  # these round, so a difference there need not be harm
 

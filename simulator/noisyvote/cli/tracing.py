@@ -14,12 +14,12 @@ from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.stages import print_stages
 from noisyvote.cli.terminal import say
 from noisyvote.planning.preparation import prepare, train
-from noisyvote.report import summary
-from noisyvote.report.wording import listed
+from noisyvote.report.focus import detailed_point, featured_combiner
 from noisyvote.scenario.loading.document import Mapping
 from noisyvote.scenario.loading.source import Source
 from noisyvote.scenario.loading.study import Point, Study, load, parse_overrides
 from noisyvote.simulation.replay import replay
+from noisyvote.wording.formats import listed
 from noisyvote_hw.errors import InputError, suggest
 
 
@@ -70,7 +70,7 @@ def _from_folder(stored: StoredRun, changes: dict[str, object], wanted: TraceOpt
 
     `changes` apply to that point alone, so that the same inference can be seen on other hardware.
     """
-    origin, finding = stored.folder.origin(), summary.detailed_point(stored, wanted.point)
+    origin, finding = stored.folder.origin(), detailed_point(stored, wanted.point)
     if origin.written is None:
         raise InputError("this run was given a model from Python, which its folder does not hold; save it to a `file`")
     source = Source(Mapping(origin.written), stored.folder.path / "run.json", Path(origin.folder))
@@ -78,7 +78,7 @@ def _from_folder(stored: StoredRun, changes: dict[str, object], wanted: TraceOpt
     if results_key(point, CacheKeys()) != finding.plan.key:
         say("Warning: the data, a model, a plug-in or noisyvote has changed since the run, so this may differ from it.")
     if not wanted.names_an_inference:
-        wanted = _worst(finding, wanted.worst_of or summary.featured_combiner(stored, finding))
+        wanted = _worst(finding, wanted.worst_of or featured_combiner(stored, finding))
     if changes:
         say(f"Replayed{f' at {point.source.point}' if point.values else ''}, with {listed(changes)} changed.")
         point = point.changed(changes)

@@ -9,11 +9,11 @@ import numpy as np
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.headroom import overflow_cautions
 from noisyvote.exporting.rtl.cautions import rtl_cautions
-from noisyvote.report.wording import counted, number
 from noisyvote.scenario.schema.dependence import design_varies
 from noisyvote.simulation.engine import Simulation
 from noisyvote.simulation.paired_runs import EffectSelection
 from noisyvote.simulation.readout import Readout
+from noisyvote.wording.formats import counted, number
 
 
 def cautions(design: ExportedDesign) -> Iterator[str]:

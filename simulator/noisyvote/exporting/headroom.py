@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from noisyvote.exporting.design import ExportedDesign, exponent
-from noisyvote.report.wording import counted, number
+from noisyvote.wording.formats import counted, number
 from noisyvote_hw.base import Floats
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import Fixed, FixedCodec, finest_step

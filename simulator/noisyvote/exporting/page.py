@@ -12,7 +12,7 @@ from noisyvote.exporting.c_sources import first_cells
 from noisyvote.exporting.coder_tables import CoderTables
 from noisyvote.exporting.design import ExportedDesign, exponent
 from noisyvote.exporting.vectors import Vectors
-from noisyvote.report.wording import duration, number
+from noisyvote.wording.formats import duration, number
 from noisyvote_hw.memory.protection import Protection
 
 _PROTECTIONS: dict[Protection, str] = {"none": "none", "parity": "parity", "secded": "SECDED", "tmr": "TMR"}

@@ -8,7 +8,8 @@ from typing import Any, get_args
 from noisyvote.analysis.beam import Measurement, poisson_rate
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report.wording import counted, interval, listed
+from noisyvote.report.phrases import interval
+from noisyvote.wording.formats import counted, listed
 from noisyvote_hw.devices.beam.log import EventKind
 
 UPSETS = "device trial time_s utc node word address bits mask strikes outcome wrong_outputs flagged_outputs stuck_bits"

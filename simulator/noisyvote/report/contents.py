@@ -5,27 +5,31 @@ from typing import Literal, NamedTuple
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report.blocks import Block, Table
-from noisyvote.report.sections import (
+from noisyvote.report import summary
+from noisyvote.report.blocks import Block, Bullets, Table
+from noisyvote.report.topics import (
     beam,
     deaths,
+    designs,
+    failure_rates,
     failures,
-    fixed_point,
     logic,
     memory,
-    overview,
+    metrics,
     power,
     protection,
     record,
-    results,
-    sites,
+    requirements,
     theory,
     tradeoffs,
 )
 
 
 class Section(NamedTuple):
-    """One section. A `folded` one is printed all the same; one for the `screen` only if the reader has opened it."""
+    """One section of the page.
+
+    A `folded` section starts closed, and is always printed. A `screen` section is printed only if it has been opened.
+    """
 
     title: str
     build: Callable[[StoredRun, Finding], Iterator[Block]]
@@ -40,25 +44,29 @@ class Section(NamedTuple):
                 yield from block.around(finding, len(stored.findings))
 
 
+def _findings(stored: StoredRun, finding: Finding) -> Iterator[Block]:
+    yield Bullets(summary.findings(stored, finding))
+
+
 SECTIONS = (
-    Section("The designs", overview.designs, "open"),
-    Section("Findings", overview.findings, "open"),
+    Section("The designs", designs.overview, "open"),
+    Section("Findings", _findings, "open"),
     Section("What the recorded devices met", beam.recorded, "open"),
-    Section("Requirements", results.requirements),
-    Section("Measured values", results.measured),
-    Section("Importance sampling", results.importance_sampling),
-    Section("Over the mission", results.over_the_mission),
-    Section("More plots", results.curves, "screen"),
+    Section("Requirements", requirements.verdict_table),
+    Section("Measured values", metrics.measured),
+    Section("Importance sampling", metrics.importance_sampling),
+    Section("Over the mission", metrics.over_the_mission),
+    Section("More plots", metrics.curves, "screen"),
     Section("Power", power.sent, "open"),
     Section("When nodes die", deaths.planned, "open"),
     Section("Trade-offs", tradeoffs.across_points),
     Section("Costs", tradeoffs.costs, "screen"),
-    Section("Combiners compared", results.compared),
-    Section("Combining in fixed point", fixed_point.costs),
+    Section("Combiners compared", metrics.compared),
+    Section("Combining in fixed point", metrics.fixed_point),
     Section("Error budget", failures.error_budget, "screen"),
     Section("Outcomes, latency and the worst case", failures.outcomes),
     Section("The guard", failures.guards),
-    Section("Failure rates by site (FMEDA)", sites.fmeda_table, "open"),
+    Section("Failure rates by site (FMEDA)", failure_rates.fmeda_table, "open"),
     Section("Upsets in the logic", logic.injected),
     Section("Upsets in memory", memory.injected),
     Section("Which nodes to protect", protection.by_node),

@@ -20,7 +20,8 @@ def differences(first: Manifest, second: Manifest) -> Iterator[tuple[str, str, s
         inputs = [_digests(manifest) for manifest in (first, second)]
         for subject in inputs[0] | inputs[1]:
             before, after = (digests.get(subject, ABSENT) for digests in inputs)
-            yield from [(f"SHA-256 of the {subject}", before, after)] * (before != after)
+            if before != after:
+                yield f"SHA-256 of the {subject}", before, after
     yield from _differing("version of ", first.versions, second.versions)
 
 
@@ -41,8 +42,11 @@ def _held(manifest: Manifest, path: str) -> Any:
     value: Any = _by_label(manifest.scenario)
     for step in path.split("."):
         if isinstance(value, dict):
-            value = list(value.values())[int(step)] if step.isdecimal() and int(step) < len(value) else value.get(step)
-    return "null" if value is None else value if isinstance(value, str | int | float) else str(value)
+            is_index = step.isdecimal() and int(step) < len(value)
+            value = list(value.values())[int(step)] if is_index else value.get(step)
+    if value is None:
+        return "null"
+    return value if isinstance(value, str | int | float) else str(value)
 
 
 def _scenario(manifest: Manifest) -> dict[str, Any]:
@@ -59,12 +63,14 @@ def _scenario(manifest: Manifest) -> dict[str, Any]:
 
 
 def _by_label(value: Any) -> Any:
+    """A copy in which every list of sections is a dict, by each section's label."""
     if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
         return {label_of(item) or str(at): _by_label(item) for at, item in enumerate(value)}
     return {key: _by_label(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 def _differing(above: str, first: Any, second: Any) -> Iterator[tuple[str, str, str]]:
+    """The keys that differ between two dicts at any depth, each after the prefix `above`, with their values."""
     for key in first | second:
         before, after = first.get(key), second.get(key)
         is_listing = not above and key in ("sweep", "faults", "channels", "devices", "sites", "requirements")

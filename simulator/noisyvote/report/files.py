@@ -40,7 +40,8 @@ def _csv(rows: Iterator[Sequence[Any]]) -> Iterator[bytes]:
     """The rows as CSV, a batch at a time. `_cell` is applied only to a batch whose distinct cells need it."""
     while batch := list(islice(rows, 1000)):
         is_safe = all(_cell(value) is value for value in set(chain.from_iterable(batch)))
-        csv.writer(text := StringIO()).writerows(batch if is_safe else ([*map(_cell, row)] for row in batch))
+        text = StringIO()
+        csv.writer(text).writerows(batch if is_safe else ([*map(_cell, row)] for row in batch))
         yield text.getvalue().encode()
 
 

@@ -5,26 +5,22 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report import beam, failure_rate, scope, summary
-from noisyvote.report.designs import deciding
-from noisyvote.report.verdict import status, verdict
-from noisyvote.report.wording import (
-    design_name,
-    interval,
-    limit_of,
-    metric_name,
-    nodes_named,
-    number,
-    reported,
-    run_size,
-)
+from noisyvote.report import beam, scope
+from noisyvote.report.focus import featured_combiner
+from noisyvote.report.phrases import design_name, interval, limit_of, metric_name, nodes_named, reported, run_size
+from noisyvote.report.topics import failure_rates
+from noisyvote.report.topics.cautions import warnings
+from noisyvote.report.topics.requirements import deciding, status, verdict
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.outline import Outline
-from noisyvote.statistics.intervals import Estimate
+from noisyvote.wording.formats import number
 
-_MOST_REQUIRED, _ENOUGH_FIGURES, _MOST_DEVICES = 8, 4, 4
+_MOST_REQUIRED = 8
+_ENOUGH_FIGURES = 4
+_MOST_DEVICES = 4
 _OF_INTEREST = ("fit_silent", "mismatch", "silent", "unanswered", "latency_p99_s", "energy_j", "nmse")
 
 
@@ -60,7 +56,7 @@ class FirstPage:
 
     @property
     def drawn_nodes(self) -> list[int]:
-        """The first and the last node, and between them one that has faults of which those two show none."""
+        """The nodes in the drawing: the first, the last, and one between, chosen to show a fault that they lack."""
         ends = {0, self.nodes - 1}
         unshown = [min(nodes) for nodes in self.struck.values() if nodes and not nodes & ends]
         return sorted({*ends, min(unshown, default=min(1, self.nodes - 1))})
@@ -83,22 +79,21 @@ class FirstPage:
             struck=_struck(finding.plan),
             covered=list(scope.covered(stored, finding)),
             left_out=list(scope.left_out(stored, finding)),
-            warnings=summary.warnings(stored, lambda designs: finding in designs),
+            warnings=warnings(stored, lambda designs: finding in designs),
         )
 
 
 def _key_figures(stored: StoredRun, finding: Finding) -> list[KeyFigure]:
     """The figures that requirements name, those that are not met first, then what devices measured, and a few more."""
-    checks = [check for need in dict.fromkeys(finding.plan.requirements) if (check := deciding(finding, need))]
-    checks = sorted(checks, key=lambda check: check.verdict == "passes")[:_MOST_REQUIRED]
-    figures = [
-        _figure(finding, check.combiner, check.requirement.metric, check.estimate)._replace(
-            remark=f"required {limit_of(check.requirement)}", verdict=check.verdict
-        )
-        for check in checks
-    ]
+    requirements = dict.fromkeys(finding.plan.requirements)
+    judgements = [judgement for requirement in requirements if (judgement := deciding(finding, requirement))]
+    judgements = sorted(judgements, key=lambda judgement: judgement.verdict == "passes")[:_MOST_REQUIRED]
+    figures = []
+    for judgement in judgements:
+        figure = _figure(finding, judgement.combiner, judgement.requirement.metric, judgement.estimate)
+        figures.append(figure._replace(remark=f"required {limit_of(judgement.requirement)}", verdict=judgement.verdict))
     figures += _measured(finding)
-    others = list(_others(stored, finding, {check.requirement.metric for check in checks}))
+    others = list(_others(stored, finding, {judgement.requirement.metric for judgement in judgements}))
     return figures + others[: max(_ENOUGH_FIGURES - len(figures), 0)]
 
 
@@ -107,17 +102,22 @@ def _measured(finding: Finding) -> Iterator[KeyFigure]:
     is_alone = len(finding.measurements) == 1
     for found in finding.measurements[:_ENOUGH_FIGURES]:
         rates = {name: rate for name, (_, rate) in found.rates().items()}
-        leading, in_field = beam.leading_quantity(found), "field_fit_per_mbit"
-        title = beam.quantity_name(leading) + f" of {found.label}" * (not is_alone)
-        shown = {title + ", emulated" * found.recording.is_emulated: rates.get(leading)}
+        leading = beam.leading_quantity(found)
+        title = beam.quantity_name(leading)
+        if not is_alone:
+            title += f" of {found.label}"
+        if found.recording.is_emulated:
+            title += ", emulated"
+        shown = {title: rates.get(leading)}
         if is_alone:
-            shown[beam.quantity_name(in_field)] = rates.get(in_field)
+            shown[beam.quantity_name("field_fit_per_mbit")] = rates.get("field_fit_per_mbit")
             shown["share of multi-bit strikes"] = found.multi_bit_share
         yield from (_titled(title, interval(estimate)) for title, estimate in shown.items() if estimate)
 
 
 def _others(stored: StoredRun, finding: Finding, required: set[str]) -> Iterator[KeyFigure]:
-    featured = summary.featured_combiner(stored, finding)
+    """The figures of general interest whose metrics are not among the `required` ones."""
+    featured = featured_combiner(stored, finding)
     for metric in (stored.headline, *_OF_INTEREST):
         label = featured if METRICS[metric].per_combiner else ""
         estimate = reported(finding, label, metric)
@@ -126,9 +126,11 @@ def _others(stored: StoredRun, finding: Finding, required: set[str]) -> Iterator
 
 
 def _figure(finding: Finding, label: str, metric: str, estimate: Estimate | None) -> KeyFigure:
-    title = metric_name(metric) + f" of {label}" * (bool(label) and len(finding.plan.labels) > 1)
+    title = metric_name(metric)
+    if label and len(finding.plan.labels) > 1:
+        title += f" of {label}"
     if METRICS[metric].needs == "upsets" and estimate:
-        return _titled(title + failure_rate.qualifier(finding), failure_rate.rate_text(estimate))
+        return _titled(title + failure_rates.qualifier(finding), failure_rates.rate_text(estimate))
     return _titled(title, interval(estimate))
 
 
@@ -142,7 +144,7 @@ def _struck(plan: PointPlan) -> dict[str, set[int]]:
     for key, effect in plan.effects.items():
         if key.startswith("faults."):
             nodes = range(plan.nodes) if effect.nodes is None else effect.nodes
-            struck["words" if effect.strikes_per_bit is None else "memory"].update(nodes)
+            struck["memory" if effect.is_upset else "words"].update(nodes)
     return struck
 
 
@@ -154,10 +156,11 @@ def _system(finding: Finding) -> Outline:
 
 def _devices(plan: PointPlan) -> Iterator[str]:
     for device in plan.devices[:_MOST_DEVICES]:
-        kind = f" ({device.kind})" * (device.kind != device.label)
-        repair = (
-            f", read back and repaired every {number(device.recording.read_back_every_s)} s" if device.recording else ""
-        )
-        yield f"{nodes_named(device.nodes)} on device '{device.label}'{kind}{repair}"
+        phrase = f"{nodes_named(device.nodes)} on device '{device.label}'"
+        if device.kind != device.label:
+            phrase += f" ({device.kind})"
+        if device.recording:
+            phrase += f", read back and repaired every {number(device.recording.read_back_every_s)} s"
+        yield phrase
     if len(plan.devices) > _MOST_DEVICES:
         yield f"and {len(plan.devices) - _MOST_DEVICES} more"

@@ -9,7 +9,6 @@ from io import BytesIO
 from pathlib import Path
 
 import matplotlib.style
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
@@ -17,27 +16,26 @@ from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report import summary
 from noisyvote.report.blocks import Block, Picture
 from noisyvote.report.contents import SECTIONS, Section
-from noisyvote.report.designs import DesignTable
 from noisyvote.report.first_page import FirstPage
+from noisyvote.report.focus import detailed_point
 from noisyvote.report.plots.canvas import STYLE
 from noisyvote.report.plots.labels import part_labels
-from noisyvote.report.wording import capitalised
+from noisyvote.report.topics.designs import sweep_table
+from noisyvote.wording.templates import environment
 from noisyvote_hw.progress import steps
 
 _NOTEBOOK_ROWS = 24
 # Metadata that is left out, so that a rebuilt file is the same.
 _UNDATED = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate",)}
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "templates"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters |= {
-    "capitalised": capitalised,
-    "with_code": lambda text: Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text)))),
-}
+_TEMPLATES = environment(Path(__file__).parent / "templates")
+
+
+def _with_code(text: str) -> Markup:
+    """Escape a text for HTML, and set what stands between backquotes as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+_TEMPLATES.filters["with_code"] = _with_code
 
 
 def page(stored: StoredRun, point: int | None = None) -> tuple[str, dict[str, bytes]]:
@@ -50,7 +48,7 @@ def page(stored: StoredRun, point: int | None = None) -> tuple[str, dict[str, by
             if isinstance(block, Picture):
                 files.update(_figure_files(block))
     text = _TEMPLATES.get_template("page.html").render(
-        first=FirstPage.of(stored, summary.detailed_point(stored, point)),
+        first=FirstPage.of(stored, detailed_point(stored, point)),
         sections=sections,
         embedded=lambda picture: b64encode(files[f"{picture.name}.svg"]).decode(),
     )
@@ -59,10 +57,10 @@ def page(stored: StoredRun, point: int | None = None) -> tuple[str, dict[str, by
 
 def notebook_summary(stored: StoredRun) -> str:
     """The first page, the designs and the findings, as HTML whose style stays within it."""
-    finding = summary.detailed_point(stored)
+    finding = detailed_point(stored)
     return _TEMPLATES.get_template("notebook.html").render(
         first=FirstPage.of(stored, finding),
-        designs=DesignTable.of(stored, finding, _NOTEBOOK_ROWS) if stored.swept_paths else None,
+        designs=sweep_table(stored, finding, _NOTEBOOK_ROWS) if stored.swept_paths else None,
         findings=summary.findings(stored, finding),
     )
 
@@ -75,7 +73,7 @@ def figures(stored: StoredRun, point: int | None) -> dict[str, Figure]:
 
 def _blocks(stored: StoredRun, point: int | None) -> Iterator[tuple[Section, Block]]:
     """Every block of the report with its section. Pictures come laid out."""
-    finding = summary.detailed_point(stored, point)
+    finding = detailed_point(stored, point)
     for section in steps(SECTIONS):
         for block in section.blocks(stored, finding):
             if isinstance(block, Picture):
@@ -87,12 +85,15 @@ def _blocks(stored: StoredRun, point: int | None) -> Iterator[tuple[Section, Blo
 def _drawing() -> Iterator[None]:
     """Draw in the report's style, whatever the user's own Matplotlib settings."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # of crowded layouts, and of glyphs, which `cautions` names
+        warnings.simplefilter(
+            "ignore", UserWarning
+        )  # of crowded layouts, and of missing glyphs, which the report names
         yield
 
 
 def _figure_files(picture: Picture) -> Iterator[tuple[str, bytes]]:
     """Draw a picture as SVG and as PDF, yielding each file's name and contents."""
     for suffix, left_out in _UNDATED.items():
-        picture.figure.savefig(content := BytesIO(), format=suffix, dpi=200, metadata=dict.fromkeys(left_out))
+        content = BytesIO()
+        picture.figure.savefig(content, format=suffix, dpi=200, metadata=dict.fromkeys(left_out))
         yield f"{picture.name}.{suffix}", content.getvalue()

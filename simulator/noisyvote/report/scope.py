@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from noisyvote.analysis.beam import Measurement
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report.wording import duration, listed, nodes_named, number
+from noisyvote.report.phrases import nodes_named
+from noisyvote.wording.formats import duration, listed, number
 from noisyvote_hw.sites.base import KNOWN_SITES
 
 _MOST_DEVICES = 4
@@ -18,6 +19,7 @@ _IF_ABSENT = {  # by stage of the outline
 
 
 def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
+    """The items of the first page's list of what the figures cover."""
     plan = finding.plan
     yield _rows(stored, finding)
     if finding.measurements:
@@ -32,7 +34,8 @@ def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
     if not finding.trials:
         yield "Upsets of stored bits, with the links on and the other faults off."
     elif any(not key.startswith("devices.") for key in plan.effects):
-        yield f"The faults and links in the drawing{', also those that never fired' * bool(plan.requirements)}."
+        also = ", also those that never fired" if plan.requirements else ""
+        yield f"The faults and links in the drawing{also}."
     if finding.fmeda and plan.sites:
         yield f"In the FIT, these fault sites: {listed(row.site for row in finding.fmeda.rows(plan.labels[0]))}."
     if plan.requirements:
@@ -40,25 +43,28 @@ def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
 
 
 def _watched(found: Measurement) -> str:
-    bits, seconds = found.total("bits") / len(found.logs), duration(found.total("watched_s"))
+    bits = found.total("bits") / len(found.logs)
+    seconds = duration(found.total("watched_s"))
     return (
         f"In the upset rate of device '{found.label}': the {bits:,.0f} bits that hold the model, watched for {seconds}."
     )
 
 
 def _rows(stored: StoredRun, finding: Finding) -> str:
-    overs, rows = {need.over for need in finding.plan.requirements}, stored.manifest.data["rows"]
-    if "field" not in overs:
+    judged_over = {requirement.over for requirement in finding.plan.requirements}
+    if "field" not in judged_over:
         return f"The {'training' if finding.plan.on_training_rows else 'held-out'} rows of this data set."
-    but = ", except where a requirement is on these rows" * ("rows" in overs)
+    rows = stored.manifest.data["rows"]
+    but = ", except where a requirement is on these rows" if "rows" in judged_over else ""
     return f"New rows from the same source as the {rows:,} rows of the data{but}."
 
 
 def left_out(stored: StoredRun, finding: Finding) -> Iterator[str]:
+    """The items of the first page's list of what the figures leave out."""
     plan = finding.plan
     if finding.measurements:
         yield from _left_out_of_test(finding)
-    is_for_field = any(need.over == "field" for need in plan.requirements)
+    is_for_field = any(requirement.over == "field" for requirement in plan.requirements)
     yield "Inputs from another source, or from one that changes." if is_for_field else "Rows that are not in the data."
     absent = [what for stage, what in _IF_ABSENT.items() if plan.outline.get(stage) == []]
     yield f"Whatever the scenario does not declare{f', such as {listed(absent)}' if absent else ''}."
@@ -73,7 +79,8 @@ def left_out(stored: StoredRun, finding: Finding) -> Iterator[str]:
     if made_up := sum(map(is_illustrative, stored.manifest.sources.values())):
         yield f"The true values of the preset's illustrative numbers ({made_up}), which Assumptions lists."
     if not any(device.address for device in plan.devices):
-        yield f"Physical hardware: the nodes were {'emulated or ' * bool(plan.devices)}modelled in software."
+        how = "emulated or modelled" if plan.devices else "modelled"
+        yield f"Physical hardware: the nodes were {how} in software."
 
 
 def _left_out_of_test(finding: Finding) -> Iterator[str]:

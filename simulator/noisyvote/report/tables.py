@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from itertools import chain, product
 from typing import Any
 
+from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
-from noisyvote.analysis.protection import ranked_nodes
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report import beam
 from noisyvote.results.logic import OUTCOMES
+from noisyvote.wording import worded
 
 Row = tuple[Any, ...]
 _NO_ESTIMATE = (None, None, None)
@@ -54,7 +55,8 @@ def _results(_: StoredRun, finding: Finding) -> Iterator[Row]:
 
 def _weights(stored: StoredRun, finding: Finding) -> Iterator[Row]:
     for trial, result in enumerate(stored.trial_results(finding.plan)):
-        design, absent = result.design, [None] * finding.plan.nodes
+        design = result.design
+        absent = [None] * finding.plan.nodes
         for label, score in zip(finding.plan.labels, result.scores, strict=True):
             intercept = score.intercept if score.weights else None
             nodes = zip(score.weights or absent, design.gains, design.links, design.word_bits or absent, strict=True)
@@ -62,7 +64,7 @@ def _weights(stored: StoredRun, finding: Finding) -> Iterator[Row]:
 
 
 def _comparisons(_: StoredRun, finding: Finding) -> Iterator[Row]:
-    return ((*pair[:3], *pair.difference) for pair in finding.comparisons)
+    return ((pair.combiner, pair.baseline, pair.metric, *pair.difference) for pair in finding.comparisons)
 
 
 def _budget(stored: StoredRun, finding: Finding) -> Iterator[Row]:
@@ -71,37 +73,41 @@ def _budget(stored: StoredRun, finding: Finding) -> Iterator[Row]:
 
 
 def _requirements(_: StoredRun, finding: Finding) -> Iterator[Row]:
-    for check in finding.judgements:
-        asked = check.requirement.metric, check.requirement.at_most, check.requirement.at_least
-        explained = check.reason or None, check.requirement.over, check.holds_for_s
-        more = None if check.more is None else math.ceil(finding.trials * (check.more - 1))
-        yield check.combiner, *asked, *(check.estimate or _NO_ESTIMATE), check.verdict, more, *explained
+    for judgement in finding.judgements:
+        asked = judgement.requirement.metric, judgement.requirement.at_most, judgement.requirement.at_least
+        explained = worded(judgement.reason) or None, judgement.requirement.over, judgement.holds_for_s
+        more = None if judgement.more is None else math.ceil(finding.trials * (judgement.more - 1))
+        yield judgement.combiner, *asked, *(judgement.estimate or _NO_ESTIMATE), judgement.verdict, more, *explained
 
 
 def _theory(stored: StoredRun, finding: Finding) -> Iterator[Row]:
     for test in finding.tests:
-        yield test.combiner, test.metric, test.verdict(stored.test_count), test.p_value, test.missing
+        yield test.combiner, test.metric, test.verdict(stored.test_count), test.p_value, worded(test.reason)
 
 
 def _bits(_: StoredRun, finding: Finding) -> Iterator[Row]:
-    injection, labels = finding.injection, finding.plan.labels
-    return (
-        chain.from_iterable(node.rows(labels, injection.columns, injection.field_names) for node in injection.nodes)
-        if injection
-        else iter(())
+    if (injection := finding.injection) is None:
+        return iter(())
+    return chain.from_iterable(
+        node.rows(finding.plan.labels, injection.columns, injection.field_names) for node in injection.nodes
     )
 
 
 def _fmeda(_: StoredRun, finding: Finding) -> Iterator[Row]:
+    if finding.fmeda is None:
+        return
     for label in finding.plan.labels:
-        for row in finding.fmeda.rows(label) if finding.fmeda else ():
+        for row in finding.fmeda.rows(label):
             rates = row.safe, row.detected, row.silent
-            values, limits = (rate.value for rate in rates), (end for rate in rates for end in rate[1:])
+            values = [rate.value for rate in rates]
+            limits = [end for rate in rates for end in (rate.low, rate.high)]
             yield row.site, label, row.fit, *values, *limits, *(row.coverage or _NO_ESTIMATE)
 
 
 def _logic(_: StoredRun, finding: Finding) -> Iterator[Row]:
-    for part in finding.fmeda.logic.modules if finding.fmeda and finding.fmeda.logic else ():
+    if finding.fmeda is None or finding.fmeda.logic is None:
+        return
+    for part in finding.fmeda.logic.modules:
         for label, counts, shares in zip(finding.plan.labels, part.counts, part.shares, strict=True):
             for outcome, count, share in zip(OUTCOMES, counts, shares, strict=True):
                 yield part.kind, part.module, part.bits, part.open_bits, part.injections, label, outcome, count, *share
@@ -112,17 +118,18 @@ def _protection(_: StoredRun, finding: Finding) -> Iterator[Row]:
         return
     mix = finding.mix.protections if finding.mix else []
     for k, label in enumerate(finding.plan.labels):
-        for (node, *_bare, removed), (code, own) in product(ranked_nodes(injection, k), injection.protections.items()):
-            if rates := own.by_node:
-                fits, is_chosen = (
-                    (rates.fit_silent[k][node], rates.fit_detected[node]),
-                    mix[node] == code if mix else None,
-                )
-                yield node, code, rates.bits[node], label, *fits, removed.get(code), is_chosen
+        for gain, (name, protected) in product(ranked_nodes(injection, k), injection.protections.items()):
+            if rates := protected.by_node:
+                node = gain.node
+                fits = rates.fit_silent[k][node], rates.fit_detected[node]
+                is_chosen = mix[node] == name if mix else None
+                yield node, name, rates.bits[node], label, *fits, gain.removed_per_bit.get(name), is_chosen
 
 
 def _fit(_: StoredRun, finding: Finding) -> Iterator[Row]:
-    for name, protected in finding.injection.protections.items() if finding.injection else ():
+    if finding.injection is None:
+        return
+    for name, protected in finding.injection.protections.items():
         if (rates := protected.rates) is None:
             continue
         for k, label in enumerate(finding.plan.labels):

@@ -6,6 +6,7 @@ from itertools import chain, cycle, repeat
 import numpy as np
 
 from noisyvote.results.trial import Record
+from noisyvote.wording import Message
 
 MIXED = "mixed"  # stands for the scenario's own protections where its nodes differ in them
 
@@ -48,7 +49,7 @@ class FitLimits(Record):
     without_pile_up: tuple[float, float]  # the upper limits for new rows and on these, if no upsets met in memory
     with_more_rows: list[tuple[float, float]]  # numbers of rows, each with a forecast of the upper limit, if they help
     with_shorter_scrubs: list[tuple[float, float, float]]  # periods, with the upper limits for new rows and on these
-    doubt: str = ""  # why no upper limit below `unmasked` can be trusted, if that is so
+    doubt: Message | None = None  # why no upper limit below `unmasked` can be trusted, if that is so
 
 
 class FailureRates(Record):

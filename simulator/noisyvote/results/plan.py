@@ -17,6 +17,7 @@ from noisyvote.scenario.schema.outline import Outline, outline
 from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.wording import Message
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.faults.drift import Drift
 from noisyvote_hw.faults.upset import Upset
@@ -44,6 +45,11 @@ class EffectRecord(Record):
     end_s: float | None = None
     drifts: bool = False  # whether it moves the words with age, so that harm can set in at any age without warning
     nodes: list[int] | None = None  # on which it acts, if not on all
+
+    @property
+    def is_upset(self) -> bool:
+        """Whether it strikes bits of the model's memory."""
+        return self.strikes_per_bit is not None
 
 
 class RecordingRecord(Record):
@@ -75,7 +81,7 @@ class PointPlan(Record):
     trials: int
     parts: int  # into how many units of work each trial is split
     injects: bool = False  # whether its memory's bits are flipped in turn
-    stopped: str = ""  # why a run to a stated precision ended
+    stopped: Message | None = None  # why a run to a stated precision ended
     inferences: int
     paired_inferences: int  # how many of those are run again with effects left out
     nodes: int
@@ -102,7 +108,7 @@ class PointPlan(Record):
     can_be_weighted: bool
     keeps_curve: bool  # whether its first trial may hold single rows, for a plot of the predictions
     counts_memory_copy: bool  # whether its cost in bits includes the copy from which a scrubber repairs
-    cautions: tuple[str, ...]
+    cautions: tuple[Message, ...]
     gains_are_fitted: bool  # whether they are made for the robust combiner
     prices: Prices | None
     longest_s: float | None  # that a word can take, where walks are timed and nothing else is random
@@ -159,6 +165,11 @@ class PointPlan(Record):
     @property
     def labels(self) -> list[str]:
         return [combiner.label for combiner in self.combiners]
+
+    @property
+    def evaluates_on_learnt_rows(self) -> bool:
+        """Whether the model was trained on the evaluation rows, where its margins are wider than on new ones."""
+        return self.on_training_rows and self.trains_model
 
     @property
     def recorded_nodes(self) -> set[int]:

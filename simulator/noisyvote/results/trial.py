@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from noisyvote.wording import Message
 from noisyvote_hw.devices.beam.log import DeviceLog
 
 LASTING = 32  # a fault is lasting from this many changed words, and found once this many in a row are dropped
@@ -109,10 +110,10 @@ class ClosedForm(Record):
     """The values that theory predicts for one combiner on this trial's rows, by metric."""
 
     values: dict[str, float] = {}
-    missing: str = ""  # why some metrics have none
+    missing: Message | None = None  # why some metrics have none
     variance_within: float = 0  # of the squared error on one row
     variance_between: float = 0  # of the rows' mean squared errors
-    unbounded: str = ""  # why the MSE does not exist, or may not
+    unbounded: Message | None = None  # why the MSE does not exist, or may not
     bounds: dict[str, float] = {}  # those of the classification paper that apply to this combiner on these rows
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import noisyvote
+from noisyvote.analysis.intervals import clopper_pearson
 from noisyvote.injection.rates.timing import exposure
 from noisyvote.simulation.engine import Simulation
 from noisyvote.simulation.hosting import software_cores
 from noisyvote.simulation.readout import Readout
-from noisyvote.statistics.intervals import clopper_pearson
 from support.scenarios import figure, perfect, stumps, trees
 from support.trials import prepare_trial, simulated
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from noisyvote.analysis.fmeda import Fmeda
-from noisyvote.analysis.requirements import verdict_on
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.verdicts.requirements import verdict_on
 from noisyvote.injection.logic.injector import Effects, LogicPart, Subject
 from noisyvote.injection.rates.logic import logic_result, sample_mean
 from noisyvote.results.logic import ModuleBits
@@ -43,7 +43,7 @@ def result(luts, registers=(), given=None, **subject):
 def judged(logic, given=None, **requirement):
     need = Requirement(metric="fit_silent", **requirement)
     estimate, advice = Fmeda(PointPlan.of(given or point(), ""), None, logic).judged(need, 0)
-    return verdict_on(need, estimate), advice
+    return verdict_on(need, estimate), str(advice)
 
 
 def test_each_upset_counts_once_as_its_worst_outcome():

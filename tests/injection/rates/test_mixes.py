@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import noisyvote
-from noisyvote.analysis.protection import ranked_nodes
+from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.campaign.runner import ExecutionOptions, run_study
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
@@ -15,7 +15,7 @@ from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
-from noisyvote.report.mix import headline
+from noisyvote.report.topics.protection import headline
 from noisyvote.results.protection import FitBudget
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load

@@ -17,6 +17,7 @@ from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.paths import follow
 from noisyvote.scenario.loading.study import Point, Study
 from noisyvote.tasks import TaskName
+from noisyvote.wording import Message
 from noisyvote_hw.presets.preset import presets
 
 _PACKAGES = ("noisyvote", "numpy", "scipy", "scikit-learn", "numba", "simpy")
@@ -107,7 +108,8 @@ def results_key(point: Point, keys: CacheKeys) -> str:
 
 def _plan(point: Point, keys: CacheKeys, files: InputFiles) -> PointPlan:
     plan = PointPlan.of(point, results_key(point, keys))
-    plan.sha256, plan.cautions = keys.of_scenario(point.scenario), tuple(files.without_paths(plan.cautions))
+    plan.sha256 = keys.of_scenario(point.scenario)
+    plan.cautions = tuple(Message(**files.without_paths(caution.model_dump())) for caution in plan.cautions)
     plan.logic_key = keys.of_logic(point.scenario)
     return plan
 

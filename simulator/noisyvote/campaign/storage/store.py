@@ -11,7 +11,7 @@ from operator import add, attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from noisyvote.analysis.samples import TrialSamples
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult

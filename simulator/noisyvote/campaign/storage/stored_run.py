@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.analysis.findings import Finding, find
-from noisyvote.analysis.protection import fit_budgets
-from noisyvote.analysis.savings import snr_saved
+from noisyvote.analysis.sweeps.savings import snr_saved
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.manifest import Manifest
 from noisyvote.results.plan import PointPlan

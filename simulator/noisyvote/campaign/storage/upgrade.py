@@ -13,6 +13,7 @@ from typing import Any
 
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.file_names import renamed, short_names
+from noisyvote.wording import Message
 
 FORMAT_VERSION = 2
 
@@ -24,6 +25,9 @@ _QUOTED_LINE = re.compile(r"""((?:line|row) [\d,]+) \(['"].*['"]\)""")
 def upgraded_manifest(manifest: Json) -> Json:
     """The content of a run.json in the current format. The given one may be changed."""
     if manifest["format_version"] == 1:
+        for plan in manifest["points"]:
+            plan["cautions"] = [_verbatim(text) for text in _without_quoted_lines(plan.get("cautions", []))]
+            plan["stopped"] = _stop_reason(plan.get("stopped", ""), plan["trials"])
         if "digests" not in manifest:
             _extend_manifest(manifest)
         names = short_names([plan["values"] for plan in manifest["points"]])
@@ -31,7 +35,6 @@ def upgraded_manifest(manifest: Json) -> Json:
         manifest["notes"] = _without_quoted_lines(manifest["notes"])
         for plan in manifest["points"]:
             plan["values"] = renamed(plan["values"], names)
-            plan["cautions"] = _without_quoted_lines(plan["cautions"])
             plan["keeps_curve"] = _reads_named_sets_only(manifest)
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
     return manifest | {"format_version": FORMAT_VERSION}
@@ -44,6 +47,9 @@ def upgraded_trial(trial: Json, stored_format: int, plan: PointPlan) -> Json:
             _extend_trial(trial, plan)
         if not plan.keeps_curve:
             trial.pop("curve", None)  # it holds the user's rows
+        for score in trial["scores"]:
+            forecast = score.get("forecast", {})
+            forecast |= {key: _verbatim(forecast.get(key)) for key in ("missing", "unbounded")}
     return trial
 
 
@@ -52,8 +58,28 @@ def upgraded_injection(injection: Json, stored_format: int) -> Json:
     if stored_format == 1:
         if "coder_bits" not in injection:
             _extend_injection(injection)
+        else:
+            for protected in injection["protections"].values():
+                for limits in (protected["rates"] or {}).get("limits", []):
+                    limits["doubt"] = _verbatim(limits.get("doubt"))
         injection["field_names"] = ["threshold", "leaf_value", "feature", "pointer", "leaf_flag", "check"]
     return injection
+
+
+def _verbatim(text: str | None) -> Message | None:
+    """The record for a warning or a reason that format 1 stored in words."""
+    return Message.of("verbatim", text=text) if text else None
+
+
+def _stop_reason(text: str, trials: int) -> Message | None:
+    """The record for the words in which format 1 said why a run to a stated precision ended."""
+    if not text:
+        return None
+    if (precision := re.search("±(.+)%", text)) is None:
+        return Message.of("precision.unmeasured", trials=trials)
+    if text.startswith("reached"):
+        return Message.of("precision.reached", percent=float(precision[1]), trials=trials)
+    return Message.of("precision.capped", percent=float(precision[1]), trials=trials)
 
 
 def _without_quoted_lines(notes: list[str]) -> list[str]:
@@ -120,7 +146,7 @@ def _extend_plan(plan: Json, scenario: Json) -> None:
         "cautions": [],
     }
     if scenario["memory"] or _swept(plan, "memory"):
-        plan["cautions"] = ["The cost in bits is that of the memory images alone; run it again to count all."]
+        plan["cautions"] = [Message.of("run.images_only_counted")]
     if not _can_queue(plan, scenario):
         plan["persistence"] = 0  # it was the longest of the queues' and the effects', so else it stays as a bound
     for combiner in plan["combiners"]:
@@ -150,7 +176,7 @@ def _extend_trial(trial: Json, plan: PointPlan) -> None:
 def _extend_injection(injection: Json) -> None:
     """Its intervals hold for the rows that were tried. The only limit that holds beyond is the rate of all upsets."""
     injection["coder_bits"] = 0
-    doubt = "an earlier release stored it, without allowing for new rows, so every upset counts; run it again"
+    doubt = Message.of("undecided.memory_of_earlier_release")
     for protected in injection["protections"].values():
         if rates := protected["rates"]:
             every_upset = protected["bits"] * (injection["fit_per_mbit"] or math.inf) / 1e6

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.rtl.circuit import Circuit
 from noisyvote.exporting.rtl.memories import HX8K_BLOCKS, HX8K_RAM_BITS
-from noisyvote.report.wording import counted, duration
+from noisyvote.wording.formats import counted, duration
 from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.sites.rtl import Rtl
 

@@ -11,7 +11,7 @@ from noisyvote.exporting.rtl.memories import FLASH_AT, HX8K_RAM_BITS
 from noisyvote.exporting.rtl.parameters import parameters
 from noisyvote.exporting.rtl.stimuli import stimuli
 from noisyvote.exporting.vectors import Vectors
-from noisyvote.report.wording import duration
+from noisyvote.wording.formats import duration
 from noisyvote_hw.devices.toolchain.build import RTL
 
 _SOURCES = Path(__file__).with_name("sources")

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from noisyvote.analysis import intervals
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.injection.memory.tallies import Harm, Sample
-from noisyvote.statistics import intervals
-from noisyvote.statistics.intervals import Estimate
 from noisyvote_hw.base import Floats
 
 Curve = Callable[[Floats], Floats]  # concave and rising, from 0 at a share of 0

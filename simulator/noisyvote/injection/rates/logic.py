@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+from noisyvote.analysis import intervals
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.design.specification import specification_of
 from noisyvote.injection.logic.injector import KINDS, Effects, LogicPart, Subject
 from noisyvote.injection.logic.work import batch_of, parts_of, sample_sizes
@@ -14,8 +16,6 @@ from noisyvote.injection.rates.timing import Service, Stay
 from noisyvote.results.logic import OUTCOMES, BitKind, LogicRate, LogicResult, ModuleBits, ModuleOutcomes
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote.statistics import intervals
-from noisyvote.statistics.intervals import Estimate
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import DeviceError
 from noisyvote_hw.faults.upset import FIT_S, MBIT, Upset

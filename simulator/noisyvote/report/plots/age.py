@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.report.phrases import metric_name
 from noisyvote.report.plots import canvas
-from noisyvote.report.wording import metric_name, time_unit
+from noisyvote.wording.formats import time_unit
 
 
 def against_age(finding: Finding, labels: Sequence[str]) -> Figure:

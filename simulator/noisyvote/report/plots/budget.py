@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.report.phrases import metric_name
 from noisyvote.report.plots import canvas
-from noisyvote.report.wording import metric_name, source_name
-from noisyvote.statistics.intervals import Estimate
+from noisyvote.wording.formats import source_name
 
 
 def bars(budgets: dict[str, dict[str, Estimate]], metric: str, leading: Iterable[str] = ()) -> Figure:
@@ -18,9 +19,10 @@ def bars(budgets: dict[str, dict[str, Estimate]], metric: str, leading: Iterable
     """
     figure, (axes,) = canvas.panels([""], 1.1 + 0.3 * len(budgets))
     names = dict.fromkeys(name for terms in (leading, *budgets.values()) for name in terms if name != "total")
-    rows, (right, left) = np.arange(len(budgets)), np.zeros((2, len(budgets)))
+    rows = np.arange(len(budgets))
+    right, left = np.zeros((2, len(budgets)))  # how far each bar reaches so far
     entries: dict[str, Any] = {}
-    for index, name in enumerate(sorted(names, key="interaction".__eq__)):
+    for index, name in enumerate(sorted(names, key=lambda name: name == "interaction")):
         values = np.array([terms[name].value if name in terms else 0 for terms in budgets.values()])
         starts = np.where(values < 0, left, right)
         entries[source_name(name)] = axes.barh(rows, values, 0.62, starts, **_fill(name, index))
@@ -37,5 +39,9 @@ def bars(budgets: dict[str, dict[str, Estimate]], metric: str, leading: Iterable
 
 def _fill(name: str, index: int) -> dict[str, Any]:
     colour = {"model": "#c8c8c8", "interaction": "white"}.get(name, canvas.style_of(index - 1)["color"])
-    hatch = "////" if name == "interaction" else "..." if index > len(canvas.COLOURS) else None
+    hatch = None
+    if name == "interaction":
+        hatch = "////"
+    elif index > len(canvas.COLOURS):  # the colours repeat from here on
+        hatch = "..."
     return {"color": colour, "hatch": hatch, "edgecolor": "#555555", "linewidth": 0.4}

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from noisyvote.report.wording import number
-from noisyvote.statistics.intervals import Estimate
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.wording.formats import number
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # users' labels stay text
@@ -57,8 +57,9 @@ def short(label: object, width: int = 32) -> str:
 
 def panels(titles: Sequence[str], height: float = 3.4, **sharing: Any) -> tuple[Figure, list[Axes]]:
     """A grid with one panel for each title."""
-    columns = 1 if len(titles) == 1 else 2 if len(titles) in (2, 4) else 3
-    rows, width = math.ceil(len(titles) / columns), 104 // columns
+    columns = {1: 1, 2: 2, 4: 2}.get(len(titles), 3)
+    rows = math.ceil(len(titles) / columns)
+    width = 104 // columns  # of a title, in characters
     figure = Figure((WIDTH, rows * height * (1 if rows == 1 else 0.72) + 0.3), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for axes, title in zip(grid, titles, strict=False):
@@ -108,13 +109,21 @@ def points(
 
     On a logarithmic axis a value of 0 is drawn as a hollow triangle at its upper limit.
     """
-    where, (values, lows, highs) = np.array(places, float), np.reshape(estimates, (-1, 3)).T
-    is_log, style = (axes.get_xscale() if across else axes.get_yscale()) == "log", style_of(index)
-    seen = values > 0 if is_log else np.full(len(values), True)
+    where = np.array(places, float)
+    values, lows, highs = np.reshape(estimates, (-1, 3)).T
     lows, highs = np.where(np.isfinite([lows, highs]), [lows, highs], values)
-    (axes.hlines if across else axes.vlines)(where[seen], lows[seen], highs[seen], color=style["color"], linewidth=1)
-    hollow: dict[str, Any] = {"marker": "<" if across else "v", "markerfacecolor": "none", "markersize": 6}
-    for shown, at, own in ((seen, values, style), (~seen & (highs > 0), highs, style | hollow)):
+    style = style_of(index)
+
+    is_log = (axes.get_xscale() if across else axes.get_yscale()) == "log"
+    has_value = values > 0 if is_log else np.full(len(values), True)
+    draw_bars = axes.hlines if across else axes.vlines
+    draw_bars(where[has_value], lows[has_value], highs[has_value], color=style["color"], linewidth=1)
+
+    def draw_markers(shown: np.ndarray, levels: np.ndarray, marker: dict[str, Any]) -> None:
         if shown.any():
-            xs, ys = (at, where) if across else (where, at)
-            axes.plot(xs[shown], ys[shown], linestyle="", zorder=3, **own)
+            xs, ys = (levels, where) if across else (where, levels)
+            axes.plot(xs[shown], ys[shown], linestyle="", zorder=3, **marker)
+
+    draw_markers(has_value, values, style)
+    hollow = {"marker": "<" if across else "v", "markerfacecolor": "none", "markersize": 6}
+    draw_markers(~has_value & (highs > 0), highs, style | hollow)

@@ -6,7 +6,9 @@ from matplotlib.figure import Figure
 
 from noisyvote_hw.base import Floats
 
-_MOST_NUMBERED, _MOST_NAMED, _LONGEST_NAME = 16, 40, 16
+_MOST_NUMBERED = 16  # classes, beyond which the cells have no numbers
+_MOST_NAMED = 40  # classes, beyond which the axes have no names
+_LONGEST_NAME = 16  # characters
 
 
 def confusion_matrix(counts: Floats, classes: list[str]) -> Figure:
@@ -23,7 +25,8 @@ def confusion_matrix(counts: Floats, classes: list[str]) -> Figure:
     if len(names) <= _MOST_NAMED:
         axes.set_xticks(range(len(decisions)), decisions, rotation=45, ha="right")
         axes.set_yticks(range(len(names)), names)
-    for row, column in np.argwhere(shares >= 0.05) if len(names) <= _MOST_NUMBERED else ():
-        colour = "white" if shares[row, column] > 35 else "black"
-        axes.text(column, row, f"{shares[row, column]:.1f}", ha="center", va="center", fontsize=7, color=colour)
+    if len(names) <= _MOST_NUMBERED:
+        for row, column in np.argwhere(shares >= 0.05):
+            colour = "white" if shares[row, column] > 35 else "black"
+            axes.text(column, row, f"{shares[row, column]:.1f}", ha="center", va="center", fontsize=7, color=colour)
     return figure

@@ -1,13 +1,15 @@
 """Pareto fronts of a metric against what it costs."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from noisyvote.analysis.tradeoffs import COSTS, pareto
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.sweeps.tradeoffs import pareto
+from noisyvote.report.phrases import COST_NAMES
 from noisyvote.report.plots import canvas
-from noisyvote.statistics.intervals import Estimate
 
 _MOST_NUMBERS = 12
 
@@ -27,12 +29,14 @@ def pareto_fronts(
         losses = np.array(canvas.heights([estimate for *_, estimate in shown]))
         if not (prices.all() and canvas.scale(axes, "x", prices.tolist(), 30)):
             axes.locator_params("x", nbins=4)
-        front = sorted(np.flatnonzero(pareto(prices, losses)).tolist(), key=prices.__getitem__)
+        front = sorted(np.flatnonzero(pareto(prices, losses)).tolist(), key=lambda index: prices[index])
         (others,) = axes.plot(prices, losses, "o", color="#b5b5b5", markersize=4)
         (line,) = axes.plot(prices[front], losses[front], drawstyle="steps-post", **canvas.style_of(0))
-        for at in front[:: -(-len(front) // _MOST_NUMBERS)] if front else ():
-            axes.annotate(str(shown[at][0]), (prices[at], losses[at]), (4, 4), textcoords="offset points", fontsize=8)
-        axes.set(xlabel=COSTS[name])
+        step = max(math.ceil(len(front) / _MOST_NUMBERS), 1)
+        for index in front[::step]:
+            design, _, _ = shown[index]
+            axes.annotate(str(design), (prices[index], losses[index]), (4, 4), textcoords="offset points", fontsize=8)
+        axes.set(xlabel=COST_NAMES[name])
     figure.supylabel(canvas.short(title, 48))
     canvas.legend(figure, {"Pareto front": line, "other designs": others})
     return figure

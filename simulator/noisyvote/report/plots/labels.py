@@ -23,11 +23,14 @@ def part_labels(figure: Figure) -> None:
     for axes in figure.axes:
         kept: list[Text] = []
         for note in axes.texts:
-            note.set_visible(not any(overlap(note, other) for other in kept))
-            kept += [note] * note.get_visible()
+            if any(overlap(note, other) for other in kept):
+                note.set_visible(False)
+            else:
+                kept.append(note)
 
 
 def overlap(first: Text, second: Text) -> bool:
+    """Whether two texts come too close to each other."""
     return first.get_window_extent().padded(_GAP).overlaps(second.get_window_extent())
 
 
@@ -44,7 +47,8 @@ def _is_crowded(labels: Sequence[Text]) -> bool:
 
 def _relieve(axis: Axis) -> bool:
     """Make room between an axis's tick labels, and return whether that was needed."""
-    if not _is_crowded(labels := shown_labels(axis)):
+    labels = shown_labels(axis)
+    if not _is_crowded(labels):
         return False
     are_words = any(label.get_text()[:1].isalpha() for label in labels)
     if axis.axis_name == "x" and are_words and labels[0].get_rotation() != 90:  # type: ignore[attr-defined]
@@ -52,8 +56,10 @@ def _relieve(axis: Axis) -> bool:
             label.set(rotation=90, ha="center")
         return True
     step = next(step for step in range(2, len(labels) + 1) if not _is_crowded(labels[::step]))
-    kept, along = labels[::step], "xy".index(axis.axis_name)  # type: ignore[attr-defined]
-    places, texts = [label.get_position()[along] for label in kept], [label.get_text() for label in kept]
+    kept = labels[::step]
+    along = "xy".index(axis.axis_name)  # type: ignore[attr-defined]
+    places = [label.get_position()[along] for label in kept]
+    texts = [label.get_text() for label in kept]
     axis.set_major_locator(FixedLocator(places))
     axis.set_major_formatter(FixedFormatter(texts))
     return True

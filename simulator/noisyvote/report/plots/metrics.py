@@ -9,13 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.analysis.tradeoffs import curves, numeric_paths
+from noisyvote.analysis.sweeps.tradeoffs import curves, numeric_paths
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Picture
+from noisyvote.report.phrases import metric_name, reported, values_of
 from noisyvote.report.plots import canvas
-from noisyvote.report.wording import metric_name, number, reported, values_of
 from noisyvote.scenario.schema.metrics import BOUNDS, METRICS
 from noisyvote.scenario.schema.names import name_of
+from noisyvote.wording.formats import number
 
 _MOST_ROWS = 40
 _MOST_SPACED = 24
@@ -43,15 +44,16 @@ def metric_picture(stored: StoredRun, metric: str) -> Picture | None:
         return None
     styles = {label: index for index, label in enumerate(labels)}
     if (path := along(findings)) is None:
-        figure, left_out = _rows(findings[:_MOST_ROWS], styles, metric, stored.swept_paths), len(findings) - _MOST_ROWS
-        return _picture(metric, figure, metric, "A black tick is the closed form, if there is one.", left_out)
+        figure = _rows(findings[:_MOST_ROWS], styles, metric, stored.swept_paths)
+        reading = "A black tick is the closed form, if there is one."
+        return _picture(metric, figure, metric, reading, left_out=len(findings) - _MOST_ROWS)
     groups = curves(findings, path)
     panels = {title: {label: (label, curve) for label in labels} for title, curve in groups.items()}
     if len(labels) == 1 and 1 < len(groups) <= len(canvas.COLOURS):
         panels = {labels[0]: {title: (labels[0], curve) for title, curve in groups.items()}}
     reading = "A solid line is the closed form on the same rows; a dotted one only joins the points."
-    figure, left_out = _lines(panels, path, metric), len(panels) - canvas.MOST_PANELS
-    return _picture(metric, figure, metric, reading, left_out)
+    figure = _lines(panels, path, metric)
+    return _picture(metric, figure, metric, reading, left_out=len(panels) - canvas.MOST_PANELS)
 
 
 def draw_metric(axes: Axes, findings: Sequence[Finding], labels: Sequence[str], metric: str) -> None:
@@ -62,7 +64,7 @@ def draw_metric(axes: Axes, findings: Sequence[Finding], labels: Sequence[str], 
     else:
         groups = curves(findings, path)
         named = {
-            ", ".join(filter(None, [label, title * (len(groups) > 1)])): (label, curve)
+            ", ".join(filter(None, [label, title if len(groups) > 1 else ""])): (label, curve)
             for title, curve in groups.items()
             for label in labels
         }
@@ -76,13 +78,14 @@ def draw_metric(axes: Axes, findings: Sequence[Finding], labels: Sequence[str], 
 
 def policy_picture(stored: StoredRun, path: str) -> Picture | None:
     """Plot the headline metric with a panel for each combiner and a curve for each setting of the other paths."""
-    groups, metric = curves(stored.simulated, path), stored.headline
+    metric = stored.headline
+    groups = curves(stored.simulated, path)
     if len(stored.labels) == 1 or not 1 < len(groups) <= len(canvas.COLOURS):
         return None
     panels = {label: {title: (label, curve) for title, curve in groups.items()} for label in stored.labels}
     reading = "Each curve is one setting. A gap between curves is a saving only if they send the same power."
-    figure, left_out = _lines(panels, path, metric), len(panels) - canvas.MOST_PANELS
-    return _picture("policies", figure, metric, reading, left_out)
+    figure = _lines(panels, path, metric)
+    return _picture("policies", figure, metric, reading, left_out=len(panels) - canvas.MOST_PANELS)
 
 
 def _picture(name: str, figure: Figure, metric: str, reading: str, left_out: int) -> Picture:
@@ -109,7 +112,8 @@ def _lines(panels: _Panels, path: str, metric: str) -> Figure:
 def _draw_lines(grid: list[Axes], panels: list[dict[str, _Curve]], path: str, metric: str) -> dict[str, Any]:
     """Draw each panel's curves on axes that share their scales. Returns the legend's entries."""
     drawn = [(label, point) for panel in panels for label, curve in panel.values() for point in curve]
-    findings, entries = [point for _, point in drawn], {}
+    findings = [point for _, point in drawn]
+    entries = {}
     _scale(grid[0], "y", metric, drawn)
     places = _places(grid[0], [point.plan.values[path] for point in findings])
     for axes, panel in zip(grid, panels, strict=True):
@@ -117,9 +121,10 @@ def _draw_lines(grid: list[Axes], panels: list[dict[str, _Curve]], path: str, me
             if shown := {places[point.plan.values[path]]: point for point in curve if point.estimate(label, metric)}:
                 _curve(axes, shown, label, metric, index)
                 entries[name] = canvas.key(index)
-        if metric == "mismatch" and len(distinct := {id(curve): curve for _, curve in panel.values()}) == 1:
-            (curve,), labels = distinct.values(), [label for label, _ in panel.values()]
-            entries |= _bounds(axes, {places[point.plan.values[path]]: point for point in curve}, labels)
+        labels = [label for label, _ in panel.values()]
+        first, *others = [curve for _, curve in panel.values()]
+        if metric == "mismatch" and all(curve is first for curve in others):  # the bounds are of one set of points
+            entries |= _bounds(axes, {places[point.plan.values[path]]: point for point in first}, labels)
         entries |= _requirement(axes.axhline, findings, metric)
     return {name: key for name, key in entries.items() if name}
 
@@ -145,7 +150,8 @@ def _places(axes: Axes, values: Sequence[Any]) -> dict[Any, float]:
 
 def _curve(axes: Axes, shown: dict[float, Finding], label: str, metric: str, index: int) -> None:
     """Draw one combiner's measured points and its closed form, or a dotted line where that is incomplete."""
-    figures, colour = [point.figures[label, metric] for point in shown.values()], canvas.style_of(index)["color"]
+    figures = [point.figures[label, metric] for point in shown.values()]
+    colour = canvas.style_of(index)["color"]
     estimates = [estimate for point in shown.values() if (estimate := reported(point, label, metric))]
     theory = np.array([figure.theory for figure in figures], float)
     _line(axes, list(shown), theory, color=colour)
@@ -166,9 +172,9 @@ def _bounds(axes: Axes, shown: dict[float, Finding], labels: Sequence[str]) -> d
             figures = (point.figures.get((label, bound)) for point in shown.values())
             values = np.array([figure and figure.theory for figure in figures], float)
             if not np.isnan(values).all():
-                whose = "" if not label else " on any weights" if bound == "bound_lower" else f" on {label}"
+                weights = "any weights" if bound == "bound_lower" else label
                 style = {"color": canvas.GREY, "linestyle": dashes, "linewidth": 1, "zorder": 1}
-                entries[name + whose] = _line(axes, list(shown), values, **style)
+                entries[f"{name} on {weights}" if label else name] = _line(axes, list(shown), values, **style)
                 break
     return entries
 
@@ -201,7 +207,12 @@ def training_bounds_picture(stored: StoredRun) -> Picture | None:
 
 
 def _limits(findings: Sequence[Finding], metric: str) -> set[float]:
-    return {need.limit for finding in findings for need in finding.plan.requirements if need.metric == metric} - {0}
+    return {
+        requirement.limit
+        for finding in findings
+        for requirement in finding.plan.requirements
+        if requirement.metric == metric
+    } - {0}
 
 
 def _requirement(draw: Any, findings: Sequence[Finding], metric: str) -> dict[str, Any]:
@@ -222,6 +233,7 @@ def _rows(findings: Sequence[Finding], styles: dict[str, int], metric: str, path
 def _draw_rows(
     axes: Axes, findings: Sequence[Finding], styles: dict[str, int], metric: str, paths: list[str]
 ) -> dict[str, Any]:
+    """Draw the rows that `_rows` describes. Returns the legend's entries."""
     is_single = len(findings) == 1
     rows = list(styles) if is_single else list(map(values_of, findings))
     _scale(axes, "x", metric, list(product(styles, findings)))
@@ -235,8 +247,9 @@ def _draw_rows(
         axes.plot(theory, places, "|", color="black", markersize=11 if is_single else 7, zorder=4)
         if shown and label and not is_single:
             entries[label] = canvas.key(index)
-    for row in () if is_single else range(0, len(rows), 2):
-        axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0)
+    if not is_single:
+        for row in range(0, len(rows), 2):
+            axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0)
     entries |= _requirement(axes.axvline, findings, metric)
     axes.set_yticks(range(len(rows)), [canvas.short(row, 44) for row in rows], parse_math=False)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=metric_name(metric))

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from noisyvote.report.phrases import metric_name
 from noisyvote.report.plots import canvas
-from noisyvote.report.wording import metric_name
 from noisyvote.results.trial import STATES, PredictionCurve, Timeline, TrialResult
 
 _STATE_COLOURS = ("#ffffff", "#cfe6f5", "#fbe3bf", "#0072B2", "#D55E00", "#222222", "#d9d9d9")
@@ -48,7 +48,8 @@ def timeline(record: Timeline, styles: dict[str, int], metric: str) -> Figure:
 
 def _states(axes: Axes, record: Timeline, edges: np.ndarray) -> dict[str, Any]:
     """Draw each node's state in each bin, and where the first guard dropped it. Returns the legend's entries."""
-    states, colours = _codes(record.states), ListedColormap(_STATE_COLOURS)
+    states = _codes(record.states)
+    colours = ListedColormap(_STATE_COLOURS)
     box = (0, edges[-1], len(states) - 0.5, -0.5)
     axes.imshow(states, cmap=colours, vmin=0, vmax=len(STATES) - 1, aspect="auto", interpolation="none", extent=box)
     axes.set(ylabel="node")
@@ -60,7 +61,8 @@ def _states(axes: Axes, record: Timeline, edges: np.ndarray) -> dict[str, Any]:
     }
     for guard, dropped in list(record.dropped.items())[:1]:
         steps = np.diff(_codes(dropped), prepend=0, append=0)
-        (nodes, begins), (_, ends) = np.nonzero(steps > 0), np.nonzero(steps < 0)
+        nodes, begins = np.nonzero(steps > 0)
+        _, ends = np.nonzero(steps < 0)
         if len(nodes):
             entries[f"dropped by {guard}"] = axes.hlines(nodes, edges[begins], edges[ends], "black", linewidth=0.8)
     return entries
@@ -68,9 +70,11 @@ def _states(axes: Axes, record: Timeline, edges: np.ndarray) -> dict[str, Any]:
 
 def loading(result: TrialResult, styles: dict[str, int]) -> Figure:
     """Plot the weights, and whichever of gains, word lengths and links differ between the nodes."""
-    design, nodes = result.design, np.arange(len(result.design.gains))
+    design = result.design
+    nodes = np.arange(len(design.gains))
     others = {"gain": np.array(design.gains), "word bits": np.array(design.word_bits or [0])}
-    others |= {"link": np.array(design.links)} if design.links != nodes.tolist() else {}
+    if design.links != nodes.tolist():
+        others["link"] = np.array(design.links)
     others = {name: values for name, values in others.items() if np.ptp(values) > 1e-9}
     figure = Figure((canvas.WIDTH, 2.6 + 1.3 * len(others)), layout="constrained")
     ratios = [2, *[1.2] * len(others)]
@@ -78,7 +82,8 @@ def loading(result: TrialResult, styles: dict[str, int]) -> Figure:
     entries = {}
     for at, ((label, index), score) in enumerate(zip(styles.items(), result.scores, strict=True)):
         if score.weights:
-            places, size = nodes + 0.5 * ((at + 0.5) / len(styles) - 0.5), 4.5 if len(nodes) <= 100 else 2
+            places = nodes + 0.5 * ((at + 0.5) / len(styles) - 0.5)
+            size = 4.5 if len(nodes) <= 100 else 2
             (entries[label],) = first.plot(places, score.weights, ls="", markersize=size, **canvas.style_of(index))
     first.axhline(0, color=canvas.GREY, linewidth=0.6)
     first.set(ylabel="weight")

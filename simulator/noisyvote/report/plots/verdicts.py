@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.report.designs import MARKS, deciding
+from noisyvote.report.phrases import requirement_name
 from noisyvote.report.plots import canvas
-from noisyvote.report.wording import requirement_name
+from noisyvote.report.topics.requirements import MARKS, deciding
 from noisyvote.scenario.schema.names import names_of
 from noisyvote.scenario.schema.requirement import Requirement
 
@@ -19,8 +19,8 @@ _MOST_PANELS = 6
 _MOST_MARKED = 24  # cells along either axis, beyond which colour alone shows the verdict
 
 
-def verdict_map(findings: Sequence[Finding], needs: Sequence[Requirement]) -> Figure:
-    """The swept path with the most values runs across, and the settings of the others run down."""
+def verdict_map(findings: Sequence[Finding], requirements: Sequence[Requirement]) -> Figure:
+    """Plot the verdicts. The swept path with the most values runs across, and the settings of the others down."""
     names = names_of(findings[0].plan.values)
     across = max(names, key=lambda path: len({point.plan.values[path] for point in findings}))
     others = [path for path in names if path != across]
@@ -30,18 +30,22 @@ def verdict_map(findings: Sequence[Finding], needs: Sequence[Requirement]) -> Fi
     rows, columns = (
         {key: at for at, key in enumerate(dict.fromkeys(keys))} for keys in zip(*places.values(), strict=True)
     )
-    titles = [requirement_name(need) + f", {need.combiner}" * bool(need.combiner) for need in needs[:_MOST_PANELS]]
+    titles = [
+        ", ".join(filter(None, [requirement_name(requirement), requirement.combiner]))
+        for requirement in requirements[:_MOST_PANELS]
+    ]
+    is_marked = max(len(rows), len(columns)) <= _MOST_MARKED
     figure, grid = canvas.panels(titles, min(0.9 + 0.26 * len(rows), 5), sharey=True)
     colours = ListedColormap(list(_COLOURS.values()))
-    for axes, need in zip(grid, needs, strict=False):
+    for axes, requirement in zip(grid, requirements, strict=False):
         codes = np.full((len(rows), len(columns)), np.nan)
         for point, (row, column) in places.items():
-            if check := deciding(point, need):
-                codes[rows[row], columns[column]] = list(_COLOURS).index(check.verdict)
-                if max(codes.shape) <= _MOST_MARKED:
-                    axes.text(columns[column], rows[row], MARKS[check.verdict], ha="center", va="center")
+            if judgement := deciding(point, requirement):
+                codes[rows[row], columns[column]] = list(_COLOURS).index(judgement.verdict)
+                if is_marked:
+                    axes.text(columns[column], rows[row], MARKS[judgement.verdict], ha="center", va="center")
         edges = (np.arange(count + 1) - 0.5 for count in codes.shape[::-1])
-        gap = 1.5 * (max(codes.shape) <= _MOST_MARKED)
+        gap = 1.5 if is_marked else 0
         axes.pcolormesh(*edges, codes, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=gap)
         axes.set_xticks(range(len(columns)), [canvas.short(names[across].bare(value), 16) for value in columns])
         settings = (

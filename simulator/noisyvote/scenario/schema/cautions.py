@@ -5,40 +5,49 @@ from collections.abc import Iterator
 from noisyvote.models.base import ASSUMED_OPERATIONS
 from noisyvote.scenario.schema import links
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.wording import Message
 
 
-def cautions(scenario: Scenario) -> Iterator[str]:
-    """Each caution as a sentence."""
-    yield from (*scenario.data.cautions, *scenario.ensemble.notes, *scenario.ensemble.cautions(scenario.data))
-    setting, mission_s = scenario.setting, scenario.run.mission_s
-    for effect in scenario.effects:
-        if effect.onset_s >= setting.span_s:
-            over, remedy = ("the mission", "") if mission_s else ("each trial", "; give `run.mission_s` to cover it")
-            yield f"{effect.name} begins after {over} has ended, so it will never fire{remedy}."
-        if mission_s and effect.is_plug_in and effect.__private_attributes__:
-            yield f"{effect.name} keeps a state that starts afresh in each trial; only `words.times_s` gives the age."
-    if mission_s and scenario.recorded_devices:
-        yield "A recorded device does not age: the mission acts on the scenario's faults, and not on this test's."
-    if scenario.counts_cycles and setting.program_type is None:
-        depth = ASSUMED_OPERATIONS.comparisons
-        yield (
-            f"The nodes hold no trees, so each is timed as one tree of depth {depth}; give your own "
-            "`timing.compute.mean_s` and `energy.compute_j`."
-        )
-    if getattr(scenario.gains, "survive", None) and scenario.gains.deaths is None:
-        yield f"{scenario.gains.kind} gains do not plan for deaths; `survive` acts only under `kind: joint`."
-    if scenario.gains.deaths is not None and not any(combiner.uses_fades for combiner in scenario.combiners):
-        yield "The gains of `survive` are planned for lmmse, which is not among the combiners; others may not survive."
-    if scenario.gains.deaths is not None and scenario.allocation.links == "best":
-        yield "With `survive`, links are chosen for equal gains and with all nodes alive; the gains then follow."
+def cautions(scenario: Scenario) -> Iterator[Message]:
+    """Every warning about a scenario."""
+    for text in (*scenario.data.cautions, *scenario.ensemble.notes, *scenario.ensemble.cautions(scenario.data)):
+        yield Message.of("verbatim", text=text)
+    yield from _on_ages(scenario)
+    if scenario.counts_cycles and scenario.setting.program_type is None:
+        yield Message.of("scenario.assumed_depth", depth=ASSUMED_OPERATIONS.comparisons)
+    yield from _on_surviving(scenario)
     yield from links.cautions(scenario)
     if scenario.timing.is_overloaded:
-        yield "Inferences arrive faster than a node computes, so its queue grows without end."
-    if (
-        mission_s
-        and (covered_s := setting.duration_s * scenario.mission_slots(scenario.data.evaluation_rows)) > 1.02 * mission_s
-    ):
-        yield (
-            f"Trials are whole passes over the evaluation rows, and so cover {covered_s:.3g} s of a mission of "
-            f"{mission_s:g} s; evaluate on fewer rows."
-        )
+        yield Message.of("scenario.overloaded")
+    if mission_s := scenario.run.mission_s:
+        covered_s = scenario.setting.duration_s * scenario.mission_slots(scenario.data.evaluation_rows)
+        if covered_s > 1.02 * mission_s:
+            yield Message.of("scenario.trials_outlast_mission", covered_s=covered_s, mission_s=mission_s)
+
+
+def _on_ages(scenario: Scenario) -> Iterator[Message]:
+    """Warn of effects that begin too late to act, and of what does not age with a mission."""
+    has_mission = bool(scenario.run.mission_s)
+    for effect in scenario.effects:
+        begins_too_late = effect.onset_s >= scenario.setting.span_s
+        if begins_too_late and has_mission:
+            yield Message.of("scenario.onset_after_mission", effect=effect.name)
+        elif begins_too_late:
+            yield Message.of("scenario.onset_after_trial", effect=effect.name)
+        if has_mission and effect.is_plug_in and effect.__private_attributes__:
+            yield Message.of("scenario.plug_in_state_restarts", effect=effect.name)
+    if has_mission and scenario.recorded_devices:
+        yield Message.of("scenario.recorded_device_does_not_age")
+
+
+def _on_surviving(scenario: Scenario) -> Iterator[Message]:
+    """Warn where `gains.survive` does less than it seems to."""
+    gains = scenario.gains
+    if gains.deaths is None:
+        if getattr(gains, "survive", None):
+            yield Message.of("scenario.survive_ignored", policy=gains.kind)
+        return
+    if not any(combiner.uses_fades for combiner in scenario.combiners):
+        yield Message.of("scenario.survive_without_lmmse")
+    if scenario.allocation.links == "best":
+        yield Message.of("scenario.survive_with_best_links")

@@ -8,6 +8,7 @@ import numpy as np
 from noisyvote.combiners import FittedCombiner
 from noisyvote.scenario.schema.allocating import allocates
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.wording import Message
 from noisyvote_hw.channels.awgn import Awgn
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.channels.digital.channel import Digital
@@ -79,42 +80,38 @@ def check(scenario: Scenario) -> None:
             )
 
 
-def cautions(scenario: Scenario) -> Iterator[str]:
+def cautions(scenario: Scenario) -> Iterator[Message]:
+    """Warnings about the links, and about what the planners cannot allow for."""
     for digital, other in _beside_digital(scenario):
         if other.adds_noise:
-            yield f"{other.name} adds its noise to the words that {digital.name} has decoded, and causes no bit errors."
+            yield Message.of("scenario.noise_after_decoding", channel=other.name, digital=digital.name)
     is_digital = any(isinstance(channel, Digital) for channel in scenario.channels)
     if is_digital and getattr(scenario.gains, "constraint", None) == "power":
-        yield (
-            "`gains.constraint: power` weighs each gain by its word's mean square, but a digital link sends the same "
-            "energy for any word; `gain` limits what it sends."
-        )
+        yield Message.of("scenario.power_constraint_on_digital_link")
     if has_planner(scenario):
-        yield from (f"The allocation {limit}." for limit in _planning_limits(scenario))
+        yield from _planning_limits(scenario)
 
 
-def _planning_limits(scenario: Scenario) -> Iterator[str]:
+def _planning_limits(scenario: Scenario) -> Iterator[Message]:
     setting = scenario.setting
-    if (deaths := sum(map(_worst_deaths, scenario.faults))) > (scenario.gains.deaths or 0):
-        yield f"does not plan for {deaths} of the nodes to die; `gains: {{kind: joint, survive: {deaths}}}` does"
+    deaths = sum(map(_worst_deaths, scenario.faults))
+    if deaths > (scenario.gains.deaths or 0):
+        yield Message.of("allocation.ignores_deaths", deaths=deaths)
     if not scenario.gains.needs_pilot:
         faults = [fault.name for fault in scenario.faults if not (fault.is_inert or _worst_deaths(fault))]
         if faults:
-            yield f"does not allow for the faults ({', '.join(faults)}); `gains.calibrate: true` plans for them"
+            yield Message.of("allocation.ignores_faults", faults=faults)
     for channel in (channel for channel in scenario.channels if not channel.is_inert):
         if channel.needs_measuring:
-            yield (
-                f"knows {channel.name} from a short pilot run at steady gains, and so does not allow for its rare "
-                "errors, for ties between its links, or for any use that it makes of the time or of `words.fades`"
-            )
+            yield Message.of("allocation.measured_channel", channel=channel.name)
         if 0 < channel.active_share(setting.span_s) < 1:
-            yield f"takes the losses of {channel.name} as spread over the whole time, and its noise as always present"
+            yield Message.of("allocation.timed_channel", channel=channel.name)
         if isinstance(channel, Digital) and isinstance(scenario.format, Floating):
-            yield f"takes the errors of {channel.name} one bit at a time, which is rough for floating-point words"
+            yield Message.of("allocation.bit_errors_in_floats", channel=channel.name)
     late = WordDistribution.certain(np.zeros((setting.size, 1)))
     scenario.timing.describe(late, np.arange(setting.size))
     if late.erasures_intractable or (scenario.is_clocked and scenario.timing.deadline_s is not None):
-        yield "does not allow for words that miss the deadline in a queue or on a device"
+        yield Message.of("allocation.ignores_late_words")
 
 
 def _worst_deaths(fault: Fault) -> int:

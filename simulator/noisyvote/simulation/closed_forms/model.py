@@ -19,19 +19,14 @@ from noisyvote.simulation.receiver import Receiver
 from noisyvote.tasks import BINARY
 from noisyvote.tasks.base import Mixture
 from noisyvote.theory.classification import Bounds, bounds
+from noisyvote.wording import Message
 from noisyvote_hw.base import Flags, Floats
 
 _MOST_WORDS = 2**21  # the limit on the words that a rule is evaluated on, over all patterns and rows
 _MOST_SIGNS = 2**19  # patterns of flipped and lost signs, times rows
-_NOT_GAUSSIAN = "the noise is not Gaussian"
-_TOO_MANY = "there are too many patterns of lost words"
-_DEEP_FADES = "equalising divides the noise by fades that come arbitrarily near 0"
-_OUTAGE = "give the fading an `outage_db`"
+_NOT_GAUSSIAN = Message.of("theory.not_gaussian")
+_TOO_MANY = Message.of("theory.many_loss_patterns")
 _MILD_VARIANCE = 1.0  # of a score, at which its exponential's square still has a spread of only 7 times its mean
-_EXPONENTIAL = (
-    "the log link turns rare large errors of the score into huge ones, so the MSE has no upper limit; "
-    "set a requirement on a percentile, such as abs_error_p99"
-)
 
 
 def _named(found: Bounds) -> dict[str, float]:
@@ -82,15 +77,18 @@ class AnalyticModel:
         stays.
         """
         values = {name: value for name, value in floating.values.items() if name == "unanswered"}
-        unbounded = floating.unbounded and f"but for the combiner's saturation, {floating.unbounded}"
-        return ClosedForm(values=values, missing="the combiner runs in fixed point", unbounded=unbounded)
+        unbounded = floating.unbounded and Message.of("unbounded.but_for_saturation", reason=floating.unbounded)
+        return ClosedForm(values=values, missing=Message.of("theory.fixed_point"), unbounded=unbounded)
 
     def _closed_forms(self, combiner: Combiner, rule: Rule) -> ClosedForm:
         if self._erasures.unknown:
-            return ClosedForm(missing=self._erasures.unknown)
+            return ClosedForm(missing=Message.of("verbatim", text=self._erasures.unknown))
         if combiner.is_told_faults or (combiner.is_plug_in and not rule.linear_form):
-            return ClosedForm(missing="the combiner has no closed form")
-        forecast = ClosedForm(missing=self._unknown) if self._unknown else self._of_results(combiner, rule)
+            return ClosedForm(missing=Message.of("theory.unknown_combiner"))
+        if self._unknown:
+            forecast = ClosedForm(missing=Message.of("verbatim", text=self._unknown))
+        else:
+            forecast = self._of_results(combiner, rule)
         forecast.values["unanswered"] = self._erasures.cases.unanswered
         if "mse" in forecast.values and (form := rule.linear_form):
             clean = float(np.square(self._sums(form.weights, form.intercept, self._nominal, form)).mean())
@@ -101,9 +99,9 @@ class AnalyticModel:
         """Mark the MSE as infinite or unbounded, as noise that is divided by a Rician fade has infinite variance."""
         if (form := rule.linear_form) and form.weights[self._heavy_tailed].any():
             forecast.values |= {"mse": math.inf, "mse_noise": math.inf}
-            forecast.unbounded = f"{_DEEP_FADES}, so the MSE is infinite; {_OUTAGE}"
+            forecast.unbounded = Message.of("unbounded.deep_fades")
         elif not (self._erasures.never and (form or rule.withstands_outlier(len(self._mean)))):
-            forecast.unbounded = f"{_DEEP_FADES}, and may reach the result, so the MSE has no upper limit; {_OUTAGE}"
+            forecast.unbounded = Message.of("unbounded.deep_fades_may_pass")
 
     def _note_exponential_tails(self, forecast: ClosedForm, rule: LinkedRule) -> None:
         """Mark the MSE as unbounded if, after a log link, scores too rare for any run to meet may dominate it."""
@@ -112,7 +110,7 @@ class AnalyticModel:
         is_gaussian = not (self._unknown or self._variance.any() or self._heavy_tailed.any())
         weights = np.ones(len(self._mean)) if rule.weights is None else np.abs(rule.weights)
         if not is_gaussian or weights @ np.abs(self._gaussian) @ weights > _MILD_VARIANCE:
-            forecast.unbounded = _EXPONENTIAL
+            forecast.unbounded = Message.of("unbounded.log_link")
 
     @property
     def _has_gaussian_noise_alone(self) -> bool:
@@ -152,17 +150,17 @@ class AnalyticModel:
         if (form := rule.form_by_pattern) and (patterns := self._erasures.patterns):
             return self._by_pattern(form, *patterns)
         if rule.uses_fades:
-            return ClosedForm(missing="its weights differ from one inference to the next")
+            return ClosedForm(missing=Message.of("theory.varying_weights"))
         if self._task.words > 1:
-            return ClosedForm(missing="with many classes, only a linear combiner has one")
+            return ClosedForm(missing=Message.of("theory.nonlinear_with_many_classes"))
         if isinstance(rule, LinkedRule) and (self._gaussian.any() or self._variance.any()):
             return self._through_link(rule)
         if rule.is_vote:
             return self._majority()
         if combiner.persistence:
-            return ClosedForm(missing="the combiner remembers earlier words")
+            return ClosedForm(missing=Message.of("theory.combiner_remembers"))
         if self._gaussian.any() or self._variance.any():
-            return ClosedForm(missing="the combiner is not linear")
+            return ClosedForm(missing=Message.of("theory.nonlinear"))
         patterns = self._erasures.patterns
         if patterns is None or (len(patterns[0]) > 1 and patterns[0].size * self._truth.rows > _MOST_WORDS):
             return ClosedForm(missing=_TOO_MANY)
@@ -208,11 +206,11 @@ class AnalyticModel:
             if errors.is_gaussian and np.max(errors.variances) <= HIGHEST_VARIANCE:
                 scores = errors._replace(means=errors.means + truth.targets)
                 return ClosedForm(**lognormal_losses(scores, truth.targets, truth.centres.result)._asdict())
-        return ClosedForm(missing=f"the model's {rule.function.name} link follows the combiner")
+        return ClosedForm(missing=Message.of("theory.link_function", link=rule.function.name))
 
     def _by_pattern(self, rule: LinearForm, arrived: Flags, chances: Floats) -> ClosedForm:
         mixture = self._mixture(rule, arrived, chances)
-        return self._closed_form(mixture, "" if mixture.is_gaussian else _NOT_GAUSSIAN)
+        return self._closed_form(mixture, None if mixture.is_gaussian else _NOT_GAUSSIAN)
 
     def _mixture(self, rule: LinearForm, arrived: Flags, chances: Floats, words: Floats | None = None) -> Mixture:
         """The distribution of a linear rule's result, with a case for each pattern of `arrived`, (patterns, nodes).
@@ -296,7 +294,7 @@ class AnalyticModel:
         if self._variance.any():
             return ClosedForm(missing=_NOT_GAUSSIAN)
         if np.count_nonzero(self._gaussian) > np.count_nonzero(deviations):
-            return ClosedForm(missing="the links are correlated")
+            return ClosedForm(missing=Message.of("theory.correlated_links"))
         z = self._mean / np.where(deviations > 0, deviations, 1)
         return self._count_votes(*(np.where(deviations > 0, ndtr(side), side > 0) for side in (z, -z)))
 
@@ -309,7 +307,7 @@ class AnalyticModel:
         chances, arriving = self._erasures.cases
         size = len(self._mean)
         if len(chances) * size**2 * truth.rows > 16 * _MOST_WORDS:
-            return ClosedForm(missing="there are too many nodes and rows to count the votes over")
+            return ClosedForm(missing=Message.of("theory.many_votes"))
         leads = np.ones((1, len(chances), truth.rows))  # the chance of each lead, from the lowest
         for node in range(size):
             aye = np.outer(arriving[:, node], ayes[node])
@@ -324,10 +322,10 @@ class AnalyticModel:
         wrong = {"mismatch": np.where(truth.exact > 0, minus, plus), "error": np.where(truth.targets > 0, minus, plus)}
         return ClosedForm(values=BINARY.by_metric(wrong, truth))
 
-    def _closed_form(self, mixture: Mixture, missing: str = "") -> ClosedForm:
+    def _closed_form(self, mixture: Mixture, missing: Message | None = None) -> ClosedForm:
         """`missing` says why the cases are not Gaussian, if they are not."""
         losses = self._task.expected_losses(mixture._replace(is_gaussian=not missing), self._truth)
-        missing = missing or ("" if losses.values else _TOO_MANY)
+        missing = missing or (None if losses.values else _TOO_MANY)
         return ClosedForm(missing=missing, **losses._asdict())
 
     def _sums(self, weights: Floats, intercept: float | Floats, words: Floats, rule: LinearForm) -> Floats:

@@ -1,0 +1,218 @@
+"""Every metric of one point, with its interval and its closed form."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyvote.analysis import intervals
+from noisyvote.analysis.estimates.paired import gain_db
+from noisyvote.analysis.estimates.samples import Series, TrialSamples
+from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.results.trial import Sum
+from noisyvote.scenario.schema.metrics import BOUNDS, METRICS
+from noisyvote.tasks.multiclass import CLASS_ERROR
+from noisyvote.wording import Message
+
+CLASS_METRICS = ("false_negative_rate", "false_positive_rate")
+_SUMS_OF = {  # the stored sums behind each metric that has none under its own name
+    "nmse": ["mse"],
+    "mse_noise": ["mse"],
+    "availability": ["unanswered"],
+    "masked": ["unmasked"],
+    "balanced_error": list(CLASS_METRICS),
+}
+_Metric = tuple[str, Estimate, float | None]  # a metric, its estimate and its closed form
+
+
+@dataclass(frozen=True)
+class MetricEstimate:
+    """One metric of one combiner: its measured estimate and its closed form, either of which may be absent."""
+
+    combiner: str  # empty for what belongs to the hardware
+    metric: str
+    estimate: Estimate | None
+    theory: float | None = None
+    samples: float | None = None  # the effective sample size, under importance sampling
+    doubt: Message | None = None  # why importance sampling's own interval was not trusted
+
+
+def figures(trials: TrialSamples) -> Iterator[MetricEstimate]:
+    """Estimate every metric of one point: first each combiner's, then the hardware's."""
+    for k, label in enumerate(trials.plan.labels):
+        for metric, estimate, theory in _of_combiner(trials, k):
+            yield MetricEstimate(label, metric, estimate, theory, *_diagnostics(trials, k, metric))
+        for name in BOUNDS:
+            if (value := bound(trials, k, name)) is not None:
+                yield MetricEstimate(label, name, None, value)
+    yield from _of_hardware(trials)
+
+
+def _of_hardware(trials: TrialSamples) -> Iterator[MetricEstimate]:
+    """The figures that belong to no combiner."""
+    results = trials.trial_results
+    if trivial := [result.trivial_error for result in results if result.trivial_error is not None]:
+        yield MetricEstimate("", "trivial_error", Estimate.exact(float(np.mean(trivial))))
+    if any(result.latency for result in results):
+        for metric in ("latency_p50_s", "latency_p99_s", "latency_p999_s"):
+            yield MetricEstimate("", metric, percentile(trials, metric))
+    if results[0].energy_j is not None:
+        yield MetricEstimate("", "energy_j", _energy(trials))
+    if any(result.bounds for result in results):
+        for name in BOUNDS:
+            on_training_rows = float(np.mean([result.bounds.get(name, np.nan) for result in results]))
+            yield MetricEstimate("", name, None, None if np.isnan(on_training_rows) else on_training_rows)
+
+
+def _diagnostics(trials: TrialSamples, k: int, metric: str) -> tuple[float | None, Message | None]:
+    """A metric's effective sample size under importance sampling, and any doubt about it.
+
+    If the metric rests on several sums, they are those of the weakest.
+    """
+    means = []
+    for name in _SUMS_OF.get(metric, [metric]):
+        if trials.has(k, name) and (mean := trials.weighted(trials.series(k, name).without_empty())):
+            means.append(mean)
+    if not means:
+        return None, None
+    doubtful = [mean for mean in means if mean.doubt]
+    weakest = min(doubtful or means, key=lambda mean: mean.samples)
+    return weakest.samples, weakest.doubt
+
+
+def _of_combiner(trials: TrialSamples, k: int) -> Iterator[_Metric]:
+    for metric in ("mismatch", "error", "mse", "mae"):
+        if trials.has(k, metric):
+            yield metric, trials.estimate(metric, trials.series(k, metric)), trials.forecast(k, metric)
+    if trials.has(k, "mse"):
+        yield from _regression(trials, k)
+    unanswered = trials.estimate("unanswered", trials.series(k, "unanswered"))
+    theory = trials.forecast(k, "unanswered")
+    yield "unanswered", unanswered, theory
+    yield "availability", unanswered.complement(), None if theory is None else 1 - theory
+    if trials.has(k, "silent"):
+        yield from _outcomes(trials, k)
+    if trials.has(k, "caught"):
+        yield from _guard(trials, k)
+    if (gain := gain_db(trials, k)) is not None:
+        yield "gain_db", *gain
+    if names := class_metrics(trials):
+        yield from _classes(trials, k, names)
+
+
+def class_metrics(trials: TrialSamples) -> list[str]:
+    """The names of the errors on each class; none for a regressor."""
+    return [name for name in trials.scores(0)[0].sums if name in CLASS_METRICS or name.startswith(CLASS_ERROR)]
+
+
+def _classes(trials: TrialSamples, k: int, names: list[str]) -> Iterator[_Metric]:
+    """The error on each of two classes, and the mean over the classes if the evaluation rows hold them all."""
+    found = []
+    for metric in names:
+        series = trials.series(k, metric).without_empty()
+        if series.sums:
+            found.append((metric, trials.estimate("error", series), trials.forecast(k, metric)))
+    yield from (figure for figure in found if figure[0] in CLASS_METRICS)
+    if len(found) == len(names):
+        theories = [theory for *_, theory in found if theory is not None]
+        mean = intervals.mean_of_estimates([estimate for _, estimate, _ in found])
+        yield "balanced_error", mean, float(np.mean(theories)) if len(theories) == len(found) else None
+
+
+def bound(trials: TrialSamples, k: int, name: str) -> float | None:
+    """One of the classification paper's bounds on the simulated rows, if it applies to combiner k in every trial."""
+    values = [score.forecast.bounds.get(name) for score in trials.scores(k)]
+    return None if None in values else float(np.average(np.array(values, float), weights=trials.inferences))
+
+
+def _regression(trials: TrialSamples, k: int) -> Iterator[_Metric]:
+    """The normalised MSE, the parts of the MSE, and the percentiles of the absolute error."""
+    squared = trials.series(k, "mse")
+    fault_free = trials.paired_run(k, "sound")
+    if min(result.target_variance for result in trials.trial_results) > 1e-60:
+        scales = [1 / result.target_variance for result in trials.trial_results]
+        scaled = Series(k, list(map(_scaled, squared.sums, scales)))
+        yield "nmse", trials.estimate("nmse", scaled), trials.forecast(k, "mse", scales)
+    yield "mse_generalisation", trials.estimate("mse", fault_free), trials.forecast(k, "mse_generalisation")
+    noise = trials.contrast("mse", (1, squared), (-1, fault_free))
+    if trials.unbounded(k) or trials.states.rare or trials.plan.is_weighted:
+        total = trials.estimate("mse", squared)  # its upper limit allows for harm that the paired runs did not see
+        noise = noise._replace(high=max(noise.high, noise.value + total.high - total.value))
+    yield "mse_noise", noise, trials.forecast(k, "mse_noise")
+    if trials.scores(k)[0].tail:
+        for metric in ("abs_error_p99", "abs_error_p999"):
+            yield metric, percentile(trials, metric, k), None
+
+
+def _scaled(sums: Sum, by: float) -> Sum:
+    return Sum(
+        n=sums.n, total=sums.total * by, squares=sums.squares * by**2, terms=sums.terms and sums.terms.scaled(by)
+    )
+
+
+def percentile(
+    trials: TrialSamples,
+    metric: str,
+    k: int | None = None,
+    rows: float = math.inf,
+    states: Sequence[State] | None = None,
+) -> Estimate:
+    """A percentile of combiner k's absolute error, or else of the latency, for a sample of this many rows.
+
+    The upper limit puts the unseen share of these states, by default the rare ones, at the top of the distribution.
+    """
+    by_trial = (result.latency if k is None else result.scores[k].tail for result in trials.trial_results)
+    histograms = [histogram for histogram in by_trial if histogram]
+    share = METRICS[metric].percentile or 0
+    dependence = trials.dependence(k)
+    if states is None:
+        states = trials.states.rare
+
+    raised_share = share + sum(state.unseen for state in states if state.persistence)
+    high = math.inf if raised_share >= 1 else intervals.percentile(histograms, raised_share, dependence, rows).high
+    if k is None:
+        if trials.states.is_overloaded or trials.states.inferences_to_settle:
+            high = math.inf
+        longest_s = trials.plan.longest_s if trials.plan.deadline_s is None else trials.plan.deadline_s
+        if longest_s is not None:
+            high = min(high, longest_s)
+    estimate = intervals.percentile(histograms, share, dependence, rows)
+    return estimate._replace(high=max(high, estimate.value))
+
+
+def _outcomes(trials: TrialSamples, k: int) -> Iterator[_Metric]:
+    """The shares of inferences in which faults were masked, silently changed the result, or were detected."""
+    silent, detected = trials.series(k, "silent"), trials.series(k, "detected")
+    either = [Sum.count(a.total + b.total, a.n) for a, b in zip(silent.sums, detected.sums, strict=True)]
+    unmasked = trials.series(k, "unmasked") if trials.has(k, "unmasked") else Series(k, either)
+    yield "masked", trials.estimate("silent", unmasked).complement(), None
+    yield "silent", trials.estimate("silent", silent), None
+    yield "detected", trials.estimate("detected", detected), None
+
+
+def _guard(trials: TrialSamples, k: int) -> Iterator[_Metric]:
+    """A guard's shares of faulty words caught and of good words dropped, and its delay in finding a lasting fault."""
+    for metric in ("caught", "false_alarms"):
+        sums = trials.series(k, metric).sums
+        if words := sum(trial.n for trial in sums):
+            yield metric, intervals.rate(sums, trials.dependence(k), words / trials.inferences.sum()), None
+    delays = trials.series(k, "detection_delay").sums
+    missed = [Sum.count(found.n - found.total, found.n) for found in trials.series(k, "lasting_found").sums]
+    by_trial = trials.dependence(k)._replace(persistence=np.inf)  # faults that overlap are found together
+    if any(trial.n for trial in delays):
+        delay = intervals.mean(delays, by_trial)
+        if any(trial.total for trial in missed):
+            delay = delay._replace(high=math.inf)
+        yield "detection_delay", delay, None
+    if any(trial.n for trial in missed):
+        yield "faults_missed", intervals.rate(missed, by_trial), None
+
+
+def _energy(trials: TrialSamples) -> Estimate:
+    """Joules per inference. Only faults and the design change it, and both last, so a trial is one observation."""
+    sums = [Sum(n=result.inferences, total=result.energy_j or 0, squares=0) for result in trials.trial_results]
+    if trials.dependence().is_independent:
+        return Estimate.exact(sums[0].mean)
+    return intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))

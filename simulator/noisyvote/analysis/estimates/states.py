@@ -1,0 +1,175 @@
+"""How much of the time can lie in states of the hardware that the trials met too rarely, or never.
+
+docs/methods.md gives the reasoning.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from noisyvote.analysis.estimates.mission import covers_mission, unmet_share_of_mission
+from noisyvote.analysis.intervals import ENOUGH_TRIALS, TAIL, Dependence, clopper_pearson
+from noisyvote.results.plan import EffectRecord, PointPlan
+from noisyvote.results.trial import ExposureRecord, TrialResult
+
+ENOUGH_EVENTS = 10  # of an effect without memory, before a mean is trusted to hold its harm
+ENOUGH_AGES = 20  # trials of importance sampling, before they are trusted to follow wear over a mission
+UNMET_AGES = "mission"  # the name of the state that stands for the stretches of a mission that no trial met
+_SETTLING = 20  # relaxation times that a trial must last, as its queues start empty
+
+
+class State(NamedTuple):
+    """The random state of one effect, such as a burst, a crash or an upset, or of the queues."""
+
+    name: str
+    persistence: float  # in inferences
+    unseen: float  # an upper limit on the share of the time in forms of this state that no trial met
+    reach: float | None  # the most by which it changes a word; None if unknown
+    never_fired: bool  # then `unseen` is the state's true probability
+    is_rare: bool  # whether it fired too seldom for the trials' spread to show its harm
+
+    @property
+    def budget_term(self) -> str:
+        """The term of the error budget that holds its harm."""
+        return {"channels": "links", "devices": "devices"}.get(self.name.partition(".")[0], self.name)
+
+
+class States:
+    """The random states of one point's hardware."""
+
+    def __init__(self, plan: PointPlan, results: Sequence[TrialResult]) -> None:
+        self._plan = plan
+        self._results = results
+        self._inferences = np.array([result.inferences for result in results], float)
+        self._exposures = {name: self._exposure(name, effect) for name, effect in plan.effects.items()}
+        self.all = [
+            self._of_effect(name, effect) for name, effect in plan.effects.items() if self._exposures[name].state
+        ]
+        if plan.is_weighted:
+            self.all = self._of_ages() if plan.mission_s else []
+        elif queues := _or_infinite(plan.persistence):
+            self.all.append(
+                State("queues", queues, self._unmet_share(queues), reach=0, never_fired=False, is_rare=False)
+            )
+
+    def _exposure(self, name: str, effect: EffectRecord) -> ExposureRecord:
+        """An effect's largest exposure over the trials. An effect on nodes that are all switched off has none."""
+        if found := [result.exposures[name] for result in self._results if name in result.exposures]:
+            reaches = [exposure.reach for exposure in found if exposure.reach is not None]
+            state, strike = np.max([(exposure.state, exposure.strike) for exposure in found], axis=0).tolist()
+            return ExposureRecord(
+                state=state, strike=strike, reach=max(reaches, default=None), counter=found[0].counter
+            )
+        return ExposureRecord(state=0, strike=0, reach=0)
+
+    def _of_effect(self, name: str, effect: EffectRecord) -> State:
+        exposure = self._exposures[name]
+        persistence = _or_infinite(effect.persistence)
+        counts = np.array([result.counts.get(f"{name}.{exposure.counter}", 0) for result in self._results])
+        never_fired = not counts.any() and exposure.state < 1
+        unseen = exposure.state if never_fired else min(exposure.state, self._unmet_share(persistence))
+        if persistence:
+            is_rare = np.count_nonzero(counts) < min(ENOUGH_TRIALS, len(counts))
+        else:
+            is_rare = counts.sum() < ENOUGH_EVENTS
+        return State(name, persistence, unseen, exposure.reach, never_fired, bool(is_rare))
+
+    def _of_ages(self) -> list[State]:
+        """The states that depend on the age, which are the only ones that importance sampling can leave unseen.
+
+        It draws every other state anew for each inference, but a trial has only one age. Enough trials follow wear,
+        which grows smoothly. They do not follow a drift, or the stretches of the mission that none of them met.
+        """
+        plan = self._plan
+        ages_s = [result.age_s or 0 for result in self._results]
+        if covers_mission(plan, ages_s):
+            return []
+        states = [
+            state._replace(is_rare=True)
+            for state in self.all
+            if math.isinf(state.persistence)
+            and (state.is_rare or plan.effects[state.name].drifts or len(ages_s) < ENOUGH_AGES)
+        ]
+        if unmet := unmet_share_of_mission(plan, ages_s, {state.name for state in states if state.never_fired}):
+            reaches = [exposure.reach for exposure in self._exposures.values()]
+            reach = None if None in reaches else sum(filter(None, reaches))
+            states.append(State(UNMET_AGES, math.inf, unmet, reach, never_fired=True, is_rare=True))
+        return states
+
+    def _unmet_share(self, persistence: float) -> float:
+        """The largest share of the time that a state can have and yet, one time in 40, be met by no trial.
+
+        Each trial starts in it with that chance, and has another such chance with each correlation time that passes.
+        """
+        chances = np.minimum(1 + self._inferences / max(persistence, 1), self._inferences).sum()
+        return float(1 - TAIL ** (1 / chances))
+
+    @property
+    def persistence(self) -> float:
+        """The longest correlation time among the states that shaped the trials, in inferences.
+
+        One that never fired is left out where its true probability, which is allowed for instead, is the tighter limit.
+        """
+
+        def matters(state: State) -> bool:
+            samples = Dependence(state.persistence).effective_samples(self._inferences)
+            return not state.never_fired or state.unseen > clopper_pearson(0, samples).high
+
+        if self._plan.is_weighted:
+            return math.inf if self._plan.mission_s and not self._plan.settles else 0
+        return max((state.persistence for state in self.all if matters(state)), default=0)
+
+    @property
+    def rare(self) -> list[State]:
+        """The states that fired too seldom for the trials to show their harm."""
+        return [state for state in self.all if state.is_rare]
+
+    @property
+    def reach(self) -> float:
+        """The most by which any effect is known to change a word."""
+        return max((exposure.reach or 0 for exposure in self._exposures.values()), default=0)
+
+    @property
+    def steady_reach(self) -> float:
+        """The most by which the effects that are always present, such as noise or a stuck node, change a word."""
+        return sum(exposure.reach or 0 for exposure in self._exposures.values() if not exposure.state)
+
+    @property
+    def has_link_noise(self) -> bool:
+        """Whether any channel changes words, and does not just lose them."""
+        return any(exposure.reach != 0 for name, exposure in self._exposures.items() if name.startswith("channels."))
+
+    def strike_chance(self, family: str | tuple[str, ...] = "", memory: float = 0) -> float:
+        """An upper limit on the share of the results that the effects can change, or those of one `family`.
+
+        A combiner that remembers `memory` inferences can be affected for a few times that long afterwards.
+        """
+        chances = [
+            exposure.strike * (1 + 4 * memory / max(_or_infinite(self._plan.effects[name].persistence), 1))
+            for name, exposure in self._exposures.items()
+            if name.startswith(family)
+        ]
+        return min(sum(chances), 1)
+
+    @property
+    def is_overloaded(self) -> bool:
+        """Whether some node's queue grows without end."""
+        return self._plan.is_overloaded or any(result.device_load > 1 for result in self._results)
+
+    @property
+    def inferences_to_settle(self) -> float:
+        """How many inferences a trial needs for its queues to settle; 0 if the trials were long enough."""
+        if self._plan.is_weighted:
+            return 0
+        load = max(result.device_load for result in self._results)
+        relaxation = self._plan.persistence
+        if relaxation is None:
+            relaxation = 1 / (1 - load**0.5) ** 2 if 0 < load < 1 else 0  # as for an M/M/1 queue
+        needed = _SETTLING * relaxation
+        return needed if needed > self._inferences.min() else 0
+
+
+def _or_infinite(persistence: float | None) -> float:
+    return math.inf if persistence is None else persistence

@@ -1,0 +1,55 @@
+"""Estimates from importance sampling, and whether they can be trusted."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from noisyvote.analysis.intervals.confidence import Dependence, Estimate, Z, gamma_interval, mean
+from noisyvote.results.trial import Sum
+from noisyvote.wording import Message
+
+ENOUGH_SAMPLES = 100  # the least effective sample size to trust; with less, the largest terms may not have come up yet
+_ENOUGH_TRIALS = 3  # the least effective number of trials to trust, where trials differ in their design or their age
+
+
+class WeightedMean(NamedTuple):
+    """An importance-sampling estimate of a mean. Its *terms* are independent sums of weight × loss."""
+
+    estimate: Estimate  # the interval from the terms that were seen
+    error: float  # the standard error, given the trials' designs and ages
+    samples: float  # the effective sample size (Σ|t|)² / Σt² of the terms t
+    terms: int  # the number of terms
+    doubt: Message | None  # why the interval cannot be trusted, if that is so
+
+
+def weighted_mean(sums: Sequence[Sum], designs_differ: bool, ages_differ: bool) -> WeightedMean:
+    """Estimate a mean from each trial's weighted sums.
+
+    If the trials differ in their designs or their ages, the interval also covers the spread between them.
+    """
+    terms = reduce(add, (trial.terms for trial in sums if trial.terms))
+    n = sum(trial.n for trial in sums)
+    value = sum(trial.total for trial in sums) / n
+    error = math.sqrt(max(terms.squares - terms.total**2 / terms.count, 0)) / n
+    samples = _effective_size([terms.absolute], terms.squares)
+    estimate = gamma_interval(value, Z * error) if value > 0 else Estimate(0, 0, Z * error)
+    doubt = None if samples >= ENOUGH_SAMPLES else Message.of("doubt.few_samples", samples=samples)
+    trials_differ = designs_differ or ages_differ
+    if trials_differ and len(sums) > 1:
+        between = mean(sums, Dependence(math.inf, design_varies=True)) if value > 0 else estimate
+        estimate = Estimate(value, min(estimate.low, between.low), max(estimate.high, between.high))
+    if trials_differ and value > 0:
+        shares = np.array([trial.total for trial in sums]) / n / value
+        enough_trials = _ENOUGH_TRIALS if ages_differ else min(_ENOUGH_TRIALS, len(sums) / 2)
+        if _effective_size(shares, shares @ shares) < enough_trials:
+            doubt = doubt or Message.of("doubt.few_trials")
+    return WeightedMean(estimate, error, samples, terms.count, doubt)
+
+
+def _effective_size(sizes: Sequence[float] | np.ndarray, squares: float) -> float:
+    """Kish's effective sample size, (Σ sizes)² / `squares`, where `squares` is the sum of the squared terms."""
+    return float(np.sum(sizes) ** 2 / squares) if squares > 0 else 0

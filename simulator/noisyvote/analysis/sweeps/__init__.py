@@ -1,0 +1,1 @@
+"""What is read across the points of a sweep: curves, costs, savings and Pareto fronts."""

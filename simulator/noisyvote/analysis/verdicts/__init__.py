@@ -1,0 +1,1 @@
+"""Whether a requirement passes, fails or is undecided, and what would decide it."""

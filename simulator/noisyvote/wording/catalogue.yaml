@@ -1,0 +1,246 @@
+# The wording of every `Message`, as a Jinja template for each code. The filters are listed in templates.py.
+# A warning is one or more whole sentences. A reason, a cause and a remedy are clauses, which the caller sets in one.
+# Results folders store codes and values, so to rename a stored one takes a step in the upgrade.
+
+# Text that was worded elsewhere: by an earlier release, a hardware model or a plug-in
+verbatim: "{{ text }}"
+
+# Warnings about a scenario, which `check` and `run` both give
+
+scenario.onset_after_mission: "{{ effect }} begins after the mission has ended, so it will never fire."
+scenario.onset_after_trial: >-
+  {{ effect }} begins after each trial has ended, so it will never fire; give `run.mission_s` to cover it.
+scenario.plug_in_state_restarts: >-
+  {{ effect }} keeps a state that starts afresh in each trial; only `words.times_s` gives the age.
+scenario.recorded_device_does_not_age: >-
+  A recorded device does not age: the mission acts on the scenario's faults, and not on this test's.
+scenario.assumed_depth: >-
+  The nodes hold no trees, so each is timed as one tree of depth {{ depth }}; give your own
+  `timing.compute.mean_s` and `energy.compute_j`.
+scenario.survive_ignored: "{{ policy }} gains do not plan for deaths; `survive` acts only under `kind: joint`."
+scenario.survive_without_lmmse: >-
+  The gains of `survive` are planned for lmmse, which is not among the combiners; others may not survive.
+scenario.survive_with_best_links: >-
+  With `survive`, links are chosen for equal gains and with all nodes alive; the gains then follow.
+scenario.overloaded: Inferences arrive faster than a node computes, so its queue grows without end.
+scenario.trials_outlast_mission: >-
+  Trials are whole passes over the evaluation rows, and so cover {{ covered_s | spec(".3g") }} s of a mission of
+  {{ mission_s | spec("g") }} s; evaluate on fewer rows.
+scenario.noise_after_decoding: >-
+  {{ channel }} adds its noise to the words that {{ digital }} has decoded, and causes no bit errors.
+scenario.power_constraint_on_digital_link: >-
+  `gains.constraint: power` weighs each gain by its word's mean square, but a digital link sends the same
+  energy for any word; `gain` limits what it sends.
+
+allocation.ignores_deaths: >-
+  The allocation does not plan for {{ deaths }} of the nodes to die; `gains: {kind: joint, survive: {{ deaths }}}` does.
+allocation.ignores_faults: >-
+  The allocation does not allow for the faults ({{ faults | join(", ") }}); `gains.calibrate: true` plans for them.
+allocation.measured_channel: >-
+  The allocation knows {{ channel }} from a short pilot run at steady gains, and so does not allow for its rare
+  errors, for ties between its links, or for any use that it makes of the time or of `words.fades`.
+allocation.timed_channel: >-
+  The allocation takes the losses of {{ channel }} as spread over the whole time, and its noise as always present.
+allocation.bit_errors_in_floats: >-
+  The allocation takes the errors of {{ channel }} one bit at a time, which is rough for floating-point words.
+allocation.ignores_late_words: >-
+  The allocation does not allow for words that miss the deadline in a queue or on a device.
+
+# Warnings about a run
+
+run.unfinished: The run is unfinished, and the figures rest on the trials that are done; run it again to resume.
+run.only_fit_judged: Only the requirements on FIT were judged, so the others are not met; `noisyvote run` judges them.
+run.sites_only_in_fit: >-
+  The error rates do not include faults of the listed sites. They are counted in FIT.{% if has_logic %} Upsets of
+  the logic also count in a verdict on silent results.{% endif %}
+run.injection_unfinished: An injection is unfinished, so no FIT is given; run it again to resume.
+run.doubtful_sampling: >-
+  Importance sampling rests on too few samples or trials for {{ metrics | listed }}, so those
+  intervals are widened to what plain sampling could show; run more.
+run.unbounded_mse: For {{ combiner }}, {{ reason }}.
+run.not_steady: >-
+  The hardware can change with time, so the figures are for its first {{ duration_s | number }} s; `run.mission_s`
+  covers more.
+run.one_trial_of_lasting_faults: >-
+  One trial cannot give an interval over trials, which faults that persist call for; run 20 or more.
+run.one_trial_of_varying_design: >-
+  One trial cannot give an interval over splits{% if trains_model %} and trainings{% endif %}, so the figures are for
+  this trial's design, which is the one that `export` writes. To judge designs made in the same way, run 20 trials.
+run.overflows: Some outputs overflowed the format; the report counts them.
+run.non_finite_words: Some words were not finite, and were treated as lost; the report counts them.
+run.wrong_leaves: "The memory's coding sends some rows to a wrong leaf; lengthen the stored word, with `inputs: rank`."
+run.paced: The run was paced by the wall clock, so it is not repeatable; the report gives its lag.
+run.precision_not_reached: The stated precision was not reached within run.max_trials.
+run.unmet_part_of_mission: >-
+  For a share of {{ share | number }} of the mission, the effects that are active form a set that no
+  trial met. The upper limits allow for that; run more trials.
+run.fewer_sites: >-
+  The FIT leaves out what other designs count, so it cannot be set against theirs: {{ sites | join("; ") }}.
+run.undrawable_label: >-
+  The font of the figures' PDF files cannot draw {{ characters[:8] | join(" ") }} in the label '{{ label }}', and
+  shows boxes there. Rename it, or use the SVG files, which take the reader's own fonts.
+run.images_only_counted: The cost in bits is that of the memory images alone; run it again to count all.
+
+effect.seen_only_by_injection: >-
+  The {{ effect | source_name }} never fired in the trials, so only the FIT from bit injection shows its harm.
+effect.never_fired: >-
+  The {{ effect | source_name }} never {{ "turned bad" if has_acted else "fired" }}, so the values say nothing of that
+  harm; {{ remedy }}.{% if probability is not none %} The upper limits allow for its chance of
+  {{ probability | number }}.{% endif %}
+effect.unmet_ages: >-
+  The {{ effect | source_name }} may do harm at ages that no trial met, so the upper limits allow for it.
+effect.seldom_fired: >-
+  The {{ effect | source_name }} fired too seldom to show its worst harm, so the upper limits allow for it.
+
+deaths.gains_for_worst_found: >-
+  There are too many sets of deaths to try them all, so the gains survive only the worst found, and other
+  deaths may do more harm.
+deaths.crash_of_worst_found: >-
+  The {{ effect | source_name }} takes only the worst found set of nodes, and another may do more harm: the
+  sets are too many to try them all, or fail too seldom for a pilot run to tell them apart.
+
+# Why a run to a stated precision ended. Each follows "The run".
+
+precision.reached: reached a precision of ±{{ percent | spec("g") }}% after {{ trials | counted("trial") }}
+precision.capped: >-
+  stopped at the cap of {{ trials | counted("trial") }}, at a precision of ±{{ percent | significant(3) | spec("g") }}%
+precision.unmeasured: stopped at the cap of {{ trials | counted("trial") }}, with too little seen to measure a precision
+
+# Why a metric has no closed form, or no upper limit
+
+theory.may_decline: the combiner may decline to answer
+theory.few_effective_samples: importance sampling found too few effective samples
+theory.fixed_point: the combiner runs in fixed point
+theory.unknown_combiner: the combiner has no closed form
+theory.varying_weights: its weights differ from one inference to the next
+theory.nonlinear_with_many_classes: with many classes, only a linear combiner has one
+theory.combiner_remembers: the combiner remembers earlier words
+theory.nonlinear: the combiner is not linear
+theory.many_loss_patterns: there are too many patterns of lost words
+theory.link_function: the model's {{ link }} link follows the combiner
+theory.not_gaussian: the noise is not Gaussian
+theory.correlated_links: the links are correlated
+theory.many_votes: there are too many nodes and rows to count the votes over
+
+unbounded.deep_fades: >-
+  equalising divides the noise by fades that come arbitrarily near 0, so the MSE is infinite; give the fading an
+  `outage_db`
+unbounded.deep_fades_may_pass: >-
+  equalising divides the noise by fades that come arbitrarily near 0, and may reach the result, so the MSE has no
+  upper limit; give the fading an `outage_db`
+unbounded.log_link: >-
+  the log link turns rare large errors of the score into huge ones, so the MSE has no upper limit;
+  set a requirement on a percentile, such as abs_error_p99
+unbounded.but_for_saturation: but for the combiner's saturation, {{ reason }}
+
+# Why an estimate from importance sampling is doubtful
+
+doubt.few_samples: it rests on {{ samples | spec(".0f") }} effective samples
+doubt.few_trials: it rests on the design or the age of one or two trials
+
+# Why a requirement is undecided, and what would decide it
+
+undecided.no_occasion: the run gave this metric no occasion
+undecided.not_simulated: it was not judged; use `noisyvote run`
+undecided.overloaded: a node's queue grows without end; lower timing.rate_hz, or compute faster
+undecided.queues_not_settled: >-
+  the trials end before their queues have settled; run {{ inferences | spec(".2g") }} inferences in each
+undecided.faults_never_found: the guard never found some lasting faults, and those have no delay to count
+undecided.training_rows: "the model was trained on the evaluation rows; evaluate on held-out rows, or say `over: rows`"
+undecided.at_the_limit: the value is at the limit, so no amount of running would decide it
+undecided.few_rows: >-
+  the run amounts to {{ rows | rough_count(3) }} independent rows, and more rows would decide it:
+  {% if needed %}about {{ needed | rough_count }}{% else %}far more{% endif %} rows{% if needs_trials %}, and more
+  trials{% if alternative %}, or {{ alternative }}{% endif %}{% endif %}.
+  If these rows are all that there are, say `over: rows`
+undecided.doubtful_sampling: importance sampling's estimate is doubtful, as {{ doubt }}; more trials may decide it
+undecided.theory_contradicts: >-
+  the closed form is on the other side of the limit; it takes far more trials{% if alternative %}, or
+  {{ alternative }}{% endif %}
+undecided.no_interval: "more trials would give it an interval: at least {{ trials | rough_count }}"
+undecided.unmet_ages: >-
+  importance sampling does not weight the age, and up to {{ share | spec(".2g") }} of the mission may hold harm
+  that no trial met; run more trials, or judge the worst stretch in a run of its own
+undecided.rare_state: >-
+  {{ state }} {{ "never" if never_fired else "seldom" }} fired, so its harm is unknown; it takes far more
+  trials{% if alternative %}, or {{ alternative }}{% endif %}
+undecided.few_trials: >-
+  more trials would decide it: about {{ trials | rough_count }} in all{% if alternative %}, or
+  {{ alternative }}{% endif %}
+undecided.logic_never_repaired: >-
+  upsets of the logic stay for ever; give `run.mission_s`, or the site's `reconfigure_every_s`
+undecided.logic_share: upsets of the logic may spoil a share of {{ share | spec(".2g") }}; reconfigure it sooner
+undecided.logic_unfinished: the injection into the logic has not finished; run it again to resume
+undecided.memory_unfinished: the bit injection has not finished; run it again to resume
+undecided.memory_lower_limit: the lower limit counts only the harm that was seen; more rows would raise it
+undecided.sites_lower_limit: >-
+  the lower limit counts only the harm that was seen; more rows or injections would raise it
+undecided.memory_training_rows: >-
+  the model was trained on the evaluation rows, so the upper limit counts every bit that is not shown to be masked;
+  evaluate on held-out rows, or say `over: rows`
+undecided.memory_of_earlier_release: >-
+  an earlier release stored it, without allowing for new rows, so every upset counts; run it again
+undecided.memory_no_remedy: "{{ cause }}; more rows or a stronger protection may decide it"
+undecided.memory_remedies: >-
+  {{ cause }}; {{ remedies | join(", or ") }} would decide it{% if passes_on_rows %}. If these rows are all that
+  there are, say `over: rows`{% endif %}
+undecided.logic_value_past_limit: the value is past the limit, and more `injections` may show that it fails
+undecided.logic_few_injections: "{{ injections | count }} upsets are too few a sample; raise `injections`"
+undecided.logic_remedies: >-
+  {{ cause }}; {{ remedies | join(", or ") or "no period of reconfiguration" }} would decide
+  it{% if may_pass_on_rows %}. If these rows are all that there are, say `over: rows`{% if all_rows %}, with
+  `rows: {{ all_rows }}`{% endif %}{% endif %}{% if also %}. Also, {{ also }}{% endif %}
+undecided.by_site: >-
+  {% if memory %}in the model's memory, {{ memory }}{% endif %}{% if memory and logic %}. Besides,
+  {% endif %}{% if logic %}in the logic, {{ logic }}{% endif %}
+
+cause.memory_pile_up: upsets can pile up in memory, and the upper limit takes those that meet to do harm
+cause.lasting_link_state: >-
+  a random state of the links outlasts the injection, so the upper limit is near every bit that is not shown to be
+  masked
+cause.few_noise_draws: the links' noise was drawn only so often
+cause.upsets_in_one_word: the upper limit takes upsets that meet in a word to do harm whenever it is read
+cause.few_rows_for_memory: >-
+  {{ rows | count }} rows are too few to show the bits that harm only rare rows{% if is_saturated %}, so the upper
+  limit has come to every bit that is not shown to be masked{% endif %}
+cause.logic_pile_up: upsets pile up in it, and the upper limit takes those that meet to do harm
+cause.sample_of_rows: each upset was tried on only {{ rows | count }} of the {{ evaluation_rows | count }} rows
+cause.upset_outlasts_noise: >-
+  an upset outlasts the draws of the links' noise, so every one that changed a sum may do harm
+cause.few_rows_for_logic: >-
+  an upset stays for far more inferences than the {{ rows | count }} rows tried, and may harm a rarer row
+
+remedy.importance_sampling: "importance sampling (`run.sampling: importance`)"
+remedy.more_rows: about {{ rows | significant(2) | spec(",.0f") }} rows
+remedy.scrub: a scrub every {{ period_s | spec("g") }} s
+remedy.mission: a stated `run.mission_s`
+remedy.protection: protection {{ protection }}
+remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s
+remedy.all_rows: "`rows: {{ rows }}`"
+remedy.accelerate: give it an `acceleration`, or use `noisyvote inject`
+remedy.run_longer: "run longer{% if can_be_weighted %}, or use `run.sampling: importance`{% endif %}"
+
+# Warnings about failure rates
+
+fit.not_judged: "Requirements are not judged on the interval of this FIT: {{ reason }}."
+fit.never_scrubbed: >-
+  Memory is never scrubbed, so upsets pile up without end: FIT is one over the mean time to failure, and
+  its upper limit counts every upset that the code lets through. Give `run.mission_s` or a scrub period.
+fit.pile_up: Upsets pile up in memory. FIT's value counts each by itself; its upper limit covers those that meet.
+fit.few_rows: >-
+  The rows are too few for the time that an upset stays, so silent FIT's upper limit has come to every bit that is
+  not shown to be masked, and its value will grow with more rows. A shorter scrub period would tighten it.
+fit.training_rows: FIT was measured on the model's own training rows, and is likely to be higher on new ones.
+fit.first_model: >-
+  FIT is for the first trial's model. One that is trained again has its own; import the one to be shipped.
+fit.other_faults_off: >-
+  FIT is measured with the other faults off. While one acts, an upset may do harm that is else masked.
+fit.links_change: FIT is measured on the links as they are in the first trial, and misses their changes with time.
+
+logic.few_rows: >-
+  An upset of a LUT stays {{ "until the FPGA is reconfigured" if is_reconfigured else "for good" }}, and meets far more
+  rows than the {{ rows | count }} that were tried. So the logic's silent FIT counts the upsets seen to do harm, and is
+  likely too low for new rows; its upper limit counts every bit that is not shown to be masked.
+logic.several_loads: >-
+  The images do not go into one Verilog node together, so they ran in {{ loads | count }} loads. Its logic is
+  counted once; each further FPGA adds about as much.

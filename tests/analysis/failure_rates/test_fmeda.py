@@ -1,0 +1,114 @@
+"""The FMEDA: declared sites, the sum that verdicts judge, and a headline that says what it covers."""
+
+import re
+from functools import cache
+
+import pytest
+
+import noisyvote
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.verdicts.requirements import verdict_on
+from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote_hw.errors import InputError
+from support.campaigns import campaign
+from support.injections import injected
+from support.scenarios import perfect, trees
+
+MEMORY = {"memory": {"bits": 6, "scrub_every_s": 1}, "faults": [{"kind": "upset", "fit_per_mbit": 1000}]}
+
+
+def declared(label, fit, dangerous=1, diagnostic_coverage=0, **keys):
+    figures = {"fit": fit, "dangerous": dangerous, "diagnostic_coverage": diagnostic_coverage}
+    return {"kind": "declared", "label": label, **figures, **keys}
+
+
+WHOLE = [
+    declared("clock", 40, 0.5, 0.9),
+    declared("Supply", 10, 1, 0.99),
+    declared("routing", 0),
+    declared("=MCU <b>", 150, 0.2, 0.6, covers=["memory", "logic", "processor"], source="<script>a data sheet"),
+]
+
+
+@cache
+def with_memory():
+    ((plan, injection),) = injected(trees(sites=[declared("clock", 4, 0.5, 0.9)], **MEMORY))
+    return Fmeda(plan, injection)
+
+
+def test_a_whole_device_has_the_metrics_of_a_calculation_by_hand(tmp_path):
+    """Of 200 FIT, 2 + 0.1 + 12 are silent and 18 + 9.9 + 18 are detected."""
+    done = noisyvote.run(perfect(tmp_path, 1, inferences=8, sites=WHOLE), out=tmp_path / "out")
+    assert done.fmeda[["fit", "fit_safe", "fit_detected", "fit_silent"]].sum().tolist() == pytest.approx(
+        [200, 140, 45.9, 14.1]
+    )
+    assert done.fmeda.diagnostic_coverage.dropna().tolist() == pytest.approx([0.9, 0.99, 0.6])
+    assert "Its MTTF, to a silent failure, is 8,090 years." in done.summary
+    page = re.sub(r"\s+", " ", done.report.read_text(encoding="utf-8"))
+    assert all(words in page for words in ("fault metric is 92.95%", "is 14.1 FIT", "76.5%", "certify nothing"))
+    assert not any(words in page for words in ("memory only", "<script>a", "MCU <b>"))
+    assert "'=MCU" in (tmp_path / "out" / "fmeda.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("sites", [[], WHOLE[:3]], ids=["none", "some"])
+def test_while_a_known_site_is_left_out_there_is_no_mttf(sites):
+    said = " ".join(noisyvote.inject(trees(sites=sites, **MEMORY), workers=1).summary)
+    assert "memory only" in said
+    assert "the node's logic" in said
+    assert ("the clock" in said) == (not sites)
+    assert "MTTF" not in said
+
+
+def test_a_design_that_leaves_out_a_site_is_not_set_against_one_that_counts_it(tmp_path):
+    sweep = {"sites": {"one": WHOLE[:1], "two": WHOLE[:2]}}
+    (warning,) = (
+        each for each in noisyvote.run(perfect(tmp_path, 1, inferences=8, sweep=sweep)).warnings if "FIT" in each
+    )
+    assert warning.endswith("theirs: the supply. This holds for design 0.")
+
+
+def test_the_memory_is_a_row_of_the_table_and_the_sum_is_judged():
+    fmeda = with_memory()
+    own, (memory, _) = fmeda.injection.protections["none"], fmeda.rows("bem")
+    assert (memory.fit, memory.silent) == (pytest.approx(own.bits / 1000), own.rates.fit_silent[0])
+    for limit, verdict in {memory.silent.high + 0.21: "passes", memory.silent.high + 0.19: "undecided"}.items():
+        need = Requirement(metric="fit_silent", at_most=limit)
+        assert verdict_on(need, fmeda.judged(need, 0)[0]) == verdict
+    assert fmeda.judged(Requirement(metric="fit_detected", at_most=1), 0)[0].value > 1.8
+
+
+def test_a_bit_that_is_silent_on_other_rows_earns_no_coverage():
+    memory, _ = (fmeda := with_memory()).rows("bem")
+    bits = [
+        bit for node in fmeda.injection.nodes for bit in zip(node.silent[0], node.detected, strict=True) if any(bit)
+    ]
+    assert any(map(all, bits))
+    assert memory.coverage.value == pytest.approx(sum(not silent for silent, _ in bits) / len(bits), rel=0.1)
+
+
+def test_a_sum_that_lacks_an_injection_is_not_judged():
+    unfinished = Fmeda(with_memory().plan, None)
+    assert not unfinished.is_finished
+    assert unfinished.judged(Requirement(metric="fit_silent", at_most=1e9), 0)[0] is None
+
+
+def test_a_changed_declaration_changes_the_verdict_and_repeats_no_trial(tmp_path, monkeypatch):
+    given = perfect(tmp_path, 1, inferences=8, requirements=[{"metric": "fit_silent", "at_most": 3}])
+    assert "passes" in campaign(given | {"sites": [declared("clock", 2)]}, tmp_path / "out")["requirements"][1]
+    monkeypatch.delattr("noisyvote.campaign.executors.worker.run_trial")
+    assert "fails" in campaign(given | {"sites": [declared("clock", 4)]}, tmp_path / "out")["requirements"][1]
+
+
+@pytest.mark.parametrize(
+    ("sites", "words"),
+    [
+        ([declared("memory", 1)], "choose another label"),
+        ([declared("clock", 1, 50)], "dangerous"),
+        ([declared("clock", 1, covers=["clocks"])], "covers"),
+        ([declared("clock", 1)] * 2, "two items"),
+        ([{"kind": "rtl", "fit_per_mbit": 1}], "only trees"),
+    ],
+)
+def test_a_bad_site_is_refused(tmp_path, sites, words):
+    with pytest.raises(InputError, match=words):
+        noisyvote.run(perfect(tmp_path, 1, sites=sites))
