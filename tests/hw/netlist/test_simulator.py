@@ -136,8 +136,8 @@ def test_a_lane_does_not_depend_on_the_others(node):
 
 def test_a_netlist_that_differs_from_the_software_is_refused(node, monkeypatch):
     images, inputs = models()
-    walk = type(images[0]).walk
-    monkeypatch.setattr(type(images[0]), "walk", lambda *given: (walk(*given)[0] + 1, None))
+    run = type(images[0]).run
+    monkeypatch.setattr(type(images[0]), "run", lambda *given: (run(*given)[0] + 1, None))
     with pytest.raises(DeviceError, match="without any fault"):
         Workload(node, list(images.values()), inputs, scrubs=False)
 

@@ -8,6 +8,7 @@ from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.formats.base import Format
 from noisyvote_hw.memory.section import Memory
 from noisyvote_hw.presets.preset import presets
+from noisyvote_hw.programs.base import Operations
 from noisyvote_hw.system.energy import Energy
 from noisyvote_hw.timing.processor import Processor
 from noisyvote_hw.timing.section import Timing
@@ -50,7 +51,7 @@ def test_the_sections_validate(preset):
 
 @each_preset
 def test_a_node_keeps_up_with_the_default_rate(preset):
-    cycles = Processor.model_validate(preset.values["processor"]).cycles(6, 1, "none")
+    cycles = Processor.model_validate(preset.values["processor"]).cycles(Operations(comparisons=6, additions=1), "none")
     assert 0 < Timing.model_validate(preset.values["timing"]).with_walks(np.array([cycles])).utilisation() < 0.1
 
 

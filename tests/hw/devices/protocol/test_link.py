@@ -18,7 +18,7 @@ IMAGES, INPUTS = models()
 
 @pytest.fixture(autouse=True)
 def _compiled():
-    IMAGES[0].walk(INPUTS)
+    IMAGES[0].run(INPUTS)
 
 
 def upset_run(board, timeout_s):
