@@ -138,6 +138,10 @@ unbounded.but_for_saturation: but for the combiner's saturation, {{ reason }}
 doubt.few_samples: it rests on {{ samples | spec(".0f") }} effective samples
 doubt.few_trials: it rests on the design or the age of one or two trials
 
+# How a source of uncertainty is covered, or why it is not
+
+basis.not_assessed: nothing in the run covers it
+
 # Why a requirement is undecided, and what would decide it
 
 undecided.no_occasion: the run gave this metric no occasion

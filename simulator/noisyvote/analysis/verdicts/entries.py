@@ -1,0 +1,73 @@
+"""The uncertainty budget of a figure: one entry for each source of uncertainty, whose sum is the judged interval.
+
+A source that has no entry is given one with an infinite margin. So what nobody thought of makes a verdict undecided,
+and never a pass. docs/methods.md lists the sources, and says when each is covered.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.results.plan import PointPlan
+from noisyvote.wording import Message
+
+# The sources that every figure has. Each fault, channel and site is one more, named by its path, as "faults.crash".
+SAMPLING = "sampling"  # the finite number of inferences, trials or injections
+ROWS = "rows"
+TRAININGS = "trainings"
+AGE = "age"
+# The sources that a figure has if something was chosen by its results
+WORST_NODES = "worst nodes"
+CHEAPEST_DESIGN = "cheapest design"
+
+
+class Entry(NamedTuple):
+    """How far one source of uncertainty may put the true figure from the measured value."""
+
+    source: str
+    basis: Message  # how the source is covered, or why it is not. Under a pass, this is what the pass rests on
+    above: float = 0  # infinite if the source is not covered
+    below: float = 0
+    is_statistical: bool = False  # whether the margins are 97.5% confidence limits, or else bounds that always hold
+    remedy: Message | None = None  # what shrinks the margins, other than more trials
+
+
+class UncertaintyBudget(NamedTuple):
+    """A measured value, with an entry for each source of uncertainty.
+
+    >>> basis = Message.of("basis.not_assessed")
+    >>> entries = Entry(ROWS, basis, 0.3, 0.3, True), Entry(SAMPLING, basis, 0.4, 0.4, True), Entry(AGE, basis, 1)
+    >>> UncertaintyBudget(2, entries).interval
+    Estimate(value=2, low=1.5, high=3.5)
+    """
+
+    value: float
+    entries: tuple[Entry, ...]
+
+    @classmethod
+    def of(cls, plan: PointPlan, value: float, entries: Iterable[Entry]) -> "UncertaintyBudget":
+        """The budget with these entries, and one of infinite margin for each source of the point that they omit."""
+        given = tuple(entries)
+        covered = {entry.source for entry in given}
+        missing = (source for source in sources(plan) if source not in covered)
+        return cls(value, (*given, *(Entry(source, Message.of("basis.not_assessed"), math.inf) for source in missing)))
+
+    @property
+    def interval(self) -> Estimate:
+        """Statistical margins are independent, and add in quadrature. Bounds add in full."""
+        statistical = [entry for entry in self.entries if entry.is_statistical]
+        bounds = [entry for entry in self.entries if not entry.is_statistical]
+        below = math.hypot(*(entry.below for entry in statistical)) + sum(entry.below for entry in bounds)
+        above = math.hypot(*(entry.above for entry in statistical)) + sum(entry.above for entry in bounds)
+        return Estimate(self.value, self.value - below, self.value + above)
+
+    @property
+    def largest(self) -> Entry:
+        """The entry that raises the upper limit most."""
+        return max(self.entries, key=lambda entry: entry.above)
+
+
+def sources(plan: PointPlan) -> list[str]:
+    """Every source of uncertainty that a figure of this point has."""
+    return [SAMPLING, ROWS, TRAININGS, *plan.effects, *(f"sites.{site.label}" for site in plan.sites), AGE]
