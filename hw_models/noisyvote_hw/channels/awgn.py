@@ -8,7 +8,7 @@ from noisyvote_hw.channels.base import Channel, add_noise
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
-from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Stage, Tile, Window, WordDistribution
+from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Reach, Stage, Tile, Window, WordDistribution
 
 
 class Awgn(Channel):
@@ -64,7 +64,8 @@ class Awgn(Channel):
         return np.diag(shares * site.signal_power / 10 ** (site.each(self.snr_db) / 10))
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        return Exposure(0, 1, float(np.max(np.sqrt(np.diag(self.noise(site))) / site.gains)))
+        deviation = float(np.max(np.sqrt(np.diag(self.noise(site))) / site.gains))
+        return Exposure(0, 1, Reach(deviation, is_limit=False))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         distribution.gaussian[np.ix_(site.nodes, site.nodes)] += self.noise(site) / np.outer(site.gains, site.gains)

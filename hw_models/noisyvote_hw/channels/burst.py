@@ -10,6 +10,7 @@ from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
 from noisyvote_hw.signal import (
+    ONLY_LOSES,
     EffectSite,
     Exposure,
     HardwareSummary,
@@ -61,7 +62,9 @@ class Burst(Channel):
         return 1 / slowest if slowest else math.inf
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        return Exposure(chance_of_any(site.each(self.bad_share)), chance_of_any(self.loss(site)), counter="bad_steps")
+        return Exposure(
+            chance_of_any(site.each(self.bad_share)), chance_of_any(self.loss(site)), ONLY_LOSES, counter="bad_steps"
+        )
 
     def loss(self, site: EffectSite) -> Floats:
         return site.each(self.steady_loss)

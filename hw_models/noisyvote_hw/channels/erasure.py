@@ -9,6 +9,7 @@ from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
 from noisyvote_hw.signal import (
     MAX_WIDTH,
+    ONLY_LOSES,
     EffectSite,
     Exposure,
     HardwareSummary,
@@ -38,7 +39,7 @@ class Erasure(Channel):
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         chance = chance_of_any(self.loss(site))
-        return Exposure(chance, chance)
+        return Exposure(chance, chance, ONLY_LOSES)
 
     def loss(self, site: EffectSite) -> Floats:
         return site.each(self.rate)

@@ -14,7 +14,7 @@ from noisyvote_hw.importance.fades import FadeProposal
 from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
-from noisyvote_hw.signal import EffectSite, HardwareSummary, Stage, Tile, Window, WordDistribution
+from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Reach, Stage, Tile, Window, WordDistribution
 from noisyvote_hw.signal.fades import STEADY, FadeStates, rician
 
 _DEEPEST_FITTED = 0.01  # equalised Rayleigh noise has no finite variance, so fitting counts no fade as below -20 dB
@@ -83,6 +83,10 @@ class Fading(Channel):
         It is 0 on digital links, where `Digital` accounts for that error.
         """
         return np.asarray(self._error_powers(site) / 2 * ~_are_digital(site))
+
+    def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
+        """A deep fade magnifies the noise without limit. It loses words only in an outage."""
+        return Exposure(1, 1, Reach(None, is_limit=False, loses=self.outage_db is not None))
 
     def loss(self, site: EffectSite) -> Floats:
         return _probability_below(*self._levels(site))

@@ -11,6 +11,7 @@ from noisyvote_hw.signal import (
     EffectSite,
     Exposure,
     HardwareSummary,
+    Reach,
     Stage,
     Tile,
     Window,
@@ -40,7 +41,8 @@ class Impulsive(Channel):
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         chance = chance_of_any(site.each(self.rate))
-        return Exposure(chance, chance, float(np.max(np.sqrt(site.each(self.variance)) / site.gains)))
+        deviation = float(np.max(np.sqrt(site.each(self.variance)) / site.gains))
+        return Exposure(chance, chance, Reach(deviation, is_limit=False))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         rates = site.each(self.rate)

@@ -12,7 +12,7 @@ from noisyvote_hw.base import Floats, InputFile, Number, PerNode
 from noisyvote_hw.channels.base import Channel, add_noise
 from noisyvote_hw.errors import InputError, under
 from noisyvote_hw.random import draws
-from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Stage, Tile, Window, WordDistribution
+from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Reach, Stage, Tile, Window, WordDistribution
 
 NumberReader = Callable[..., Floats]  # reads (file, separator, decimal mark) into an array, (rows, columns)
 
@@ -95,7 +95,23 @@ class Measured(Channel):
         return False
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        return Exposure(1, 1, float(np.nanmax(np.abs(self.errors)) * np.abs(site.each(self.scale) / site.gains).max()))
+        """A capture is a sample of the link, which may hold larger errors than any in it, and may lose words."""
+        largest = float(np.nanmax(np.abs(self.errors)) * np.abs(site.each(self.scale) / site.gains).max())
+        rows_per_inference = site.classes * (len(site.nodes) if len(self.errors) == 1 else 1)
+        observations = self.errors.shape[1] / rows_per_inference / self._correlation_length
+        return Exposure(1, 1, Reach(largest, is_limit=False, loses=True), observations=observations)
+
+    @cached_property
+    def _correlation_length(self) -> float:
+        """For about how many rows of the capture a loss or a large error lasts, from the variance of batch means."""
+        rows = self.errors.shape[1]
+        batch = math.isqrt(rows)
+        lengths = [1.0]
+        for series in (np.isnan(self.errors).mean(axis=0), np.abs(np.nan_to_num(self.errors)).mean(axis=0)):
+            if series.var() > 0:
+                means = series[: rows // batch * batch].reshape(-1, batch).mean(axis=1)
+                lengths.append(batch * float(means.var() / series.var()))
+        return max(lengths)
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         if len(self.errors) > 1 or site.classes > 1:

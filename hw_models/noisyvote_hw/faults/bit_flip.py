@@ -14,6 +14,7 @@ from noisyvote_hw.signal import (
     EffectSite,
     Exposure,
     HardwareSummary,
+    Reach,
     Stage,
     Tile,
     Window,
@@ -86,7 +87,7 @@ class BitFlip(Fault):
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         assert site.codec is not None
         chance = chance_of_any(site.each(self.rate), site.codec.bits[site.nodes])
-        return Exposure(chance, chance, site.codec.span)
+        return Exposure(chance, chance, Reach.within(site.codec))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         assert site.codec is not None

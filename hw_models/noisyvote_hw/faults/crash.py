@@ -16,6 +16,7 @@ from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.memory import Image
 from noisyvote_hw.signal import (
     NEVER,
+    ONLY_LOSES,
     TICKS_PER_S,
     EffectSite,
     Exposure,
@@ -99,14 +100,14 @@ class Crash(StateFault):
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         if self.mean_up_s is None:
-            return Exposure(0, 1)
+            return Exposure(0, 1, ONLY_LOSES)
         if self.mean_down_s:
             chance = chance_of_any(self._of_groups(site, self.unavailability))
         else:  # never repaired: bound it by the expected number of crashes, averaged over the time
             active_s = self.active_share(setting.span_s) * setting.span_s
             crashes = active_s / (2 * self._of_groups(site, self.mean_up_s))
             chance = min(float(crashes.sum()), 1)
-        return Exposure(chance, chance)
+        return Exposure(chance, chance, ONLY_LOSES)
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         if self.mean_up_s and not self.mean_down_s:

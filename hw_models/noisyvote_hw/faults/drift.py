@@ -14,11 +14,15 @@ from noisyvote_hw.signal import (
     EffectSite,
     Exposure,
     HardwareSummary,
+    Reach,
     Stage,
     Tile,
     Window,
     WordDistribution,
 )
+
+# Of a random walk, and of the time that random arrivals take. A chance of 1e-23 lies beyond.
+_DEVIATIONS = 10
 
 
 class Drift(Fault):
@@ -60,7 +64,14 @@ class Drift(Fault):
         return super().can_be_weighted and not self._walks
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        return Exposure(float(self._walks), 1, None)
+        """The reach is that at the end of the mission. Without a mission or an end, the drift has no limit."""
+        overrun_s = setting.duration_s + _DEVIATIONS * math.sqrt(setting.duration_s / setting.rate_hz)
+        elapsed_s = max(min(self.end_s or math.inf, setting.span_s + overrun_s) - self.onset_s, 0)
+        largest_word = max(map(abs, site.word_range))
+        per_s = np.abs(site.each(self.offset_per_s)) + np.abs(site.each(self.gain_per_s)) * largest_word
+        moves = per_s * elapsed_s + _DEVIATIONS * site.each(self.walk_per_root_s) * math.sqrt(elapsed_s)
+        ends = bool(setting.mission_s or self.end_s)
+        return Exposure(float(self._walks), 1, Reach(float(moves.max()), is_limit=ends))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         distribution.mark_values_intractable(f"{self.name} changes with time")

@@ -5,7 +5,17 @@ from pydantic import Field
 
 from noisyvote_hw.base import Ints, Number, PerNode, Singles, kernel
 from noisyvote_hw.faults.base import Fault
-from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Stage, Tile, Window, WordDistribution, repeated
+from noisyvote_hw.signal import (
+    EffectSite,
+    Exposure,
+    HardwareSummary,
+    Reach,
+    Stage,
+    Tile,
+    Window,
+    WordDistribution,
+    repeated,
+)
 
 
 class StuckAt(Fault):
@@ -27,7 +37,7 @@ class StuckAt(Fault):
         return stick
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        return Exposure(0, 1, float(np.abs(site.each(self.value)).max()))
+        return Exposure(0, 1, Reach(float(np.abs(site.each(self.value)[:, None] - site.word_range).max())))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         distribution.mean[site.nodes] = site.each(self.value)[:, None]

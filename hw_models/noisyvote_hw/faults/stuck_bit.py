@@ -8,7 +8,7 @@ from pydantic import Field
 from noisyvote_hw.base import Floats, PerNode
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import Fault
-from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Stage, Tile, Window, WordDistribution
+from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Reach, Stage, Tile, Window, WordDistribution
 
 
 class StuckBit(Fault):
@@ -39,7 +39,7 @@ class StuckBit(Fault):
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         assert site.codec is not None
-        return Exposure(0, 1, site.codec.span)
+        return Exposure(0, 1, Reach.within(site.codec))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         held = self._with_stuck_bit(distribution.mean[site.nodes], site)

@@ -18,7 +18,18 @@ from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import STATE_INFERENCES, Sampler
 from noisyvote_hw.importance.strikes import StrikeProposal
 from noisyvote_hw.memory import Image
-from noisyvote_hw.signal import TICKS_PER_S, EffectSite, Exposure, HardwareSummary, Node, Stage, Tile, Window, ticks
+from noisyvote_hw.signal import (
+    TICKS_PER_S,
+    EffectSite,
+    Exposure,
+    HardwareSummary,
+    Node,
+    Reach,
+    Stage,
+    Tile,
+    Window,
+    ticks,
+)
 
 FIT_S = 3600e9  # a FIT is one failure in this many seconds
 MBIT = 1e6
@@ -130,7 +141,9 @@ class Upset(StateFault):
             lifetime_s = min(lifetime_s, setting.span_s)
         strikes_per_s = self.acceleration * float(site.each(self._field_rates) @ [image.size_bits for image in images])
         chance = min(strikes_per_s * self.active_share(setting.span_s) * lifetime_s, 1)
-        return Exposure(chance, chance, max(2 * image.program.sum_limit * image.program.step for image in images))
+        widest_sums = max(2 * image.program.sum_limit * image.program.step for image in images)
+        move = site.codec.span if site.codec else widest_sums
+        return Exposure(chance, chance, Reach(move, loses=True, flags=True))
 
     def exposed_s(self, site: EffectSite, age_s: Floats | float, since_scrub_s: Floats | float) -> Floats:
         """The seconds for which strikes have accumulated at this age, if the last scrub was `since_scrub_s` ago."""

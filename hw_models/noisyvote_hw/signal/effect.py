@@ -42,6 +42,24 @@ class HardwareSummary(NamedTuple):
         return self.mission_s or self.duration_s
 
 
+class Reach(NamedTuple):
+    """What an effect can do to a word. Verdicts work out from it which metrics the effect can move, and how far."""
+
+    move: float | None  # by how much it can change a word; 0 if it only loses words, and None if that is not known
+    is_limit: bool = True  # whether `move` is never passed, or else is only a typical size, as for Gaussian noise
+    loses: bool = False  # whether it can lose a word
+    flags: bool = False  # whether it can make a node flag an error
+
+    @classmethod
+    def within(cls, codec: Codec) -> "Reach":
+        """The reach of changing any bits of a word. A floating word is lost if it becomes infinite or NaN."""
+        return cls(codec.span, loses=not codec.weighs_bits)
+
+
+UNKNOWN_REACH = Reach(None, is_limit=False, loses=True)
+ONLY_LOSES = Reach(0, loses=True)
+
+
 class Exposure(NamedTuple):
     """How likely an effect is at a random inference, and how much harm it can do.
 
@@ -50,8 +68,9 @@ class Exposure(NamedTuple):
 
     state: float  # the probability that its random state, such as a burst or an upset, is present on any node
     strike: float  # the probability that it changes or loses any word
-    reach: float | None = 0  # the most by which it changes a word; 0 if it only loses words, and None if unknown
+    reach: Reach
     counter: str = "injected"  # the key in `EffectSite.counts` that is above 0 if a trial met the state
+    observations: float = math.inf  # if its law is a recording: how many independent inferences that amounts to
 
 
 def chance_of_any(chances: Floats | float, counts: np.ndarray | float = 1) -> float:
@@ -83,6 +102,7 @@ class EffectSite:
     inputs: Inputs | None = None  # the coded rows that those images run on
     class_index: int = 0  # with many classes, the one whose words it acts on
     classes: int = 1  # the number of words that a node sends for one inference
+    word_range: tuple[float, float] = (-math.inf, math.inf)  # of the words that reach it; given to `exposure` alone
     upstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act before it
     downstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act after it
     counts: Counter[str] = field(default_factory=Counter)
@@ -187,8 +207,8 @@ class Effect(Placed):
         return max(min(self.end_s or span_s, span_s) - self.onset_s, 0) / span_s
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
-        """The effect's `Exposure` while it is active. By default it may change any word by any amount."""
-        return Exposure(1, 1, None)
+        """The effect's `Exposure` while it is active. By default it can do anything, so trials must show its harm."""
+        return Exposure(1, 1, UNKNOWN_REACH)
 
     def mean_exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         """The effect's `Exposure`, averaged over the mission or else the trial.
@@ -196,12 +216,11 @@ class Effect(Placed):
         In a mission, a trial may start outside the time in which an effect acts. Verdicts therefore treat that time as
         a random state, which the trials may not have met.
         """
-        state, strike, reach, counter = self.exposure(site, setting)
-        share = self.active_share(setting.span_s)
+        exposure = self.exposure(site, setting)
         if setting.mission_s and not self.is_stationary(setting):
-            state = strike
-            counter = "injected"
-        return Exposure(share * state, share * strike, reach, counter)
+            exposure = exposure._replace(state=exposure.strike, counter="injected")
+        share = self.active_share(setting.span_s)
+        return exposure._replace(state=share * exposure.state, strike=share * exposure.strike)
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         """Update the closed-form distribution of the words with this effect, as it is while active."""

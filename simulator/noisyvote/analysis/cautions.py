@@ -44,8 +44,6 @@ def _on_failure_rates(finding: Finding) -> Iterator[Message]:
         yield Message.of("run.only_fit_judged")
     if finding.injection:
         yield from memory_cautions(plan, finding.injection)
-    if needs_trials and plan.sites:
-        yield Message.of("run.sites_only_in_fit", has_logic=bool(plan.logic_key))
     if finding.fmeda and finding.fmeda.logic:
         yield from logic_cautions(plan, finding.fmeda.logic)
     elif plan.sites and not finding.fmeda:

@@ -120,7 +120,7 @@ def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: 
     if trials.plan.scrub_every_s:
         finding.costs["scrubs_per_s"] = 1 / trials.plan.scrub_every_s
     _add_footprint_and_price(finding, trials)
-    finding.judgements = list(judgements(trials, finding.figures, fmeda))
+    finding.judgements = list(judgements(trials, fmeda))
     return finding
 
 

@@ -40,7 +40,11 @@ class Results:
     budget : pandas.DataFrame
         The error budget, whose sources add up to `total`: combiner, metric, source, value, low, high.
     requirements : pandas.DataFrame
-        The verdict on each requirement: combiner, metric, at_most, at_least, value, low, high, verdict, more_trials.
+        The verdict on each requirement: combiner, metric, at_most, at_least, value, low, high, verdict, more_trials,
+        reason, over, holds_for_s, and remedy: the arguments of `--set` that decide an undecided one.
+    uncertainty : pandas.DataFrame
+        Each verdict's sources of uncertainty: combiner, metric, at_most, at_least, over, source, below, above,
+        is_statistical, basis.
     theory : pandas.DataFrame
         Each test against a closed form, or why there is none: combiner, metric, verdict, p_value, reason.
     bits : pandas.DataFrame
@@ -90,6 +94,7 @@ class Results:
     comparisons: pd.DataFrame
     budget: pd.DataFrame
     requirements: pd.DataFrame
+    uncertainty: pd.DataFrame
     theory: pd.DataFrame
     bits: pd.DataFrame
     fit: pd.DataFrame

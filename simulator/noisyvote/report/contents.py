@@ -53,6 +53,7 @@ SECTIONS = (
     Section("Findings", _findings, "open"),
     Section("What the recorded devices met", beam.recorded, "open"),
     Section("Requirements", requirements.verdict_table),
+    Section("What each verdict rests on", requirements.uncertainty_budgets, "open"),
     Section("Measured values", metrics.measured),
     Section("Importance sampling", metrics.importance_sampling),
     Section("Over the mission", metrics.over_the_mission),

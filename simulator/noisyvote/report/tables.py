@@ -14,6 +14,8 @@ from noisyvote.wording import worded
 
 Row = tuple[Any, ...]
 _NO_ESTIMATE = (None, None, None)
+_REQUIREMENTS = "combiner metric at_most at_least value low high verdict more_trials reason over holds_for_s remedy"
+_UNCERTAINTY = "combiner metric at_most at_least over source below above is_statistical basis"
 _PROTECTION = "node protection bits combiner fit_silent fit_detected removed_per_bit in_cheapest_mix"
 _FMEDA = (
     "site combiner fit fit_safe fit_detected fit_silent fit_safe_low fit_safe_high fit_detected_low fit_detected_high "
@@ -33,9 +35,8 @@ def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
         "weights": table("combiner trial node weight gain link bits intercept", _weights),
         "comparisons": table("combiner baseline metric difference low high", _comparisons),
         "budget": table("combiner metric source value low high", _budget),
-        "requirements": table(
-            "combiner metric at_most at_least value low high verdict more_trials reason over holds_for_s", _requirements
-        ),
+        "requirements": table(_REQUIREMENTS, _requirements),
+        "uncertainty": table(_UNCERTAINTY, _uncertainty),
         "theory": table("combiner metric verdict p_value reason", _theory),
         "bits": table("node word bit field combiner silent detected", _bits),
         "fit": table("protection bits combiner metric value low high", _fit),
@@ -76,8 +77,19 @@ def _requirements(_: StoredRun, finding: Finding) -> Iterator[Row]:
     for judgement in finding.judgements:
         asked = judgement.requirement.metric, judgement.requirement.at_most, judgement.requirement.at_least
         explained = worded(judgement.reason) or None, judgement.requirement.over, judgement.holds_for_s
-        more = None if judgement.more is None else math.ceil(finding.trials * (judgement.more - 1))
-        yield judgement.combiner, *asked, *(judgement.estimate or _NO_ESTIMATE), judgement.verdict, more, *explained
+        factor, settings = judgement.remedy[1:] if judgement.remedy else (None, ())
+        more = None if factor is None else math.ceil(finding.trials * (factor - 1) - 1e-9)
+        judged = *(judgement.estimate or _NO_ESTIMATE), judgement.verdict
+        yield judgement.combiner, *asked, *judged, more, *explained, " ".join(settings) or None
+
+
+def _uncertainty(_: StoredRun, finding: Finding) -> Iterator[Row]:
+    for judgement in finding.judgements:
+        requirement = judgement.requirement
+        asked = judgement.combiner, requirement.metric, requirement.at_most, requirement.at_least, requirement.over
+        for entry in judgement.budget.entries if judgement.budget else ():
+            margins = (entry.above, entry.below) if judgement.is_complement else (entry.below, entry.above)
+            yield *asked, entry.source, *map(float, margins), entry.is_statistical, str(entry.basis)
 
 
 def _theory(stored: StoredRun, finding: Finding) -> Iterator[Row]:

@@ -32,6 +32,7 @@ class CombinerRecord(Record):
     kind: str
     twin: str | None = None  # the label of its non-robust twin, if the scenario has that
     persistence: float = 0
+    may_decline: bool  # whether it may give no answer although some word arrives
     is_fitted: bool  # whether the training rows shape its weights, or the gains, links or bits under it
 
 
@@ -242,5 +243,10 @@ def _combiner_record(combiner: Combiner, scenario: Scenario) -> CombinerRecord:
         or scenario.allocation.is_fitted
     )
     return CombinerRecord(
-        label=combiner.name, kind=combiner.kind, twin=twin, persistence=combiner.persistence, is_fitted=is_fitted
+        label=combiner.name,
+        kind=combiner.kind,
+        twin=twin,
+        persistence=combiner.persistence,
+        may_decline=combiner.is_told_faults or combiner.is_plug_in,
+        is_fitted=is_fitted,
     )

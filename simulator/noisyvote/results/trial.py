@@ -1,5 +1,6 @@
 """The results of one trial. These records are the stored format: a change needs a step in the upgrade."""
 
+import math
 from collections import Counter
 from typing import Any, Self
 
@@ -98,12 +99,28 @@ class RowLosses(Record):
 
 
 class ExposureRecord(Record):
-    """How likely one effect is and how much it can do, as `noisyvote_hw.signal.Exposure` defines."""
+    """How likely one effect is and what it can do, as `Exposure` and `Reach` in `noisyvote_hw.signal` define.
+
+    By default it is always present, and can do anything.
+    """
 
     state: float = 1
     strike: float = 1
-    reach: float | None = None
+    reach: float | None = None  # by how much it can change a word
+    loses: bool = True
+    flags: bool = True
+    settles: bool = False  # whether it is in a steady state, so that a trial stands for any age
     counter: str = "injected"
+    observations: float = math.inf
+
+
+class Ceiling(Record):
+    """A metric's mean on the evaluation rows if no effect strikes, and if all do the worst that their reach allows."""
+
+    sound: float
+    worst: float
+    sound_on_any_row: bool = False  # whether `sound` follows from the design alone, and so holds for new rows too
+    worst_on_any_row: bool = False
 
 
 class ClosedForm(Record):
@@ -128,6 +145,7 @@ class CombinerResult(Record):
     weights: list[float] | None = None
     intercept: float = 0
     by_row: dict[str, RowLosses] = {}
+    ceilings: dict[str, Ceiling] = {}  # by metric, where the reach of the effects gives one
     sensitivity: float | None = None  # the most that the output moves if every word moves by 1; None if unknown
     confusion: dict[int, dict[int, int]] = {}  # with K > 2 classes: counts by true class and decision; K is no answer
     widths: dict[str, int] = {}  # in fixed point: the bits of its "input", of any "weight", and of its "score"
@@ -225,6 +243,8 @@ class TrialResult(Record):
     power_scan: PowerScan | None = None
     exposures: dict[str, ExposureRecord] = {}  # by the effect's name, such as "faults.crash"
     word_spread: float = 0  # the RMS over the rows of how far a word can lie from what replaces it when it is lost
+    word_span: float | None = None  # from the lowest to the highest word that a node can send, if that is limited
+    can_wrap: bool = False  # whether a new row may take an output out of a format that wraps around
     device_load: float = 0  # the utilisation of the slowest node whose time is that of its walks
     age_s: float | None = None  # at which the trial starts, in a mission
     trivial_error: float | None = None

@@ -1,32 +1,108 @@
-"""What a trial's hardware could have done, whether or not it did. Verdicts allow for that."""
+"""What a trial's effects could have done to the words, whether or not they did. Verdicts allow for that."""
 
+import math
+from dataclasses import replace
 from functools import reduce
 from operator import sub
+from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.design import PreparedTrial
+from noisyvote.design import Design, PreparedTrial
 from noisyvote.results.trial import ExposureRecord
+from noisyvote_hw.base import Flags, Floats
+from noisyvote_hw.formats.base import quantise
+from noisyvote_hw.formats.fixed import FixedCodec
+from noisyvote_hw.signal import Exposure
 
 
-def exposures(prepared: PreparedTrial) -> dict[str, ExposureRecord]:
-    """The exposure of each effect that acts on a live node, and of the deadline."""
+class Exposures(NamedTuple):
+    """The exposure of each effect, and what all of them together can do to each node's words."""
+
+    by_effect: dict[str, ExposureRecord]  # by path, for those that act on a live node
+    moves: Floats  # (classes, nodes): the most by which a word can change; infinite if there is no limit
+    can_be_lost: Flags  # (nodes,)
+
+
+def exposures(prepared: PreparedTrial) -> Exposures:
+    """Ask each effect for its exposure, in the order of the signal path. Add the deadline and recorded devices."""
     hardware, setting = prepared.hardware, prepared.scenario.setting
     found: dict[str, ExposureRecord] = {}
-    for effect, site in (pair for system in hardware.by_class for pair in system.effects()):
-        own = ExposureRecord(**effect.mean_exposure(site, setting)._asdict())
-        is_another_draw = effect.path in found and not effect.takes_all_words
-        found[effect.path] = _either(found[effect.path], own) if is_another_draw else own
+    moves = np.zeros((hardware.words, hardware.size))
+    typical_moves = np.zeros_like(moves)
+    can_be_lost = np.zeros(hardware.size, bool)
+    for k, system in enumerate(hardware.by_class):
+        lowest, highest = system.nominal.words.min(axis=1), system.nominal.words.max(axis=1)
+        for effect, site in system.effects():
+            nodes = hardware.live if hardware.medium.is_shared else site.nodes
+            word_range = (lowest - typical_moves[k])[nodes].min(), (highest + typical_moves[k])[nodes].max()
+            exposure = effect.mean_exposure(replace(site, word_range=word_range), setting)
+            reach = exposure.reach
+            typical_moves[k, nodes] += reach.move or 0
+            moves[k, nodes] += reach.move if reach.is_limit and reach.move is not None else math.inf
+            can_be_lost[nodes] |= reach.loses
+
+            own = _record(exposure, effect.is_stationary(setting))
+            is_another_draw = effect.path in found and not effect.takes_all_words
+            found[effect.path] = _of_both(found[effect.path], own, is_another_draw) if effect.path in found else own
+
     if hardware.has_delays and hardware.timing.deadline_s is not None:
-        found["deadline"] = ExposureRecord(state=hardware.slowest_timing.is_random or hardware.clocked, reach=0)
-    return found | {f"devices.{name}": ExposureRecord() for name in prepared.scenario.recorded_devices}
+        timing = hardware.slowest_timing
+        can_be_late = hardware.clocked or timing.can_be_late(hardware.size)
+        is_random = timing.is_random or hardware.clocked
+        found["deadline"] = ExposureRecord(
+            state=is_random, strike=can_be_late, reach=0, loses=can_be_late, flags=False, settles=True
+        )
+        can_be_lost |= can_be_late
+    for name in prepared.scenario.recorded_devices:
+        found[f"devices.{name}"] = ExposureRecord(settles=True)  # its verdicts are for the length of the test
+        moves[:] = math.inf
+        can_be_lost[:] = True
+    return Exposures(found, moves, can_be_lost)
 
 
-def _either(first: ExposureRecord, second: ExposureRecord) -> ExposureRecord:
-    """The exposure to an effect that acts on two of a node's words independently."""
-    state, strike = (a + b - a * b for a, b in ((first.state, second.state), (first.strike, second.strike)))
-    reach = None if first.reach is None or second.reach is None else max(first.reach, second.reach)
-    return ExposureRecord(state=state, strike=strike, reach=reach, counter=first.counter)
+def _record(exposure: Exposure, settles: bool) -> ExposureRecord:
+    return ExposureRecord(
+        state=exposure.state,
+        strike=exposure.strike,
+        reach=exposure.reach.move,
+        loses=exposure.reach.loses,
+        flags=exposure.reach.flags,
+        settles=settles,
+        counter=exposure.counter,
+        observations=exposure.observations,
+    )
+
+
+def _of_both(first: ExposureRecord, second: ExposureRecord, are_independent: bool) -> ExposureRecord:
+    """The exposure to an effect that acts on two of a node's words, by one draw or by independent ones."""
+    both = second.model_copy()
+    both.reach = None if first.reach is None or second.reach is None else max(first.reach, second.reach)
+    both.loses = first.loses or second.loses
+    if are_independent:
+        both.state = first.state + second.state - first.state * second.state
+        both.strike = first.strike + second.strike - first.strike * second.strike
+    return both
+
+
+def word_span(design: Design) -> float | None:
+    """The distance from the lowest to the highest word that a node can send; None without a format or a memory."""
+    if design.codec:
+        return design.codec.span
+    return max((2 * image.program.sum_limit * image.program.step for image in design.images), default=None)
+
+
+def can_wrap(design: Design) -> bool:
+    """Whether the format wraps around, and some input may take a node's output out of its range."""
+    if not (isinstance(design.codec, FixedCodec) and design.codec.wraps):
+        return False
+    for at, image in enumerate(design.images):
+        _, overflows = quantise(
+            design.codec, np.multiply(image.program.sum_range, image.program.step), at % design.size
+        )
+        if overflows.any():
+            return True
+    return not design.images
 
 
 def word_spread(prepared: PreparedTrial) -> float:

@@ -9,9 +9,10 @@ from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
 from noisyvote.results.trial import CombinerResult, PredictionCurve, Sum, TrialResult
 from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences
+from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.engine import Batch, Simulation
-from noisyvote.simulation.exposure import exposures, word_spread
+from noisyvote.simulation.exposure import can_wrap, exposures, word_span, word_spread
 from noisyvote.simulation.floating_run import FloatingRun
 from noisyvote.simulation.hosting import Hosts, hosted
 from noisyvote.simulation.importance import window_size, with_sampler
@@ -127,12 +128,17 @@ class _Trial:
     def result(self, baselines: dict[str, list[Sum]]) -> TrialResult:
         prepared, simulation = self._prepared, self._simulation
         analytic = AnalyticModel(prepared) if self._start == 0 else None
+        scores = [self._score(k, baselines, analytic) for k in range(len(prepared.design.rules))]
+        exposure = exposures(prepared)
+        if self._start == 0:
+            for score, own in zip(scores, ceilings(prepared, exposure), strict=True):
+                score.ceilings = own
         return TrialResult(
             inferences=self._stop - self._start,
             rows=prepared.truth.rows,
             target_variance=prepared.truth.targets.var(),
             design=prepared.record,
-            scores=[self._score(k, baselines, analytic) for k in range(len(prepared.design.rules))],
+            scores=scores,
             counts=simulation.counts | self._hosts.counts,
             bounds=analytic.bounds() if analytic else {},
             energy_j=self._energy_j(),
@@ -140,7 +146,9 @@ class _Trial:
             lag_s=simulation.lag_s if prepared.hardware.timing.is_paced else None,
             timeline=self._recorder.timeline() if self._recorder else None,
             curve=self._predicted_curve() if self._wants_curve else None,
-            exposures=exposures(prepared),
+            exposures=exposure.by_effect,
+            word_span=word_span(prepared.design),
+            can_wrap=can_wrap(prepared.design),
             word_spread=word_spread(prepared),
             device_load=self._device_load(),
             device_logs=self._hosts.logs,

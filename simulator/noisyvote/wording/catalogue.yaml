@@ -50,9 +50,6 @@ allocation.ignores_late_words: >-
 
 run.unfinished: The run is unfinished, and the figures rest on the trials that are done; run it again to resume.
 run.only_fit_judged: Only the requirements on FIT were judged, so the others are not met; `noisyvote run` judges them.
-run.sites_only_in_fit: >-
-  The error rates do not include faults of the listed sites. They are counted in FIT.{% if has_logic %} Upsets of
-  the logic also count in a verdict on silent results.{% endif %}
 run.injection_unfinished: An injection is unfinished, so no FIT is given; run it again to resume.
 run.doubtful_sampling: >-
   Importance sampling rests on too few samples or trials for {{ metrics | listed }}, so those
@@ -141,6 +138,45 @@ doubt.few_trials: it rests on the design or the age of one or two trials
 # How a source of uncertainty is covered, or why it is not
 
 basis.not_assessed: nothing in the run covers it
+basis.sampling: >-
+  {{ inferences | counted("inference") }} in {{ trials | counted("trial") }} were simulated{% if doubt %}, and importance
+  sampling's estimate is doubtful, as {{ doubt }}{% endif %}
+basis.not_needed: the limit follows from the reach of the faults and channels, whatever the trials met
+basis.rows: >-
+  the run amounts to {{ rows | rough_count(3) }} independent rows from the source of the new ones{% if is_mean %}, and no
+  new row is taken to err far more than the worst of them{% endif %}
+basis.these_rows: the evaluation rows are taken to be all that there are
+basis.any_row: the figure is the same on any row
+basis.frozen: the figure depends on nothing that a trial trains anew
+basis.one_training: the verdict is for this one trained design, which is the one that `export` writes
+basis.trainings: the verdict is for the mean over trainings, of which {{ trainings | count }} were measured
+basis.cannot_move: it cannot make this figure worse
+basis.closed_form: the closed form gives its harm exactly
+basis.theory: the interval holds the closed form, which is {{ theory | number }}
+basis.always_met: >-
+  {% if is_weighted %}importance sampling draws it as often as its harm needs{% else %}it acts throughout every
+  trial{% endif %}
+basis.state: forms of it that no trial met may take up {{ unseen | number }} of the time, at their worst harm
+basis.never_fired: it never fired, so its chance of {{ chance | number }} counts at its worst harm
+basis.by_chance: its chance of {{ chance | number }} counts at its worst harm
+basis.within_reach: >-
+  it strikes at most {{ chance | number }} of the inferences, and all effects at their worst take the figure no further
+  than {{ ceiling | number }}
+basis.unknown_reach: it states no reach, and fired too seldom for the trials to show its harm
+basis.capture: the capture is a sample of the link, and amounts to {{ observations | rough_count(3) }} inferences
+basis.site: no trial simulates its faults, which may spoil {{ share | number }} of the results
+basis.site_never_repaired: its faults are never repaired, and so build up without end, or are not yet injected
+basis.unlimited_words: its faults can change a word by any amount
+basis.steady: all that can move this figure is in a steady state
+basis.any_age: the reach holds at any age
+basis.mission: the verdict is for the mean over a mission of {{ mission_s | duration }}
+basis.test: the verdict is for the conditions of this test, which lasted {{ duration_s | duration }} a trial
+basis.never_settles: the {{ effect | source_name }} changes with time, and the trials show only its start
+basis.cheapest: it is one of {{ designs | count }} designs, of which some may pass by chance
+
+bug.ceiling_exceeded: >-
+  {{ metric }} was measured as {{ measured }}, and the stated reach of the faults and channels allows only
+  {{ ceiling }}. Some kind misstates its reach; please report this, with the scenario
 
 # Why a requirement is undecided, and what would decide it
 
@@ -152,28 +188,8 @@ undecided.queues_not_settled: >-
 undecided.faults_never_found: the guard never found some lasting faults, and those have no delay to count
 undecided.training_rows: "the model was trained on the evaluation rows; evaluate on held-out rows, or say `over: rows`"
 undecided.at_the_limit: the value is at the limit, so no amount of running would decide it
-undecided.few_rows: >-
-  the run amounts to {{ rows | rough_count(3) }} independent rows, and more rows would decide it:
-  {% if needed %}about {{ needed | rough_count }}{% else %}far more{% endif %} rows{% if needs_trials %}, and more
-  trials{% if alternative %}, or {{ alternative }}{% endif %}{% endif %}.
-  If these rows are all that there are, say `over: rows`
-undecided.doubtful_sampling: importance sampling's estimate is doubtful, as {{ doubt }}; more trials may decide it
-undecided.theory_contradicts: >-
-  the closed form is on the other side of the limit; it takes far more trials{% if alternative %}, or
-  {{ alternative }}{% endif %}
-undecided.no_interval: "more trials would give it an interval: at least {{ trials | rough_count }}"
-undecided.unmet_ages: >-
-  importance sampling does not weight the age, and up to {{ share | spec(".2g") }} of the mission may hold harm
-  that no trial met; run more trials, or judge the worst stretch in a run of its own
-undecided.rare_state: >-
-  {{ state }} {{ "never" if never_fired else "seldom" }} fired, so its harm is unknown; it takes far more
-  trials{% if alternative %}, or {{ alternative }}{% endif %}
-undecided.few_trials: >-
-  more trials would decide it: about {{ trials | rough_count }} in all{% if alternative %}, or
-  {{ alternative }}{% endif %}
-undecided.logic_never_repaired: >-
-  upsets of the logic stay for ever; give `run.mission_s`, or the site's `reconfigure_every_s`
-undecided.logic_share: upsets of the logic may spoil a share of {{ share | spec(".2g") }}; reconfigure it sooner
+undecided.because: "{{ source | source_name }}: {{ basis }}{% if remedy %}; {{ remedy }}{% endif %}"
+undecided.all_of: "{{ reasons | join('. Besides, ') }}"
 undecided.logic_unfinished: the injection into the logic has not finished; run it again to resume
 undecided.memory_unfinished: the bit injection has not finished; run it again to resume
 undecided.memory_lower_limit: the lower limit counts only the harm that was seen; more rows would raise it
@@ -214,7 +230,18 @@ cause.upset_outlasts_noise: >-
 cause.few_rows_for_logic: >-
   an upset stays for far more inferences than the {{ rows | count }} rows tried, and may harm a rarer row
 
-remedy.importance_sampling: "importance sampling (`run.sampling: importance`)"
+remedy.trials: "more trials would decide it: {{ trials | count }} in all"
+remedy.inferences: "longer trials would decide it: {{ inferences | count }} inferences in each"
+remedy.importance_sampling: "importance sampling (`run.sampling: importance`) would decide it"
+remedy.none_within_limits: no run within the limit on trials would decide it
+remedy.rows: >-
+  more rows would decide it: {% if needed %}about {{ needed | rough_count }}{% else %}far more{% endif %} rows{% if
+  needs_trials %}, and more trials{% endif %}. If these rows are all that there are, say `over: rows`
+remedy.give_mission: state the length of service in `run.mission_s`
+remedy.longer_capture: a longer capture would narrow that
+remedy.format: give the words a `format`
+remedy.site: a lower rate, a shorter mission or an earlier repair would narrow that
+remedy.fewer_designs: about {{ factor | number }} times the rows would decide it, and so may a sweep of fewer designs
 remedy.more_rows: about {{ rows | significant(2) | spec(",.0f") }} rows
 remedy.scrub: a scrub every {{ period_s | spec("g") }} s
 remedy.mission: a stated `run.mission_s`

@@ -25,6 +25,7 @@ from noisyvote_hw.signal import (
     EffectSite,
     Exposure,
     HardwareSummary,
+    Reach,
     Stage,
     Tile,
     Window,
@@ -169,7 +170,9 @@ class Digital(Channel):
         losses, wrong = np.transpose([(loss, min(np.trace(wrong), 1)) for loss, wrong in self._mean_rates(site)])
         strike = chance_of_any(np.append(losses, wrong))
         shows_losses = chance_of_any(losses) * setting.duration_s * setting.rate_hz >= _SURE_LOSSES
-        return Exposure(chance_of_any(wrong) if shows_losses else strike, strike, site.codec.span, "wrong_words")
+        can_lose = bool(losses.any()) or not site.codec.weighs_bits  # a floating word can become NaN
+        reach = Reach(site.codec.span, loses=can_lose)
+        return Exposure(chance_of_any(wrong) if shows_losses else strike, strike, reach, "wrong_words")
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         fadings = fades_before(site)

@@ -17,7 +17,7 @@ from noisyvote.tasks.multiclass import CLASS_ERROR
 from noisyvote.wording import Message
 
 CLASS_METRICS = ("false_negative_rate", "false_positive_rate")
-_SUMS_OF = {  # the stored sums behind each metric that has none under its own name
+SUMS_OF = {  # the stored sums behind each metric that has none under its own name
     "nmse": ["mse"],
     "mse_noise": ["mse"],
     "availability": ["unanswered"],
@@ -50,6 +50,16 @@ def figures(trials: TrialSamples) -> Iterator[MetricEstimate]:
     yield from _of_hardware(trials)
 
 
+def metric_estimate(trials: TrialSamples, k: int, metric: str) -> MetricEstimate | None:
+    """One metric of combiner k, or of the hardware; None if the trials did not measure it."""
+    if not METRICS[metric].per_combiner:
+        return next((figure for figure in _of_hardware(trials) if figure.metric == metric), None)
+    for name, estimate, theory in _of_combiner(trials, k):
+        if name == metric:
+            return MetricEstimate(trials.plan.labels[k], metric, estimate, theory, *_diagnostics(trials, k, metric))
+    return None
+
+
 def _of_hardware(trials: TrialSamples) -> Iterator[MetricEstimate]:
     """The figures that belong to no combiner."""
     results = trials.trial_results
@@ -72,7 +82,7 @@ def _diagnostics(trials: TrialSamples, k: int, metric: str) -> tuple[float | Non
     If the metric rests on several sums, they are those of the weakest.
     """
     means = []
-    for name in _SUMS_OF.get(metric, [metric]):
+    for name in SUMS_OF.get(metric, [metric]):
         if trials.has(k, name) and (mean := trials.weighted(trials.series(k, name).without_empty())):
             means.append(mean)
     if not means:
@@ -158,10 +168,12 @@ def percentile(
     k: int | None = None,
     rows: float = math.inf,
     states: Sequence[State] | None = None,
+    more_trials: float = 1,
 ) -> Estimate:
     """A percentile of combiner k's absolute error, or else of the latency, for a sample of this many rows.
 
     The upper limit puts the unseen share of these states, by default the rare ones, at the top of the distribution.
+    With `more_trials` it is the interval that so many times the trials would give.
     """
     by_trial = (result.latency if k is None else result.scores[k].tail for result in trials.trial_results)
     histograms = [histogram for histogram in by_trial if histogram]
@@ -171,14 +183,16 @@ def percentile(
         states = trials.states.rare
 
     raised_share = share + sum(state.unseen for state in states if state.persistence)
-    high = math.inf if raised_share >= 1 else intervals.percentile(histograms, raised_share, dependence, rows).high
+    high = math.inf
+    if raised_share < 1:
+        high = intervals.percentile(histograms, raised_share, dependence, rows, more_trials).high
     if k is None:
         if trials.states.is_overloaded or trials.states.inferences_to_settle:
             high = math.inf
         longest_s = trials.plan.longest_s if trials.plan.deadline_s is None else trials.plan.deadline_s
         if longest_s is not None:
             high = min(high, longest_s)
-    estimate = intervals.percentile(histograms, share, dependence, rows)
+    estimate = intervals.percentile(histograms, share, dependence, rows, more_trials)
     return estimate._replace(high=max(high, estimate.value))
 
 

@@ -1,7 +1,8 @@
 """One point's trials, as samples of each metric."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,6 +49,13 @@ class TrialSamples:
     def __len__(self) -> int:
         return len(self.trial_results)
 
+    def as_seen(self, ignored: Collection[str]) -> "TrialSamples":
+        """The same trials, whose estimates allow for no state that was not met, and take no notice of the `ignored`."""
+        seen = TrialSamples(self.plan, self.trial_results)
+        seen.states = copy(self.states)
+        seen.states.all = [state._replace(is_rare=False) for state in self.states.all if state.name not in ignored]
+        return seen
+
     @property
     def headline(self) -> str:
         """The name of the metric by which combiners are ranked."""
@@ -64,6 +72,10 @@ class TrialSamples:
     def series(self, k: int, metric: str) -> Series:
         """Combiner k's sums of this metric in each trial."""
         return Series(k, [score.sums[metric] for score in self.scores(k)])
+
+    def share_of(self, k: int, metric: str) -> float:
+        """The share of the inferences that this metric counts, which for the error on one class is that class's."""
+        return float(sum(sums.n for sums in self.series(k, metric).sums) / self.inferences.sum())
 
     def paired_run(self, k: int, name: str) -> Series:
         """Combiner k's headline metric in one of the paired runs that make up the error budget."""
@@ -188,7 +200,7 @@ class TrialSamples:
         unseen = min(self._largest_weight * tail * inferences_per_case, self.states.strike_chance())
         if is_rate:
             return float(unseen)
-        state = State("", persistence=0, unseen=unseen, reach=self.states.reach, never_fired=False, is_rare=True)
+        state = State("", persistence=0, chance=1, unmet=unseen, reach=self.states.reach)
         return float(unseen * self.harm(series.k, metric, state))
 
     def _from_weights(self, metric: str, series: Series, weighted: WeightedMean) -> Estimate:

@@ -25,10 +25,20 @@ class State(NamedTuple):
 
     name: str
     persistence: float  # in inferences
-    unseen: float  # an upper limit on the share of the time in forms of this state that no trial met
+    chance: float  # its true probability at a random inference
+    unmet: float  # the largest share of the time that some form of it can have, and yet be met by no trial
     reach: float | None  # the most by which it changes a word; None if unknown
-    never_fired: bool  # then `unseen` is the state's true probability
-    is_rare: bool  # whether it fired too seldom for the trials' spread to show its harm
+    never_fired: bool = False
+    is_rare: bool = False  # whether it fired too seldom for the trials' spread to show its harm
+
+    @property
+    def unseen(self) -> float:
+        """An upper limit on the share of the time in forms of this state that no trial met."""
+        return self.chance if self.never_fired else min(self.chance, self.unmet)
+
+    def unseen_after(self, more_trials: float) -> float:
+        """The same after this many times the trials."""
+        return self.unseen if more_trials == 1 else min(self.chance, self.unmet / more_trials)
 
     @property
     def budget_term(self) -> str:
@@ -43,38 +53,35 @@ class States:
         self._plan = plan
         self._results = results
         self._inferences = np.array([result.inferences for result in results], float)
-        self._exposures = {name: self._exposure(name, effect) for name, effect in plan.effects.items()}
+        self.exposures = {name: self._exposure(name, effect) for name, effect in plan.effects.items()}
         self.all = [
-            self._of_effect(name, effect) for name, effect in plan.effects.items() if self._exposures[name].state
+            self._of_effect(name, effect) for name, effect in plan.effects.items() if self.exposures[name].state
         ]
         if plan.is_weighted:
             self.all = self._of_ages() if plan.mission_s else []
         elif queues := _or_infinite(plan.persistence):
-            self.all.append(
-                State("queues", queues, self._unmet_share(queues), reach=0, never_fired=False, is_rare=False)
-            )
+            self.all.append(State("queues", queues, chance=1, unmet=self._unmet_share(queues), reach=0))
 
     def _exposure(self, name: str, effect: EffectRecord) -> ExposureRecord:
         """An effect's largest exposure over the trials. An effect on nodes that are all switched off has none."""
         if found := [result.exposures[name] for result in self._results if name in result.exposures]:
             reaches = [exposure.reach for exposure in found if exposure.reach is not None]
             state, strike = np.max([(exposure.state, exposure.strike) for exposure in found], axis=0).tolist()
-            return ExposureRecord(
-                state=state, strike=strike, reach=max(reaches, default=None), counter=found[0].counter
-            )
-        return ExposureRecord(state=0, strike=0, reach=0)
+            largest = {"state": state, "strike": strike, "reach": max(reaches, default=None)}
+            return found[0].model_copy(update=largest | {"loses": any(exposure.loses for exposure in found)})
+        return ExposureRecord(state=0, strike=0, reach=0, loses=False, flags=False, settles=True)
 
     def _of_effect(self, name: str, effect: EffectRecord) -> State:
-        exposure = self._exposures[name]
+        exposure = self.exposures[name]
         persistence = _or_infinite(effect.persistence)
         counts = np.array([result.counts.get(f"{name}.{exposure.counter}", 0) for result in self._results])
         never_fired = not counts.any() and exposure.state < 1
-        unseen = exposure.state if never_fired else min(exposure.state, self._unmet_share(persistence))
         if persistence:
             is_rare = np.count_nonzero(counts) < min(ENOUGH_TRIALS, len(counts))
         else:
             is_rare = counts.sum() < ENOUGH_EVENTS
-        return State(name, persistence, unseen, exposure.reach, never_fired, bool(is_rare))
+        unmet = self._unmet_share(persistence)
+        return State(name, persistence, exposure.state, unmet, exposure.reach, never_fired, bool(is_rare))
 
     def _of_ages(self) -> list[State]:
         """The states that depend on the age, which are the only ones that importance sampling can leave unseen.
@@ -93,9 +100,9 @@ class States:
             and (state.is_rare or plan.effects[state.name].drifts or len(ages_s) < ENOUGH_AGES)
         ]
         if unmet := unmet_share_of_mission(plan, ages_s, {state.name for state in states if state.never_fired}):
-            reaches = [exposure.reach for exposure in self._exposures.values()]
+            reaches = [exposure.reach for exposure in self.exposures.values()]
             reach = None if None in reaches else sum(filter(None, reaches))
-            states.append(State(UNMET_AGES, math.inf, unmet, reach, never_fired=True, is_rare=True))
+            states.append(State(UNMET_AGES, math.inf, unmet, self._unmet_share(math.inf), reach, True, is_rare=True))
         return states
 
     def _unmet_share(self, persistence: float) -> float:
@@ -127,31 +134,32 @@ class States:
         return [state for state in self.all if state.is_rare]
 
     @property
+    def unsettled(self) -> list[str]:
+        """The effects that change with time, so that no one trial stands for every age."""
+        return [name for name, exposure in self.exposures.items() if not exposure.settles]
+
+    def observations(self, name: str) -> float:
+        """The size of the sample from which this effect's law is known; infinite if the scenario states the law."""
+        return self.exposures[name].observations if name in self.exposures else math.inf
+
+    @property
     def reach(self) -> float:
         """The most by which any effect is known to change a word."""
-        return max((exposure.reach or 0 for exposure in self._exposures.values()), default=0)
+        return max((exposure.reach or 0 for exposure in self.exposures.values()), default=0)
 
     @property
     def steady_reach(self) -> float:
         """The most by which the effects that are always present, such as noise or a stuck node, change a word."""
-        return sum(exposure.reach or 0 for exposure in self._exposures.values() if not exposure.state)
+        return sum(exposure.reach or 0 for exposure in self.exposures.values() if not exposure.state)
 
     @property
     def has_link_noise(self) -> bool:
         """Whether any channel changes words, and does not just lose them."""
-        return any(exposure.reach != 0 for name, exposure in self._exposures.items() if name.startswith("channels."))
+        return any(exposure.reach != 0 for name, exposure in self.exposures.items() if name.startswith("channels."))
 
-    def strike_chance(self, family: str | tuple[str, ...] = "", memory: float = 0) -> float:
-        """An upper limit on the share of the results that the effects can change, or those of one `family`.
-
-        A combiner that remembers `memory` inferences can be affected for a few times that long afterwards.
-        """
-        chances = [
-            exposure.strike * (1 + 4 * memory / max(_or_infinite(self._plan.effects[name].persistence), 1))
-            for name, exposure in self._exposures.items()
-            if name.startswith(family)
-        ]
-        return min(sum(chances), 1)
+    def strike_chance(self, family: str = "") -> float:
+        """An upper limit on the share of the inferences that the effects strike, or those of one `family`."""
+        return min(sum(exposure.strike for name, exposure in self.exposures.items() if name.startswith(family)), 1)
 
     @property
     def is_overloaded(self) -> bool:

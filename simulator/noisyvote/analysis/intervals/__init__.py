@@ -8,6 +8,7 @@ from noisyvote.analysis.intervals.confidence import (
     Z,
     bounded_mean,
     clopper_pearson,
+    equivalent_size,
     gamma_interval,
     jackknife,
     mean,
@@ -15,4 +16,5 @@ from noisyvote.analysis.intervals.confidence import (
     of_replicates,
     percentile,
     rate,
+    t_quantile,
 )

@@ -79,7 +79,7 @@ class Dependence(NamedTuple):
         return float(np.minimum(np.clip(spaced, 1, self.rows), counts).sum())
 
 
-def _t_quantile(replicates: float) -> float:
+def t_quantile(replicates: float) -> float:
     """The 97.5% quantile of Student's t, for a mean of this many replicates."""
     return float(stdtrit(replicates - 1, 1 - TAIL))
 
@@ -95,6 +95,19 @@ def clopper_pearson(share: float, size: float) -> Estimate:
     low = betaincinv(hits, misses + 1, TAIL) if hits > 0 else 0
     high = betaincinv(hits + 1, misses, 1 - TAIL) if misses > 0 else 1
     return Estimate(share, min(float(low), share), max(float(high), share))
+
+
+def equivalent_size(rate: Estimate) -> float:
+    """The number of independent draws at which Clopper and Pearson's interval has this upper limit.
+
+    >>> round(equivalent_size(clopper_pearson(0.1, 250)))
+    250
+    """
+    fewest, most = 1.0, 1e15
+    while most > 1.001 * fewest:
+        middle = math.sqrt(fewest * most)
+        fewest, most = (middle, most) if clopper_pearson(rate.value, middle).high > rate.high else (fewest, middle)
+    return fewest
 
 
 def bounded_mean(value: float, mean_square: float, size: float, ceiling: float) -> Estimate:
@@ -159,7 +172,7 @@ def _effective_size(hits: Floats, counts: Floats, dependence: Dependence, per_in
     variance = _variance_of_ratio(hits, counts)
     from_variance = share * (1 - share) / variance if variance else math.inf
     from_variance = min(from_variance, counts.sum())
-    discounted = from_variance * (Z / _t_quantile(trials)) ** 2  # as few trials give an uncertain variance
+    discounted = from_variance * (Z / t_quantile(trials)) ** 2  # as few trials give an uncertain variance
     size = max(discounted, min(from_variance, effective_samples), trials)
     return float(size if _has_enough_trials(hits, counts) else min(size, effective_samples))
 
@@ -186,14 +199,14 @@ def mean(sums: Sequence[Sum], dependence: Dependence) -> Estimate:
     margin = math.inf
     if effective_samples >= 2 * trials:
         variance = max(squares.sum() / counts.sum() - value**2, 0)
-        margin = _t_quantile(effective_samples) * math.sqrt(variance / (effective_samples - 1))
+        margin = t_quantile(effective_samples) * math.sqrt(variance / (effective_samples - 1))
     if trials == 1 or (dependence.is_independent and margin < math.inf):
         return gamma_interval(value, margin)
 
     # The margin from the spread between trials. With very few, Student's t is so wide that the margin above caps it.
     error = math.sqrt(_variance_of_ratio(totals, counts))
     cap = max(margin, Z * error) if trials < ENOUGH_TRIALS else math.inf
-    estimate = gamma_interval(value, min(_t_quantile(trials) * error, cap))
+    estimate = gamma_interval(value, min(t_quantile(trials) * error, cap))
     return estimate._replace(high=max(estimate.high, value + _hall_upper_factor(totals, counts) * error))
 
 
@@ -209,7 +222,7 @@ def _hall_upper_factor(totals: Floats, counts: Floats) -> float:
     residuals /= np.abs(residuals).max()
     skewness = np.sum(residuals**3) / residuals.std(ddof=1) ** 3 * trials / (trials - 1) / (trials - 2)
     skew_term = max(float(skewness) / (6 * math.sqrt(trials)), 1e-6)
-    return float(1 - np.cbrt(1 - 6 * skew_term * (_t_quantile(trials) + skew_term))) / (2 * skew_term)
+    return float(1 - np.cbrt(1 - 6 * skew_term * (t_quantile(trials) + skew_term))) / (2 * skew_term)
 
 
 def gamma_interval(value: float, margin: float) -> Estimate:
@@ -226,7 +239,7 @@ def gamma_interval(value: float, margin: float) -> Estimate:
 
 def of_replicates(value: float, replicates: Floats) -> Estimate:
     """Student's interval about `value`, for a mean of independent replicates such as paired differences."""
-    margin = _t_quantile(len(replicates)) * float(replicates.std(ddof=1)) / math.sqrt(len(replicates))
+    margin = t_quantile(len(replicates)) * float(replicates.std(ddof=1)) / math.sqrt(len(replicates))
     return Estimate(value, value - margin, value + margin)
 
 
@@ -241,12 +254,16 @@ def jackknife(value: float, left_out: Floats) -> Estimate:
 
 
 def percentile(
-    histograms: Sequence[Histogram], share: float, dependence: Dependence, rows: float = math.inf
+    histograms: Sequence[Histogram],
+    share: float,
+    dependence: Dependence,
+    rows: float = math.inf,
+    more_trials: float = 1,
 ) -> Estimate:
     """Estimate the value below which `share` of all observations lie, from each trial's histogram.
 
     The limits come from inverting the interval for the share of observations beyond that value (Woodruff's method).
-    `rows` is the size of the sample of data rows, if its error is to be included.
+    `rows` is the size of the sample of data rows, if its error is to be included. `more_trials` scales the sample.
     """
     # A bin's number is the leading bits of a float32, so shifting it back gives the bin's edges.
     pooled = sum(histograms[1:], histograms[0])
@@ -270,7 +287,7 @@ def percentile(
     beyond = [sum(beyond_by_bin[number] * n for number, n in trial.counts.items()) for trial in histograms]
     observations = [sum(trial.counts.values()) for trial in histograms]
     size = _effective_size(np.array(beyond), np.array(observations, float), dependence)
-    size = 1 / (1 / size + 1 / rows)
+    size = min(1 / (1 / (size * more_trials) + 1 / rows), 1e12)
 
     _, least_beyond, most_beyond = clopper_pearson(1 - share, size)
     low = lower[bin_of(1 - most_beyond)]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.verdicts.requirements import among
 from noisyvote.scenario.schema.names import described
 from noisyvote.wording.formats import significant
 from noisyvote_hw.base import Flags, Floats
@@ -85,6 +86,13 @@ def by_cost(findings: Sequence[Finding]) -> list[Finding]:
         return [price, lacks_a_cost, *(math.inf if cost is None else significant(cost, 3) for cost in costs)]
 
     return sorted(findings, key=rank)
+
+
+def allow_for_choice(findings: Sequence[Finding]) -> None:
+    """Widen the points' verdicts if they differ in cost, as the cheapest that passes will then be chosen."""
+    if varying_costs(findings):
+        for point in findings:
+            point.judgements = [among(judgement, len(findings), point.trials) for judgement in point.judgements]
 
 
 def cheapest(findings: Sequence[Finding]) -> list[Finding]:

@@ -17,6 +17,7 @@ SAMPLING = "sampling"  # the finite number of inferences, trials or injections
 ROWS = "rows"
 TRAININGS = "trainings"
 AGE = "age"
+CLOSED_FORM = "closed form"  # where there is one, the interval is widened to hold it
 # The sources that a figure has if something was chosen by its results
 WORST_NODES = "worst nodes"
 CHEAPEST_DESIGN = "cheapest design"
@@ -62,10 +63,13 @@ class UncertaintyBudget(NamedTuple):
         above = math.hypot(*(entry.above for entry in statistical)) + sum(entry.above for entry in bounds)
         return Estimate(self.value, self.value - below, self.value + above)
 
-    @property
-    def largest(self) -> Entry:
-        """The entry that raises the upper limit most."""
-        return max(self.entries, key=lambda entry: entry.above)
+    def blamed(self, limit: float) -> list[Entry]:
+        """The fewest entries without which the interval would lie on one side of the limit, the largest first."""
+        left = sorted(self.entries, key=lambda entry: entry.above if self.value <= limit else entry.below)
+        found = []
+        while left and (rest := self._replace(entries=tuple(left)).interval).low <= limit < rest.high:
+            found.append(left.pop())
+        return found
 
 
 def sources(plan: PointPlan) -> list[str]:

@@ -1,26 +1,29 @@
 """Judging requirements: one passes or fails only if its whole confidence interval is on one side of the limit."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from noisyvote.analysis.estimates.metrics import MetricEstimate
+from noisyvote.analysis.estimates.metrics import CLASS_METRICS, metric_estimate
 from noisyvote.analysis.estimates.samples import TrialSamples
-from noisyvote.analysis.failure_rates.fmeda import Fmeda, added
-from noisyvote.analysis.intervals import Estimate
-from noisyvote.analysis.verdicts.judged import JudgedFigure
-from noisyvote.analysis.verdicts.rows import effective_rows
+from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.intervals import TAIL, Estimate
+from noisyvote.analysis.verdicts import remedies
+from noisyvote.analysis.verdicts.entries import CHEAPEST_DESIGN, Entry, UncertaintyBudget
+from noisyvote.analysis.verdicts.figures import Figure, PercentileFigure
+from noisyvote.analysis.verdicts.reach import Loss
+from noisyvote.analysis.verdicts.remedies import Remedy
 from noisyvote.results.plan import PointPlan
+from noisyvote.results.sites import SiteRecord
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.wording import Message
+from noisyvote_hw.faults.upset import FIT_S
 
 Verdict = Literal["passes", "fails", "undecided"]
 _WORST_FIRST = ["fails", "undecided", "passes", ""]
-_MANY_TIMES = 30  # if a verdict takes more than this many times the trials, importance sampling is the better way
-_LEAST_TRIAL_FACTOR = 1.2  # the smallest rise in the number of trials that is advised
-_TRIALS_FOR_INTERVAL = 20
-_ROW_FACTORS = [1.25**step for step in range(1, 150)]  # the multiples of the rows that are tried
+_WRONG_CHOICES = 0.05  # the share of the sweeps in which the design that is named as the cheapest may break a limit
 
 
 class Judgement(NamedTuple):
@@ -28,21 +31,33 @@ class Judgement(NamedTuple):
 
     requirement: Requirement
     combiner: str
-    estimate: Estimate | None  # the interval that is judged; None if the run did not measure the metric
-    reason: Message | None = None  # why it is undecided and what would decide it, or why it has no finite value
-    more: float | None = None  # about how many times as many trials would decide it, if trials alone can
+    budget: UncertaintyBudget | None  # None if the run did not measure the metric
+    remedy: Remedy | None = None  # unless it is decided. An infinite figure has one too, which says why it is
     holds_for_s: float | None = None  # for how long the verdict holds, if not for any length of service
+    is_complement: bool = False  # whether the budget is that of 1 minus the metric
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The interval that is judged."""
+        if self.budget is None:
+            return None
+        metric = METRICS[self.requirement.metric]
+        lowest = -math.inf if self.requirement.metric == "mse_noise" else 0
+        interval = self.budget.interval.clipped(lowest, 1 if metric.is_rate else math.inf)
+        return interval.complement() if self.is_complement else interval
+
+    @property
+    def budget_limit(self) -> float:
+        """The requirement's limit, in the terms of the budget."""
+        return 1 - self.requirement.limit if self.is_complement else self.requirement.limit
 
     @property
     def verdict(self) -> Verdict:
         return verdict_on(self.requirement, self.estimate)
 
-
-class _Advice(NamedTuple):
-    """What would decide an undecided requirement. The fields are those of a `Judgement`."""
-
-    reason: Message
-    more: float | None = None
+    @property
+    def reason(self) -> Message | None:
+        return self.remedy.reason if self.remedy else None
 
 
 def verdict_on(requirement: Requirement, estimate: Estimate | None) -> Verdict:
@@ -65,25 +80,36 @@ def worst_verdict(verdicts: Iterable[str]) -> str:
     return min(verdicts, key=_WORST_FIRST.index, default="")
 
 
-def judgements(
-    trials: TrialSamples, figures: Mapping[tuple[str, str], MetricEstimate], fmeda: Fmeda
-) -> Iterator[Judgement]:
+def judgements(trials: TrialSamples, fmeda: Fmeda) -> Iterator[Judgement]:
     """Judge every requirement, for each combiner to which it applies. One that was not measured is undecided."""
     plan = trials.plan
     for requirement in plan.requirements:
         for label in _judged_labels(requirement, plan):
             k = plan.labels.index(label) if label else 0
-            figure = figures.get((label, requirement.metric))
             if METRICS[requirement.metric].needs == "upsets":
                 yield _on_failure_rate(requirement, fmeda, k)
-            elif figure is None and trials:
-                yield Judgement(requirement, label, None, Message.of("undecided.no_occasion"))
-            elif figure is None:
-                yield Judgement(requirement, label, None, Message.of("undecided.not_simulated"))
-            elif requirement.metric == "silent":
-                yield _with_logic(_on_figure(requirement, trials, figure, k), fmeda, k)
+            elif trials:
+                yield _on_figure(requirement, label, Loss(trials, k, requirement.metric), fmeda)
             else:
-                yield _on_figure(requirement, trials, figure, k)
+                yield Judgement(requirement, label, None, Remedy(Message.of("undecided.not_simulated")))
+
+
+def among(judgement: Judgement, designs: int, trials: int) -> Judgement:
+    """The judgement of a design that may be chosen from this many, any of which could pass by chance.
+
+    Each design is given an equal share of the chance of a wrong choice (Bonferroni). A margin grows at most as the
+    logarithm of the chance beyond it, as that of a count of 0 does.
+    """
+    growth = math.log(_WRONG_CHOICES / designs) / math.log(TAIL)
+    if (budget := judgement.budget) is None or growth <= 1:
+        return judgement
+    margin = math.hypot(*(entry.above for entry in budget.entries if entry.is_statistical))
+    entry = Entry(CHEAPEST_DESIGN, Message.of("basis.cheapest", designs=designs), (growth - 1) * margin)
+    wider = budget._replace(entries=(*budget.entries, entry))
+    widened = judgement._replace(budget=wider)
+    if widened.verdict == judgement.verdict:
+        return widened
+    return widened._replace(remedy=remedies.for_choice(wider, judgement.budget_limit, trials))
 
 
 def _judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
@@ -99,135 +125,70 @@ def _judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
 def _on_failure_rate(requirement: Requirement, fmeda: Fmeda, k: int) -> Judgement:
     """Judge a requirement on FIT."""
     estimate, reason = fmeda.judged(requirement, k)
-    if verdict_on(requirement, estimate) != "undecided":
-        reason = None
-    return Judgement(requirement, fmeda.plan.labels[k], estimate, reason, holds_for_s=fmeda.plan.mission_s)
+    budget = None
+    if estimate:
+        margins = estimate.high - estimate.value, estimate.value - estimate.low
+        budget = UncertaintyBudget(estimate.value, (Entry("sampling", Message.of("basis.not_assessed"), *margins),))
+    remedy = Remedy(reason) if reason and verdict_on(requirement, estimate) == "undecided" else None
+    return Judgement(requirement, fmeda.plan.labels[k], budget, remedy, fmeda.plan.mission_s)
 
 
-def _on_figure(requirement: Requirement, trials: TrialSamples, figure: MetricEstimate, k: int) -> Judgement:
-    """Judge a requirement on a metric that the trials measured."""
-    judged = JudgedFigure(trials, k, figure, for_new_rows=requirement.over == "field")
-    judgement = Judgement(requirement, figure.combiner, judged.interval(), holds_for_s=_holds_for_s(trials.plan))
+def _on_figure(requirement: Requirement, label: str, loss: Loss, fmeda: Fmeda) -> Judgement:
+    """Judge a requirement on a metric that the trials measure."""
+    trials = loss.trials
+    measured = metric_estimate(trials, loss.k, requirement.metric)
+    if measured is None:
+        return Judgement(requirement, label, None, Remedy(Message.of("undecided.no_occasion")))
+    sites = [_site_state(site, loss, fmeda, requirement.over) for site in trials.plan.sites]
+    kind = PercentileFigure if METRICS[loss.metric].percentile else Figure
+    figure = kind(loss, measured, requirement.over == "field", sites)
+
+    budget = figure.budget()
+    judgement = Judgement(requirement, label, budget, None, _holds_for_s(trials.plan), loss.is_complement)
+    if math.isinf(budget.value):
+        return judgement._replace(remedy=Remedy(budget.entries[0].basis))
     if judgement.verdict == "undecided":
-        advice = _advice(requirement, judged)
-        return judgement._replace(reason=advice.reason, more=advice.more)
-    if judged.is_infinite:
-        return judgement._replace(reason=judged.obstacle)
+        return judgement._replace(remedy=remedies.for_figure(figure, judgement.budget_limit))
     return judgement
 
 
 def _holds_for_s(plan: PointPlan) -> float | None:
     """The length of service for which a verdict from the trials holds; None if it holds for any."""
-    if plan.recorded_nodes:
-        return plan.duration_s
-    if plan.mission_s:
-        return plan.mission_s
-    return None if plan.settles else plan.duration_s
+    return plan.duration_s if plan.recorded_nodes else plan.mission_s
 
 
-def _with_logic(of_trials: Judgement, fmeda: Fmeda, k: int) -> Judgement:
-    """A judgement on the share of silent results, after adding those that upsets of the logic cause."""
-    share = fmeda.silent_share(k, of_trials.requirement.over)
-    if of_trials.estimate is None or (share and not share.high):
-        return of_trials
-    total = added([of_trials.estimate, share or Estimate(0, 0, 1)]).clipped(0, 1)
-    judgement = of_trials._replace(estimate=total)
-    if judgement.verdict != "undecided":
-        return judgement._replace(reason=None, more=None)
-    if of_trials.verdict == "undecided":
-        return judgement._replace(more=None)
-    if share:
-        return judgement._replace(reason=Message.of("undecided.logic_share", share=share.high))
-    if fmeda.logic:
-        return judgement._replace(reason=Message.of("undecided.logic_never_repaired"))
-    return judgement._replace(reason=Message.of("undecided.logic_unfinished"))
+def _site_state(site: SiteRecord, loss: Loss, fmeda: Fmeda, over: str) -> State:
+    """The state in which a site has a fault that can raise this loss. Its chance is infinite if it grows for ever."""
+    plan, name = loss.trials.plan, f"sites.{site.label}"
+    spans = [result.word_span for result in loss.trials.trial_results]
+    reach = None if None in spans else max(filter(None, spans), default=0)
+    counts_silent, counts_detected = loss.required != "detected", loss.required != "silent"
+    repair_s = plan.mission_s or math.inf
 
-
-def _advice(requirement: Requirement, judged: JudgedFigure) -> _Advice:
-    """Find out whether more trials, more rows or both would decide a requirement."""
-
-    def is_decided(row_factor: float, sampling: bool) -> bool:
-        return verdict_on(requirement, judged.interval(row_factor, sampling)) != "undecided"
-
-    if judged.obstacle:
-        return _Advice(judged.obstacle)
-    if not is_decided(row_factor=math.inf, sampling=False):
-        return _Advice(Message.of("undecided.at_the_limit"))
-    if is_decided(row_factor=1, sampling=False):
-        return _advice_on_trials(requirement, judged)
-
-    trials_suffice = is_decided(row_factor=math.inf, sampling=True)
-    rows = effective_rows(judged.trials)
-    needed = next((factor * rows for factor in _ROW_FACTORS if is_decided(factor, trials_suffice)), None)
-    reason = Message.of(
-        "undecided.few_rows",
-        rows=rows,
-        needed=needed,
-        needs_trials=not trials_suffice,
-        alternative=_importance_sampling(judged),
-    )
-    return _Advice(reason)
-
-
-def _advice_on_trials(requirement: Requirement, judged: JudgedFigure) -> _Advice:
-    """The advice where the rows suffice, and only the trials are too few."""
-    plan = judged.trials.plan
-    trials = len(judged.trials)
-    alternative = _importance_sampling(judged)
-    if judged.doubt:
-        return _Advice(Message.of("undecided.doubtful_sampling", doubt=judged.doubt))
-    if judged.contradicts(requirement.limit):
-        return _Advice(Message.of("undecided.theory_contradicts", alternative=alternative))
-
-    is_count = METRICS[requirement.metric].is_rate and not plan.is_weighted
-    factor = _trial_factor(judged.interval(), judged.interval(sampling=False), requirement.limit, is_count)
-    if factor is None:
-        advised = _TRIALS_FOR_INTERVAL if trials < _TRIALS_FOR_INTERVAL else 10 * trials
-        return _Advice(Message.of("undecided.no_interval", trials=advised))
-
-    rare = next((state for state in judged.states if state.is_rare), None)
-    if rare and plan.is_weighted:
-        unseen = sum(state.unseen for state in judged.states)
-        return _Advice(Message.of("undecided.unmet_ages", share=min(unseen, 1)))
-    if rare and (rare.never_fired or factor > _MANY_TIMES):
-        return _Advice(
-            Message.of("undecided.rare_state", state=rare.name, never_fired=rare.never_fired, alternative=alternative)
-        )
-    if factor <= _MANY_TIMES:
-        alternative = None
-    reason = Message.of("undecided.few_trials", trials=math.ceil(trials * factor), alternative=alternative)
-    return _Advice(reason, factor)
-
-
-def _importance_sampling(judged: JudgedFigure) -> Message | None:
-    """The remedy of importance sampling, if it could be used for this figure and is not used yet."""
-    plan = judged.trials.plan
-    if plan.can_be_weighted and not plan.is_weighted and not METRICS[judged.metric].percentile:
-        return Message.of("remedy.importance_sampling")
-    return None
-
-
-def _trial_factor(judged: Estimate, from_rows: Estimate, limit: float, is_count: bool) -> float | None:
-    """About how many times as many trials bring the judged interval to one side of the limit, if its value stays.
-
-    `from_rows` is the interval that endless trials would leave. None if no number of trials can be given.
-    """
-    value = judged.value
-    if value < limit:
-        margin, rows_margin = abs(judged.high - value), abs(from_rows.high - value)
+    if not loss.is_over_time or loss.is_latency:
+        chance = 0.0
+    elif site.declared:
+        _, detected, silent = site.declared
+        chance = _share_of_time(silent * counts_silent + detected * counts_detected, repair_s)
+    elif (logic := fmeda.logic) is None:
+        chance = math.inf
     else:
-        margin, rows_margin = abs(judged.low - value), abs(from_rows.low - value)
-    squared_room = (limit - value) ** 2 - rows_margin**2
-    if math.isinf(margin) or squared_room <= 0:
-        return None
-    sampling_margin = math.sqrt(max(margin**2 - rows_margin**2, 0))
-    ratio = sampling_margin / math.sqrt(squared_room)
-    if not is_count:
-        return max(ratio**2, _LEAST_TRIAL_FACTOR)
+        spoilt = fmeda.silent_share(loss.k, over)
+        flagged = _share_of_time(
+            logic.detected[loss.k].in_field[2], min(logic.reconfigure_every_s or math.inf, repair_s)
+        )
+        is_of_a_class = loss.metric in ("balanced_error", *CLASS_METRICS)
+        chance = flagged if counts_detected else 0
+        if counts_silent and is_of_a_class:  # all the spoilt results may be of that class
+            stay_s = min(logic.reconfigure_every_s or math.inf, repair_s)
+            chance += _share_of_time(logic.silent[loss.k].in_field[2], stay_s)
+        elif counts_silent:
+            chance += spoilt.high if spoilt else math.inf
+    return State(name, math.inf, chance, math.inf, reach, never_fired=True, is_rare=True)
 
-    # The margin of a rare event's rate has a part that shrinks as 1/√n, and a part that shrinks as 1/n.
-    # The factor n solves ratio × (slow_part / √n + (1 - slow_part) / n) = 1, which is a quadratic in √n.
-    rate = min(value, 1 - value)
-    slow_part = min(math.sqrt(rate / (rate + sampling_margin)), 1)
-    half = ratio * slow_part / 2
-    return max((half + math.sqrt(half**2 + ratio * (1 - slow_part))) ** 2, _LEAST_TRIAL_FACTOR)
+
+def _share_of_time(fit: float, repair_s: float) -> float:
+    """An upper limit on the share of the time with a fault, if they come at this rate and all are repaired so often."""
+    if not fit:
+        return 0
+    return min(fit / FIT_S * repair_s / 2, 1) if repair_s < math.inf else math.inf

@@ -7,6 +7,7 @@ from functools import cached_property
 from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.analysis.findings import Finding, find
 from noisyvote.analysis.sweeps.savings import snr_saved
+from noisyvote.analysis.sweeps.tradeoffs import allow_for_choice
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.manifest import Manifest
 from noisyvote.results.plan import PointPlan
@@ -37,6 +38,7 @@ class StoredRun:
                 finding.mix = store.mix(finding.plan, fit_budgets(finding.fmeda)) if finding.fmeda else None
         if not any(finding.trials or finding.injection for finding in findings):
             raise InputError(f"{folder.path} holds no finished trial; run the scenario again to resume")
+        allow_for_choice(findings)
         for finding, figure in list(snr_saved(findings, TASKS[manifest.task].headline)):
             finding.figures[figure.combiner, figure.metric] = figure
         return cls(folder, manifest, findings)

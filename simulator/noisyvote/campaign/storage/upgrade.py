@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
+from noisyvote.combiners import Combiner
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.file_names import renamed, short_names
 from noisyvote.wording import Message
@@ -36,6 +37,8 @@ def upgraded_manifest(manifest: Json) -> Json:
         for plan in manifest["points"]:
             plan["values"] = renamed(plan["values"], names)
             plan["keeps_curve"] = _reads_named_sets_only(manifest)
+            for combiner in plan["combiners"]:
+                combiner["may_decline"] = combiner["kind"] == "oracle" or combiner["kind"] not in Combiner.kinds()
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
     return manifest | {"format_version": FORMAT_VERSION}
 
@@ -47,6 +50,8 @@ def upgraded_trial(trial: Json, stored_format: int, plan: PointPlan) -> Json:
             _extend_trial(trial, plan)
         if not plan.keeps_curve:
             trial.pop("curve", None)  # it holds the user's rows
+        for exposure in trial.get("exposures", {}).values():
+            exposure["settles"] = plan.settles
         for score in trial["scores"]:
             forecast = score.get("forecast", {})
             forecast |= {key: _verbatim(forecast.get(key)) for key in ("missing", "unbounded")}

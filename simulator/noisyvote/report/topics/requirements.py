@@ -1,17 +1,19 @@
 """Requirements: whether they are met, for how long and by which design most cheaply, and the table of verdicts."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
 from noisyvote.analysis.findings import Finding, with_verdict
 from noisyvote.analysis.sweeps.tradeoffs import cheapest, cost_of, varying_costs
+from noisyvote.analysis.verdicts.entries import Entry
 from noisyvote.analysis.verdicts.requirements import Judgement, worst_verdict
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report.blocks import Block, Row, Table
+from noisyvote.report.blocks import Block, Row, Table, Text
 from noisyvote.report.phrases import COST_NAMES, design_name, interval, requirement_name
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.wording import worded
-from noisyvote.wording.formats import capitalised, duration, listed, number
+from noisyvote.wording.formats import capitalised, duration, listed, number, source_name
 
 MARKS = {"passes": "✓", "undecided": "?", "fails": "✗"}
 _MOST_SHORTFALLS = 3
@@ -60,6 +62,33 @@ def verdict_table(stored: StoredRun, _: Finding) -> Iterator[Block]:
     yield Table.by_point(stored, caption, header, rows)
 
 
+def uncertainty_budgets(stored: StoredRun, finding: Finding) -> Iterator[Block]:
+    """For the design in detail, tabulate the sources of uncertainty of each requirement's deciding figure."""
+    judgements = [deciding(finding, requirement) for requirement in dict.fromkeys(finding.plan.requirements)]
+    budgets = [(judgement, judgement.budget) for judgement in judgements if judgement and judgement.budget]
+    if budgets:
+        yield Text(
+            "Each verdict is the measured value plus a margin for every source of uncertainty. Statistical margins add "
+            "in quadrature, and bounds add in full. A pass rests on the last column, and on nothing else."
+        )
+    for judgement, budget in budgets:
+        whose = f" for {judgement.combiner}" if judgement.combiner else ""
+        figure = f"the figure is {interval(judgement.estimate)}"
+        caption = f"{capitalised(requirement_name(judgement.requirement))}{whose}: {judgement.verdict}, as {figure}."
+        direction = "may lower it by" if judgement.is_complement else "may raise it by"
+        entries = sorted(budget.entries, key=lambda entry: -entry.above)
+        yield Table.of(caption, ["source", direction, "margin", "how it is covered"], map(_entry_row, entries))
+
+
+def _entry_row(entry: Entry) -> Row:
+    source, basis = source_name(entry.source), capitalised(str(entry.basis))
+    if math.isinf(entry.above):
+        return [source, "any amount", "not covered", basis]
+    if not entry.above:
+        return [source, "0", "", basis]
+    return [source, number(entry.above), "statistical" if entry.is_statistical else "bound", basis]
+
+
 def _row(judgement: Judgement) -> Row:
     name = requirement_name(judgement.requirement)
     return [name, judgement.combiner, interval(judgement.estimate), judgement.verdict, worded(judgement.reason)]
@@ -94,16 +123,8 @@ def _for_how_long(stored: StoredRun) -> str:
     passing = [point for point in stored.findings if point.verdict == "passes"]
     if any(point.measurements for point in passing):
         return ", in the conditions of this test only"
-    limited = [
-        (point.plan, judgement.holds_for_s)
-        for point, judgement in with_verdict(passing, "passes")
-        if judgement.holds_for_s
-    ]
-    if without_mission := [seconds for plan, seconds in limited if not plan.mission_s]:
-        return f", for the first {number(min(without_mission))} s only, as this hardware changes with time"
-    if limited:
-        return f", on average over a mission of {duration(min(seconds for _, seconds in limited))}"
-    return ""
+    limits_s = [judgement.holds_for_s for _, judgement in with_verdict(passing, "passes") if judgement.holds_for_s]
+    return f", on average over a mission of {duration(min(limits_s))}" if limits_s else ""
 
 
 def _dropped_rows(stored: StoredRun) -> Iterator[str]:

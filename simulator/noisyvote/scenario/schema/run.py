@@ -8,6 +8,7 @@ from noisyvote_hw.base import NonNegative, Section
 from noisyvote_hw.errors import InputError
 
 MAX_TRIALS = 1_000_000
+MAX_INFERENCES = 10**12
 
 
 class RunSettings(Section):
@@ -22,7 +23,7 @@ class RunSettings(Section):
     inferences: int = Field(
         100_000,
         ge=1,
-        le=10**12,
+        le=MAX_INFERENCES,
         description="Inferences per trial, rounded up to whole passes over the evaluation rows. The default is 100 s "
         "at the default rate.",
     )

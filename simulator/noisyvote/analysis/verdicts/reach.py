@@ -1,0 +1,173 @@
+"""Which effects can move a metric, and how far. It follows from the reach that each kind states."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from noisyvote.analysis import intervals
+from noisyvote.analysis.estimates.metrics import class_metrics
+from noisyvote.analysis.estimates.samples import TrialSamples
+from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.results.trial import Ceiling
+from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.wording import Message
+
+_COMPLEMENTS = {"availability": "unanswered", "masked": "silent"}  # each is judged as 1 minus a loss like that one
+_OF_FAULTS = ("silent", "detected")  # the outcomes, which only faults bring about
+_NOT_OVER_TIME = ("caught", "detection_delay", "faults_missed", "mse_generalisation", "energy_j")
+_GUARD_SPREAD = 4  # a fault can affect a combiner with memory for this many times that memory
+_ROUNDING = 1e-9
+
+
+class Loss:
+    """A required metric of combiner k. One for which more is better is held as its complement, the `metric`."""
+
+    def __init__(self, trials: TrialSamples, k: int, required: str) -> None:
+        self.trials = trials
+        self.k = k
+        self.required = required
+        self.metric = _COMPLEMENTS.get(required, required)
+        self.is_complement = required in _COMPLEMENTS
+        self.is_rate = METRICS[self.metric].is_rate
+        self.is_latency = self.metric.startswith("latency")
+        # Whether it is a mean over time that a fault can raise. A fault only ever saves energy.
+        self.is_over_time = self.metric not in _NOT_OVER_TIME
+
+    def of(self, estimate: Estimate) -> Estimate:
+        """Turn an estimate of the required metric into one of the loss, or back."""
+        return estimate.complement() if self.is_complement else estimate
+
+    @property
+    def depends_on_queues(self) -> bool:
+        """Whether a long queue harms it: the latency if there is no deadline, and else the results."""
+        if self.trials.plan.deadline_s is None:
+            return self.is_latency
+        return not self.is_latency and self.metric not in ("energy_j", "mse_generalisation")
+
+    @property
+    def is_lower_on_learnt_rows(self) -> bool:
+        """Whether a model does better by it on its own training rows, where its margins are wider."""
+        return METRICS[self.metric].per_combiner and self.metric not in ("unanswered", "detected")
+
+    def is_moved_by(self, name: str) -> bool:
+        """Whether this effect, or the state of the queues, can raise it."""
+        exposure = self.trials.states.exposures.get(name)
+        if not self.is_over_time:
+            return False
+        if exposure is None:
+            return self.is_latency or self.depends_on_queues
+        if self.is_latency:  # the combiner waits for a lost word only if it has a deadline
+            return name.startswith("devices.") or (exposure.loses and self.trials.plan.deadline_s is not None)
+        if self.metric == "detected":
+            return exposure.flags
+        if self.metric == "unanswered" and not self.trials.plan.combiners[self.k].may_decline:
+            return exposure.loses
+        return exposure.loses or exposure.reach != 0
+
+    @cached_property
+    def strikes(self) -> dict[str, float]:
+        """For each effect that can bring it about, an upper limit on the share of the results that it touches."""
+        plan, states = self.trials.plan, self.trials.states
+        memory = plan.combiners[self.k].persistence
+        found = {}
+        for name, exposure in states.exposures.items():
+            if self.is_moved_by(name) and (self.metric not in _OF_FAULTS or name.startswith(("faults.", "devices."))):
+                persistence = plan.effects[name].persistence
+                after_effect = 0 if persistence is None else _GUARD_SPREAD * memory / max(persistence, 1)
+                changes_for_ever = name in states.unsettled and not plan.mission_s
+                found[name] = 1 if changes_for_ever else min(exposure.strike * (1 + after_effect), 1)
+        return found
+
+    @property
+    def _strike(self) -> float:
+        return min(sum(self.strikes.values()), 1)
+
+    def _ceiling_of(self, metric: str) -> Ceiling | None:
+        """The trials' mean ceiling of this metric; None unless they all have one."""
+        found = [score.ceilings[metric] for score in self.trials.scores(self.k) if metric in score.ceilings]
+        if len(found) < len(self.trials):
+            return None
+        sound, worst = np.mean([(each.sound, each.worst) for each in found], axis=0)
+        return found[0].model_copy(update={"sound": float(sound), "worst": float(worst)})
+
+    @cached_property
+    def _ceiling(self) -> Ceiling | None:
+        can_be_flagged = any(exposure.flags for exposure in self.trials.states.exposures.values())
+        if self.metric not in _OF_FAULTS:
+            return self._ceiling_of(self.metric)
+        counts_flags = self.required != "silent" and can_be_flagged
+        whenever_struck = Ceiling(sound=0, worst=1, sound_on_any_row=True, worst_on_any_row=True)
+        return whenever_struck if counts_flags else self._ceiling_of("silent") or whenever_struck
+
+    def ceiling(self, rows: float) -> tuple[float, float] | None:
+        """The most that it can be on the evaluation rows, and on the source of which they are a sample of this size.
+
+        That is if every effect does its worst whenever it strikes. None if that is not known, or has no limit.
+        """
+        if self.metric == "balanced_error":
+            names = class_metrics(self.trials)
+            parts = [self._limits(self._ceiling_of(name), rows * self.trials.share_of(self.k, name)) for name in names]
+            known = [part for part in parts if part]
+            return tuple(np.mean(known, axis=0).tolist()) if len(known) == len(parts) else None
+        if not self.is_rate and rows < math.inf:
+            return None
+        if self._ceiling and not self.trials.plan.is_weighted:
+            self._check(self._ceiling)
+        share = self.trials.share_of(self.k, self.metric) if self.metric in class_metrics(self.trials) else 1
+        return self._limits(self._ceiling, rows * share)
+
+    def _limits(self, ceiling: Ceiling | None, rows: float) -> tuple[float, float] | None:
+        def upper_limit(share: float, holds_on_any_row: bool) -> float:
+            return share if holds_on_any_row or math.isinf(rows) else intervals.clopper_pearson(share, rows).high
+
+        if ceiling is None:
+            return None
+        sound = upper_limit(ceiling.sound, ceiling.sound_on_any_row)
+        worst = upper_limit(ceiling.worst, ceiling.worst_on_any_row)
+        on_rows = ceiling.sound + self._strike * (ceiling.worst - ceiling.sound)
+        return on_rows, max(sound + self._strike * (worst - sound), on_rows)
+
+    def _check(self, ceiling: Ceiling) -> None:
+        """Raise AssertionError if the trials measured more than the reach allows, as some kind then misstates it."""
+        if not self.trials.has(self.k, self.metric):
+            return
+        measured = np.mean([sums.mean for sums in self.trials.series(self.k, self.metric).sums])
+        if self.metric != "detected" and measured > ceiling.worst * (1 + _ROUNDING):
+            bug = Message.of("bug.ceiling_exceeded", metric=self.metric, measured=measured, ceiling=ceiling.worst)
+            raise AssertionError(str(bug))
+
+    @cached_property
+    def row_ceiling(self) -> float:
+        """The most that a rate can be on any one row, or 1 for a mean; 0 if it does not depend on the row."""
+        trials = self.trials
+        if self.is_latency:
+            return 1 if any(result.device_load for result in trials.trial_results) else 0
+        if self.metric in ("energy_j", "detection_delay", "faults_missed"):
+            return 0
+        if self.metric == "unanswered" and not (trials.plan.losses_depend_on_rows or self._declines_by_row):
+            return 0
+        if self.is_rate and self._ceiling and self._ceiling.sound_on_any_row:
+            return self._strike * (self._ceiling.worst if self._ceiling.worst_on_any_row else 1)
+        return 1
+
+    @property
+    def _declines_by_row(self) -> bool:
+        """Whether the combiner leaves out the words that a fault changed, which can depend on the row."""
+        return self.trials.plan.combiners[self.k].may_decline and any(
+            name.startswith("faults.") and exposure.reach != 0
+            for name, exposure in self.trials.states.exposures.items()
+        )
+
+    def harm(self, state: State) -> float:
+        """The most that it can be, on average over the rows, while the hardware is in this state."""
+        if METRICS[self.metric].percentile or not self.is_over_time:
+            return 0
+        harm = self.trials.harm(self.k, self.metric, state)
+        if self.is_rate:
+            return harm
+        ceiling = self._ceiling_of("mae" if self.metric == "mae" else "mse")
+        if ceiling is None or state.name.startswith("sites."):
+            return harm
+        return min(harm, ceiling.worst / (self.trials.target_variance if self.metric == "nmse" else 1))
