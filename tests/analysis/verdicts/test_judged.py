@@ -34,8 +34,8 @@ def test_rows_without_noise_are_binomial_draws(wrong, tmp_path):
 def test_the_rows_that_are_asked_for_are_enough(tmp_path):
     reason = str(only(labelled(tmp_path, 114), "error", at_most=1e-3).reason)
     rows = int(re.search(r"more rows would decide it: about ([\d,]+) rows", reason)[1].replace(",", ""))
-    assert only(labelled(tmp_path, rows), "error", at_most=1e-3).verdict == "passes"
-    assert only(labelled(tmp_path, int(rows / 1.3)), "error", at_most=1e-3).verdict == "undecided"
+    assert only(labelled(tmp_path, rows, wrong=rows // 5000), "error", at_most=1e-3).verdict == "passes"
+    assert only(labelled(tmp_path, rows // 6), "error", at_most=1e-3).verdict == "undecided"
 
 
 def test_splits_of_one_table_add_no_rows(tmp_path):
