@@ -51,8 +51,8 @@ class Crash(StateFault):
     worst: int | None = Field(
         None,
         ge=0,
-        description="Take just this many of its nodes: those whose loss harms the first combiner most, on the training "
-        "rows. They are chosen last, so no gain or weight is fitted to them. Default: all of its nodes.",
+        description="Take just this many of its nodes: for a requirement, those whose loss is worst for it, and else "
+        "those that harm the first combiner most. No gain or weight is fitted to them. Default: all of its nodes.",
     )
 
     @model_validator(mode="after")

@@ -88,6 +88,8 @@ def _on_deaths(finding: Finding) -> Iterator[Message]:
     """Warn of each search for the worst nodes to lose that was not exhaustive."""
     if not all(safety.losses["surviving"].deaths.is_certain for safety in finding.safeties):
         yield Message.of("deaths.gains_for_worst_found")
+    if finding.plan.requirements:
+        return  # no verdict rests on the crashes' search, and each says how it covers the choice
     for name, by_trial in finding.worst_deaths.items():
         if not all(deaths.is_certain for deaths in by_trial):
             yield Message.of("deaths.crash_of_worst_found", effect=name)

@@ -9,19 +9,22 @@ import numpy as np
 
 from noisyvote.analysis.beam import Measurement, measurements
 from noisyvote.analysis.estimates import agreement
-from noisyvote.analysis.estimates.metrics import MetricEstimate, figures
+from noisyvote.analysis.estimates.metrics import MetricEstimate, figures, metric_estimate
 from noisyvote.analysis.estimates.mission import by_age
 from noisyvote.analysis.estimates.paired import Comparison, FixedPointCost, budget, comparisons, fixed_point_cost
 from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.estimates.states import State
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.analysis.verdicts.requirements import Judgement, judgements, worst_verdict
+from noisyvote.analysis.verdicts.requirements import Judgement, judged_labels, judgements, worst_verdict
+from noisyvote.analysis.verdicts.worst import worst_samples
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult
+from noisyvote.results.metric_values import same_sums
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Deaths, Safety, TrialResult
+from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint
@@ -70,6 +73,8 @@ class Finding:
     fixed_point: dict[str, FixedPointCost] = field(default_factory=dict)  # by combiner
     safeties: list[Safety] = field(default_factory=list)  # of each trial, if the gains plan for deaths
     worst_deaths: dict[str, list[Deaths]] = field(default_factory=dict)  # of each trial, by the crash's name
+    # By requirement and combiner, the deaths that are worst for it: in each trial, by the crash's name
+    judged_deaths: dict[tuple[Requirement, str], list[dict[str, Deaths]]] = field(default_factory=dict)
 
     def estimate(self, combiner: str, metric: str) -> Estimate | None:
         """A combiner's measured metric, or the hardware's if `combiner` is empty; None if it was not measured."""
@@ -138,15 +143,17 @@ def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
 
 
 def _add_trials(finding: Finding, trials: TrialSamples) -> None:
-    finding.first = trials.trial_results[0]
+    finding.first = trials.trial_results[0].model_copy(update={"other_deaths": None})
     finding.persists = trials.persistence > 0
     finding.states = trials.states.all
     finding.measurements = measurements(trials.plan, trials.trial_results)
     finding.figures = {(figure.combiner, figure.metric): figure for figure in figures(trials)}
     finding.tests = list(agreement.tests(trials))
-    finding.comparisons = list(comparisons(trials))
+    with_own_deaths = _add_worst_deaths(finding, trials)
+    finding.comparisons = list(comparisons(trials, with_own_deaths))
     for k, label in enumerate(trials.plan.labels):
         _add_combiner(finding, trials, k, label)
+        _add_courses(finding, trials, k, with_own_deaths)
     for result in trials.trial_results:
         finding.counts.update(result.counts)
         finding.counts.update({"nodes.wrong_leaves": result.design.wrong_leaves, "inferences": result.inferences})
@@ -164,19 +171,47 @@ def _add_trials(finding: Finding, trials: TrialSamples) -> None:
     finding.grouped_metric = trials.headline
 
 
+def _add_worst_deaths(finding: Finding, trials: TrialSamples) -> dict[tuple[str, str], TrialSamples]:
+    """Take each required figure from the runs with its own worst deaths, and return those by combiner and metric."""
+    plan = trials.plan
+    required: dict[tuple[str, str], TrialSamples] = {}
+    for requirement in plan.requirements:
+        for label in judged_labels(requirement, plan):
+            if samples := worst_samples(trials, plan.labels.index(label) if label else 0, requirement):
+                required.setdefault((label, requirement.metric), samples)
+                found = [result.design.worst_deaths for result in samples.trial_results]
+                finding.judged_deaths[requirement, label] = found
+    taken = {(label, other): samples for (label, metric), samples in required.items() for other in same_sums(metric)}
+    taken |= required
+    for (label, metric), samples in taken.items():
+        if figure := metric_estimate(samples, plan.labels.index(label) if label else 0, metric):
+            finding.figures[label, metric] = figure
+        own = {test[:2]: test for test in agreement.tests(samples) if test[:2] == (label, metric)}
+        finding.tests = [own.get(test[:2], test) for test in finding.tests]
+    return taken
+
+
+def _add_courses(
+    finding: Finding, trials: TrialSamples, k: int, with_own_deaths: dict[tuple[str, str], TrialSamples]
+) -> None:
+    """Add how combiner k's figures vary with age and between groups of trials."""
+    label = trials.plan.labels[k]
+    if trials.plan.mission_s:
+        for metric in (trials.headline, "unanswered", "silent"):
+            samples = with_own_deaths.get((label, metric), trials)
+            if samples.has(k, metric) and (metric == trials.headline or samples.series(k, metric).mean):
+                finding.by_age[label, metric] = by_age(trials.plan, samples.trial_results, k, metric)
+    sums = with_own_deaths.get((label, trials.headline), trials).series(k, trials.headline).sums
+    groups = min(_GROUPS, len(trials))
+    finding.grouped[label] = np.array([Series(k, sums[group::groups]).mean for group in range(groups)])
+
+
 def _add_combiner(finding: Finding, trials: TrialSamples, k: int, label: str) -> None:
     finding.budgets[label] = budget(trials, k)
     if cost := fixed_point_cost(trials, k):
         finding.fixed_point[label] = cost
     if reason := trials.unbounded(k):
         finding.unbounded[label] = reason
-    if trials.plan.mission_s:
-        for metric in (trials.headline, "unanswered", "silent"):
-            if trials.has(k, metric) and (metric == trials.headline or trials.series(k, metric).mean):
-                finding.by_age[label, metric] = by_age(trials.plan, trials.trial_results, k, metric)
-    sums = trials.series(k, trials.headline).sums
-    groups = min(_GROUPS, len(trials))
-    finding.grouped[label] = np.array([Series(k, sums[group::groups]).mean for group in range(groups)])
     if classes := len(trials.scores(k)[0].confusion):
         finding.confusion[label] = np.zeros((classes, classes + 1))
         for score in trials.scores(k):

@@ -16,6 +16,7 @@ from noisyvote.injection.logic.work import part_cost_s, parts_of
 from noisyvote.injection.memory.work import injection_cost_s, memory_bits
 from noisyvote.planning.pilot import pilot_passes
 from noisyvote.results.plan import PointPlan
+from noisyvote.scenario.schema.deaths import expected_runs
 from noisyvote.scenario.schema.links import has_slow_plans, plans_from_pilot
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Kind
@@ -99,6 +100,7 @@ def unit_cost_s(scenario: Scenario, plan: PointPlan) -> float:
     devices_s = len(scenario.devices) * _DEVICE_START_S + plan.inferences * word_s
     paced_s = plan.inferences / scenario.timing.rate_hz if plan.is_paced else 0
     words = scenario.data.task_type.words
+    run_s += (expected_runs(scenario) - 1) * (setting_up_s + run_s) / (1 + paired_runs * paired_share / 2)
     return words * (_fitting_s(scenario) + setting_up_s) + max(words * (run_s / plan.parts + devices_s), paced_s)
 
 

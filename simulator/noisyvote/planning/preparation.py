@@ -14,7 +14,8 @@ from noisyvote.models.ensemble import ProgramEnsemble
 from noisyvote.planning.capacity import check_processor
 from noisyvote.planning.fitting import evidence_before_links, fit_rules
 from noisyvote.planning.resources import allocate
-from noisyvote.planning.worst_deaths import is_chosen_last, with_worst_deaths
+from noisyvote.planning.worst_deaths import with_worst_deaths
+from noisyvote.scenario.schema.deaths import is_worst_crash
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw import progress
 from noisyvote_hw.base import Floats
@@ -132,7 +133,7 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
         stream=stream_of(scenario, trial),
         timing=scenario.timing,
         codec=scenario.format.codec(loaded.training.outputs, bits) if scenario.format else None,
-        faults=[fault for fault in scenario.faults if not is_chosen_last(fault)],
+        faults=[fault for fault in scenario.faults if not is_worst_crash(fault)],
         channels=scenario.channels,
         images=loaded.images,
         inputs=loaded.training.inputs,

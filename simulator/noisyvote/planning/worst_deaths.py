@@ -2,6 +2,7 @@
 
 Sets of nodes are ranked by a formula where there is one, and otherwise on a short pilot run. Unless the formula is
 exact, the leading sets are then tried on a long one. All sets meet the same noise there, which keeps them comparable.
+No verdict rests on this choice: `simulation.death_sets` has the sets with which a trial is run for those.
 """
 
 from dataclasses import replace
@@ -13,6 +14,7 @@ from noisyvote.combiners import Combiner, Evidence, Rule
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.design.model import TrainedModel
 from noisyvote.results.trial import Deaths
+from noisyvote.scenario.schema.deaths import crash_on, is_worst_crash
 from noisyvote.simulation.engine import record
 from noisyvote.simulation.hosting import software_cores
 from noisyvote.simulation.receiver import Receiver, decide
@@ -31,10 +33,6 @@ _FEW_LOSSES = 0.01  # the share of words that a formula may take to arrive, alth
 _ENOUGH_FAILURES = 200  # of the worst set in a pilot run, for its count to tell the sets apart
 
 
-def is_chosen_last(fault: Fault) -> bool:
-    return isinstance(fault, Crash) and bool(fault.worst)
-
-
 def with_worst_deaths(
     faults: tuple[Fault, ...],
     combiner: Combiner,
@@ -50,11 +48,10 @@ def with_worst_deaths(
     placed, found = list(faults), {}
     for at, fault in enumerate(faults):
         if isinstance(fault, Crash) and fault.worst:
-            others = replace(hardware, faults=[each for each in placed if not is_chosen_last(each)])
+            others = replace(hardware, faults=[each for each in placed if not is_worst_crash(each)])
             with phase("Finding the worst deaths"):
                 deaths = _search(fault, combiner, rule.floating or rule, evidence, model, others)
-            chosen = fault.at_places([*map(fault.placed(hardware.size).index, deaths.nodes)])
-            placed[at] = chosen.model_copy(update={"nodes": tuple(deaths.nodes), "worst": None if deaths.nodes else 0})
+            placed[at] = crash_on(fault, deaths.nodes, hardware.size)
             found[fault.path] = deaths
     return placed, found
 

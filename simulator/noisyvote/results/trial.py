@@ -225,6 +225,14 @@ class PredictionCurve(Record):
     predictions: list[list[float]]
 
 
+class OtherDeaths(Record):
+    """A trial's runs with the other sets of nodes that its worst crashes can take. They hold what a verdict needs."""
+
+    sets: int  # how many there are, with the trial's own
+    results: list["TrialResult"] = []  # for all the others, or else for the leading ones
+    ranked: list[tuple[int, str]] = []  # each combiner's index and metric for which a closed form ranked all sets
+
+
 class TrialResult(Record):
     """The results of a trial, or of a stretch of one. Adding the next stretch gives the results of both."""
 
@@ -251,6 +259,7 @@ class TrialResult(Record):
     classes: list[str] = []  # the labels, if there are more than two
     device_logs: dict[str, DeviceLog] = {}  # of the recorded devices, by label
     largest_weight: float = 1  # that importance sampling could have given an inference
+    other_deaths: OtherDeaths | None = None  # if a requirement needs them
 
     def __add__(self, other: "TrialResult") -> "TrialResult":
         scores = [

@@ -31,7 +31,12 @@ class Hosts:
 
     def cores(self, hardware: HardwareSystem) -> dict[int, Core]:
         hosted = {node: core for host in self.hosts.values() for node, core in host.cores.items()}
-        return {**software_cores(hardware), **hosted}
+        return {**software_cores(hardware, self.compute_ticks), **hosted}
+
+    @property
+    def in_software(self) -> "Hosts":
+        """No device, but software nodes that take as long as the devices did."""
+        return Hosts({}, self.compute_ticks)
 
     @property
     def counts(self) -> dict[str, int]:

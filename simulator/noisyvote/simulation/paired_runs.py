@@ -84,6 +84,7 @@ class PairedRuns:
         window: int,
         hosts: Hosts,
         new_scorer: Callable[[], AnyScorer],
+        outcomes_only: bool = False,
     ) -> None:
         self._prepared, self._whole = prepared, EffectSelection.whole(prepared.hardware)
         self._fault_free = self._whole._replace(faults=(), devices=False)
@@ -92,6 +93,8 @@ class PairedRuns:
         self._terms |= {"links": EffectSelection(links=True)} if self._whole.links else {}
         self._terms |= {"deadline": EffectSelection(deadline=True)} if self._whole.deadline else {}
         self._terms |= {UNDISTURBED: self._whole._replace(devices=False)} if self._whole.devices else {}
+        if outcomes_only:
+            self._terms = {"total": self._whole}
         self._scorers = {selection: new_scorer() for selection in self._terms.values()}
         self._runs: dict[EffectSelection, Iterator[Batch]] = {}
         for selection in {*self._terms.values(), self._fault_free} - {self._whole}:

@@ -7,10 +7,12 @@ import numpy as np
 
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import CombinerResult, PredictionCurve, Sum, TrialResult
-from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences
+from noisyvote.results.trial import CombinerResult, OtherDeaths, PredictionCurve, Sum, TrialResult
+from noisyvote.scenario.schema.deaths import compares_deaths
+from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences, requires_outcomes
 from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
+from noisyvote.simulation.death_sets import select, with_deaths
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.exposure import can_wrap, exposures, word_span, word_spread
 from noisyvote.simulation.floating_run import FloatingRun
@@ -32,6 +34,7 @@ Progress = Callable[[float], None]  # a callback that takes the share done so fa
 _PACED_WINDOW_S = 0.02
 _CURVE_ROWS = 1000
 _UNFORMATTED_BITS = 32
+_COUNTLESS = 10**18  # the most sets of deaths that a record counts
 
 
 def run_trial(
@@ -40,18 +43,52 @@ def run_trial(
     """Simulate and score a trial's inferences from `start` to `stop`.
 
     The first trial of a point keeps more: slices for intervals within it, a timeline, and any prediction curve.
+    For a verdict on the worst deaths, the trial is run again with other sets of nodes. Such a trial is never split.
     """
     baselines = noiseless_baselines(prepared) if start == 0 else {}
+    selection = select(prepared) if compares_deaths(prepared.scenario) else None
+    runs = 1 + len(selection.sets) if selection else 1
     with hosted(prepared.scenario.devices, prepared.hardware) as hosts:
         trial = _Trial(prepared, hosts, is_first, start, min(stop or prepared.inferences, prepared.inferences))
-        trial.run(progress)
-    return trial.result(baselines)
+        trial.run(_share_of(progress, 0, runs))
+    result = trial.result(baselines)
+    if selection:
+        result.other_deaths = OtherDeaths(sets=min(selection.out_of, _COUNTLESS), ranked=selection.ranked)
+        for done, deaths in enumerate(selection.sets, start=1):
+            other = with_deaths(prepared, deaths)
+            trial = _Trial(other, hosts.in_software, is_first, 0, prepared.inferences, for_verdicts_only=True)
+            trial.run(_share_of(progress, done, runs))
+            result.other_deaths.results.append(_without_weights(trial.result(baselines)))
+    return result
+
+
+def _share_of(progress: Progress | None, done: int, runs: int) -> Progress | None:
+    """The callback for one of several equally long runs, of which so many are done."""
+    if progress is None:
+        return None
+    return lambda share: progress((done + share) / runs)
+
+
+def _without_weights(result: TrialResult) -> TrialResult:
+    """The result without the weights and links, which are the same with any deaths."""
+    result.design.links = []
+    for score in result.scores:
+        score.weights = None
+    return result
 
 
 class _Trial:
     """One run of the hardware, with the scorer, the paired runs and the recorders that watch it."""
 
-    def __init__(self, prepared: PreparedTrial, hosts: Hosts, is_first: bool, start: int, stop: int) -> None:
+    def __init__(
+        self,
+        prepared: PreparedTrial,
+        hosts: Hosts,
+        is_first: bool,
+        start: int,
+        stop: int,
+        for_verdicts_only: bool = False,
+    ) -> None:
         self._window, self._weighted = prepared.scenario.run.window, None
         if prepared.scenario.run.is_weighted:
             self._window, (prepared, self._weighted) = window_size(prepared.hardware), with_sampler(prepared)
@@ -60,6 +97,8 @@ class _Trial:
         if hardware.timing.is_paced:
             self._window = min(max(int(_PACED_WINDOW_S * hardware.timing.rate_hz), 1), self._window)
         paired = paired_inferences(scenario, truth.rows)
+        if for_verdicts_only and not requires_outcomes(scenario):
+            paired = 0
         self._paired = min(paired, stop)
         readout = Readout(prepared, hardware)
         combiners = prepared.design.combiners
@@ -73,10 +112,13 @@ class _Trial:
         self._paired_runs = self._floating_run = self._recorder = None
         if start < paired:
             new_scorer = partial(self._new_scorer, is_first * paired)
-            self._paired_runs = PairedRuns(prepared, start, self._paired, self._window, hosts, new_scorer)
-            if any(rule.floating for rule in prepared.design.rules):
+            self._paired_runs = PairedRuns(
+                prepared, start, self._paired, self._window, hosts, new_scorer, for_verdicts_only
+            )
+            if not for_verdicts_only and any(rule.floating for rule in prepared.design.rules):
                 self._floating_run = FloatingRun(prepared, start, self._paired, self._window, hosts, new_scorer())
         is_shown = is_first and start == 0 and not self._weighted  # raised strengths would make a false picture
+        is_shown = is_shown and not for_verdicts_only
         if is_shown and paired:
             named = {combiners[k].name: guard for k, guard in guards.items()}
             self._recorder = TimelineRecorder(prepared, self._paired, named)

@@ -173,6 +173,15 @@ basis.mission: the verdict is for the mean over a mission of {{ mission_s | dura
 basis.test: the verdict is for the conditions of this test, which lasted {{ duration_s | duration }} a trial
 basis.never_settles: the {{ effect | source_name }} changes with time, and the trials show only its start
 basis.cheapest: it is one of {{ designs | count }} designs, of which some may pass by chance
+basis.deaths_without_effect: no death changes this metric
+basis.one_death_set: there is only one set of nodes to take
+basis.death_sets_run: each of the {{ sets | count }} sets of nodes was run and judged
+basis.death_sets_ranked: >-
+  the closed form ranked all {{ sets | count }} sets of nodes on the evaluation rows, and the leading ones were judged
+basis.many_death_sets: >-
+  the {{ sets | rough_count(3) }} sets of nodes are too many to run, and no closed form ranked them for this figure
+basis.death_sets_not_run: an earlier release stored it, with only the nodes that were worst for the first combiner
+basis.other_death_set: another set of nodes, which was measured as less harmful, has a wider interval
 
 bug.ceiling_exceeded: >-
   {{ metric }} was measured as {{ measured }}, and the stated reach of the faults and channels allows only
@@ -244,6 +253,10 @@ remedy.site: a lower rate, a shorter mission or an earlier repair would narrow t
 remedy.fewer_designs: about {{ factor | number }} times the rows would decide it, and so may a sweep of fewer designs
 remedy.more_rows: about {{ rows | significant(2) | spec(",.0f") }} rows
 remedy.scrub: a scrub every {{ period_s | spec("g") }} s
+remedy.all_death_sets: "`--set run.max_death_sets={{ sets }}` runs them all"
+remedy.fewer_death_sets: lower the crash's `worst`, or give it fewer `nodes` to choose from
+remedy.longer_trials: longer trials would narrow that, as each chooses its own set
+remedy.run_again: run it again
 remedy.mission: a stated `run.mission_s`
 remedy.protection: protection {{ protection }}
 remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s

@@ -1,6 +1,5 @@
 """Requirements, and agreement with theory."""
 
-
 import pytest
 
 import noisyvote

@@ -1,7 +1,7 @@
 """Paired comparisons: between combiners, which see the same words, and between a trial and its paired runs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
@@ -33,13 +33,19 @@ class FixedPointCost(NamedTuple):
     gap: Estimate | None = None  # the share of decisions that differ, or the mean distance between predictions
 
 
-def comparisons(trials: TrialSamples) -> Iterator[Comparison]:
-    """Compare every pair of combiners, or each with the first if there are many."""
+def comparisons(
+    trials: TrialSamples, apart: Mapping[tuple[str, str], TrialSamples] | None = None
+) -> Iterator[Comparison]:
+    """Compare every pair of combiners, or each with the first if there are many.
+
+    `apart` holds, by combiner and metric, the runs with the same draws from which some figures are taken instead.
+    """
+    apart = apart or {}
     labels = trials.plan.labels
     pairs = [pair for pair in combinations(range(len(labels)), 2) if len(labels) <= _MOST_FOR_ALL_PAIRS or 0 in pair]
     metrics = ["error", "mismatch"] if trials.headline == "error" else ["mse"]
     for metric in metrics:
-        series = [trials.series(k, metric) for k in range(len(labels))]
+        series = [apart.get((label, metric), trials).series(k, metric) for k, label in enumerate(labels)]
         for first, second in pairs:
             difference = trials.contrast(metric, (1, series[second]), (-1, series[first]))
             yield Comparison(labels[second], labels[first], metric, difference)

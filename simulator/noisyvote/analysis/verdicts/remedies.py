@@ -77,6 +77,31 @@ def for_choice(budget: UncertaintyBudget, limit: float, trials: int) -> Remedy:
     return Remedy(_because(choice, remedy), advised / trials, (f"run.trials={advised}",))
 
 
+def for_death_sets(worst: UncertaintyBudget, choice: Entry, limit: float, of_sets: list[Remedy], trials: int) -> Remedy:
+    """The remedy under a worst crash, from the worst set's budget and the remedies of the sets that are undecided."""
+    hardest = max(of_sets, key=lambda remedy: (not remedy.settings, remedy.more_trials or math.inf), default=None)
+    if choice.remedy and math.isinf(choice.above + choice.below):
+        reasons = [_because(choice, choice.remedy), *([hardest.reason] if hardest else [])]
+        settings: tuple[str, ...] = ()
+        if choice.remedy.code == "remedy.all_death_sets" and (hardest is None or hardest.settings):
+            settings = f"run.max_death_sets={choice.remedy.values['sets']}", *(hardest.settings if hardest else ())
+        return Remedy(Message.of("undecided.all_of", reasons=reasons), None, settings)
+    if hardest:
+        return hardest
+    if choice.remedy or worst.value == limit:
+        return Remedy(_because(choice, choice.remedy))
+
+    # The worst set fails by itself, but one of so many may do that by chance.
+    _, low, high = worst.interval
+    margin = worst.value - low + choice.below if worst.value > limit else high - worst.value + choice.above
+    needed = trials * (2 * margin / (worst.value - limit)) ** 2
+    if not needed <= MAX_TRIALS:
+        return Remedy(_because(choice, Message.of("remedy.none_within_limits")))
+    advised = _rounded_up(needed)
+    remedy = Message.of("remedy.trials", trials=advised)
+    return Remedy(_because(choice, remedy), advised / trials, (f"run.trials={advised}",))
+
+
 def _because(entry: Entry, remedy: Message | None) -> Message:
     return Message.of("undecided.because", source=entry.source, basis=entry.basis, remedy=remedy)
 

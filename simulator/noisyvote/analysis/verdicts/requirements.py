@@ -14,6 +14,7 @@ from noisyvote.analysis.verdicts.entries import CHEAPEST_DESIGN, Entry, Uncertai
 from noisyvote.analysis.verdicts.figures import Figure, PercentileFigure
 from noisyvote.analysis.verdicts.reach import Loss
 from noisyvote.analysis.verdicts.remedies import Remedy
+from noisyvote.analysis.verdicts.worst import candidates, over_all_sets
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.sites import SiteRecord
 from noisyvote.scenario.schema.metrics import METRICS
@@ -24,6 +25,7 @@ from noisyvote_hw.faults.upset import FIT_S
 Verdict = Literal["passes", "fails", "undecided"]
 _WORST_FIRST = ["fails", "undecided", "passes", ""]
 _WRONG_CHOICES = 0.05  # the share of the sweeps in which the design that is named as the cheapest may break a limit
+_MOST_ADVISED_SETS = 16  # of nodes, the worst first, for which a remedy is worked out
 
 
 class Judgement(NamedTuple):
@@ -84,12 +86,12 @@ def judgements(trials: TrialSamples, fmeda: Fmeda) -> Iterator[Judgement]:
     """Judge every requirement, for each combiner to which it applies. One that was not measured is undecided."""
     plan = trials.plan
     for requirement in plan.requirements:
-        for label in _judged_labels(requirement, plan):
+        for label in judged_labels(requirement, plan):
             k = plan.labels.index(label) if label else 0
             if METRICS[requirement.metric].needs == "upsets":
                 yield _on_failure_rate(requirement, fmeda, k)
             elif trials:
-                yield _on_figure(requirement, label, Loss(trials, k, requirement.metric), fmeda)
+                yield _on_trials(requirement, label, trials, k, fmeda)
             else:
                 yield Judgement(requirement, label, None, Remedy(Message.of("undecided.not_simulated")))
 
@@ -112,7 +114,7 @@ def among(judgement: Judgement, designs: int, trials: int) -> Judgement:
     return widened._replace(remedy=remedies.for_choice(wider, judgement.budget_limit, trials))
 
 
-def _judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
+def judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
     """The combiners to which a requirement applies. An empty label stands for the hardware."""
     metric = METRICS[requirement.metric]
     if not metric.per_combiner:
@@ -133,8 +135,34 @@ def _on_failure_rate(requirement: Requirement, fmeda: Fmeda, k: int) -> Judgemen
     return Judgement(requirement, fmeda.plan.labels[k], budget, remedy, fmeda.plan.mission_s)
 
 
-def _on_figure(requirement: Requirement, label: str, loss: Loss, fmeda: Fmeda) -> Judgement:
-    """Judge a requirement on a metric that the trials measure."""
+def _on_trials(requirement: Requirement, label: str, trials: TrialSamples, k: int, fmeda: Fmeda) -> Judgement:
+    """Judge a requirement on a metric that the trials measure, for each set of nodes that a worst crash can take."""
+    sets, choice = candidates(trials, k, requirement)
+    losses = [Loss(samples, k, requirement.metric) for samples in sets]
+    if choice is None:
+        return _on_figure(requirement, label, losses[0], fmeda)
+
+    each = [(_on_figure(requirement, label, loss, fmeda, advises=False), loss) for loss in losses]
+    worst = next((judgement for judgement, _ in each if judgement.verdict == "fails"), each[0][0])
+    if worst.budget is None or math.isinf(worst.budget.value):
+        return worst
+    budgets = [judgement.budget for judgement, _ in each if judgement.budget]
+    is_ceiling = (requirement.at_most is not None) != worst.is_complement
+    whole = worst._replace(budget=over_all_sets(worst.budget, budgets, choice, is_ceiling))
+    if whole.verdict != "undecided":
+        return whole
+
+    # Failing takes only the worst set, and passing takes every one.
+    undecided = [loss for judgement, loss in each if judgement.verdict == "undecided"]
+    is_past_limit = (worst.budget.value > whole.budget_limit) == is_ceiling
+    advised = undecided[:1] if is_past_limit else undecided[:_MOST_ADVISED_SETS]
+    of_sets = [] if worst.verdict == "fails" else [_on_figure(requirement, label, loss, fmeda) for loss in advised]
+    needed = [judgement.remedy for judgement in of_sets if judgement.remedy]
+    return whole._replace(remedy=remedies.for_death_sets(worst.budget, choice, whole.budget_limit, needed, len(trials)))
+
+
+def _on_figure(requirement: Requirement, label: str, loss: Loss, fmeda: Fmeda, advises: bool = True) -> Judgement:
+    """Judge a requirement on one sample of a metric. Unless it `advises`, an undecided verdict gets no remedy."""
     trials = loss.trials
     measured = metric_estimate(trials, loss.k, requirement.metric)
     if measured is None:
@@ -147,7 +175,7 @@ def _on_figure(requirement: Requirement, label: str, loss: Loss, fmeda: Fmeda) -
     judgement = Judgement(requirement, label, budget, None, _holds_for_s(trials.plan), loss.is_complement)
     if math.isinf(budget.value):
         return judgement._replace(remedy=Remedy(budget.entries[0].basis))
-    if judgement.verdict == "undecided":
+    if advises and judgement.verdict == "undecided":
         return judgement._replace(remedy=remedies.for_figure(figure, judgement.budget_limit))
     return judgement
 

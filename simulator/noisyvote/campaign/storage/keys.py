@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import noisyvote_hw
+from noisyvote.scenario.schema.deaths import comparison_settings
 from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences, requires_outcomes
 from noisyvote.scenario.schema.injected import injected_design
 from noisyvote.scenario.schema.scenario import Scenario
@@ -47,6 +48,7 @@ class CacheKeys:
             paired_inferences(scenario),
             requires_outcomes(scenario),
             keeps_curve(scenario),
+            *comparison_settings(scenario),
         ]
         sections = [value for name, value in scenario if name not in (*_WITHOUT_EFFECT, "sites")]  # no trial meets one
         return self._digest([*sections, settings, installation()])

@@ -6,7 +6,7 @@ from statistics import fmean
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Row, Table, Text
-from noisyvote.report.phrases import design_name, metric_name
+from noisyvote.report.phrases import design_name, metric_name, requirement_name
 from noisyvote.results.trial import Deaths, Safety
 from noisyvote.wording.formats import counted, listed, number, source_name
 
@@ -53,7 +53,18 @@ def planned(stored: StoredRun, finding: Finding) -> Iterator[Block]:
         rows = ((point, row) for point in points for row in _rows(point.safeties))
         yield Table.by_point(stored, caption, header, rows, open_rows=12)
 
+    caption = (
+        "The deaths that are worst for each requirement, among the sets that were run. A required figure is given "
+        "with these deaths."
+    )
+    header = ["requirement", "combiner", "fault", "nodes in the first trial", "trials with these nodes"]
+    yield Table.by_point(
+        stored, caption, header, ((point, row) for point in stored.simulated for row in _judged(point))
+    )
+
     caption = "The deaths that harm the first combiner most on the training rows. Each trial finds its own."
+    if any(point.judged_deaths for point in stored.simulated):
+        caption += " The error budget, the replays and the figures that are not required are given with these."
     header = ["fault", "nodes in the first trial", "sets tried", "search"]
     crashes = (
         (point, [source_name(name), listed(found[0].nodes, 12) or "none", f"{found[0].sets:,}", _search(found)])
@@ -61,6 +72,14 @@ def planned(stored: StoredRun, finding: Finding) -> Iterator[Block]:
         for name, found in point.worst_deaths.items()
     )
     yield Table.by_point(stored, caption, header, crashes)
+
+
+def _judged(finding: Finding) -> Iterator[Row]:
+    for (requirement, label), by_trial in finding.judged_deaths.items():
+        for name, first in by_trial[0].items():
+            alike = sum(deaths[name].nodes == first.nodes for deaths in by_trial)
+            nodes = listed(first.nodes, 12) or "none"
+            yield [requirement_name(requirement), label, source_name(name), nodes, f"{alike:,} of {len(by_trial):,}"]
 
 
 def _rows(safeties: Sequence[Safety]) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Checks across sections: each may be valid by itself, and yet not fit the others."""
 
 from noisyvote.combiners import Combiner
-from noisyvote.scenario.schema import links, medium, weighting
+from noisyvote.scenario.schema import deaths, links, medium, weighting
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
@@ -49,6 +49,7 @@ def check(scenario: Scenario) -> None:
             _check_requirement(requirement, scenario)
     medium.check(scenario)
     links.check(scenario)
+    deaths.check(scenario)
     _check_many_classes(scenario)
     if scenario.run.is_weighted and (refusal := weighting.obstacle(scenario)):
         raise refusal

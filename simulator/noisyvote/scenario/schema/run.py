@@ -9,6 +9,7 @@ from noisyvote_hw.errors import InputError
 
 MAX_TRIALS = 1_000_000
 MAX_INFERENCES = 10**12
+MAX_DEATH_SETS = 10_000
 
 
 class RunSettings(Section):
@@ -48,6 +49,13 @@ class RunSettings(Section):
     )
     max_trials: int = Field(
         1000, ge=1, le=MAX_TRIALS, description="The cap on trials under `precision`: 1,000 are 7 times as exact as 20."
+    )
+    max_death_sets: int = Field(
+        300,
+        ge=1,
+        le=MAX_DEATH_SETS,
+        description="For a verdict under a `crash` with `worst`: each trial is run with every set of nodes that it can "
+        "take, if there are at most this many. More are ranked by a closed form, or else leave the verdict undecided.",
     )
     tolerance: NonNegative = Field(
         0,
