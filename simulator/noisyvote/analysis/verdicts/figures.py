@@ -51,8 +51,8 @@ class Figure:
         self._sites = sites
         self._seen = cache(self._as_seen)
 
-    def budget(self, forecast: Forecast = AS_RUN) -> UncertaintyBudget:
-        """The budget of this run, or that which a longer one would have."""
+    def budget(self, forecast: Forecast = AS_RUN, by_reach: bool = True) -> UncertaintyBudget:
+        """The budget of this run, or that which a longer one would have. Unless `by_reach`, it rests on the trials."""
         if reason := self._why_infinite:
             return UncertaintyBudget(math.inf, (Entry(SAMPLING, reason),))
         value = self.measured.value if forecast.value is None else forecast.value
@@ -60,7 +60,7 @@ class Figure:
         ways = [self._sampled(forecast, value, by_chance=frozenset())]
         if rare := self._tighter_by_chance(forecast):
             ways.append(self._sampled(forecast, value, by_chance=rare))
-        if bounded := self._within_reach(forecast, value, lowest=ways[0].interval.low):
+        if by_reach and (bounded := self._within_reach(forecast, value, lowest=ways[0].interval.low)):
             ways.append(bounded)
         return min(ways, key=lambda way: way.interval.high)
 
@@ -276,6 +276,8 @@ class Figure:
         elif self.trials.plan.design_varies and len(self.trials) > 1:
             size = self.trials.rows * len(self.trials) * forecast.trials  # the splits are a sample of all splits
         if self._obstacle or (limits := self.loss.ceiling(size)) is None:
+            return None
+        if self.loss.is_rate and limits[1] >= 1:
             return None
 
         on_rows, beyond_rows = (max(limit - value, 0) for limit in limits)

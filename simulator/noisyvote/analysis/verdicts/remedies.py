@@ -48,7 +48,7 @@ def for_figure(figure: Figure, limit: float) -> Remedy:
         return from_entries(budget, limit)._replace(settings=(f"run.inferences={math.ceil(needed)}",))
     endless = figure.budget(Forecast(ENDLESS, ENDLESS, expected))
     if _holds(endless, limit):
-        return from_entries(endless, limit)
+        return from_entries(figure.budget(Forecast(ENDLESS, ENDLESS, expected), by_reach=False), limit)
     if _holds(figure.budget(Forecast(ENDLESS, 1, expected)), limit):
         return _more_rows(figure, limit, expected)
 
