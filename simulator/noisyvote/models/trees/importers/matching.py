@@ -63,7 +63,8 @@ def _matched(model: ImportedModel, data: Data, _identity: object) -> Forest:
         cause = f"the model's classes are {model.classes}, and the data's are {data.labels}"
         raise InputError(f"{cause}; label the data as the model's training rows were labelled")
     # A model that knows its classes only as codes is taken to mean the positive one by 1, if the rows agree.
-    if (wrong := _losses(forest, data, data.identity)[0]) > 0.5:
+    wrong, _ = _losses(forest, data, data.identity)
+    if wrong > 0.5:
         negative, positive = data.labels
         cause = f"with its class {model.classes[1]} taken as '{positive}', the model is wrong on {wrong:.0%}"
         raise InputError(f"{cause} of the rows; if that class is '{negative}', set `data.positive` to '{negative}'")
@@ -72,7 +73,8 @@ def _matched(model: ImportedModel, data: Data, _identity: object) -> Forest:
 
 def _matched_by_class(model: ImportedModel, data: Data) -> Forest:
     """The forest, where it or the data have more than two classes. The table was read in the model's order of them."""
-    labels, count = data.labels or (), len(model.classes)
+    labels = data.labels or ()
+    count = len(model.classes)
     if data.positive is not None:
         cause = f"the {model.source} tells {count} classes apart, and `data.positive` makes two of them"
         raise InputError(f"{cause}; remove that key, or import a model of that class against the rest")
@@ -97,11 +99,13 @@ def _check_the_order(forest: Forest, rows: Rows, labels: tuple[str, ...]) -> Non
     """Refuse to take a model's codes for the sorted labels if another pairing is clearly right on more rows."""
     from scipy.optimize import linear_sum_assignment
 
-    ensemble, counts = forest.deal(1), np.zeros((len(labels), len(labels)))
+    ensemble = forest.deal(1)
+    counts = np.zeros((len(labels), len(labels)))
     decided = ensemble.results(ensemble.outputs(rows.features))
     np.add.at(counts, (decided.astype(np.int64), rows.targets.astype(np.int64)), 1)
     codes, best = linear_sum_assignment(counts, maximize=True)
-    gained, lost = counts[codes, best][best != codes], counts.diagonal()[best != codes]
+    gained = counts[codes, best][best != codes]
+    lost = counts.diagonal()[best != codes]
     if gained.sum() - lost.sum() > _CLEARLY * np.sqrt(gained.sum() + lost.sum()):
         code = codes[best != codes][(gained - lost).argmax()]
         cause = (
@@ -182,13 +186,15 @@ def _loss_without_zeros(model: ImportedModel, data: Data, _identity: object) -> 
     if not zeros.any():
         return np.inf
     forest, _ = _reading(model, tuple(feature._replace(has_gaps=True) for feature in data.features))
-    forest, rows = replace(forest, task=data.task_type), replace(rows, features=np.where(zeros, np.nan, rows.features))
+    forest = replace(forest, task=data.task_type)
+    rows = replace(rows, features=np.where(zeros, np.nan, rows.features))
     return _losses_on(forest.negated() if _is_reversed(model, data) else forest, rows)[0]
 
 
 def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
     ensemble = forest.deal(1)
-    results, targets = ensemble.results(ensemble.outputs(rows.features)), rows.targets
+    results = ensemble.results(ensemble.outputs(rows.features))
+    targets = rows.targets
     if forest.task.has_classes:
         commonest = np.unique(targets, return_counts=True)[1].max()
         return float(np.mean(results != targets)), float(1 - commonest / len(targets))
@@ -199,9 +205,11 @@ def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
 def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Forest, list[str]]:
     """The forest that reads these features, and cautions on their categories."""
     names = tuple(feature.name for feature in features)
-    sources, notes = [], list[str]()
+    sources = []
+    notes = list[str]()
     for at, column in enumerate(feature_columns(model, _spelt(names), all(names)).tolist()):
-        feature, name = features[column], _spelt(names)[column]
+        feature = features[column]
+        name = _spelt(names)[column]
         if feature.has_gaps and not model.rules.takes_gaps:
             raise InputError(f"a {model.source} takes no missing values, and '{name}' has some; say `data.gaps: drop`")
         if feature.categories is None and at in model.rules.categories:
@@ -213,7 +221,8 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
 
 def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Category], notes: list[str]) -> Floats:
     """The number that the model's trees see for each of a column's categories."""
-    if (own := model.rules.categories.get(at)) is None:
+    own = model.rules.categories.get(at)
+    if own is None:
         numbers = [_number(category) for category in categories]
         if None in numbers:
             cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
@@ -249,6 +258,7 @@ def _number(category: Any) -> Any:
 
 
 def _spelt(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The columns' names, with a placeholder for each that has none."""
     return tuple(name or f"x{at}" for at, name in enumerate(names))
 
 
@@ -273,6 +283,8 @@ def _are_placeholders(names: tuple[str, ...]) -> bool:
 
 
 def _named(name: str, columns: tuple[str, ...]) -> list[int]:
+    """The columns of exactly this name, or failing that of nearly this name."""
+
     def loosely(text: str) -> str:
         return normalise_name(text.replace("_", " "))  # LightGBM writes _ for a space
 

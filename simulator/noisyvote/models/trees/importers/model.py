@@ -49,12 +49,15 @@ class ImportedModel:
     ) -> None:
         if not forest.trees:
             raise InputError(f"this {source} has no trees; train it for one round or more")
-        self.source, self.features, self.notes = source, int(features), tuple(notes)
+        self.source = source
+        self.features = int(features)
+        self.notes = tuple(notes)
         trees = tuple(reachable(tree, self.features) for tree in forest.trees)
         if not all(np.abs(np.append(tree.value, forest.base)).max() <= _MAX_OUTPUT for tree in trees):
             raise InputError(f"this {source} has outputs that are NaN or beyond ±{_MAX_OUTPUT:g}; train it again")
         self.forest = _without_offsets(replace(forest, trees=trees))
-        self.names, self.classes = tuple(map(str, names)), tuple(map(str, classes))
+        self.names = tuple(map(str, names))
+        self.classes = tuple(map(str, classes))
         count = max(forest.task.words, 2)
         self.classes = self.classes or tuple(map(str, range(count)))
         if len(self.classes) != count:
@@ -87,7 +90,8 @@ def _without_offsets(forest: Forest) -> Forest:
     """
     if forest.averaged or forest.task.has_classes or len(forest.trees) == 1:
         return forest
-    trees, base = [], forest.base
+    trees = []
+    base = forest.base
     for tree in forest.trees:
         leaves = tree.value[tree.left < 0]
         middle = float(leaves.min() + leaves.max()) / 2

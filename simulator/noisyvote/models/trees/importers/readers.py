@@ -20,7 +20,8 @@ _SAVE = "`skops.io.dump(model, 'model.skops')` for scikit-learn, or XGBoost's or
 
 
 def from_estimator(estimator: Any) -> ImportedModel:
-    library, name = type(estimator).__module__.partition(".")[0], type(estimator).__name__
+    library = type(estimator).__module__.partition(".")[0]
+    name = type(estimator).__name__
     if library == "sklearn" and name == "FrozenEstimator":
         return from_estimator(estimator.estimator)
     if library in ("xgboost", "lightgbm"):

@@ -64,7 +64,8 @@ def read_skops(content: bytes) -> ImportedModel:
 
     skops = import_extra("skops.io")
     with ZipFile(BytesIO(content)) as archive:
-        saved = found[1].decode() if (found := _SAVED_BY.search(archive.read("schema.json"))) else installed
+        found = _SAVED_BY.search(archive.read("schema.json"))
+    saved = found[1].decode() if found else installed
     versions = f"saved by scikit-learn {saved}, and {installed} is installed"
     cannot_load = InputError(
         f"it was {versions}, which cannot load it; save it with the version that is installed here"
@@ -78,7 +79,8 @@ def read_skops(content: bytes) -> ImportedModel:
         raise InputError(f"{cause}; save a plain scikit-learn ensemble, or use XGBoost's or LightGBM's `save_model`")
     try:
         with catch_warnings(action="ignore"):
-            imported = _imported(model := skops.loads(content, trusted=unknown))
+            model = skops.loads(content, trusted=unknown)
+            imported = _imported(model)
     except Exception as error:
         if is_current or isinstance(error, InputError):
             raise
@@ -104,14 +106,17 @@ def from_scikit(model: Any) -> ImportedModel:
 def _imported(model: Any) -> ImportedModel:
     from sklearn.utils import get_tags
 
-    source, family = type(model).__name__, _family(model)
+    source = type(model).__name__
+    family = _family(model)
     if family not in _FORESTS:
         raise InputError(f"a {source} cannot be imported; {_REMEDIES.get(source, f'use {_USABLE}')}")
     if not hasattr(model, "n_features_in_"):
         raise InputError(f"this {source} is not fitted; call its `fit` first")
     if getattr(model, "n_outputs_", 1) > 1:
         raise multiple_targets(source)
-    if (count := len(classes := getattr(model, "classes_", ()))) == 1:
+    classes = getattr(model, "classes_", ())
+    count = len(classes)
+    if count == 1:
         raise one_class(source)
     task = task_for("classification", count if count > 2 else 1) if source.endswith("Classifier") else REGRESSION
     forest = _FORESTS[family](model, task)
@@ -140,7 +145,8 @@ def _categories(model: Any) -> dict[int, Sequence[Any] | None]:
     if getattr(model, "_preprocessor", None) is None:
         cause = f"this {type(model).__name__} does not hold its categories"
         raise InputError(f"{cause}; import the whole ensemble, trained with scikit-learn 1.4 or later")
-    encoder, features = model._preprocessor.transformers_[0][1], np.flatnonzero(model.is_categorical_).tolist()
+    encoder = model._preprocessor.transformers_[0][1]
+    features = np.flatnonzero(model.is_categorical_).tolist()
     lists = ([name for name in names.tolist() if name == name] for names in encoder.categories_)  # without NaN
     return dict(zip(features, lists, strict=True))
 
@@ -152,7 +158,9 @@ def _family(model: Any) -> str | None:
 
 
 def _cart(fitted: Any, value: Floats | None = None) -> Tree:
-    source, nodes = type(fitted).__name__, fitted.tree_.__getstate__()["nodes"]
+    """One fitted tree with its ways for gaps and its sets of categories, and with its own leaf values or these."""
+    source = type(fitted).__name__
+    nodes = fitted.tree_.__getstate__()["nodes"]
     only_known(source, "entry", nodes.dtype.names, _CART_FIELDS)
     kinds = nodes["split_kind"] if "split_kind" in nodes.dtype.names else np.zeros(0, np.int64)
     if _HASHED_SPLIT in kinds:
@@ -180,6 +188,7 @@ def _member(fitted: Any, task: Task, seen: Ints | None = None) -> list[Tree]:
 
 
 def _averaged(model: Any, task: Task) -> Forest:
+    """A random forest, extra trees, or a single tree."""
     trees = tuple(tree for fitted in getattr(model, "estimators_", [model]) for tree in _member(fitted, task))
     return Forest(trees, task, averaged=True, tie=-1)
 

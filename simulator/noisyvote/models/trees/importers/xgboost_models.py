@@ -83,11 +83,13 @@ def read_xgboost(content: bytes, wrapper: dict[str, Any] | None = None) -> Impor
     else:
         forest = Forest(trees, task, False, link.score(bases.item()) if link else bases.item(), tie=-1, link=link)
     rules = InputRules(_categories(learner, model, list(document["version"])), takes_new_categories=False)
-    if (missing := wrapper.get("missing")) is not None and not np.isnan(missing):
+    missing = wrapper.get("missing")
+    if missing is not None and not np.isnan(missing):
         if rules.categories:
             raise InputError(f"this {_SOURCE} has both categories and missing={missing}; train it with NaN for gaps")
         marker = np.array([missing], np.float32)  # every number that rounds to it is missing
-        lowest, highest = np.nextafter(below_in_float32(marker), np.inf), at_most_in_float32(marker.astype(np.float64))
+        lowest = np.nextafter(below_in_float32(marker), np.inf)
+        highest = at_most_in_float32(marker.astype(np.float64))
         rules = rules._replace(blank=(lowest.item(), highest.item()))
     classes = wrapper.get("classes_") or ()  # version 1 encodes labels itself
     names = learner.get("feature_names", ())
@@ -107,7 +109,8 @@ def _in_rounds(trees: Sequence[LibraryTree], owners: Sequence[int], classes: int
 def _tree(saved: dict[str, Any], weight: float) -> LibraryTree:
     """One tree. A leaf keeps its value in the threshold's place, and a category in a split's set goes right."""
     numbers = np.array(saved["split_conditions"], np.float32)
-    thresholds, values = below_in_float32(numbers), numbers.astype(np.float64) * float(weight)
+    thresholds = below_in_float32(numbers)
+    values = numbers.astype(np.float64) * float(weight)
     tree = plain_tree(saved["split_indices"], thresholds, saved["left_children"], saved["right_children"], values)
     spans = zip(*(saved.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes")), strict=True)
     sets = {int(at): frozenset(map(int, saved["categories"][start : start + size])) for at, start, size in spans}
