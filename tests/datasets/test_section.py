@@ -78,8 +78,13 @@ def test_the_label_that_sorts_last_is_positive(low, high, own):
     assert (data.labels, rows_of(data).targets.tolist()) == ((low, high), [1, -1, 1])
 
 
-def test_one_label_in_two_encodings_of_its_accent(own):
-    assert own("x,state\n1.5,usé\n2.5,use\u0301\n3.5,neuf\n", drop=()).labels == ("neuf", "usé")
+@pytest.mark.parametrize("again", ["use\u0301", "usé.", "ｕｓé"])
+def test_one_label_in_two_spellings(again, own):
+    assert own(f"x,state\n1.5,usé\n2.5,{again}\n3.5,neuf\n", drop=()).labels == ("neuf", "usé")
+
+
+def test_an_empty_column_of_categories_is_ignored(own):
+    assert own("x,mode,state\n1.5,,ok\n2.5,,fault\n", drop=(), categorical="mode").feature_names == ("x",)
 
 
 @pytest.mark.parametrize(

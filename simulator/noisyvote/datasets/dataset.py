@@ -79,9 +79,10 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     target, group, columns = _columns_by_role(table, roles)
     table.refuse_uncalculated([*columns, target, group] if group else [*columns, target])
     cautions = list(table.notes)
+    listed = _listed_as_categorical(table, roles, columns)
     columns = _without_empty(table, columns, roles.needs.keeps_gaps, cautions)
 
-    categorical = _categorical(table, roles, columns)
+    categorical = _categorical(columns, listed, roles.needs)
     numeric = [column for column in columns if column not in categorical]
     has_classes = TASKS[roles.task].has_classes
     mark = table.decimal_mark(numeric if has_classes else [*numeric, target])
@@ -163,17 +164,24 @@ def _without_empty(table: Table, columns: list[Column], keeps_gaps: bool, cautio
     return [column for column in columns if column not in empty]
 
 
-def _categorical(table: Table, roles: ColumnRoles, columns: Sequence[Column]) -> dict[Column, Collection[str]]:
-    """Return the features' columns that hold categories, each with the names that an imported model has for them."""
-    found: dict[Column, Collection[str]] = {column: () for column in columns if column.is_categorical}
+def _listed_as_categorical(table: Table, roles: ColumnRoles, columns: Sequence[Column]) -> list[Column]:
+    """Return the columns that the user lists under `categorical`, which must be among the features' `columns`."""
     with under("categorical"):
-        for column in map(table.column, roles.categorical):
+        listed = [table.column(which) for which in roles.categorical]
+        for column in listed:
             if column not in columns:
                 raise InputError(f"{column} is not a feature; take it off this list")
-            found[column] = ()
-    if roles.needs.categories:
-        own = roles.needs.categories(tuple(column.name for column in columns))
-        found |= {columns[at]: known for at, known in own.items()}
+    return listed
+
+
+def _categorical(columns: Sequence[Column], listed: list[Column], needs: ModelNeeds) -> dict[Column, Collection[str]]:
+    """Return the features' columns that hold categories, each with the names that an imported model has for them."""
+    found: dict[Column, Collection[str]] = {
+        column: () for column in columns if column.is_categorical or column in listed
+    }
+    if needs.categories:
+        known_names = needs.categories(tuple(column.name for column in columns))
+        found |= {columns[at]: known for at, known in known_names.items()}
     return found
 
 

@@ -18,6 +18,7 @@ LabelKey = float | str  # two labels name the same class if their keys are equal
 
 _FEW_ROWS = 5
 _MOST_LISTED = 6
+_FULL_STOP = re.compile(r"(?<=[^\W\d])\.$")  # after a letter
 _WHOLE_NUMBER = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:[.,]0*)?")  # the group is 1 for 1, +1 and 1.0
 
 
@@ -29,9 +30,9 @@ class Positive(NamedTuple):
 
 
 def label_value(label: str, mark: Decimal = ".") -> LabelKey:
-    """Return a label's number if it is one, and else its text without regard to letter case or spacing."""
+    """Return a label's number if it is one, and else its text without regard to case, spacing or a last full stop."""
     numbers = (to_number(label.strip(), decimal) for decimal in (mark, ".", ","))
-    return next((number for number in numbers if number is not None), normalise_name(label))
+    return next((number for number in numbers if number is not None), _FULL_STOP.sub("", normalise_name(label)))
 
 
 def label_order(label: str, mark: Decimal = ".") -> tuple[bool, LabelKey, str]:

@@ -123,12 +123,18 @@ def test_empty_rows_that_may_be_padding_are_refused(text, said, tmp_path):
         ("Supply,Supply,heat\nvolts,amps,\n", ["volts", "amps", "heat"]),
         ("Board 7,,\nSupply,,heat\nvolts,amps,\n", ["volts", "amps", "heat"]),
         ("Board 7,,\nvolts,amps,heat\nV,,W\n", ["volts", "amps", "heat"]),
+        ("Supply,,heat\nvolts,amps,\nV,A,W\n", ["volts", "amps", "heat"]),
+        ("Plant 7,,\nt,t,heat\n", ["t", "t", "heat"]),
         ("Sensor,,heat\n1,2,\n", ["1", "2", "heat"]),
     ],
 )
 @pytest.mark.parametrize("target", ["heat", -1])
 def test_a_header_of_several_lines(header, names, target, read):
     assert read(header + BODY, target=target)[:2] == (names, VALUES)
+
+
+def test_a_title_names_no_column(read):
+    assert read("Plant 7,night shift,\nvolts,,heat\n" + BODY, target="heat")[0] == ["volts", "", "heat"]
 
 
 def test_equal_names_take_the_name_of_their_group(read):

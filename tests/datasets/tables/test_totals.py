@@ -47,6 +47,8 @@ def test_subtotals_and_a_grand_total(label, last, tmp_path):
         with_subtotals("{} Total", above=True),
         with_subtotals("{} Average", np.mean),
         with_subtotals(""),
+        with_subtotals("Line {} total (kW)"),
+        with_subtotals("{} yhteensä"),
         [row("Total", VALUES.sum(axis=0)), *ROWS],
         [*ROWS, row("Total", VALUES.sum(axis=0), decimals=1)],
         [*ROWS, f"Total,,,{VALUES[:, 2].sum():.2f}"],

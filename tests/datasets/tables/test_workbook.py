@@ -74,6 +74,15 @@ def test_the_table_is_found_behind_a_hidden_sheet_or_a_cover(first, state, targe
     assert data.cautions == ("Read sheet 2 of 2; `sheet` names another.",)
 
 
+def test_a_short_table_before_a_longer_one_needs_the_key(book, path):
+    fill(book.active, [HEADER, *ROWS[:2]]).title = "Means"
+    fill(book.create_sheet("Log"), [HEADER, *ROWS])
+    book.save(path)
+    with pytest.raises(InputError, match="'Means' or the longer 'Log'; name one under `sheet`"):
+        load(path).load()
+    assert rows_of(load(path, sheet="Means")) == ROWS[:2]
+
+
 def test_a_failure_among_several_sheets_names_the_key(book, path):
     fill(book.active, [HEADER, *ROWS])
     book.create_sheet("Notes")
@@ -163,6 +172,14 @@ def test_too_many_rows_are_refused_before_they_are_parsed(book, path, monkeypatc
     monkeypatch.setattr(files, "MAX_LINES", 10)
     monkeypatch.delattr(openpyxl, "load_workbook")
     with pytest.raises(InputError, match="past the limit of 10 lines"):
+        load(path).load()
+
+
+def test_a_row_wider_than_any_sheet_is_refused(book, path):
+    fill(book.active, [HEADER, *ROWS[:1]])
+    book.save(path)
+    rewrite(path, b"</sheetData>", b"<row>" + b"<c/>" * 100_000 + b"</row></sheetData>")
+    with pytest.raises(InputError, match="a row has over 16,384 cells"):
         load(path).load()
 
 

@@ -34,7 +34,7 @@ _OTHER_FORMATS = {
     rb"\x93NUMPY|\x89HDF|MATLAB \d|ARROW1": "a NumPy, HDF5, MATLAB or Arrow file; save the table as CSV or Parquet",
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "XML or HTML; save the table as CSV or .xlsx",
     rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "JSON; save the table as CSV or Parquet",
-    rb"(#.*\n)*[-+.,\d]+[ \t]+(qid:\d+ )?\d+:[-+.\deE]+[ \t]+\d+:[-+.\deE]+\s": (
+    rb"(#.*\n)*[-+.,\d]+( qid:\d+)?([ \t]+\d+:[-+.\deE]+)+[ \t]*([#\r\n]|[\d:]*\Z)": (
         "in LIBSVM's sparse format of index:value pairs; load it with scikit-learn's `load_svmlight_file`, and save "
         "it as CSV or Parquet"
     ),
@@ -46,6 +46,8 @@ def decode_text(content: bytes) -> str:
     """Decode a text file by its byte-order mark, or else by the first of `_ENCODINGS` in which it is valid."""
     from bs4 import UnicodeDammit
 
+    if not content:
+        return ""
     return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
 
 

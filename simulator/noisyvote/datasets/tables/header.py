@@ -74,8 +74,8 @@ def join_header(records: list[Record], main: int, profile: RowProfile) -> tuple[
     width = max(len(line.cells) for line in lines)
     levels = [_level_of_name(lines, main - first, column) for column in range(width)]
     names = [lines[level].cell(column) for column, level in enumerate(levels)]
-    if not header.cell(0) and [row.cell(0) for row in records[last + 1 : last + 4]] == ["0", "1", "2"]:
-        names[0] = ""  # pandas' row index, which a line above or below does not make a feature
+    if not header.cell(0) and _count_up([row.cell(0) for row in records[last + 1 : last + 11]]):
+        names[0] = ""  # a row index, which a line above or below does not make a feature
     uses = Counter(names)
     for column, name in enumerate(names):
         if name and uses[name] > 1:
@@ -94,7 +94,11 @@ def _lacks_names(header: Record, profile: RowProfile) -> bool:
 
 def _continues_upwards(above: Record, line: Record, profile: RowProfile) -> bool:
     """Return whether the record above a line of the header belongs to the header, and is not a title."""
-    return above.line == line.line - 1 and len(above.cells) >= profile.width and not profile.numbers(above)
+    if above.line != line.line - 1 or len(above.cells) < profile.width or profile.numbers(above):
+        return False
+    is_one_phrase = not any(above.cells[1:])
+    starts_a_name = not above.cells[0] or line.cell(0) in ("", above.cells[0]) or _is_group(above, line, 0)
+    return starts_a_name and not is_one_phrase
 
 
 def _continues_downwards(records: list[Record], at: int, profile: RowProfile) -> bool:
@@ -106,22 +110,28 @@ def _continues_downwards(records: list[Record], at: int, profile: RowProfile) ->
         return profile.is_prose(below)
     # Numbers may name the members of a group, such as sensors 1, 2 and 3. Then they count up, and nothing else follows.
     members = [cell for column, cell in enumerate(below.cells) if cell and cell != line.cell(column)]
-    counts_up = all(map(str.isdecimal, members)) and all(int(b) - int(a) == 1 for a, b in pairwise(members))
     has_group = any(_is_group(line, below, column) for column in profile.used)
-    return has_group and counts_up and len(members) < len(profile.used)
+    return has_group and _count_up(members) and len(members) < len(profile.used)
+
+
+def _count_up(cells: list[str]) -> bool:
+    """Return whether the cells are whole numbers that go up by 1."""
+    are_whole = all(cell.isdecimal() and len(cell) < 10 for cell in cells)
+    return are_whole and all(int(b) - int(a) == 1 for a, b in pairwise(cells))
 
 
 def _level_of_name(lines: list[Record], main: int, column: int) -> int:
     """Return the index of the header's line that gives this column its own name."""
+    above = [level for level in range(main) if lines[level].cell(column)]
+    if above and not lines[main].cell(column):  # a cell that is merged downwards
+        return above[-1]
     level = main
     for line, below in pairwise(lines[main:]):
-        if line.cell(column) and not _is_group(line, below, column):
+        next_has_own_name = not line.cell(column + 1) and any(upper.cell(column + 1) for upper in lines[:level])
+        if line.cell(column) and (next_has_own_name or not _is_group(line, below, column)):
             break
         level += 1
-    while level > 0 and not lines[level].cell(column):
-        level -= 1
-    is_title = level < main and lines[level].filled == 1 and column == 0
-    return main if is_title else level
+    return level
 
 
 def _is_group(line: Record, below: Record, column: int) -> bool:
@@ -145,6 +155,11 @@ def _likeliest(top: list[Record], candidates: list[int], profile: RowProfile) ->
     *earlier, at = (at for at in candidates if top[at].filled >= fullest)
     while len(profile.used) > 2 and at - 1 in earlier and top[at - 1].line == top[at].line - 1:
         at -= 1
+    if at - 1 in candidates and at >= 2 and top[at - 1].line == top[at].line - 1:
+        groups, names = top[at - 2 : at]  # two lines may name every column between them, with the units below
+        name_all = all(groups.cell(column) or names.cell(column) for column in profile.used)
+        if name_all and _continues_upwards(groups, names, profile):
+            return at - 1
     return at
 
 

@@ -40,7 +40,7 @@ def find_layout(records: list[Record], options: ReadOptions, formula_totals: Col
 
     header, header_lines, start = _header_and_first_row(records, comments, profile, options)
     body = records[start:]
-    header_cells = {line.cells for line in header_lines if profile.words(line)}
+    header_cells = [line.cells for line in header_lines if profile.words(line)]
     repeats = [record for record in body if record.cells in header_cells]
     rows = _without(body, repeats)
     totals = find_totals(rows, profile, _target_column(header, options, profile), formula_totals)
@@ -64,6 +64,8 @@ def find_layout(records: list[Record], options: ReadOptions, formula_totals: Col
 
 
 def _without(records: list[Record], unwanted: list[Record]) -> list[Record]:
+    if not unwanted:
+        return records
     lines = {record.line for record in unwanted}
     return [record for record in records if record.line not in lines]
 

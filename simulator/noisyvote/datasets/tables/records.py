@@ -12,7 +12,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from noisyvote.datasets.tables.files import check_size
+from noisyvote.datasets.tables import files
 from noisyvote.datasets.tables.notation import Decimal, is_number
 from noisyvote_hw.errors import InputError
 
@@ -49,7 +49,7 @@ def split_records(text: str, separator: str | None, decimal: Decimal | None) -> 
     separator = WHITESPACE if separator == " " else separator
     lines = _lines(text, separator)
     widths = [line.count(" " if separator == WHITESPACE else separator) + 1 for line in lines]
-    check_size(columns=max(widths), cells=sum(widths))
+    files.check_size(columns=max(widths), cells=sum(widths))
     return list(_records(lines, separator)), separator
 
 
@@ -63,7 +63,9 @@ def usual_width(records: list[Record]) -> int:
 def _lines(text: str, separator: str) -> list[str]:
     """Split the text into lines. Where whitespace separates the cells, each run of it becomes one space."""
     lines = text.removesuffix("\n").split("\n")
-    return [re.sub(r"\s+", " ", line.strip()) for line in lines] if separator == WHITESPACE else lines
+    if separator == WHITESPACE:
+        return [" ".join(line.split(maxsplit=files.MAX_COLUMNS)) for line in lines]
+    return lines
 
 
 def _records(lines: list[str], separator: str) -> Iterator[Record]:
@@ -76,6 +78,8 @@ def _records(lines: list[str], separator: str) -> Iterator[Record]:
             if reader.line_num > line:  # a cell may span lines, but a stray quote must not swallow rows
                 spanned = lines[line - 1 : reader.line_num]
                 list(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
+            if not any(row):  # padding can be very wide, and two cells tell it from a blank line
+                row = row[:2]
             yield Record(line, tuple(map(str.strip, row)))
             line = reader.line_num + 1
     except csv.Error as error:

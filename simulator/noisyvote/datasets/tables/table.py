@@ -26,7 +26,10 @@ from noisyvote_hw.errors import InputError, suggest
 
 MAX_MAGNITUDE = 1e30
 
-_NOT_PLAIN = re.compile(r"[^-+.0-9eE]")
+_NOT_PLAIN = re.compile(r"[^-+.0-9eE\n]")
+_SIGNS_OF_MARK = {".": re.compile(r"[.,]"), ",": re.compile(r",|\.\d{3}\.")}  # 1.234.567 implies a decimal comma
+_SHORT_CELL = 32  # characters
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # from East Asian full-width letters to ASCII
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 # Markers of a missing value that are names in a column of names, as in none/low/high, -/+ or the elements K/Na.
@@ -99,6 +102,12 @@ class Column(ABC):
         """The different cells, in the order of their first rows. A long text that fills a column is looked at once."""
         return tuple(dict.fromkeys(self.cells))
 
+    @cached_property
+    def text(self) -> str:
+        """Every cell at least once, a line each, to be searched in one go."""
+        are_short = sum(map(len, self.cells)) <= _SHORT_CELL * len(self.cells)
+        return "\n".join(self.cells if are_short else self.distinct)
+
 
 class TextColumn(Column):
     """A column of a text file or a sheet."""
@@ -142,7 +151,7 @@ class Table:
 
     def refuse_uncalculated(self, columns: Iterable[Column]) -> None:
         """Refuse the table if one of these columns holds a formula whose value was never saved."""
-        stale = [column for column in columns if not column.is_typed and UNCALCULATED in column.distinct]
+        stale = [column for column in columns if not column.is_typed and UNCALCULATED in column.text]
         if stale:
             where = f"{self.source}, line {self.line_of(stale[0], UNCALCULATED)}"
             cause = f"the formulas in {', '.join(map(str, stale[:10]))} were never calculated, and have no values"
@@ -156,7 +165,7 @@ class Table:
         if column.holds_numbers:
             return bool(np.isnan(column.stored_numbers()).all())
         markers = self.options.markers
-        return all(cell.lower() in markers for cell in column.distinct)
+        return all(cell.lower() in markers for cell in column.cells)
 
     def decimal_mark(self, columns: Sequence[Column]) -> Decimal:
         """Return the decimal mark of these columns. Raises InputError if they mix marks, or if 1,234 is ambiguous."""
@@ -181,11 +190,8 @@ class Table:
         """Describe the first number in which this mark may be the decimal mark, or with `must_prove`, has to be."""
         is_example = proves_mark if must_prove else contains_mark
         for column in columns:
-            text = "\n".join(column.distinct)
-            has_thousands_points = mark == "," and re.search(r"\.\d{3}\.", text)  # as in 1.234.567
-            has_thousands_commas = mark == "." and "," in text
-            if mark in text or has_thousands_points or has_thousands_commas:
-                for cell in column.distinct:
+            if _SIGNS_OF_MARK[mark].search(column.text):
+                for cell in column.cells:
                     if is_example(cell, mark):
                         return f"'{cell}' on line {self.line_of(column, cell)}"
         return None
@@ -196,12 +202,12 @@ class Table:
         values[np.isin(values, list(self._missing_numbers(column, mark)))] = np.nan
         beyond = np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)
         if len(beyond):
-            cause = f"is beyond ±{MAX_MAGNITUDE:g}; correct it, empty the cell, or list it under `missing`"
+            cause = f"is beyond ±{MAX_MAGNITUDE:g}; correct it, or mark it as missing"
             raise InputError(f"{self.place(column, column.cells[beyond[0]])} {cause}")
         return values
 
     def _parsed(self, column: Column, mark: Decimal, remedy: str) -> Floats:
-        if mark == "." and not _NOT_PLAIN.search("".join(column.distinct)):
+        if mark == "." and not _NOT_PLAIN.search(column.text):
             with suppress(ValueError):
                 return np.array(column.cells, dtype=np.float64)
         markers = self.options.markers
@@ -270,5 +276,5 @@ def find_column(names: Sequence[str], which: int | str, source: str) -> int:
 
 
 def normalise_name(text: str) -> str:
-    """Normalise a name or a label for comparison: its letter case, its spacing and the encoding of its accents."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """Normalise a name or a label for comparison: its letters' case, width and accents' encoding, and its spacing."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_NARROW).casefold().split())

@@ -10,12 +10,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 
-from noisyvote.datasets.tables.notation import Decimal, is_number, proves_mark, to_number
+from noisyvote.datasets.tables.notation import Decimal, proves_mark, to_number
 from noisyvote.datasets.tables.profile import MARGIN, RowProfile
 from noisyvote.datasets.tables.records import Record
 from noisyvote_hw.base import Floats
@@ -43,6 +44,7 @@ _STATISTICS: dict[str, tuple[Statistic, ...]] = {
     "max|maximum": (np.max,),
 }
 _ANY_WORD = re.compile(rf"(?<![^\W_])({'|'.join(_STATISTICS)})(?![^\W_])", re.IGNORECASE)
+_LETTERS = re.compile(r"[^\W\d]{2}")
 _ALSO_NAMES = re.compile(f"{_TOTAL_WORDS}|max|min")
 
 _LONGEST_LABEL = 80
@@ -112,13 +114,14 @@ class _Search:
         return [self._rows[at] for at in np.flatnonzero(~self._is_data)]
 
     def _find_labels(self) -> dict[int, _Label]:
-        """Return the label of each row that has one. It may lie in any text column, or in the first numeric ones."""
+        """Return each row's label, if any. Numeric columns past the second are searched only near the table's end."""
         labels: dict[int, _Label] = {}
-        later_numeric = set(list(self._profile.numeric)[3:])
+        later_numeric = self._profile.numeric.keys() - self._profile.used[:2]
         for column in reversed(range(self._profile.width)):
             first = max(0, len(self._rows) - MARGIN) if column in later_numeric else 0
             cells = [row.cell(column) for row in self._rows[first:]]
-            found = {cell: label for cell in set(cells) if (label := _label_in(cell, column))}
+            worded = filter(_LETTERS.search, cells)
+            found = {cell: label for cell in set(worded) if (label := _label_in(cell, column))}
             if found:
                 labels |= {at: found[cell] for at, cell in enumerate(cells, first) if cell in found}
         return labels
@@ -133,12 +136,21 @@ class _Search:
         return start
 
     def _unlabelled_candidates(self) -> Iterator[int]:
-        """Yield the rows that may be totals without a label: the last, and those with no name or before a gap."""
-        naming = [column for column in self._profile.used if column not in self._profile.numeric]
-        naming = self._profile.used[:1] + naming[:1]
-        for at, row in enumerate(self._rows[: self._tail]):
-            if at == self._tail - 1 or self._rows[at + 1].line > row.line + 1 or not all(map(row.cell, naming)):
-                yield at
+        """Yield the rows that may be totals with no label that is known here.
+
+        They end the table, stand before an empty line, lack a name, or have a name of their own where names repeat.
+        """
+        rows = self._rows[: self._tail]
+        text_columns = [column for column in self._profile.used if column not in self._profile.numeric]
+        yield from (at for at, (row, below) in enumerate(pairwise(rows)) if below.line > row.line + 1)
+        if rows:
+            yield len(rows) - 1
+        for column in {*self._profile.used[:1], *text_columns[:1]}:
+            names = [row.cell(column) for row in rows]
+            odd_names = {""}
+            if column in text_columns and 2 * len(uses := Counter(names)) <= len(rows):
+                odd_names |= {name for name, count in uses.items() if count == 1}
+            yield from (at for at, name in enumerate(names) if name in odd_names)
 
     def _is_certain(self, at: int) -> bool:
         """Return whether the row's label can only be that of a summary."""
@@ -165,7 +177,7 @@ class _Search:
         is_near_the_end = self._tail - 1 <= at < self._tail + _MOST_FAILURES or at >= len(self._rows) - _MOST_FAILURES
         if self._failures[family] >= _MOST_FAILURES + self._successes[family] and not is_near_the_end:
             return False
-        is_expected = self._successes[family] > self._failures[family] or self._is_announced(at)
+        is_expected = self._successes[family] >= max(1, self._failures[family]) or self._is_announced(at)
         for block in self._blocks(at):
             if self._summarises(at, block, is_expected):
                 self._successes[family] += 1
@@ -267,15 +279,12 @@ class _Search:
 
 
 def _label_in(cell: str, column: int) -> _Label | None:
-    """Return the cell as a label if it starts or ends with a word such as "Total"."""
-    if len(cell) > _LONGEST_LABEL or is_number(cell):
+    """Return the cell as a label if it has a word such as "Total"."""
+    found = _ANY_WORD.search(cell) if len(cell) <= _LONGEST_LABEL else None
+    if found is None:
         return None
-    text = cell.strip(" *:.-=()[]")
-    for found in _ANY_WORD.finditer(text):
-        if found.start() == 0 or found.end() == len(text):
-            rest = text[: found.start()] + text[found.end() :]
-            return _Label(column, found[1].lower(), rest.strip(" :-_()"))
-    return None
+    rest = cell[: found.start()] + cell[found.end() :]
+    return _Label(column, found[1].lower(), rest.strip(" *:.-_=()[]"))
 
 
 def _parsed(cells: list[str], mark: Decimal) -> Floats:

@@ -11,7 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from warnings import catch_warnings
 from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile, ZipInfo
@@ -28,6 +28,8 @@ _XML_BYTES_PER_BYTE = 5  # a sheet's XML is about this much larger than the same
 _PARSED_BYTES_PER_BYTE = 4  # the parts that openpyxl parses whole, such as the styles, are held to a lower limit
 _PARSED_WHOLE = re.compile(r"(styles|workbook|Content_Types\])\.xml$|\.rels$")
 _ROW_TAG = re.compile(rb"<(?:\w+:)?row[ >/]")
+_SHEET_COLUMNS = 16_384
+_LONG_SHEET = 10  # rows of numbers
 _SPARSEST = 0.01  # the least share of filled cells in a grid of more than _SMALL_GRID cells
 _SMALL_GRID = 2_000_000
 _SUMMARY_FORMULA = re.compile(  # such as SUM(C2:C21); the groups are the column and the two rows
@@ -76,15 +78,19 @@ def _check_archive(archive: ZipFile) -> None:
             files.check_size(size=part.file_size * _PARSED_BYTES_PER_BYTE)
         elif part.filename.endswith("sharedStrings.xml"):
             files.check_size(size=part.file_size // 2)  # half of it is tags
-        elif "worksheets/" in part.filename and part.file_size > files.MAX_LINES * len("<row/>"):
-            _check_row_count(archive, part)
+        elif "worksheets/" in part.filename and part.filename.endswith(".xml"):
+            _check_rows(archive, part)
 
 
-def _check_row_count(archive: ZipFile, sheet: ZipInfo) -> None:
+def _check_rows(archive: ZipFile, sheet: ZipInfo) -> None:
+    """Refuse a sheet with too many rows, or with rows wider than a sheet can be, by counting the tags in its XML."""
     rows = 0
     with archive.open(sheet) as xml:
         while piece := xml.read(2**22):
-            rows += len(_ROW_TAG.findall(piece))
+            new_rows = len(_ROW_TAG.findall(piece))
+            if piece.count(b"<c ") + piece.count(b"<c>") + piece.count(b"<c/") > (new_rows + 1) * _SHEET_COLUMNS:
+                raise InputError(f"it is damaged, as a row has over {_SHEET_COLUMNS:,} cells; save it again")
+            rows += new_rows
             files.check_size(lines=rows)
 
 
@@ -112,20 +118,34 @@ def _choose_sheet(worksheets: list[Any], options: ReadOptions) -> Any:
         raise InputError(f"it has no visible sheet of cells; name one under `sheet` (hidden: {names})")
     if len(visible) == 1:
         return visible[0]
-    return max(visible, key=lambda worksheet: _signs_of_a_table(worksheet, options.known_name))
+    glimpses = [_glimpse(worksheet, options.known_name) for worksheet in visible]
+    best = max(glimpses, key=lambda glimpse: glimpse.rank)
+    longer = [glimpse for glimpse in glimpses if glimpse.rank == best.rank and glimpse.is_long]
+    if longer and not best.is_long:
+        cause = f"its table may be the short sheet '{best.worksheet.title}' or the longer '{longer[0].worksheet.title}'"
+        raise InputError(f"{cause}; name one under `sheet`")
+    return best.worksheet
 
 
-def _signs_of_a_table(worksheet: Any, known_name: str | None) -> tuple[bool, bool, bool]:
-    """Return, from a sheet's first lines, whether it names the target, has rows of numbers, and has anything at all.
+class _Glimpse(NamedTuple):
+    """What the first lines of a sheet show."""
 
-    A cover sheet may name the target too, and may list a few single numbers, such as a version and a date.
-    """
+    worksheet: Any
+    rank: tuple[bool, bool, bool]  # whether its header names the target, it has rows of numbers, and it has any cell
+    is_long: bool  # whether it has more rows of numbers than a cover or a summary would
+
+
+def _glimpse(worksheet: Any, known_name: str | None) -> _Glimpse:
+    """Look at a sheet's first lines. A cover sheet may mention the target too, and list numbers such as a version."""
     with closing(_SheetReader(worksheet, ".").rows()) as rows:
         top = [Record(line, tuple(cells.values())) for line, cells in islice(rows, MARGIN)]
-    names_target = known_name is None or any(holds_name(record, known_name) for record in top)
     numbers = [sum(map(is_number, record.cells)) for record in top]
-    has_rows = sum(count >= 2 for count in numbers) >= 2 or sum(count >= 1 for count in numbers) >= 10
-    return names_target, has_rows, bool(top)
+    widest = max(top, key=lambda record: len(record.cells), default=None)
+    headers = [record for record, count in zip(top, numbers, strict=True) if count == 0 or record is widest]
+    names_target = known_name is None or any(holds_name(record, known_name) for record in headers)
+    is_long = sum(count >= 1 for count in numbers) >= _LONG_SHEET
+    has_rows = is_long or sum(count >= 2 for count in numbers) >= 2
+    return _Glimpse(worksheet, (names_target, has_rows, bool(top)), is_long)
 
 
 class _SheetReader:
@@ -192,7 +212,8 @@ class _SheetReader:
         if formula is not None:
             if _sums_own_column(formula.text or "", line, column):
                 self.formula_totals.add(line)
-            if value is None and element.get("t") != "str":  # a formula may well give empty text
+            gave_empty_text = element.get("t") == "str" and element.find("{*}v") is not None
+            if value is None and not gave_empty_text:
                 return column, UNCALCULATED
             if value == 0:
                 self._zero_formulas[column].append(line)

@@ -1,5 +1,6 @@
 """Recognising which library a model's file or object is from, and handing it to that library's importer."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -59,12 +60,13 @@ def _read(content: bytes, suffix: str) -> ImportedModel:
     start = decode_text(content[:_START_BYTES]).lstrip()
     if start.startswith(("{", "[")):
         return read_xgboost(decode_text(content).encode())
-    if start.startswith(("tree\n", "tree\r\n")):
-        return read_lightgbm(decode_text(content).lstrip())
+    if start.split()[:1] == ["tree"]:
+        lines = re.split(r"\r\n?|\n", decode_text(content).lstrip())
+        return read_lightgbm("\n".join(map(str.rstrip, lines)))
     if content.startswith(_PICKLE_STARTS) or suffix in _PICKLE_SUFFIXES:
         cause = "it is a pickle or joblib file, which can run any code as it loads, so it is not opened"
         raise InputError(f"{cause}; if you trust it, load it yourself and save it with {_SAVE}")
-    if content.startswith(b"binf") or b"gbtree" in content[:400]:
+    if content.startswith(b"binf") or b"\0gbtree" in content[:400]:
         remedy = "load it with an XGBoost before 3.1, and write it with `save_model('model.json')`"
         raise InputError(f"it is in XGBoost's old binary format; {remedy}")
     raise InputError(f"it is not XGBoost's JSON or UBJSON, LightGBM's text or a skops file; write it with {_SAVE}")
