@@ -16,7 +16,7 @@ FIXED = [{"kind": "native", "fixed_point": True}]
 
 
 def said(scenario, overrides=None):
-    return list(cautions(ExportedDesign.of(load(scenario, overrides))))
+    return list(map(str, cautions(ExportedDesign.of(load(scenario, overrides)))))
 
 
 def additive(size, word):

@@ -210,6 +210,6 @@ def test_recorded_columns_go_node_by_node(as_data, own_rule):
     assert (trained(Recorded(), data)[1] == [X.T, other.T]).all()
     assert (own_rule(Recorded(), data) == (X + other).argmax(axis=1)).all()
     assert not Recorded().cautions(data)
-    assert "node by node" in Recorded().cautions(as_data(X[:, ::-1], Y, "classification"))[0]
+    assert "node by node" in str(Recorded().cautions(as_data(X[:, ::-1], Y, "classification"))[0])
     with pytest.raises(InputError, match="each of 4 classes, and the data have 3"):
         Recorded().check(as_data(X[:, :3], Y, "classification"))

@@ -47,7 +47,8 @@ def make_room(folder: Path) -> None:
 
 def write(design: ExportedDesign, folder: Path, table_rows: bool = False) -> list[str]:
     """Write the design, in place of any earlier export. Returns its page's cautions, and any on the folder."""
-    vectors, said = make_vectors(design, table_rows), list(cautions(design))
+    vectors = make_vectors(design, table_rows)
+    said = [str(caution) for caution in cautions(design)]
     parts = [part(design, vectors) for part in PARTS]
     checks = " ".join(check for part in parts for check in part.checks)
     head = _MAKEFILE.format(checks=checks, cleaning="".join(part.cleaning for part in parts))

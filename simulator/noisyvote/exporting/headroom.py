@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from noisyvote.exporting.design import ExportedDesign, exponent
-from noisyvote.wording.formats import counted, number
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import Fixed, FixedCodec, finest_step
@@ -13,7 +13,7 @@ from noisyvote_hw.formats.fixed import Fixed, FixedCodec, finest_step
 _WIDEST_WORD = 32
 
 
-def overflow_cautions(design: ExportedDesign) -> Iterator[str]:
+def overflow_cautions(design: ExportedDesign) -> Iterator[Message]:
     """A warning if some input may take a node's sum out of its word's range, with the format that holds them all."""
     codec, nodes = design.codec, design.live.tolist()
     ends = np.array(
@@ -27,23 +27,27 @@ def overflow_cautions(design: ExportedDesign) -> Iterator[str]:
     for at in exceeding:
         for image in design.node_images[at]:
             overflows |= quantise(codec, image.outputs(rows), nodes[at])[1]
-    yield (
-        f"The words of {counted(len(exceeding), 'node')} may overflow on new rows, and nothing flags that. The sums "
-        f"can lie between {number(float(ends.min()))} and {number(float(ends.max()))}, which the format does not "
-        f"span; {overflows.sum():,} of {counted(len(rows), 'evaluation row')} overflow. To rule it out, "
-        f"{_remedy(design, ends)}."
+    yield Message.of(
+        "export.may_overflow",
+        nodes=len(exceeding),
+        lowest=ends.min(),
+        highest=ends.max(),
+        overflowing=overflows.sum(),
+        rows=len(rows),
+        remedy=_remedy(design, ends),
     )
 
 
-def _remedy(design: ExportedDesign, ends: Floats) -> str:
+def _remedy(design: ExportedDesign, ends: Floats) -> Message:
     """A format that spans these sums, with the present step if the longest word allows that."""
     given, codec = design.format, design.codec
     if not (isinstance(given, Fixed) and isinstance(codec, FixedCodec)):
-        return "give the format more exponent bits"
+        return Message.of("remedy.more_exponent_bits")
     if (codec.bits[design.live] != given.bits).any():
-        return "give the format fewer fraction bits"
-    step, bits = float(codec.steps[design.live].min()), given.bits
+        return Message.of("remedy.fewer_fraction_bits")
+    step = float(codec.steps[design.live].min())
+    bits = given.bits
     while bits < _WIDEST_WORD and (bits < 2 or finest_step(ends, bits) > step):
         bits += 1
     fraction_bits = -exponent(max(step, finest_step(ends, bits)))
-    return f"run and export with --set format.bits={bits} --set format.fraction_bits={fraction_bits}"
+    return Message.of("remedy.wider_format", bits=bits, fraction_bits=fraction_bits)

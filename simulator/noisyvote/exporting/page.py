@@ -5,24 +5,20 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from noisyvote.combiners.fixed_point.rules import FixedLinear, FixedTrimmed
 from noisyvote.exporting.c_sources import first_cells
 from noisyvote.exporting.coder_tables import CoderTables
 from noisyvote.exporting.design import ExportedDesign, exponent
 from noisyvote.exporting.vectors import Vectors
-from noisyvote.wording.formats import duration, number
+from noisyvote.wording.templates import environment
 from noisyvote_hw.memory.protection import Protection
 
 _PROTECTIONS: dict[Protection, str] = {"none": "none", "parity": "parity", "secded": "SECDED", "tmr": "TMR"}
 
 
 def page(design: ExportedDesign, vectors: Vectors, cautions: Sequence[str], sections: Sequence[str]) -> str:
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters |= {"text": _text, "count": "{:,}".format, "duration": duration, "number": number}
+    templates = environment(Path(__file__).parent)
+    templates.filters["text"] = _text
     nodes = []
     for node, images, words in zip(design.live.tolist(), design.node_images, design.word_formats, strict=True):
         nodes.append(

@@ -8,6 +8,7 @@ import numpy as np
 from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import ModelNeeds
 from noisyvote.models.ensemble import Ensemble
+from noisyvote.wording import Message
 from noisyvote_hw.base import MAX_NODES, Kind
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.base import Operations, Program
@@ -66,13 +67,13 @@ class EnsembleKind(Kind):
         if count > MAX_NODES:
             raise InputError(f"{count:,} nodes are past the limit of {MAX_NODES:,}; {self.way_to_fewer_nodes}")
 
-    def cautions(self, data: Data) -> list[str]:
-        """Sentences on what is doubtful about this ensemble on these data."""
+    def cautions(self, data: Data) -> list[Message]:
+        """Warnings on what is doubtful about this ensemble on these data."""
         return []
 
     @property
-    def notes(self) -> list[str]:
-        """Sentences for the report on what the user should know of this ensemble."""
+    def notes(self) -> list[Message]:
+        """Notes for the report on what the user should know of this ensemble."""
         return []
 
     @property

@@ -46,6 +46,35 @@ allocation.bit_errors_in_floats: >-
 allocation.ignores_late_words: >-
   The allocation does not allow for words that miss the deadline in a queue or on a device.
 
+# Warnings about a model
+
+model.may_have_seen_rows: >-
+  The imported {{ model }} is not trained again, and may have been trained on the evaluation rows.
+  If so, its errors here are too low; give as data only rows that it has not seen.
+model.no_better_than_constant: >-
+  The imported {{ source }} does {{ "no" if loss >= constant else "hardly" }} better than a constant on this
+  table: its {{ metric }} is {{ loss | spec(".3g") }}, and a constant's {{ constant | spec(".3g") }}. Likely causes: the
+  columns are in another order or unit, or were scaled or encoded for training; the target was transformed;
+  or zeros were missing values in training, as in a sparse matrix (say `data.missing: [0]`).
+model.categories_as_codes: >-
+  The model does not record the categories of '{{ column }}', so its numbers are taken as their codes. If it
+  was trained on a pandas category, they must be that column's `cat.codes`.
+model.new_categories: >-
+  The column '{{ column }}' has {{ count | count }} categories that the model was not trained on. They count as missing
+  values, as in its library.
+model.not_verified: >-
+  The model was saved by scikit-learn {{ saved }}, and {{ installed }} is installed, so its trees could not be checked
+  against its own `predict`.
+model.stopped_early: >-
+  Early stopping chose the first {{ best | count }} of {{ trees | count }} trees, and only those are used.
+model.early_stopping_ignored: >-
+  All {{ trees | count }} trees are used, as a Booster's `predict` uses them, though early stopping chose the
+  first {{ best | count }}. For those alone, import `booster[: booster.best_iteration + 1]`.
+model.recorded_outputs_wrong: >-
+  Read as {{ nodes }} nodes of {{ classes }} words, the recorded outputs are wrong on {{ error | spec(".0%") }}
+  of the rows. The columns must go node by node, each node's in the order of the sorted labels, and every
+  class must occur in the target.
+
 # Warnings about a run
 
 run.unfinished: The run is unfinished, and the figures rest on the trials that are done; run it again to resume.
@@ -217,6 +246,9 @@ remedy.mission: a stated `run.mission_s`
 remedy.protection: protection {{ protection }}
 remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s
 remedy.all_rows: "`rows: {{ rows }}`"
+remedy.more_exponent_bits: give the format more exponent bits
+remedy.fewer_fraction_bits: give the format fewer fraction bits
+remedy.wider_format: run and export with --set format.bits={{ bits }} --set format.fraction_bits={{ fraction_bits }}
 remedy.accelerate: give it an `acceleration`, or use `noisyvote inject`
 remedy.run_longer: "run longer{% if can_be_weighted %}, or use `run.sampling: importance`{% endif %}"
 
@@ -244,3 +276,44 @@ logic.few_rows: >-
 logic.several_loads: >-
   The images do not go into one Verilog node together, so they ran in {{ loads | count }} loads. Its logic is
   counted once; each further FPGA adds about as much.
+
+# Warnings about an export
+
+export.simulated_in_floating_point: >-
+  The scenario simulates {{ combiner }} in floating point, and the export has it in fixed point.
+  On {{ rows | counted("evaluation row") }}, without faults or noise, {{ difference }}. To sign off what is built, run
+  and export with --set {{ override }}.
+export.decisions_differ: "{{ rows | count }} are decided otherwise"
+export.predictions_differ: the predictions differ by at most {{ most | number }}
+export.one_of_many_trials: >-
+  Each trial has its own {{ "model" if trains_model else "fitted ranges and weights" }}, and the report's figures are
+  means over the trials. This is trial {{ trial }}. To judge the very one that is built, run and export with
+  --set run.trials=1.
+export.fitted_to_pilot: >-
+  The design is fitted to a pilot run, whose length follows the {{ inferences | count }} inferences of a
+  trial. The hash does not cover that: export with the `run` section that was signed off.
+export.float32_features: >-
+  The exported code takes features as float32, which changes a node's sum on {{ changed | count }} of
+  {{ rows | counted("evaluation row") }}. Round the table to float32, or take a large offset out of its features, and
+  run it again.
+export.may_overflow: >-
+  The words of {{ nodes | counted("node") }} may overflow on new rows, and nothing flags that. The sums
+  can lie between {{ lowest | number }} and {{ highest | number }}, which the format does not
+  span; {{ overflowing | count }} of {{ rows | counted("evaluation row") }} overflow. To rule it out, {{ remedy }}.
+export.no_verilog: The export has no Verilog for the iCE40, as {{ family }} cannot be written as Verilog.
+export.too_many_bits: >-
+  The nodes do not fit one iCE40 HX8K together: their images take {{ bits | count }} bits of block RAM, and it has
+  {{ available | count }}. Share them among chips with make ice40-nodes, or sign off a smaller design.
+export.too_many_blocks: >-
+  The nodes may not fit one iCE40 HX8K together: they take about {{ blocks | count }} whole block RAMs, and it has
+  {{ available }}. Try make ice40 before you sign this design off for one chip.
+export.scrub_too_slow: >-
+  On one FPGA a scrub of all nodes takes {{ scrub_s | duration }}, so the period of {{ period_s | duration }} cannot be
+  built. Raise the clock, put fewer nodes on a chip, or sign off a longer period.
+export.rtl_is_slower: >-
+  The report times the walks alone, and the RTL takes longer, as it also encodes the words{% if combines %} and
+  combines them{% endif %}. Hold the clocks that make check-rtl prints against your limit on time.
+export.other_logic_injected: >-
+  The report's FIT for the logic is that of one loadable node, and not of this RTL, which has
+  {{ nodes | counted("walker") }}{% if combines %} and a combiner{% endif %} and no host interface.
+  Its own logic has not been injected: allow for the difference with a declared site.

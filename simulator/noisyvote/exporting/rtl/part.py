@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.rtl.circuit import Circuit
@@ -11,7 +9,7 @@ from noisyvote.exporting.rtl.memories import FLASH_AT, HX8K_RAM_BITS
 from noisyvote.exporting.rtl.parameters import parameters
 from noisyvote.exporting.rtl.stimuli import stimuli
 from noisyvote.exporting.vectors import Vectors
-from noisyvote.wording.formats import duration
+from noisyvote.wording.templates import environment
 from noisyvote_hw.devices.toolchain.build import RTL
 
 _SOURCES = Path(__file__).with_name("sources")
@@ -59,10 +57,7 @@ def _settings(circuit: Circuit) -> str:
 
 
 def _section(circuit: Circuit) -> str:
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    templates.filters |= {"count": "{:,}".format, "duration": duration}
+    templates = environment(Path(__file__).parent)
     return templates.get_template("section.md.jinja").render(
         circuit=circuit,
         design=circuit.design,

@@ -8,6 +8,7 @@ from noisyvote.datasets import Data, Rows
 from noisyvote.models.base import EnsembleKind
 from noisyvote.models.ensemble import Ensemble
 from noisyvote.tasks import Task
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
@@ -56,7 +57,7 @@ class Recorded(EnsembleKind):
                 remedy = "say `data.gaps: drop`, and lose words with an `erasure` or `measured` channel"
                 raise InputError(f"'{name}' has gaps, and a recorded node has an output on every row; {remedy}")
 
-    def cautions(self, data: Data) -> list[str]:
+    def cautions(self, data: Data) -> list[Message]:
         classes = data.task_type.words
         if classes == 1:
             return []
@@ -65,11 +66,7 @@ class Recorded(EnsembleKind):
         error = np.mean(ensemble.results(ensemble.outputs(rows.features)) != rows.targets)
         if error < _NO_BETTER * (data.task_type.trivial_error(rows.targets, rows.targets) or 0):
             return []
-        return [
-            f"Read as {self.node_count(data)} nodes of {classes} words, the recorded outputs are wrong on {error:.0%} "
-            "of the rows. The columns must go node by node, each node's in the order of the sorted labels, and every "
-            "class must occur in the target."
-        ]
+        return [Message.of("model.recorded_outputs_wrong", nodes=self.node_count(data), classes=classes, error=error)]
 
     def node_count(self, data: Data) -> int:
         return data.facts.features // data.task_type.words

@@ -10,8 +10,9 @@ from noisyvote.wording import Message
 
 def cautions(scenario: Scenario) -> Iterator[Message]:
     """Every warning about a scenario."""
-    for text in (*scenario.data.cautions, *scenario.ensemble.notes, *scenario.ensemble.cautions(scenario.data)):
-        yield Message.of("verbatim", text=text)
+    yield from (Message.of("verbatim", text=text) for text in scenario.data.cautions)
+    yield from scenario.ensemble.notes
+    yield from scenario.ensemble.cautions(scenario.data)
     yield from _on_ages(scenario)
     if scenario.counts_cycles and scenario.setting.program_type is None:
         yield Message.of("scenario.assumed_depth", depth=ASSUMED_OPERATIONS.comparisons)

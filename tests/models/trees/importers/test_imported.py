@@ -157,7 +157,7 @@ def test_xgboost_stops_early_as_the_object_that_was_saved(suffix, parallel, as_d
     for source, expected, said in (model, best, "only those"), (booster, whole, "All "):
         for section in Imported(model=source), Imported(file=saved(source, tmp_path, suffix)):
             assert own_rule(section, data) == pytest.approx(expected, abs=1e-3)
-            assert said in section.notes[1]
+            assert said in str(section.notes[1])
     reloaded = xgb.Booster(model_file=saved(model, tmp_path, suffix))
     assert own_rule(Imported(model=reloaded), data) == pytest.approx(whole, abs=1e-3)
 
@@ -201,7 +201,7 @@ def test_a_forest_that_scikit_learn_saved_with_counts_in_its_leaves(as_data, own
         for name in new.namelist():
             old.writestr(name, new.read(name).replace(f'\\"{sklearn.__version__}\\"'.encode(), b'\\"1.3.2\\"'))
     assert (own_rule(section := Imported(file=path), as_data(X, CLASSES, "classification")) == expected).all()
-    assert "saved by scikit-learn 1.3.2" in section.notes[1]
+    assert "saved by scikit-learn 1.3.2" in str(section.notes[1])
 
 
 def test_an_offset_in_the_first_tree_goes_to_the_base_score():
@@ -213,7 +213,7 @@ def test_a_model_that_is_no_better_than_a_constant_draws_a_warning(as_data):
     for model, targets, task in (xgb.XGBRegressor, Y, "regression"), (xgb.XGBClassifier, CLASSES, "classification"):
         section = Imported(model=model(**XGB).fit(X, targets))
         assert section.cautions(as_data(X, targets, task)) == []
-        *_, caution = section.cautions(as_data(X[:, [1, 0, 3, 2]], targets, task))
+        *_, caution = map(str, section.cautions(as_data(X[:, [1, 0, 3, 2]], targets, task)))
         assert "no better than a constant" in caution
 
 
@@ -280,7 +280,7 @@ def test_a_section_with_an_object_can_be_stored_and_compared(tmp_path):
     section = EnsembleKind.kinds()["imported"](model=model)
     assert json.loads(section.model_dump_json())["model"] == "RandomForestRegressor of 6 trees on 4 features"
     assert "model" in Imported.model_json_schema()["properties"]
-    assert "may have been trained on the evaluation rows" in section.notes[0]
+    assert "may have been trained on the evaluation rows" in str(section.notes[0])
     same = (
         Imported(model=clone(model).fit(X, Y)),
         Imported(file=saved(model, tmp_path)),

@@ -103,7 +103,7 @@ def test_a_new_category_is_missing_with_a_warning_or_refused_as_in_the_library(t
     rows = PLANT.assign(mode=PLANT["mode"].cat.rename_categories({"wash": "rinse"}))
     given = scenario(model := clone(CASES[2][0]).fit(PLANT, SIGNAL), rows, tmp_path)
     assert predictions(given) == pytest.approx(model.predict(rows))
-    assert "1 categories that the model was not trained on. They" in given.ensemble.cautions(given.data)[0]
+    assert "1 categories that the model was not trained on. They" in str(given.ensemble.cautions(given.data)[0])
     with pytest.raises(InputError, match="not trained on, such as 'rinse'"):
         scenario(clone(CASES[0][0]).fit(PLANT, SIGNAL), rows, tmp_path)
 

@@ -14,6 +14,7 @@ from noisyvote.models.trees.importers.matching import OwnCategories, cautions, c
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.readers import from_estimator, read_model
 from noisyvote.models.trees.kind import TreeKind
+from noisyvote.wording import Message
 from noisyvote_hw.base import InputFile
 from noisyvote_hw.errors import InputError, under
 
@@ -74,12 +75,8 @@ class Imported(TreeKind):
         return False
 
     @property
-    def notes(self) -> list[str]:
-        leak = (
-            f"The imported {self._model!r} is not trained again, and may have been trained on the evaluation rows. "
-            "If so, its errors here are too low; give as data only rows that it has not seen."
-        )
-        return [leak, *self._model.notes]
+    def notes(self) -> list[Message]:
+        return [Message.of("model.may_have_seen_rows", model=repr(self._model)), *self._model.notes]
 
     @property
     def needs(self) -> ModelNeeds:
@@ -87,7 +84,7 @@ class Imported(TreeKind):
         classes = self._model.classes if len(self._model.classes) > 2 else ()
         return ModelNeeds(rules.takes_gaps, OwnCategories(self._model) if rules.categories else None, classes)
 
-    def cautions(self, data: Data) -> list[str]:
+    def cautions(self, data: Data) -> list[Message]:
         return list(cautions(self._model, data))
 
     def check(self, data: Data) -> None:

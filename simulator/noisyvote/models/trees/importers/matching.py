@@ -15,6 +15,7 @@ from noisyvote.datasets.tables.table import normalise_name
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest
 
@@ -159,16 +160,14 @@ def _marker_in_doubt(model: ImportedModel, sign: str, marker: float) -> InputErr
     return InputError(f"{cause}; say `data.missing: [{marker:.10g}]` if that did, or `data.missing: []` if none did")
 
 
-def cautions(model: ImportedModel, data: Data) -> Iterator[str]:
-    """Sentences on the signs that the table is not like the one that the model was trained on."""
+def cautions(model: ImportedModel, data: Data) -> Iterator[Message]:
+    """Warnings on the signs that the table is not like the one that the model was trained on."""
     yield from _reading(model, data.features)[1]
     loss, constant = _losses(matched(model, data), data, data.identity)
     if loss >= _NO_BETTER * constant > 0:
-        yield (
-            f"The imported {model.source} does {'no' if loss >= constant else 'hardly'} better than a constant on this "
-            f"table: its {data.task_type.headline} is {loss:.3g}, and a constant's {constant:.3g}. Likely causes: the "
-            "columns are in another order or unit, or were scaled or encoded for training; the target was transformed; "
-            "or zeros were missing values in training, as in a sparse matrix (say `data.missing: [0]`)."
+        metric = data.task_type.headline
+        yield Message.of(
+            "model.no_better_than_constant", source=model.source, metric=metric, loss=loss, constant=constant
         )
 
 
@@ -202,11 +201,11 @@ def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=4)
-def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Forest, list[str]]:
+def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Forest, list[Message]]:
     """The forest that reads these features, and cautions on their categories."""
     names = tuple(feature.name for feature in features)
     sources = []
-    notes = list[str]()
+    notes: list[Message] = []
     for at, column in enumerate(feature_columns(model, _spelt(names), all(names)).tolist()):
         feature = features[column]
         name = _spelt(names)[column]
@@ -219,7 +218,7 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
     return routed(model, sources, len(features)), notes
 
 
-def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Category], notes: list[str]) -> Floats:
+def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Category], notes: list[Message]) -> Floats:
     """The number that the model's trees see for each of a column's categories."""
     own = model.rules.categories.get(at)
     if own is None:
@@ -228,10 +227,7 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
             cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
             raise InputError(f"{cause}; put into that column the codes that it was trained on")
         if at in model.rules.categories and not model.rules.takes_new_categories:
-            notes.append(
-                f"The model does not record the categories of '{name}', so its numbers are taken as their codes. If it "
-                "was trained on a pandas category, they must be that column's `cat.codes`."
-            )
+            notes.append(Message.of("model.categories_as_codes", column=name))
         return np.array(numbers, np.float64)
     texts = {known.strip(): code for code, known in enumerate(own) if isinstance(known, str)}
     if len(texts) < sum(isinstance(known, str) for known in own):
@@ -242,11 +238,11 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     values = np.array([texts.get(str(each), codes.get(_number(each), np.nan)) for each in categories], np.float64)
     unseen = (each for each, value in zip(categories, values, strict=True) if np.isnan(value))
     if new := [each for each in unseen if str(each).lower() not in MISSING]:
-        cause = f"'{name}' has {len(new):,} categories that the model was not trained on"
         if not model.rules.takes_new_categories or len(new) == len(categories):
+            cause = f"'{name}' has {len(new):,} categories that the model was not trained on"
             remedy = f"correct them or list them under `data.missing`: {suggest(new[0], map(str, own))}"
             raise InputError(f"{cause}, such as '{new[0]}'; {remedy}")
-        notes.append(f"The column {cause}. They count as missing values, as in its library.")
+        notes.append(Message.of("model.new_categories", column=name, count=len(new)))
     return values
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from noisyvote.datasets.labels import MAX_CLASSES
 from noisyvote.models.trees.forest import Forest, rescaled
 from noisyvote.models.trees.importers.trees import reachable
+from noisyvote.wording import Message
 from noisyvote_hw.errors import InputError
 
 _MAX_OUTPUT = 1e30
@@ -45,7 +46,7 @@ class ImportedModel:
         rules: InputRules,
         names: Iterable[object] = (),
         classes: Iterable[object] = (),
-        notes: Iterable[str] = (),
+        notes: Iterable[Message] = (),
     ) -> None:
         if not forest.trees:
             raise InputError(f"this {source} has no trees; train it for one round or more")

@@ -22,6 +22,7 @@ from noisyvote.models.trees.importers.verification import class_indices, verifie
 from noisyvote.models.trees.thresholds import plain_tree
 from noisyvote.tasks import REGRESSION, Task, task_for
 from noisyvote.tasks.link_functions import LOG
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.trees.tree import Tree
@@ -90,7 +91,7 @@ def read_skops(content: bytes) -> ImportedModel:
     if _release(saved) >= _SHARES_SINCE or not imported.forest.task.has_classes:
         with suppress(AttributeError):  # the installed `predict` may need attributes that were added since
             return verified(imported, partial(_predict, model, imported))
-    imported.notes += (f"The model was {versions}, so its trees could not be checked against its own `predict`.",)
+    imported.notes += (Message.of("model.not_verified", saved=saved, installed=installed),)
     return imported
 
 

@@ -16,6 +16,7 @@ from noisyvote.models.trees.importers.verification import verified
 from noisyvote.models.trees.thresholds import at_most_in_float32, below_in_float32, plain_tree
 from noisyvote.tasks import BINARY, REGRESSION, Task
 from noisyvote.tasks.link_functions import LOG, LOGISTIC, LinkFunction
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
@@ -141,7 +142,7 @@ def _known_model(learner: dict[str, Any]) -> dict[str, Any]:
 
 def _trees_in_use(
     attributes: dict[str, str], model: dict[str, Any], wrapper: dict[str, Any], scores: int
-) -> tuple[int, list[str]]:
+) -> tuple[int, list[Message]]:
     """How many trees predict, and a note. After early stopping a wrapper stops at the best round; a Booster goes on."""
     count = len(model["trees"])
     if "best_iteration" not in attributes:
@@ -156,11 +157,8 @@ def _trees_in_use(
     if best >= count:
         return count, []
     if wrapper:
-        return best, [f"Early stopping chose the first {best:,} of {count:,} trees, and only those are used."]
-    return count, [
-        f"All {count:,} trees are used, as a Booster's `predict` uses them, though early stopping chose the "
-        f"first {best:,}. For those alone, import `booster[: booster.best_iteration + 1]`."
-    ]
+        return best, [Message.of("model.stopped_early", best=best, trees=count)]
+    return count, [Message.of("model.early_stopping_ignored", best=best, trees=count)]
 
 
 def _categories(learner: dict[str, Any], model: dict[str, Any], version: list[int]) -> dict[int, Sequence[Any] | None]:
