@@ -180,7 +180,9 @@ def test_categories_keep_their_spelling_and_lookalikes_are_noted(tmp_path):
     (path := tmp_path / "t.csv").write_text("mode,bay,y\nidle,1,1\nIdle.,1.0,2\nNone,-9,3\nNA,2,4\n")
     data = Data(file=path, target="y", task="regression", categorical=["mode", "bay"], gaps="keep", missing=-9)
     assert data.features == (("mode", True, ("Idle.", "None", "idle")), ("bay", True, (1, 2)))
-    assert data.cautions == ("The cells on lines 2 and 3 in column 'mode' look alike, and count as two categories.",)
+    assert tuple(map(str, data.cautions)) == (
+        "The cells on lines 2 and 3 in column 'mode' look alike, and count as two categories.",
+    )
 
 
 CODES = [("2.1", "2.10"), ("01", "1"), ("1000", "1e3"), ("9007199254740992", "9007199254740993")]

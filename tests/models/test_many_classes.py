@@ -57,8 +57,8 @@ def test_rare_and_dropped_classes_keep_their_numbers(as_data):
     data = as_data([[0.5, 1]] * 10 + [[np.nan, 1], [0.5, 1]], labels, "classification")
     assert data.labels == ("-999", "2", "3", "10")
     assert data.split(RNG).training.targets.tolist() == [3] * 5 + [1] * 5 + [0]
-    assert "No usable row is of class '3'" in data.cautions[-2]
-    assert "very few rows: see line 13." in data.cautions[-1]
+    assert "No usable row is of class '3'" in data.notes[-2]
+    assert "very few rows: see line 13." in data.notes[-1]
 
 
 def test_too_many_classes_hint_at_regression(as_data):

@@ -11,6 +11,7 @@ from noisyvote.datasets.labels import Positive, rare_classes, read_groups, read_
 from noisyvote.datasets.tables.notation import Decimal, marker_values
 from noisyvote.datasets.tables.table import Column, NotANumberError, Table
 from noisyvote.tasks import TASKS, TaskName
+from noisyvote.wording import Message
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.errors import InputError, under
 
@@ -40,8 +41,8 @@ class Dataset:
     groups: Ints | None = None  # each row's subject, from 0
     labels: tuple[str, ...] | None = None  # the classes -1 and +1, or of more than two, the classes 0, 1, 2, ...
     dropped_rows: int = 0
-    description: tuple[str, ...] = ()  # sentences on where the rows come from and what the target is
-    cautions: tuple[str, ...] = ()  # sentences on all that was skipped, dropped or guessed
+    description: tuple[Message, ...] = ()  # notes on where the rows come from and what the target is
+    cautions: tuple[Message, ...] = ()  # notes on all that was skipped, dropped or guessed
     header: tuple[str, ...] = ()  # the names of all the table's columns
     places: tuple[int, ...] = ()  # each feature's index among those
 
@@ -88,7 +89,7 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     mark = table.decimal_mark(numeric if has_classes else [*numeric, target])
     features, categories = _read_features(table, columns, categorical, mark)
     for column, names in zip(columns, categories, strict=True):
-        cautions += _lookalike_cautions(table, column, names or (), mark, "categories")
+        cautions += _lookalike_cautions(table, column, names or (), mark, is_target=False)
 
     if roles.needs.keeps_gaps:
         table = _without_zero_marker(table, mark)
@@ -96,7 +97,7 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     if has_classes:
         targets, labels = read_labels(table, target, mark, roles.positive, roles.needs.classes)
         cautions += _lookalike_cautions(
-            table, target, [each for each in labels if each in target.distinct], mark, "classes"
+            table, target, [each for each in labels if each in target.distinct], mark, is_target=True
         )
     else:
         remedy = "choose another `target`, say `task: classification`, or list it under `missing`"
@@ -113,14 +114,14 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     if labels and len(labels) > 2:
         cautions += rare_classes(target, targets, table.lines[kept], labels, roles.needs.classes)
     for column in _row_counters(columns, features):
-        cautions.append(f"The feature in {column} only counts the rows; consider `drop`.")
+        cautions.append(Message.of("data.row_counter", column=str(column)))
 
     if not kept.all():
         features = features[kept]
     gaps = np.isnan(features)
     description = [_describe_target(target, labels)]
     if gaps.any():
-        description.append(f"Kept {gaps.any(axis=1).sum():,} rows that lack a feature.")
+        description.append(Message.of("data.kept_gaps", rows=gaps.any(axis=1).sum()))
     return Dataset(
         features=features,
         targets=targets,
@@ -151,16 +152,16 @@ def _columns_by_role(table: Table, roles: ColumnRoles) -> tuple[Column, Column |
     return target, group, features
 
 
-def _without_empty(table: Table, columns: list[Column], keeps_gaps: bool, cautions: list[str]) -> list[Column]:
+def _without_empty(table: Table, columns: list[Column], keeps_gaps: bool, cautions: list[Message]) -> list[Column]:
     """Return the features' columns without those that have no values, unless gaps are kept: a model may read them."""
     empty = dict.fromkeys(filter(table.is_empty, columns))
     if len(empty) == len(columns):
         remedy = "set `separator`" if len(table.columns) == 1 else "drop fewer columns"
         raise InputError(f"{table.source} has no column left to be a feature; {remedy}")
     if keeps_gaps:
-        cautions += [f"There are no values in {column}." for column in empty]
+        cautions += [Message.of("data.empty_column_kept", column=str(column)) for column in empty]
         return columns
-    cautions += [f"Ignored {column}, which has no values." for column in empty]
+    cautions += [Message.of("data.empty_column_ignored", column=str(column)) for column in empty]
     return [column for column in columns if column not in empty]
 
 
@@ -214,12 +215,12 @@ def _read_features(
 
 
 def _lookalike_cautions(
-    table: Table, column: Column, names: Sequence[Category], mark: Decimal, noun: str
-) -> Iterator[str]:
+    table: Table, column: Column, names: Sequence[Category], mark: Decimal, is_target: bool
+) -> Iterator[Message]:
     """Yield a caution if two of a column's categories or classes may be one that is spelt in two ways."""
     if alike := lookalikes(names, mark):
-        first, second = sorted(table.line_of(column, name) for name in alike)
-        yield f"The cells on lines {first} and {second} in {column} look alike, and count as two {noun}."
+        lines = sorted(table.line_of(column, name) for name in alike)
+        yield Message.of("data.lookalikes", lines=lines, column=str(column), is_target=is_target)
 
 
 def _without_zero_marker(table: Table, mark: Decimal) -> Table:
@@ -228,7 +229,7 @@ def _without_zero_marker(table: Table, mark: Decimal) -> Table:
     return replace(table, options=replace(table.options, missing=nonzero))
 
 
-def _complete_rows(table: Table, required: Mapping[Column, Floats], target: Column, cautions: list[str]) -> Flags:
+def _complete_rows(table: Table, required: Mapping[Column, Floats], target: Column, cautions: list[Message]) -> Flags:
     """Return which rows have a value in every required column. A caution counts the others."""
     kept = np.ones(len(table.lines), bool)
     gap_counts = {}
@@ -242,8 +243,10 @@ def _complete_rows(table: Table, required: Mapping[Column, Floats], target: Colu
     if not kept.any():
         remedy = "fill it, or choose another `target`" if worst is target else "fill or `drop` it"
         raise InputError(f"every row of {table.source} lacks a value, most often in {worst}; {remedy}")
-    where = f"the first on line {table.lines[~kept][0]}, most often in {worst}"
-    cautions.append(f"Dropped {(~kept).sum():,} of {len(kept):,} rows for a missing value: {where}.")
+    dropped = table.lines[~kept]
+    cautions.append(
+        Message.of("data.dropped_rows", dropped=len(dropped), rows=len(kept), line=dropped[0], column=str(worst))
+    )
     return kept
 
 
@@ -259,12 +262,12 @@ def _refuse_one_class(targets: Floats, labels: tuple[str, ...]) -> None:
     raise InputError(f"every row {lost} lacks a value, which leaves one class; fill the gaps or `drop`")
 
 
-def _describe_target(target: Column, labels: tuple[str, ...] | None) -> str:
+def _describe_target(target: Column, labels: tuple[str, ...] | None) -> Message:
     if labels is None:
-        return f"The target is {target}."
+        return Message.of("data.target", column=str(target))
     if len(labels) > 2:
-        return f"The target is {target}, with {len(labels)} classes."
-    return f"The target is {target}: '{labels[1]}' is the positive class and '{labels[0]}' the negative."
+        return Message.of("data.target_of_many_classes", column=str(target), classes=len(labels))
+    return Message.of("data.target_of_two_classes", column=str(target), positive=labels[1], negative=labels[0])
 
 
 def _row_counters(columns: Sequence[Column], features: Floats) -> list[Column]:

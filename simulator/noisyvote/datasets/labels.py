@@ -9,6 +9,7 @@ import numpy as np
 
 from noisyvote.datasets.tables.notation import Decimal, to_number
 from noisyvote.datasets.tables.table import Column, Table, normalise_name
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest
 
@@ -145,26 +146,17 @@ def _in_order(spellings: Mapping[LabelKey, str], known: Mapping[LabelKey, str], 
 
 def rare_classes(
     column: Column, targets: Floats, lines: Ints, labels: Sequence[str], known: Sequence[str]
-) -> Iterator[str]:
+) -> Iterator[Message]:
     """Yield cautions on those of more than two classes that have no rows, or so few that they may be slips."""
     counts = np.bincount(targets.astype(np.int64), minlength=len(labels))
     if absent := [repr(label[:30]) for label, count in zip(labels, counts, strict=True) if count == 0]:
-        yield f"No usable row is of class {_listed(absent)}. Nodes still send a word for each of {len(labels)} classes."
+        yield Message.of("data.absent_classes", labels=absent, classes=len(labels))
     key = key_function(labels, known)
     known_keys = set(map(key, known))
     rare = [at for at, label in enumerate(labels) if 0 < counts[at] < _FEW_ROWS and key(label) not in known_keys]
     if rare:
         first_lines = sorted(lines[np.argmax(targets == at)] for at in rare)
-        yield (
-            f"Of the {len(labels)} classes in {column}, some have very few rows: see line "
-            f"{_listed(list(map(str, first_lines)))}. Correct any that is misspelt, list a marker of a missing value "
-            "under `missing`, or for a quantity say `task: regression`."
-        )
-
-
-def _listed(entries: list[str]) -> str:
-    shown = ", ".join(entries[:_MOST_LISTED])
-    return shown if len(entries) <= _MOST_LISTED else f"{shown} and {len(entries) - _MOST_LISTED:,} more"
+        yield Message.of("data.rare_classes", classes=len(labels), column=str(column), lines=first_lines)
 
 
 def read_groups(table: Table, column: Column, mark: Decimal) -> Floats:

@@ -27,6 +27,7 @@ from noisyvote.datasets.tables.notation import marker_values
 from noisyvote.datasets.tables.records import WHITESPACE
 from noisyvote.datasets.tables.table import ReadOptions, find_column
 from noisyvote.tasks import TASKS, Task, TaskName, task_for
+from noisyvote.wording import Message
 from noisyvote_hw.base import InputFile, Ints, Section, Singles
 from noisyvote_hw.errors import InputError, suggest
 
@@ -298,10 +299,15 @@ class Data(Section):
     @property
     def notes(self) -> list[str]:
         """What the user should know of how the data were read."""
+        return [str(message) for message in self.messages]
+
+    @property
+    def messages(self) -> list[Message]:
+        """The `notes` as records."""
         return [*self._dataset.description, *self.cautions]
 
     @property
-    def cautions(self) -> tuple[str, ...]:
+    def cautions(self) -> tuple[Message, ...]:
         """The notes on what was skipped, dropped or guessed."""
         return self._dataset.cautions
 

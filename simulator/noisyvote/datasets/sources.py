@@ -15,6 +15,7 @@ from noisyvote.datasets.tables.files import MAX_BYTES
 from noisyvote.datasets.tables.frames import Frame, from_frame
 from noisyvote.datasets.tables.reader import read_table
 from noisyvote.datasets.tables.table import ReadOptions
+from noisyvote.wording import Message
 from noisyvote_hw.errors import under
 
 
@@ -51,16 +52,14 @@ def read_named(name: str, roles: ColumnRoles) -> Dataset:
     with under("name"):
         table = named.table()
     dataset = from_table(table, replace(roles, drop=named.roles.drop + roles.drop))
-    return _read_only(replace(dataset, description=(f"Data: {named.credit}.", *dataset.description)))
+    credit = Message.of("data.credit", credit=named.credit)
+    return _read_only(replace(dataset, description=(credit, *dataset.description)))
 
 
 def synthetic_outline(name: str) -> Dataset:
     """Return zeros in the shape of a synthetic set, whose rows each trial draws for itself."""
     synthetic = SYNTHETIC[name]
-    note = (
-        f"Each trial draws {SYNTHETIC_ROWS:,} rows of f = {synthetic.formula}, trains on labels with noise of variance "
-        f"{LABEL_NOISE_VARIANCE}, and is scored against f itself."
-    )
+    note = Message.of("data.synthetic", rows=SYNTHETIC_ROWS, formula=synthetic.formula, variance=LABEL_NOISE_VARIANCE)
     features = np.zeros((SYNTHETIC_ROWS, synthetic.features))
     return Dataset(features, np.zeros(SYNTHETIC_ROWS), (Feature(),) * synthetic.features, description=(note,))
 

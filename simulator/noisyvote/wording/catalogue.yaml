@@ -46,6 +46,46 @@ allocation.bit_errors_in_floats: >-
 allocation.ignores_late_words: >-
   The allocation does not allow for words that miss the deadline in a queue or on a device.
 
+# Notes on the data. They are handed on in reports, so they name columns, lines and classes, and quote no other cell.
+
+data.credit: "Data: {{ credit }}."
+data.synthetic: >-
+  Each trial draws {{ rows | count }} rows of f = {{ formula }}, trains on labels with noise of variance
+  {{ variance }}, and is scored against f itself.
+data.target: The target is {{ column }}.
+data.target_of_many_classes: The target is {{ column }}, with {{ classes }} classes.
+data.target_of_two_classes: >-
+  The target is {{ column }}: '{{ positive }}' is the positive class and '{{ negative }}' the negative.
+data.kept_gaps: Kept {{ rows | count }} rows that lack a feature.
+data.dropped_rows: >-
+  Dropped {{ dropped | count }} of {{ rows | count }} rows for a missing value: the first on line {{ line }}, most often
+  in {{ column }}.
+data.empty_column_kept: There are no values in {{ column }}.
+data.empty_column_ignored: Ignored {{ column }}, which has no values.
+data.row_counter: The feature in {{ column }} only counts the rows; consider `drop`.
+data.lookalikes: >-
+  The cells on lines {{ lines | listed }} in {{ column }} look alike, and count as two
+  {{ "classes" if is_target else "categories" }}.
+data.absent_classes: >-
+  No usable row is of class {{ labels | listed(6) }}. Nodes still send a word for each of {{ classes }} classes.
+data.rare_classes: >-
+  Of the {{ classes }} classes in {{ column }}, some have very few rows: see line {{ lines | listed(6) }}. Correct any
+  that is misspelt, list a marker of a missing value under `missing`, or for a quantity say `task: regression`.
+
+table.sheet: Read sheet {{ position }} of {{ sheets }}; `sheet` names another.
+table.lines: line {{ first }}{% if others %} and {{ others | count }} more{% endif %}
+table.skipped: >-
+  Skipped {{ lines }} as {{ {"title": "a title or units", "comment": "a comment", "header": "a repeat of the header",
+  "total": "a total or other summary of rows", "footer": "a footer"}[role] }}.
+table.no_header: >-
+  No header was found, so line {{ line }} is read as a row; say `header: true` if it names the columns, or
+  `header: false` if it does not.
+table.numeric_header: Took line {{ line }} as the header.
+table.empty_columns: "Ignored empty columns, which indices do not count: {{ count }}."
+table.unnamed_column_kept: The first column has no name, and is kept because it holds readings, not row numbers.
+table.row_index: Ignored the unnamed first column as a row index, which column indices do not count.
+table.short_rows: "Too few cells on {{ lines }}: the last columns count as missing there."
+
 # Warnings about a model
 
 model.may_have_seen_rows: >-

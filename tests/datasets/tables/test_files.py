@@ -56,7 +56,7 @@ def test_sheets_and_a_table_away_from_the_corner(tmp_path):
         FRAME[::-1].to_excel(book, sheet_name="April", index=False)
     table = read_table(path, ReadOptions())
     assert table.lines.tolist() == [5, 6, 7]
-    assert "sheet 1 of 2" in table.notes[0]
+    assert "sheet 1 of 2" in str(table.notes[0])
     assert read(path).equals(FRAME.astype(float))
     assert read(path, sheet="April")["µs"].tolist() == [4, 3, 1200]
     with pytest.raises(InputError, match="did you mean 'April'"):

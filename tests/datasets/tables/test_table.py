@@ -27,7 +27,7 @@ def read(tmp_path):
         table = read_table(path, ReadOptions(**hints))
         mark = table.decimal_mark(table.columns)
         values = np.column_stack([table.numbers(column, mark, "drop it") for column in table.columns])
-        return [column.name for column in table.columns], values.tolist(), " ".join(table.notes)
+        return [column.name for column in table.columns], values.tolist(), " ".join(map(str, table.notes))
 
     return names_values_notes
 

@@ -71,7 +71,7 @@ def test_the_table_is_found_behind_a_hidden_sheet_or_a_cover(first, state, targe
     book.save(path)
     data = load(path, target=target)
     assert rows_of(data) == ROWS
-    assert data.cautions == ("Read sheet 2 of 2; `sheet` names another.",)
+    assert tuple(map(str, data.cautions)) == ("Read sheet 2 of 2; `sheet` names another.",)
 
 
 def test_a_short_table_before_a_longer_one_needs_the_key(book, path):

@@ -1,6 +1,7 @@
 """The manifest of a results folder, run.json."""
 
 import platform
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -37,7 +38,7 @@ class Manifest(Record):
     folder: str = "."  # what the paths in `written` are relative to, in a folder that has no Origin
     versions: dict[str, str]
     data: dict[str, int]
-    notes: list[str]
+    notes: list[Message]
     sources: dict[str, str]  # the citation for each value that a preset gave
     points: list[PointPlan] = Field(min_length=1)
     date: str  # of the latest run into the folder, in UTC
@@ -61,7 +62,10 @@ class Manifest(Record):
     def of(cls, study: Study, keys: CacheKeys) -> Self:
         scenarios = [point.scenario for point in study.points]
         files = InputFiles(study)
-        sections = {id(section): section for scenario in scenarios for section in (scenario.data, scenario.ensemble)}
+        datasets = {id(scenario.data): scenario.data for scenario in scenarios}
+        ensembles = {id(scenario.ensemble): scenario.ensemble for scenario in scenarios}
+        notes = [note for data in datasets.values() for note in data.messages]
+        notes += [note for ensemble in ensembles.values() for note in ensemble.notes]
         return cls(
             name=study.name,
             task=scenarios[0].data.problem,
@@ -69,7 +73,7 @@ class Manifest(Record):
             written=files.without_paths(Origin.of(study).written),
             versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
             data=scenarios[0].data.facts._asdict(),
-            notes=files.without_paths([*dict.fromkeys(note for part in sections.values() for note in part.notes)]),
+            notes=_without_paths(dict.fromkeys(notes), files),
             sources=_sources(study),
             points=[_plan(point, keys, files) for point in study.points],
             date=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
@@ -109,9 +113,13 @@ def results_key(point: Point, keys: CacheKeys) -> str:
 def _plan(point: Point, keys: CacheKeys, files: InputFiles) -> PointPlan:
     plan = PointPlan.of(point, results_key(point, keys))
     plan.sha256 = keys.of_scenario(point.scenario)
-    plan.cautions = tuple(Message(**files.without_paths(caution.model_dump())) for caution in plan.cautions)
+    plan.cautions = tuple(_without_paths(plan.cautions, files))
     plan.logic_key = keys.of_logic(point.scenario)
     return plan
+
+
+def _without_paths(messages: Iterable[Message], files: InputFiles) -> list[Message]:
+    return [Message(**files.without_paths(message.model_dump())) for message in messages]
 
 
 def _sources(study: Study) -> dict[str, str]:

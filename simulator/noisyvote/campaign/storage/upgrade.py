@@ -32,7 +32,7 @@ def upgraded_manifest(manifest: Json) -> Json:
             _extend_manifest(manifest)
         names = short_names([plan["values"] for plan in manifest["points"]])
         manifest["scenario"] = renamed(manifest["scenario"], names)
-        manifest["notes"] = _without_quoted_lines(manifest["notes"])
+        manifest["notes"] = [_verbatim(text) for text in _without_quoted_lines(manifest["notes"])]
         for plan in manifest["points"]:
             plan["values"] = renamed(plan["values"], names)
             plan["keeps_curve"] = _reads_named_sets_only(manifest)

@@ -12,7 +12,7 @@ from noisyvote.datasets.tables.table import ReadOptions
 from noisyvote.datasets.tables.totals import find_totals
 from noisyvote_hw.errors import InputError
 
-TITLE = "a title or units"
+TITLE = "title"
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Layout:
     header: Record | None
     rows: list[Record]
     width: int  # the usual number of cells in a row
-    skipped: dict[str, list[Record]]  # by the reason for skipping them, such as "a comment"
+    skipped: dict[str, list[Record]]  # by their role in the file, such as "comment"
     empty: list[Record]  # the lines without a value that lie under the header and over any footer
 
 
@@ -51,10 +51,10 @@ def find_layout(records: list[Record], options: ReadOptions, formula_totals: Col
 
     skipped = {
         TITLE: _without(records[:start], header_lines),
-        "a comment": _without(comments, header_lines),
-        "a repeat of the header": repeats,
-        "a total or other summary of rows": totals,
-        "a footer": rows[end:],
+        "comment": _without(comments, header_lines),
+        "header": repeats,
+        "total": totals,
+        "footer": rows[end:],
     }
     above_rows = max((record.line for record in (*records[:start], *header_lines)), default=0)
     last_row = rows[end - 1]

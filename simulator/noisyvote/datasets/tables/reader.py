@@ -21,6 +21,7 @@ from noisyvote.datasets.tables.notation import Decimal, is_number, to_number
 from noisyvote.datasets.tables.records import WHITESPACE, Record, split_records
 from noisyvote.datasets.tables.table import Column, ReadOptions, Table, TextColumn
 from noisyvote.datasets.tables.workbook import read_sheet
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError
 
@@ -39,7 +40,7 @@ def read_table(path: Path, options: ReadOptions) -> Table:
         notes = []
         if options.sheet is None and sheet.sheet_count > 1:
             source += f" (sheet '{sheet.name}' of {sheet.sheet_count}; `sheet` names another)"
-            notes.append(f"Read sheet {sheet.position} of {sheet.sheet_count}; `sheet` names another.")
+            notes.append(Message.of("table.sheet", position=sheet.position, sheets=sheet.sheet_count))
         table = _from_layout(find_layout(sheet.records, options, sheet.formula_totals), source, options, None)
         return replace(table, notes=(*notes, *table.notes), empty_lines=_lines_between(sheet.records, table))
     except InputError as error:
@@ -72,19 +73,19 @@ def _read_text_table(path: Path, options: ReadOptions) -> Table:
 
 
 def _from_layout(layout: Layout, source: str, options: ReadOptions, separator: str | None) -> Table:
-    notes = [f"Skipped {_lines_of(records)} as {why}." for why, records in layout.skipped.items()]
+    notes = [
+        Message.of("table.skipped", lines=_lines_of(records), role=role) for role, records in layout.skipped.items()
+    ]
     if layout.header is None and options.header is None:
-        remedy = "say `header: true` if it names the columns, or `header: false` if it does not"
-        notes.append(f"No header was found, so line {layout.rows[0].line} is read as a row; {remedy}.")
+        notes.append(Message.of("table.no_header", line=layout.rows[0].line))
     columns = _columns(layout, separator, notes)
     lines = np.array([record.line for record in layout.rows])
     return Table(source, columns, lines, options, separator, tuple(notes), layout.empty)
 
 
-def _lines_of(records: list[Record]) -> str:
+def _lines_of(records: list[Record]) -> Message:
     """Name these records for a note, by the first one's line and the number of others."""
-    first = f"line {records[0].line}"
-    return first if len(records) == 1 else f"{first} and {len(records) - 1:,} more"
+    return Message.of("table.lines", first=records[0].line, others=len(records) - 1)
 
 
 def _refuse_split_decimals(layout: Layout) -> None:
@@ -106,7 +107,7 @@ def _refuse_short_header(layout: Layout) -> None:
         raise InputError(f"{cause}; put quotes around decimal commas, or say `header: false` if that line is a title")
 
 
-def _columns(layout: Layout, separator: str | None, notes: list[str]) -> tuple[Column, ...]:
+def _columns(layout: Layout, separator: str | None, notes: list[Message]) -> tuple[Column, ...]:
     """Turn the rows into named columns, without empty columns or a row index. What is dropped is added to `notes`."""
     names = [" ".join(name.split()) for name in layout.header.cells] if layout.header else []
     width = max(layout.width, len(names))
@@ -120,23 +121,23 @@ def _columns(layout: Layout, separator: str | None, notes: list[str]) -> tuple[C
             raise InputError(f"{cause}; name each column, or set `separator` and `decimal`")
         names.insert(0, "")  # R writes no name above its row names
     if layout.header and any(map(is_number, names)):
-        notes.append(f"Took line {layout.header.line} as the header.")
+        notes.append(Message.of("table.numeric_header", line=layout.header.line))
 
     blank = ("",) * len(layout.rows)
     pairs = [(name or "", cells or blank) for name, cells in zip_longest(names, grid)]
     kept = [(name, cells) for name, cells in pairs if any(cells) or not _NO_NAME.fullmatch(name)]
     if len(kept) < len(pairs):
-        notes.append(f"Ignored empty columns, which indices do not count: {len(pairs) - len(kept)}.")
+        notes.append(Message.of("table.empty_columns", count=len(pairs) - len(kept)))
     while layout.header and len(kept) > 1 and _NO_NAME.fullmatch(kept[0][0]):
         if _are_readings(kept[0][1]):
-            notes.append("The first column has no name, and is kept because it holds readings, not row numbers.")
+            notes.append(Message.of("table.unnamed_column_kept"))
             break
-        notes.append("Ignored the unnamed first column as a row index, which column indices do not count.")
+        notes.append(Message.of("table.row_index"))
         del kept[0]
     return tuple(TextColumn(name, at, cells) for at, (name, cells) in enumerate(kept))
 
 
-def _check_widths(rows: list[Record], most: int, least: int, separator: str | None, notes: list[str]) -> None:
+def _check_widths(rows: list[Record], most: int, least: int, separator: str | None, notes: list[Message]) -> None:
     """Refuse rows of more than `most` cells. Note rows of fewer than `least`, or refuse them if space-separated."""
     short = [record for record in rows if len(record.cells) < least]
     malformed = [record for record in rows if any(record.cells[most:])]
@@ -147,7 +148,7 @@ def _check_widths(rows: list[Record], most: int, least: int, separator: str | No
         remedy = "correct the line, put quotes around a cell that holds the separator, or set `separator`"
         raise InputError(f"line {line} has {len(cells)} cells where the table has {least}; {remedy}")
     if short:
-        notes.append(f"Too few cells on {_lines_of(short)}: the last columns count as missing there.")
+        notes.append(Message.of("table.short_rows", lines=_lines_of(short)))
 
 
 def _are_row_names(cells: Sequence[str]) -> bool:

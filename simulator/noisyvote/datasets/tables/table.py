@@ -21,6 +21,7 @@ from noisyvote.datasets.tables.notation import (
     to_number,
 )
 from noisyvote.datasets.tables.records import Record
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest
 
@@ -134,7 +135,7 @@ class Table:
     lines: Ints  # each row's line in the file
     options: ReadOptions
     separator: str | None = None  # of a text file
-    notes: tuple[str, ...] = ()  # a sentence for everything that was skipped or guessed; they quote no cell
+    notes: tuple[Message, ...] = ()  # one for everything that was skipped or guessed; they quote no cell
     empty_lines: Sequence[Record] = ()  # the lines among the rows that hold no value
 
     def column(self, which: int | str) -> Column:

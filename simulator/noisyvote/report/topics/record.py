@@ -84,7 +84,7 @@ def assumptions(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     data = stored.manifest.data
     size = f"{counted(data['rows'], 'row')} and {counted(data['features'], 'feature')}"
     rows = "the training rows, which flatters the error" if plan.on_training_rows else "rows held out from training"
-    items = [f"The data have {size}. Results are on {rows}.", *stored.manifest.notes]
+    items = [f"The data have {size}. Results are on {rows}.", *map(str, stored.manifest.notes)]
     if finding.trials:
         items += [_DEPENDENT if finding.persists or plan.design_varies else _INDEPENDENT, _FITTING]
     yield Bullets(items)

@@ -10,7 +10,7 @@ from noisyvote.wording import Message
 
 def cautions(scenario: Scenario) -> Iterator[Message]:
     """Every warning about a scenario."""
-    yield from (Message.of("verbatim", text=text) for text in scenario.data.cautions)
+    yield from scenario.data.cautions
     yield from scenario.ensemble.notes
     yield from scenario.ensemble.cautions(scenario.data)
     yield from _on_ages(scenario)
