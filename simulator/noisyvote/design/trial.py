@@ -8,7 +8,7 @@ import numpy as np
 from noisyvote.combiners import Evidence
 from noisyvote.design.design import Design
 from noisyvote.design.model import TrainedModel
-from noisyvote.results.trial import Deaths, DesignRecord, Safety
+from noisyvote.results.trial import AllocationRecord, Deaths, Safety
 from noisyvote.scenario.schema.allocating import allocates
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.tasks import GroundTruth, Task
@@ -48,14 +48,14 @@ class PreparedTrial:
         return self.scenario.inferences(self.truth.rows)
 
     @property
-    def record(self) -> DesignRecord:
+    def record(self) -> AllocationRecord:
         """What the results store of the design."""
         design, hardware = self.design, self.hardware
         words = (self.evidence.before_medium or self.evidence).sent
         mean_squares = np.einsum("ij,ij->i", words, words) * hardware.words / words.shape[1]
         digital = [site.nodes for effect, site in hardware.effects() if isinstance(effect, Digital)]
         is_digital = np.isin(design.live, np.concatenate([[], *digital]))
-        return DesignRecord(
+        return AllocationRecord(
             gains=design.gains.tolist(),
             links=design.links.tolist(),
             word_bits=design.codec.bits.tolist() if design.codec else None,

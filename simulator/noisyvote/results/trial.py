@@ -168,7 +168,7 @@ class PowerScan(Record):
     losses: list[list[float]]  # for each combiner, at each step
 
 
-class DesignRecord(Record):
+class AllocationRecord(Record):
     """The gains, links and word lengths that the nodes had in one trial, and their cost in memory and power."""
 
     gains: list[float]
@@ -213,7 +213,7 @@ class TrialResult(Record):
     inferences: int
     rows: int
     target_variance: float
-    design: DesignRecord
+    design: AllocationRecord
     scores: list[CombinerResult]
     counts: dict[str, int]  # such as "faults.crash.injected", "nodes.overflows" and "devices.qemu.served"
     bounds: dict[str, float] = {}
