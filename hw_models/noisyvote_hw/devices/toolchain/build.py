@@ -11,13 +11,15 @@ from noisyvote_hw.devices.protocol.messages import PROGRAM
 from noisyvote_hw.devices.toolchain import synthesis, tools
 from noisyvote_hw.devices.toolchain.cache import Sources, built, copy_sources
 from noisyvote_hw.devices.toolchain.hardening import COPIES, Hardening
-from noisyvote_hw.errors import InputError
+from noisyvote_hw.errors import DeviceError, InputError
 
 FIRMWARE = Sources.of(Path(__file__).parents[1] / "firmware", *PROGRAM.c_files)
 RTL = Sources.of(Path(__file__).parents[1] / "rtl", *PROGRAM.verilog_files)
 DEFAULT_CLOCK_HZ = 12e6  # the oscillator of the HX8K's breakout board
 
 _RESOURCES = {"ICESTORM_LC": "logic cells", "ICESTORM_RAM": "block RAMs"}
+_ROUTING_CPU_S = 180  # for each seed
+_SEED_OPTIONS = [[], *(["--seed", str(seed)] for seed in range(2, 7))]  # nextpnr's own seed comes first
 _FEWEST_CLOCKS_PER_BIT = 8
 _BAUD_TOLERANCE = 0.02  # half of what a ten-bit character allows, leaving the rest to the other end
 
@@ -84,7 +86,7 @@ def bitstream(
         _copy_checked(sources, "top.v", folder)
         if pins is not None:
             shutil.copyfile(pins, folder / "pins.pcf")
-        commands = synthesis.script("top", _declared(parameters, folder / "top.v"))
+        commands = synthesis.script("top", parameters)
         versions = "".join(tools.run([tool, "-V"], folder) for tool in ("yosys", "nextpnr-ice40"))
         product = built(folder, _place_and_route, commands, package, str(clock_hz / 1e6), versions)
     figures, _, configuration = product.read_bytes().partition(b"\n")
@@ -97,7 +99,7 @@ def _place_and_route(folder: Path, commands: str, package: str, clock_mhz: str, 
     tools.run(["yosys", "-q", "-p", f"{commands}; write_json node.json", *_names(folder, "*.v")], folder)
     nextpnr = ["nextpnr-ice40", "--hx8k", "--package", package, "--pcf", "pins.pcf", "--json", "node.json"]
     check_fit(tools.run([*nextpnr, "--pack-only"], folder))
-    tools.run([*nextpnr, "-q", "--freq", clock_mhz, "--asc", "node.asc", "--report", "report.json"], folder)
+    route([*nextpnr, "-q", "--freq", clock_mhz, "--asc", "node.asc", "--report", "report.json"], folder)
     tools.run(["icepack", "node.asc", "node.bin"], folder)
     cells = json.loads((folder / "node.json").read_bytes())["modules"]["top"]["cells"].values()
     report = json.loads((folder / "report.json").read_bytes())
@@ -108,6 +110,15 @@ def _place_and_route(folder: Path, commands: str, package: str, clock_mhz: str, 
     ]
     (folder / "product").write_bytes(json.dumps(figures).encode() + b"\n" + (folder / "node.bin").read_bytes())
     return folder / "product"
+
+
+def route(nextpnr: list[str], folder: Path, cpu_s: int = _ROUTING_CPU_S) -> None:
+    """Run nextpnr with one seed after another, as from some placements its router never ends."""
+    for seed in _SEED_OPTIONS:
+        if tools.run_within(cpu_s, [*nextpnr, *seed], folder):
+            return
+    cause = f"routing did not end in {cpu_s} s of CPU time with any of {len(_SEED_OPTIONS)} seeds"
+    raise DeviceError(f"{cause}; use fewer copies of the logic, other pins or a slower clock")
 
 
 def check_fit(log: str) -> None:
@@ -144,14 +155,6 @@ def _copy_checked(sources: Sources | Path, expected: str, folder: Path) -> Path:
         raise InputError(f"{sources} has no {expected}; {remedy}")
     copy_sources(sources, folder)
     return folder
-
-
-def _declared(parameters: dict[str, int], top: Path) -> dict[str, int]:
-    """The parameters that this top module has. A copy of an older release's sources has only the UART's."""
-    declared = {name: value for name, value in parameters.items() if name in top.read_text(errors="replace")}
-    if parameters["COPIES"] > 1 and "COPIES" not in declared:
-        raise InputError("these sources have no hardened node; start again from `noisyvote device sources`")
-    return declared
 
 
 def _names(folder: Path, pattern: str) -> list[str]:

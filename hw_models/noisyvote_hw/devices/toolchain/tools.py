@@ -49,11 +49,28 @@ def child_process(command: Sequence[str | Path], **options: Any) -> Iterator[Pop
 
 def run(command: Sequence[str | Path], folder: Path) -> str:
     """Run one step of a build in this folder, and return what it printed."""
-    with child_process(command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace") as step:
-        printed: str = step.communicate()[0]  # text, because `errors` is given
-    if step.returncode:
-        raise DeviceError(f"{command[0]} {describe_exit(step.returncode, printed)}")
+    status, printed = _completed(command, folder)
+    if status:
+        raise DeviceError(f"{command[0]} {describe_exit(status, printed)}")
     return printed
+
+
+def run_within(cpu_s: int, command: Sequence[str | Path], folder: Path) -> bool:
+    """Run one step of a build with a limit on its CPU time, and return whether it ended within that."""
+    limited = ["/bin/sh", "-c", f'ulimit -c 0; ulimit -t {cpu_s}; exec "$@"', "sh", *command]
+    status, printed = _completed(limited, folder)
+    if -status in (signal.SIGKILL, signal.SIGXCPU):
+        return False
+    if status:
+        raise DeviceError(f"{command[0]} {describe_exit(status, printed)}")
+    return True
+
+
+def _completed(command: Sequence[str | Path], folder: Path) -> tuple[int, str]:
+    """Run a program in this folder, and return its exit status and what it printed."""
+    with child_process(command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, errors="replace") as step:
+        printed = step.communicate()[0]  # text, because `errors` is given
+    return step.returncode, printed
 
 
 def describe_exit(status: int, printed: str) -> str:

@@ -69,6 +69,16 @@ def test_a_design_that_is_too_large_is_refused_with_the_excess():
         build.check_fit(log.format(7774))
 
 
+def test_a_router_that_never_ends_is_given_another_seed(tmp_path):
+    router = ["sh", "-c", 'echo "$@" >> tried; [ $# -gt 0 ] || while :; do :; done', "router"]
+    build.route(router, tmp_path, cpu_s=1)
+    assert (tmp_path / "tried").read_text().splitlines() == ["", "--seed 2"]
+    with pytest.raises(DeviceError, match="any of 6 seeds"):
+        build.route(["sh", "-c", "kill -s XCPU $$"], tmp_path)
+    with pytest.raises(DeviceError, match="status 1:\ntoo slow"):
+        build.route(["sh", "-c", "echo too slow; exit 1"], tmp_path)
+
+
 def test_the_uarts_divider():
     assert build.clocks_per_bit(12e6, 115_200) == 104
     for clock_hz, baud in [(12e6, 3_000_000), (12e6, 1_150_000), (float("inf"), 9600), (float("nan"), 9600)]:
