@@ -48,6 +48,13 @@ def test_a_cluster_without_workers_is_named(tmp_path, monkeypatch):
         campaign(noisy(), tmp_path, dask=running.scheduler_address)
 
 
+def test_a_cluster_that_scales_up_from_no_workers_runs(tmp_path):
+    with local_cluster(0, processes=False, protocol="tcp://") as running:
+        running.adapt(minimum=0, maximum=1, interval="100ms")
+        remote = campaign(noisy(), tmp_path / "remote", dask=running.scheduler_address)
+    assert remote == campaign(noisy(), tmp_path / "here")
+
+
 def test_an_unreachable_scheduler_is_named_and_the_folder_left_alone(tmp_path):
     campaign(noisy(), tmp_path)
     with socket.socket() as closed:

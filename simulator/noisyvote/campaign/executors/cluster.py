@@ -21,10 +21,10 @@ class DaskExecutor:
     def __init__(self, worker: Worker, address: str) -> None:
         self._address, self._client = address, _connected(address)
         try:
-            self._check_workers()
             with warnings.catch_warnings():  # large data is sent this way so that it outlives any one worker
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._payload = self._client.submit(bytes, worker.payload(), pure=False)
+            self._check_workers()  # only now, as a cluster that scales with its load starts no worker without a task
         except BaseException:
             self.close()
             raise
