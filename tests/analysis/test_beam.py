@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import chi2
 
 import noisyvote
-from noisyvote.analysis.beam import Measurement
+from noisyvote.analysis.beam import Measurement, TrialLog
 from noisyvote.report.beam import site_entries, upset_entry
 from noisyvote.report.first_page import FirstPage
 from noisyvote.results.plan import RecordingRecord
@@ -73,7 +73,9 @@ def measured(*upsets, read_backs=100, watched_s=100):
     found = [FoundUpset(time_s, None, 0, 0, 0, 1, widths, "masked") for time_s, widths in upsets]
     beam = dict.fromkeys(("fluence_per_cm2", "flux_per_cm2_s", "field_flux_per_cm2_h"))
     log = DeviceLog(100, 2000, 100, 100, watched_s, read_backs, found, [])
-    return Measurement("board", RecordingRecord(read_back_every_s=1, is_emulated=False, **beam), {0: log}, True)
+    return Measurement(
+        "board", RecordingRecord(read_back_every_s=1, is_emulated=False, **beam), [TrialLog(0, log)], True
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_hangs_and_unexplained_errors_become_sites_at_their_rates_in_the_field()
     events = [DeviceEvent(1, None, kind, 1, "") for kind in ("hang", "restart", "restart", "unexplained")]
     beam = {"fluence_per_cm2": 1e10, "flux_per_cm2_s": None, "field_flux_per_cm2_h": 13}
     recording = RecordingRecord(read_back_every_s=1, is_emulated=False, **beam)
-    found = Measurement("a: b", recording, {0: DeviceLog(100, 2000, 100, 80, 70, 70, [], events)}, True)
+    found = Measurement("a: b", recording, [TrialLog(0, DeviceLog(100, 2000, 100, 80, 70, 70, [], events))], True)
     stops, unexplained = (Declared(**parse(entry)) for entry in site_entries(found))
     fits = [chi2.ppf(0.975, 2 * count + 2) / 2 / 0.8e10 * 13e9 for count in (3, 1)]
     assert [stops.fit_detected, unexplained.fit_silent] == pytest.approx(fits, rel=1e-3)

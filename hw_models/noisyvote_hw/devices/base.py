@@ -18,7 +18,8 @@ from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.capacity import Capacity, Demand, check_device
 from noisyvote_hw.programs.base import Inputs
 
-_WITHOUT_EFFECT = ("timeout_s", "recover_within_s", "fluence_per_cm2", "flux_per_cm2_s", "field_flux_per_cm2_h")
+# The keys that change nothing of what a device computes.
+WITHOUT_EFFECT = ("timeout_s", "recover_within_s", "fluence_per_cm2", "flux_per_cm2_s", "field_flux_per_cm2_h")
 
 
 class Device(Placed):
@@ -31,7 +32,7 @@ class Device(Placed):
     word_cost_s = 1.5e-4
     provenance: ClassVar[str] = "emulated"
     exclusive: ClassVar[bool] = False  # whether trials must take turns on a single physical device
-    recording_keys: ClassVar[tuple[str, ...]] = ("read_back_every_s", *_WITHOUT_EFFECT[1:])
+    recording_keys: ClassVar[tuple[str, ...]] = ("read_back_every_s", *WITHOUT_EFFECT[1:])
     patience: ClassVar[int] = 3  # the failures after which a recorded device's port is opened again
 
     clock_hz: float | None = Field(
@@ -68,8 +69,8 @@ class Device(Placed):
     )
     fluence_per_cm2: Positive | None = Field(
         None,
-        description="For `record`: the particles per cm² that reached the device during all the trials of one design. "
-        "It gives the cross-section, and can be added after the run.",
+        description="For `record`: the particles per cm² that reached the device while one design's trials ran, "
+        "with the time between them. It gives the cross-section, and can be added after the run.",
     )
     flux_per_cm2_s: Positive | None = Field(
         None, description="For `record`: the beam's particles per cm² and second, in place of a fluence."
@@ -94,6 +95,11 @@ class Device(Placed):
     @property
     def records(self) -> bool:
         return self.on_mismatch == "record"
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it is a recorded board, whose trials are a measurement that cannot be repeated."""
+        return self.records and self.exclusive
 
     def read_back_period(self, rate_hz: float, scrub_every_s: float | None) -> int:
         """The inferences between read-backs."""
@@ -135,6 +141,7 @@ class Device(Placed):
                     host: Host = self._recorder(stack, images, inputs, setting or TrialSetting())
                 else:
                     host = Host(Client(stack.enter_context(self.open())), images, inputs, self.clock_hz, self.named)
+            stack.callback(host.close)
             yield host
             host.finish()
 
@@ -171,7 +178,7 @@ class Device(Placed):
 
     def content(self) -> dict[str, Any]:
         """The fingerprinted keys. So a run resumes with a longer time-out, and a fluence can be added after it."""
-        return {name: value for name, value in super().content().items() if name not in _WITHOUT_EFFECT}
+        return {name: value for name, value in super().content().items() if name not in WITHOUT_EFFECT}
 
 
 class NamedDeviceError(DeviceError):

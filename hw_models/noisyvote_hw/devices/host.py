@@ -5,8 +5,8 @@ that copy. A device that is disturbed or wrongly built therefore ends the run, i
 `beam.recorder` lets the run go on.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
@@ -36,7 +36,10 @@ class Host:
         if clock_hz is not None and not client.limits.counts_cycles:
             remedy = "remove clock_hz, and set timing.compute"
             raise InputError(f"counts no cycles for a clock to time; {remedy}", "clock_hz")
-        self.client, self.clock_hz, self.named = client, clock_hz, named
+        self.client = client
+        self.clock_hz = clock_hz
+        self._named = named
+        self._ended_by: BaseException | None = None
         self.served = 0  # inferences that the device has computed
         self._inputs = inputs
         addresses = client.install(list(images.values()))
@@ -46,6 +49,22 @@ class Host:
 
     def _new_core(self, node: int, image: Image, address: int) -> "DeviceCore":
         return DeviceCore(self, node, image, address)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Surround each use of the device. An error gains the device's name, and ends every later use at once.
+
+        SimPy lets the other nodes take their turn before it passes on one node's exception. Each of them would wait
+        for a dead device again, or go on after Ctrl-C.
+        """
+        if self._ended_by:
+            raise self._ended_by
+        try:
+            with self._named():
+                yield
+        except BaseException as error:
+            self._ended_by = error
+            raise
 
     @property
     def log(self) -> DeviceLog | None:
@@ -65,6 +84,9 @@ class Host:
         """End the trial."""
         self.verify()
 
+    def close(self) -> None:
+        """Leave the trial, whether it was finished or broke off. The device is not asked for anything."""
+
     def compute_ticks(self) -> dict[int, Ints]:
         """Measure each node's compute time on each row, in ticks, with its memory as it is now.
 
@@ -72,7 +94,7 @@ class Host:
         """
         if self.clock_hz is None:
             return {}
-        with self.named():
+        with self.in_use():
             results = self.client.infer(self._inputs).T
         return {core.node: _ticks(own, self.clock_hz) for core, own in zip(self._cores, results, strict=True)}
 
@@ -97,7 +119,7 @@ class DeviceCore:
 
     def outputs(self, start: int, stop: int) -> Outputs:
         assert self._taken == start < stop, "a node's inferences are asked for once each, in order"
-        with self._host.named():
+        with self._host.in_use():
             self._host.run(self._ready, stop)
         waiting = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         results, self._taken = waiting[: stop - start], stop
@@ -108,13 +130,13 @@ class DeviceCore:
         return Outputs(values, _ticks(results, self._host.clock_hz))
 
     def flip(self, word: int, mask: int) -> None:
-        with self._host.named():
+        with self._host.in_use():
             self._host.client.flip(self._address + word, mask)
             self._changed(word, self.stored[word] ^ np.uint64(mask))
 
     def scrub(self) -> None:
         """Rewrite only the words that upsets hit: rewriting the rest would hide a change that nobody asked for."""
-        with self._host.named():
+        with self._host.in_use():
             for word in np.flatnonzero(self.stored != self._image.words).tolist():
                 self._host.client.load(self._address + word, self._image.words[word : word + 1])
                 self._changed(word, self._image.words[word])

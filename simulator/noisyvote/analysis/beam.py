@@ -1,10 +1,10 @@
 """What a recorded device's trials measure: its rates of upsets, hangs and restarts, and its cross-sections."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from scipy.special import gammainc, gammaincinv
@@ -32,18 +32,35 @@ def poisson_rate(count: int, exposure: float) -> Estimate:
     return Estimate(count / exposure, float(low) / exposure, float(high) / exposure)
 
 
+class TrialLog(NamedTuple):
+    """A device's log of one attempt at a trial."""
+
+    trial: int
+    log: DeviceLog
+
+
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """One recorded device, over the finished trials of one design. A rate is None if nothing was watched."""
+    """One recorded device, over all that was run of one design. A rate is None if nothing was watched."""
 
     label: str
     recording: RecordingRecord
-    logs: dict[int, DeviceLog]  # by trial
-    is_finished: bool
+    attempts: list[TrialLog]
+    is_over: bool  # whether no more trials are to come
+    lacks_a_log: bool = False  # whether the device was exposed for a time of which there is no log
+
+    @cached_property
+    def logs(self) -> list[DeviceLog]:
+        return [attempt.log for attempt in self.attempts]
+
+    @property
+    def fatal_trials(self) -> list[int]:
+        """The trials that broke off with the device down. None of their inferences is scored."""
+        return sorted({trial for trial, log in self.attempts if log.broke_off and log.ends_down})
 
     @cached_property
     def upsets(self) -> list[FoundUpset]:
-        return [upset for log in self.logs.values() for upset in log.upsets]
+        return [upset for log in self.logs for upset in log.upsets]
 
     @cached_property
     def widths(self) -> Counter[int]:
@@ -69,20 +86,21 @@ class Measurement:
 
     def events(self, kind: EventKind) -> list[int]:
         """How many inferences each event of this kind took."""
-        return [event.inferences for log in self.logs.values() for event in log.events if event.kind == kind]
+        return [event.inferences for log in self.logs for event in log.events if event.kind == kind]
 
     def total(self, field: str) -> float:
         """The sum of one of the logs' figures, such as `watched_s`."""
-        return float(sum(getattr(log, field) for log in self.logs.values()))
+        return float(sum(getattr(log, field) for log in self.logs))
 
     @property
     def bit_seconds(self) -> float:
-        return sum(log.bits * log.watched_s for log in self.logs.values())
+        return sum(log.bits * log.watched_s for log in self.logs)
 
     @property
     def flux_per_cm2_s(self) -> float | None:
-        """A fluence is taken to be spread evenly over the trials, so it gives no flux until they are all finished."""
-        if (fluence := self.recording.fluence_per_cm2) and self.is_finished:
+        """A fluence is taken to be spread evenly over the exposure, so it gives a flux only if all that is logged."""
+        fluence = self.recording.fluence_per_cm2
+        if fluence and self.is_over and not self.lacks_a_log and self.total("elapsed_s"):
             return fluence / self.total("elapsed_s")
         return self.recording.flux_per_cm2_s
 
@@ -150,26 +168,38 @@ class Measurement:
         yield from self._clusters(name)
         if stuck := sum(upset.stuck.bit_count() for upset in self.upsets):
             yield f"Rewriting did not restore some bits of {name} ({stuck:,} found); they are no part of its rate."
-        if self.recording.fluence_per_cm2 and not self.is_finished:
-            yield f"The fluence on {name} is that of all the trials, so there is no cross-section until they are done."
-        elif self.recording.fluence_per_cm2 and len(self.logs) > 1 and not self.recording.is_emulated:
+        if self.recording.fluence_per_cm2:
+            yield from self._fluence_cautions(name)
+
+    def _fluence_cautions(self, name: str) -> Iterator[str]:
+        if self.lacks_a_log:
             yield (
-                f"The fluence on {name} must leave out the time between trials, in which nothing is counted. If it "
-                "does not, the cross-section is too low; give flux_per_cm2_s."
+                f"An earlier release kept no log of the trial in which {name} broke off, so the fluence cannot be "
+                "shared out and there is no cross-section; give flux_per_cm2_s in its place."
+            )
+        elif not self.is_over:
+            yield (
+                f"The fluence on {name} was given for all the trials, so there is no cross-section until they are "
+                "done; to end the exposure here, give the fluence that it has received."
+            )
+        elif any(log.broke_off for log in self.logs):
+            yield (
+                f"The exposure of {name} broke off. Its fluence is taken to have arrived in the "
+                f"{self.total('elapsed_s'):.3g} s that were recorded, and none of it while no run was recording."
             )
 
     def _merged_share(self) -> float:
         """About the share of strikes that another hides, by touching or undoing it before the next read-back."""
         flipped = sum(width * count for width, count in self.widths.items())
-        return 2 * flipped / max(sum(log.bits * log.read_backs for log in self.logs.values()), 1)
+        return 2 * flipped / max(sum(log.bits * log.read_backs for log in self.logs), 1)
 
     def _clusters(self, name: str) -> Iterator[str]:
         """Test that strikes are independent, within a word and within a read-back."""
-        found = Counter[tuple[int, float]]()
-        for trial, log in self.logs.items():
+        found = Counter[tuple[int, float]]()  # the strikes, by log and read-back
+        for number, log in enumerate(self.logs):
             for upset in log.upsets:
-                found[trial, upset.time_s] += len(upset.widths)
-        by_chance = sum(count * (count - 1) / 2 / self.logs[trial].words for (trial, _), count in found.items())
+                found[number, upset.time_s] += len(upset.widths)
+        by_chance = sum(count * (count - 1) / 2 / self.logs[number].words for (number, _), count in found.items())
         scattered = sum(len(upset.widths) > 1 for upset in self.upsets)
         if scattered and gammainc(scattered, by_chance) < _SURPRISE:
             yield (
@@ -177,7 +207,7 @@ class Measurement:
                 f"{by_chance:.2g}. They count as separate strikes, so the `upset` entry flatters parity and SECDED."
             )
         most, read_backs = max(found.values(), default=0), self.total("read_backs")
-        share = np.max([log.bits for log in self.logs.values()]) * self.total("watched_s") / self.bit_seconds
+        share = np.max([log.bits for log in self.logs]) * self.total("watched_s") / self.bit_seconds
         if most and read_backs * gammainc(most, share * self.strikes / read_backs) < _SURPRISE:
             yield (
                 f"One read-back of {name} found {most:,} strikes, more than a steady rate explains. The beam was "
@@ -185,11 +215,22 @@ class Measurement:
             )
 
 
-def measurements(plan: PointPlan, results: Sequence[TrialResult]) -> list[Measurement]:
-    """One for each recorded device that hosted a node which is switched on."""
+def measurements(
+    plan: PointPlan, results: Sequence[TrialResult], board_logs: Mapping[str, list[TrialLog]]
+) -> list[Measurement]:
+    """One for each recorded device that has a log. An emulator's logs are those of the finished trials."""
     found = []
+    is_finished = len(results) >= plan.trials
     for device in plan.devices:
-        each = ((trial, result.device_logs.get(device.label)) for trial, result in enumerate(results))
-        if device.recording and (logs := {trial: log for trial, log in each if log}):
-            found.append(Measurement(device.label, device.recording, logs, len(results) >= plan.trials))
-    return found
+        label = device.label
+        if device.recording is None:
+            continue
+        if plan.exposure and label in board_logs:
+            is_over = is_finished or plan.exposure.is_closed
+            found.append(Measurement(label, device.recording, board_logs[label], is_over, plan.exposure.lacks_a_log))
+        else:
+            logs = [
+                TrialLog(trial, own.device_logs[label]) for trial, own in enumerate(results) if label in own.device_logs
+            ]
+            found.append(Measurement(label, device.recording, logs, is_finished))
+    return [measurement for measurement in found if measurement.attempts]

@@ -14,14 +14,17 @@ from noisyvote_hw.sites.base import KNOWN_SITES
 
 def cautions(finding: Finding) -> Iterator[Message]:
     """Every warning about one point, in the order in which the report gives them."""
-    if finding.trials < finding.plan.trials:
+    if finding.trials < finding.plan.trials and finding.plan.is_closed:
+        yield Message.of("run.exposure_closed", finished=finding.trials, planned=finding.plan.trials)
+    elif finding.trials < finding.plan.trials:
         yield Message.of("run.unfinished")
     yield from finding.plan.cautions
     yield from _on_failure_rates(finding)
     if finding.trials:
         yield from _on_effects(finding)
-        for measurement in finding.measurements:
-            yield from (Message.of("verbatim", text=text) for text in measurement.cautions())
+    for measurement in finding.measurements:
+        yield from (Message.of("verbatim", text=text) for text in measurement.cautions())
+    if finding.trials:
         yield from _on_deaths(finding)
         yield from _on_intervals(finding)
         yield from _on_words(finding)

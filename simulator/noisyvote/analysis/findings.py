@@ -1,13 +1,13 @@
 """The conclusions about one point of a sweep, gathered in one object."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis.beam import Measurement, measurements
+from noisyvote.analysis.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.estimates import agreement
 from noisyvote.analysis.estimates.metrics import MetricEstimate, figures
 from noisyvote.analysis.estimates.mission import by_age
@@ -22,6 +22,7 @@ from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Deaths, Safety, TrialResult
+from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint
@@ -84,8 +85,8 @@ class Finding:
 
     @property
     def has_results(self) -> bool:
-        """Whether a trial or the injection into memory has finished."""
-        return bool(self.trials or self.injection)
+        """Whether it has a finished trial, a finished injection, or the log of a board."""
+        return bool(self.trials or self.injection or self.measurements)
 
     @property
     def trivial_error(self) -> float | None:
@@ -108,9 +109,15 @@ def with_verdict(findings: Iterable[Finding], verdict: str) -> list[tuple[Findin
     return [(finding, check) for finding in findings for check in finding.judgements if check.verdict == verdict]
 
 
-def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: LogicResult | None = None) -> Finding:
-    """Analyse one point's trials and its injections into memory and logic. Any may be absent."""
+def find(
+    trials: TrialSamples,
+    injection: InjectionResult | None = None,
+    logic: LogicResult | None = None,
+    board_logs: Mapping[str, list[TrialLog]] | None = None,
+) -> Finding:
+    """Analyse one point's trials, its injections into memory and logic, and its boards' logs. Any may be absent."""
     finding = Finding(trials.plan, len(trials), injection=injection)
+    finding.measurements = measurements(trials.plan, trials.trial_results, board_logs or {})
     if trials:
         _add_trials(finding, trials)
     if injection:
@@ -120,8 +127,26 @@ def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: 
     if trials.plan.scrub_every_s:
         finding.costs["scrubs_per_s"] = 1 / trials.plan.scrub_every_s
     _add_footprint_and_price(finding, trials)
-    finding.judgements = list(judgements(trials, finding.figures, fmeda))
+    finding.judgements = [
+        _allowing_for_dead_boards(check, finding) for check in judgements(trials, finding.figures, fmeda)
+    ]
     return finding
+
+
+def _allowing_for_dead_boards(check: Judgement, finding: Finding) -> Judgement:
+    """Withdraw a pass that rests on the trials which a board survived.
+
+    Once all the trials have been run again, that concerns only the metrics that count lost words.
+    """
+    metric = check.requirement.metric
+    is_biased = finding.trials < finding.plan.trials or metric in ("unanswered", "detected")
+    if not is_biased or METRICS[metric].needs == "upsets" or (check.estimate and check.verdict != "passes"):
+        return check
+    for found in finding.measurements:
+        if found.fatal_trials:
+            reason = Message.of("undecided.dead_board", device=found.label, trial=found.fatal_trials[0])
+            return Judgement(check.requirement, check.combiner, None, reason)
+    return check
 
 
 def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
@@ -141,7 +166,6 @@ def _add_trials(finding: Finding, trials: TrialSamples) -> None:
     finding.first = trials.trial_results[0]
     finding.persists = trials.persistence > 0
     finding.states = trials.states.all
-    finding.measurements = measurements(trials.plan, trials.trial_results)
     finding.figures = {(figure.combiner, figure.metric): figure for figure in figures(trials)}
     finding.tests = list(agreement.tests(trials))
     finding.comparisons = list(comparisons(trials))

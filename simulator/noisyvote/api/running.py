@@ -1,15 +1,17 @@
 """Running scenarios from Python."""
 
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import pandas as pd
 
 from noisyvote.api.results import Results
+from noisyvote.campaign.exposures import holds_exposure
 from noisyvote.campaign.runner import ExecutionOptions, run_study
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
@@ -20,6 +22,7 @@ from noisyvote.report.tables import tables
 from noisyvote.report.topics.cautions import warnings
 from noisyvote.scenario.loading.source import ScenarioInput
 from noisyvote.scenario.loading.study import Study, load
+from noisyvote_hw.errors import DeviceError
 from noisyvote_hw.interrupts import interruptible
 
 
@@ -150,7 +153,15 @@ def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] |
     with ExitStack() as stack:
         folder = ResultsFolder(Path(out or stack.enter_context(TemporaryDirectory(prefix="noisyvote-"))))
         stack.enter_context(folder.locked())
-        run_study(study, folder, options, injecting)
+        try:
+            run_study(study, folder, options, injecting)
+        except BaseException as error:
+            if not out and holds_exposure(folder):  # it cannot be measured again, so it outlives the temporary folder
+                kept = shutil.copytree(folder.path, mkdtemp(prefix="noisyvote-exposure-"), dirs_exist_ok=True)
+                error.add_note(f"The board's exposure is in {kept}; give that folder as `out`.")
+            elif isinstance(error, DeviceError) and holds_exposure(folder):
+                publish(StoredRun.read(folder))
+            raise
         stored = StoredRun.read(folder)
         frames = {name: _frame(header, rows) for name, (header, rows) in tables(stored).items()}
         return Results(

@@ -44,14 +44,14 @@ class _ModelGroup:
         first = next(iter(scenarios.values()))
         self._key, self._retrains = key, first.data.varies or first.ensemble.is_random
         self._plans = {point: plans[point] for point in scenarios}
-        self._finished = {point: store.finished(plan.key) for point, plan in self._plans.items()}
+        self._finished = {point: store.finished_trials(plan) for point, plan in self._plans.items()}
         self._costs_s = {point: unit_cost_s(scenarios[point], plan) for point, plan in self._plans.items()}
         self._injected = {point: missing for point in scenarios if (missing := injections.missing_parts(point))}
         self.trials = max(max(plan.trials, plan.injects) for plan in self._plans.values())
         self.units, self.cost_s = 0, 0.0
         for point, plan in self._plans.items():
             finished = self._finished[point]
-            parts = plan.trials * plan.parts - sum(trial < plan.trials and part >= 0 for trial, part in finished)
+            parts = plan.trials * plan.parts - sum(trial < plan.trials for trial, _ in finished)
             injected = self._injected.get(point, ())
             self.units += parts + len(injected)
             self.cost_s += parts * self._costs_s[point] + sum(part.cost_s for part in injected)
@@ -92,6 +92,7 @@ class Backlog:
         self.units = sum(group.units for group in groups)  # the number of unfinished units
         self.cost_s = sum(group.cost_s for group in groups)  # the estimate for all that was left at the start
         self.finished_s = 0.0
+        self._is_measured = any(plan.exposure for plan in plans)
         self._trainings = sum(group.trials for group in groups if group.units)
         self._coming = _in_order([group for group in groups if group.units])
         self._next = next(self._coming, None)
@@ -104,6 +105,8 @@ class Backlog:
             return self._returned.popleft()
         by_the_clock_s = _BATCH_S * self._timed_s / self._took_s if self._took_s else 0
         enough_s = min(by_the_clock_s, self.cost_s / workers / _BATCHES_PER_WORKER)
+        if self._is_measured:
+            enough_s = 0  # a board's trial is stored as soon as it ends
         keeps_ties = 1 < workers <= self._trainings  # a lone worker keeps its model anyway, and none should idle
         batch: WorkBatch = []
         batch_s = 0.0

@@ -13,7 +13,7 @@ from noisyvote.wording import Message
 
 def revised(plan: PointPlan, settings: RunSettings, store: Store) -> PointPlan:
     """Return the plan with more trials if the precision is not reached yet, or else with the reason for stopping."""
-    if settings.precision is None or plan.stopped:
+    if settings.precision is None or plan.stopped or plan.is_closed:
         return plan
     widest = max(map(_relative_width, _monitored_estimates(store.trials(plan))))
     if widest <= settings.precision:

@@ -11,6 +11,7 @@ from noisyvote.campaign.backlog import Backlog, WorkUnit
 from noisyvote.campaign.executors.cluster import DaskExecutor
 from noisyvote.campaign.executors.local import LocalExecutor
 from noisyvote.campaign.executors.worker import Worker
+from noisyvote.campaign.exposures import Logbooks, carry_over
 from noisyvote.campaign.footprint import processes_that_fit
 from noisyvote.campaign.injections import Job
 from noisyvote.campaign.mixes import store_mixes
@@ -50,13 +51,16 @@ def run_study(study: Study, folder: ResultsFolder, options: ExecutionOptions, in
     folder.claim(study, injecting)
     keys, scenarios = CacheKeys(), [point.scenario for point in study.points]
     manifest, models = Manifest.of(study, keys), [keys.of_model(scenario) for scenario in scenarios]
-    with closing(_executor(study, manifest, options, injecting)) as executor, folder.store() as store:
+    scanned = {at for at, point in enumerate(study.points) if point.scans_power}
+    worker = Worker(scenarios, [plan.parts for plan in manifest.points], scanned)
+    with closing(_executor(study, worker, options, injecting)) as executor, folder.store() as store:
         _adopt_folder(folder, store, manifest, options, injecting)
+        worker.logbooks = Logbooks(manifest.points, store).of_trial
         if InputFiles(study).depend_on_the_folder:
             Origin.of(study).keep(manifest.origin_file)
         while True:
             folder.write_manifest(manifest)
-            wanted = [plan.model_copy(update={"trials": 0}) if injecting else plan for plan in manifest.points]
+            wanted = [_without_trials(plan) if injecting or plan.is_closed else plan for plan in manifest.points]
             _execute(Backlog(scenarios, wanted, models, store), executor, study, wanted, store, options)
             store_mixes(scenarios, wanted, store)
             if injecting:
@@ -66,6 +70,10 @@ def run_study(study: Study, folder: ResultsFolder, options: ExecutionOptions, in
             if revised == manifest.points:
                 return manifest
             manifest.points = revised
+
+
+def _without_trials(plan: PointPlan) -> PointPlan:
+    return plan.model_copy(update={"trials": 0})
 
 
 def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
@@ -97,11 +105,9 @@ def _require_memory(scenario: Scenario) -> None:
         raise InputError("inject flips the bits of node memory; add a section such as memory: {bits: 16}", "memory")
 
 
-def _executor(study: Study, manifest: Manifest, options: ExecutionOptions, injecting: bool) -> Executor:
+def _executor(study: Study, worker: Worker, options: ExecutionOptions, injecting: bool) -> Executor:
     """Choose where the work runs. A device that only one process can open limits the run to one worker."""
     scenarios = [point.scenario for point in study.points]
-    scanned = {at for at, point in enumerate(study.points) if point.scans_power}
-    worker = Worker(scenarios, [plan.parts for plan in manifest.points], scanned)
     if options.dask:
         return DaskExecutor(worker, options.dask)
     takes_turns = not injecting and any(device.exclusive for scenario in scenarios for device in scenario.devices)
@@ -118,15 +124,21 @@ def _adopt_folder(
     `run` and `inject` of the same scenario count as one run, so each keeps the other's results.
     """
     earlier = folder.earlier()
-    before = {(plan.key, str(plan.values)): plan for plan in earlier.points} if earlier else {}
+    if earlier:
+        carry_over(earlier, manifest, store, folder)
+    before = {(plan.trials_key, str(plan.values)): plan for plan in earlier.points} if earlier else {}
     for plan in manifest.points:
         plan.injects |= injecting or (0, INJECTION) in store.finished(plan.key)
         if injecting:
-            was = before.get((plan.key, str(plan.values)))
+            was = before.get((plan.trials_key, str(plan.values)))
             plan.trials, plan.stopped = (was.trials, was.stopped) if was else (0, None)
     if earlier and manifest.continues(earlier):
         return
-    never_began = earlier and not folder.has_results and not any(store.finished(plan.key) for plan in earlier.points)
+    never_began = (
+        earlier
+        and not folder.has_results
+        and not any(store.finished(plan.key) or store.has_exposure(plan) for plan in earlier.points)
+    )
     if not never_began and (aside := folder.set_aside()):
         options.say(f"The folder held a different run, whose files are now in {aside}.")
 
@@ -137,8 +149,9 @@ def _execute(
     """Work through the backlog, store each batch as it finishes, and raise the first failure."""
 
     def key_of(unit: WorkUnit) -> str:
-        is_injected = unit.part <= INJECTION
-        return backlog.injections.keys[Job(unit.point, unit.is_logic)] if is_injected else plans[unit.point].key
+        if unit.part <= INJECTION:
+            return backlog.injections.keys[Job(unit.point, unit.is_logic)]
+        return plans[unit.point].trials_key
 
     try:
         backlog.injections.conclude()
@@ -154,4 +167,7 @@ def _execute(
                 with study.points[unit.point].source.locating():
                     raise error
     except DeviceError as error:
-        raise DeviceError(f"{error}\nThe finished trials are kept; run again to resume.") from error
+        advice = "The finished trials are kept; run again to resume."
+        if any(map(store.has_exposure, plans)):
+            advice = "All that the board met is kept. Run again to resume, or add its fluence to end the exposure."
+        raise DeviceError(f"{error}\n{advice}") from error

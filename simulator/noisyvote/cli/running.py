@@ -16,6 +16,7 @@ from noisyvote.report.topics.designs import sweep_table
 from noisyvote.scenario.loading.study import load, parse_overrides
 from noisyvote.wording.formats import number
 from noisyvote_hw import progress
+from noisyvote_hw.errors import DeviceError
 
 _MOST_ROWS = 40
 
@@ -27,13 +28,20 @@ def perform(
     with showing_progress(), progress.phase("Reading the scenario"):
         study = load(scenario, parse_overrides(overrides))
     # Imported after the scenario is loaded, so that a typo is refused at once.
+    from noisyvote.campaign.exposures import holds_exposure
     from noisyvote.campaign.runner import ExecutionOptions, run_study
 
     folder = ResultsFolder(out or Path("results", study.name))
     with folder.locked():
         note_if_stopped(f"The finished work is kept in {folder.path}; the same command resumes.")
-        with showing_progress(), progress.phase("Injecting" if injecting else "Simulating") as report:
-            run_study(study, folder, ExecutionOptions(workers, dask, report, say), injecting)
+        try:
+            with showing_progress(), progress.phase("Injecting" if injecting else "Simulating") as report:
+                run_study(study, folder, ExecutionOptions(workers, dask, report, say), injecting)
+        except (DeviceError, KeyboardInterrupt):
+            if holds_exposure(folder):  # what a board met is reported, however its exposure ends
+                stored = _published(folder, None)
+                _print(stored, None, stored.headline)
+            raise
         stored = _published(folder, None)
         _print(stored, None, "fit_silent" if injecting else stored.headline)
     return int(not stored.passes)

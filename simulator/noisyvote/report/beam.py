@@ -37,6 +37,8 @@ def headline(finding: Finding) -> Iterator[str]:
         silent = sum(upset.outcome == "silent" for upset in found.upsets)
         where = " under an emulated beam" * found.recording.is_emulated
         yield f"Device '{found.label}' met {listed(met)}{where}; {silent:,} of the upsets silently changed an output."
+        if found.fatal_trials:
+            yield f"It did not come back in trial {listed(found.fatal_trials)}, whose log is kept but is not scored."
         if section := found.cross_section_cm2_per_bit:
             yield f"Its cross-section is {interval(section)} cm² per bit."
         where = "in the field" if found.field_fit_per_mbit else "as in this test, and not in the field"
@@ -98,7 +100,7 @@ def rate_rows(_: StoredRun, finding: Finding) -> Iterator[Row]:
 
 def upset_rows(_: StoredRun, finding: Finding) -> Iterator[Row]:
     for found in finding.measurements:
-        for trial, upset in ((trial, upset) for trial, log in found.logs.items() for upset in log.upsets):
+        for trial, upset in ((trial, upset) for trial, log in found.attempts for upset in log.upsets):
             when, where = (upset.time_s, _utc(upset.unix_s)), (upset.node, upset.word, upset.address)
             bits = _positions(upset.mask), f"{upset.mask:#018x}", len(upset.widths)
             harm = upset.outcome, upset.wrong, upset.flagged, _positions(upset.stuck)
@@ -107,7 +109,7 @@ def upset_rows(_: StoredRun, finding: Finding) -> Iterator[Row]:
 
 def event_rows(_: StoredRun, finding: Finding) -> Iterator[Row]:
     for found in finding.measurements:
-        for trial, log in found.logs.items():
+        for trial, log in found.attempts:
             yield from ((found.label, trial, time_s, _utc(unix_s), *rest) for time_s, unix_s, *rest in log.events)
 
 

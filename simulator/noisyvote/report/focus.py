@@ -23,7 +23,7 @@ def detailed_point(stored: StoredRun, point: int | None = None) -> Finding:
 
     ranked = sorted(stored.simulated, key=lambda finding: _loss(stored, finding, ranking(stored, finding)[0]))
     if not ranked:
-        ranked = [finding for finding in stored.findings if finding.injection]
+        ranked = [finding for finding in stored.findings if finding.has_results]
     if passing := [finding for finding in ranked if finding.verdict == "passes"]:
         return passing[-1]
     if any(finding.judgements for finding in stored.findings):

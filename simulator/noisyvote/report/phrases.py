@@ -141,4 +141,6 @@ def run_size(findings: Sequence[Finding]) -> str:
     points = f"{len(findings):,} designs of " if len(findings) > 1 else ""
     if inferences := sum(finding.counts["inferences"] for finding in findings):
         return f"{points}{trials}: {counted(inferences, 'inference')} on {nodes}"
+    if any(finding.measurements for finding in findings):
+        return f"{points}{trials} finished, on {nodes}"
     return f"{len(findings):,} designs: bit injection into {nodes}" if points else f"Bit injection into {nodes}"

@@ -31,9 +31,9 @@ def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
         yield f"The first {number(plan.duration_s)} s of service, as this hardware changes with time."
     elif finding.trials:
         yield "Any length of service, as the faults and links are in a steady state."
-    if not finding.trials:
+    if finding.injection and not finding.trials:
         yield "Upsets of stored bits, with the links on and the other faults off."
-    elif any(not key.startswith("devices.") for key in plan.effects):
+    elif finding.trials and any(not key.startswith("devices.") for key in plan.effects):
         also = ", also those that never fired" if plan.requirements else ""
         yield f"The faults and links in the drawing{also}."
     if finding.fmeda and plan.sites:

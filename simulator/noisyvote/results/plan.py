@@ -57,6 +57,7 @@ class RecordingRecord(Record):
 
     read_back_every_s: float
     is_emulated: bool  # whether the beam was
+    is_measured: bool = False  # whether the device is a board, whose trials cannot be repeated
     fluence_per_cm2: float | None
     flux_per_cm2_s: float | None
     field_flux_per_cm2_h: float | None
@@ -68,9 +69,18 @@ class DeviceRecord(Record):
     label: str
     kind: str
     provenance: str
-    address: str | None
+    address: str | None  # its port or URL, without the folders of any path
     nodes: list[int]
     recording: RecordingRecord | None = None
+
+
+class BoardExposure(Record):
+    """The state of a point's trials on recorded boards, which every later run into the folder takes over."""
+
+    key: str  # under which the trials and the logs are stored, whatever the port and the installation
+    most_trials: int  # that any run has asked for
+    is_closed: bool = False  # whether the fluence or flux was given afterwards, so that nothing more is measured
+    lacks_a_log: bool = False  # whether a trial broke off under a release that stored only finished trials
 
 
 class PointPlan(Record):
@@ -114,6 +124,7 @@ class PointPlan(Record):
     longest_s: float | None  # that a word can take, where walks are timed and nothing else is random
     sites: tuple[SiteRecord, ...]
     outline: Outline
+    exposure: BoardExposure | None = None  # if a board is recorded
     logic_key: str = ""  # under which the result of the site `rtl` is stored
     number: int = Field(0, exclude=True)  # its place in the sweep, which `--point` takes
     sha256: str = ""  # of the design, as its export gives it
@@ -122,8 +133,11 @@ class PointPlan(Record):
     def of(cls, point: Point, key: str) -> Self:
         scenario = point.scenario
         data, longest = scenario.data, min(scenario.run.inferences, scenario.inferences())
+        is_measured = any(device.is_measured for device in scenario.devices)
+        exposure = BoardExposure(key=f"{key} {point.values}", most_trials=scenario.run.trials) if is_measured else None
         return cls(
             key=key,
+            exposure=exposure,
             values=point.values,
             trials=scenario.run.trials,
             parts=-(-longest // PART) if dependence.can_be_split(scenario) else 1,
@@ -170,6 +184,21 @@ class PointPlan(Record):
     def evaluates_on_learnt_rows(self) -> bool:
         """Whether the model was trained on the evaluation rows, where its margins are wider than on new ones."""
         return self.on_training_rows and self.trains_model
+
+    @property
+    def trials_key(self) -> str:
+        """The key under which its trials are stored."""
+        return self.exposure.key if self.exposure else self.key
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether it has an exposure to which no trial may be added."""
+        return self.exposure is not None and self.exposure.is_closed
+
+    @property
+    def boards(self) -> list[DeviceRecord]:
+        """The recorded devices that are physical."""
+        return [device for device in self.devices if device.recording and device.recording.is_measured]
 
     @property
     def recorded_nodes(self) -> set[int]:
@@ -224,6 +253,7 @@ def _device_record(device: Device, scenario: Scenario) -> DeviceRecord:
         record.recording = RecordingRecord(
             read_back_every_s=scenario.recorded_devices[device.name] / scenario.timing.rate_hz,
             is_emulated=getattr(device, "emulated_beam", None) is not None,
+            is_measured=device.is_measured,
             fluence_per_cm2=device.fluence_per_cm2,
             flux_per_cm2_s=device.flux_per_cm2_s,
             field_flux_per_cm2_h=device.field_flux_per_cm2_h,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from noisyvote_hw.base import Ints
 from noisyvote_hw.devices.base import Device
-from noisyvote_hw.devices.beam.log import DeviceLog
+from noisyvote_hw.devices.beam.log import DeviceLog, Logbook
 from noisyvote_hw.devices.beam.surroundings import TrialSetting
 from noisyvote_hw.devices.host import Host
 from noisyvote_hw.errors import under
@@ -46,7 +46,9 @@ class Hosts:
 
 
 @contextmanager
-def hosted(devices: Sequence[Device], hardware: HardwareSystem) -> Iterator[Hosts]:
+def hosted(
+    devices: Sequence[Device], hardware: HardwareSystem, logbooks: Mapping[str, Logbook] | None = None
+) -> Iterator[Hosts]:
     """Start the devices and load them with the nodes that are switched on."""
     with ExitStack() as stack:
         hosts = {}
@@ -56,7 +58,8 @@ def hosted(devices: Sequence[Device], hardware: HardwareSystem) -> Iterator[Host
             places = (first + node for first in range(0, len(hardware.images), hardware.size) for node in nodes)
             if images := {at: hardware.images[at] for at in places}:
                 stream = hardware.stream.child("devices", device.name)
-                setting = TrialSetting(hardware.size, hardware.timing.rate_hz, hardware.scrub_every_s, stream)
+                logbook = (logbooks or {}).get(device.name, Logbook())
+                setting = TrialSetting(hardware.size, hardware.timing.rate_hz, hardware.scrub_every_s, stream, logbook)
                 with under("devices", device.name):
                     hosts[device.name] = stack.enter_context(device.hosting(images, hardware.inputs, setting))
         yield Hosts(hosts, {node: ticks for host in hosts.values() for node, ticks in host.compute_ticks().items()})

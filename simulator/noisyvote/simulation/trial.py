@@ -1,6 +1,6 @@
 """Simulating and scoring one trial, or one stretch of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,7 @@ from noisyvote.simulation.scoring.row_losses import RowScorer
 from noisyvote.simulation.scoring.scorer import Scorer
 from noisyvote.simulation.scoring.timeline import TimelineRecorder
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
+from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.signal import TICKS_PER_S, Tile
 
 Progress = Callable[[float], None]  # a callback that takes the share done so far
@@ -34,14 +35,20 @@ _UNFORMATTED_BITS = 32
 
 
 def run_trial(
-    prepared: PreparedTrial, is_first: bool, start: int = 0, stop: int | None = None, progress: Progress | None = None
+    prepared: PreparedTrial,
+    is_first: bool,
+    start: int = 0,
+    stop: int | None = None,
+    progress: Progress | None = None,
+    logbooks: Mapping[str, Logbook] | None = None,
 ) -> TrialResult:
     """Simulate and score a trial's inferences from `start` to `stop`.
 
     The first trial of a point keeps more: slices for intervals within it, a timeline, and any prediction curve.
+    A recorded device that has one of the `logbooks`, by its label, writes to it as the trial runs.
     """
     baselines = noiseless_baselines(prepared) if start == 0 else {}
-    with hosted(prepared.scenario.devices, prepared.hardware) as hosts:
+    with hosted(prepared.scenario.devices, prepared.hardware, logbooks) as hosts:
         trial = _Trial(prepared, hosts, is_first, start, min(stop or prepared.inferences, prepared.inferences))
         trial.run(progress)
     return trial.result(baselines)

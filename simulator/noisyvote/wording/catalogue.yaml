@@ -122,6 +122,9 @@ run.only_fit_judged: Only the requirements on FIT were judged, so the others are
 run.sites_only_in_fit: >-
   The error rates do not include faults of the listed sites. They are counted in FIT.{% if has_logic %} Upsets of
   the logic also count in a verdict on silent results.{% endif %}
+run.exposure_closed: >-
+  The exposure ended after {{ finished }} of its {{ planned }} trials. As its fluence or flux was given afterwards,
+  nothing more is measured; leave that out to resume.
 run.injection_unfinished: An injection is unfinished, so no FIT is given; run it again to resume.
 run.doubtful_sampling: >-
   Importance sampling rests on too few samples or trials for {{ metrics | listed }}, so those
@@ -239,6 +242,7 @@ undecided.few_trials: >-
 undecided.logic_never_repaired: >-
   upsets of the logic stay for ever; give `run.mission_s`, or the site's `reconfigure_every_s`
 undecided.logic_share: upsets of the logic may spoil a share of {{ share | spec(".2g") }}; reconfigure it sooner
+undecided.dead_board: device '{{ device }}' did not come back in trial {{ trial }}, which is not scored
 undecided.logic_unfinished: the injection into the logic has not finished; run it again to resume
 undecided.memory_unfinished: the bit injection has not finished; run it again to resume
 undecided.memory_lower_limit: the lower limit counts only the harm that was seen; more rows would raise it

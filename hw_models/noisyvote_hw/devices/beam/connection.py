@@ -19,23 +19,39 @@ class Connection(ExitStack):
 
     def __init__(self, open_link: Callable[[], AbstractContextManager[Link]], patience: int, within_s: float) -> None:
         super().__init__()
-        self._open_link, self.patience, self._within_s = open_link, patience, within_s
-        self._link, self._earlier_retries = self.enter_context(open_link()), 0
+        self.patience = patience
+        self._open_link = open_link
+        self._within_s = within_s
+        self._link: Link | None = None
+        self._earlier_retries = 0
 
     @property
     def retries(self) -> int:
-        return self._earlier_retries + self._link.retries
+        return self._earlier_retries + (self._link.retries if self._link else 0)
 
-    def insist(self, action: Callable[[Client], None], has_failed: bool = False) -> None:
-        """Greet the device and do this, again and again if need be. Raises DeviceError once the time is up."""
-        deadline_s, failures = monotonic() + self._within_s, int(has_failed)
+    def open(self) -> Link:
+        """Open the link, after closing any that is open."""
+        self._earlier_retries = self.retries
+        self._link = None
+        self.close()
+        self._link = self.enter_context(self._open_link())
+        return self._link
+
+    def insist(
+        self, action: Callable[[Client], None], on_failure: Callable[[DeviceError], None], has_failed: bool = False
+    ) -> None:
+        """Greet the device and perform the action, until that succeeds. Raises DeviceError once the time is up.
+
+        `on_failure` is given the error of each try that fails.
+        """
+        deadline_s = monotonic() + self._within_s
+        failures = 1 if has_failed else 0
         while True:
             try:
-                if failures >= self.patience:
-                    self.close()
-                    self._link, self._earlier_retries = self.enter_context(self._open_link()), self.retries
-                return action(Client(self._link))
+                link = self._link if self._link and failures < self.patience else self.open()
+                return action(Client(link))
             except DeviceError as error:
+                on_failure(error)
                 if monotonic() > deadline_s:
                     remedy = "raise recover_within_s to leave time for a watchdog or a power cycle"
                     raise DeviceError(f"it did not recover within {self._within_s:g} s ({error}); {remedy}") from error

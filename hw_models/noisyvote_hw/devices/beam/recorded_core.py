@@ -1,6 +1,6 @@
 """The core of a node on a device whose outputs are taken as they come."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -53,18 +53,20 @@ class RecordedCore(DeviceCore):
     def read(self) -> Bits:
         return self._host.client.read(self._address, len(self.stored)).copy()
 
-    def take_wrong(self) -> WrongOutputs:
-        """The wrong outputs since the last call."""
+    def forget_wrong_outputs(self) -> None:
+        self._wrong = []
+
+    def _wrong_outputs(self) -> WrongOutputs:
+        """All the wrong outputs that have not been forgotten."""
         none = WrongOutputs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool))
-        noted, self._wrong = self._wrong, []
-        return WrongOutputs(*map(np.concatenate, zip(none, *noted, strict=True)))
+        return WrongOutputs(*map(np.concatenate, zip(none, *self._wrong, strict=True)))
 
     def examine(self, found: Bits, inputs: Inputs, blank: FoundUpset) -> tuple[list[FoundUpset], WrongOutputs]:
         """The upsets in the words that were read back, and the wrong outputs that they leave unexplained.
 
         `blank` has the time, the node and the number of the image's first word.
         """
-        image, due, wrong = self._image, self.stored ^ self._stuck, self.take_wrong()
+        image, due, wrong = self._image, self.stored ^ self._stuck, self._wrong_outputs()
         blamed, upsets = blame(image, inputs, due, found ^ due, wrong), []
         damage, nothing = (found ^ self.stored) & ~self._stuck, np.zeros(len(wrong.inferences), bool)
         for word in np.flatnonzero(damage).tolist():
@@ -87,8 +89,7 @@ class RecordedCore(DeviceCore):
                 found[word] = client.read(self._address + word, 1)[0]
         self._stuck = found ^ self.stored
 
-    def with_stuck_bits(self, upsets: list[FoundUpset]) -> Iterator[FoundUpset]:
-        """These upsets after their repair. A stuck bit is a lasting fault, and no strike."""
-        for upset in upsets:
-            stuck = upset.mask & int(self._stuck[upset.address - self._address])
-            yield upset._replace(stuck=stuck, widths=strike_widths(self._image, upset.mask ^ stuck))
+    def with_stuck_bits(self, upset: FoundUpset) -> FoundUpset:
+        """One of this core's upsets after its repair. A stuck bit is a lasting fault, and not a strike."""
+        stuck = upset.mask & int(self._stuck[upset.address - self._address])
+        return upset._replace(stuck=stuck, widths=strike_widths(self._image, upset.mask ^ stuck))

@@ -1,5 +1,6 @@
 """The host's side of a device that may differ from the software, hang or restart, without ending the run."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,8 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from noisyvote_hw.base import Bits
 from noisyvote_hw.devices.beam.attribution import WrongOutputs
 from noisyvote_hw.devices.beam.connection import Connection
+from noisyvote_hw.devices.beam.journal import Journal
 from noisyvote_hw.devices.beam.log import DeviceEvent, DeviceLog, EventKind, FoundUpset
 from noisyvote_hw.devices.beam.recorded_core import RecordedCore
 from noisyvote_hw.devices.beam.surroundings import Surroundings, TrialSetting
@@ -27,7 +30,7 @@ class Recorder(Host):
     """Passes on the device's own outputs, and reads its memory back every `period` inferences.
 
     A read-back logs and repairs the words that changed unasked. A device that hangs or restarts sends no word until
-    the next read-back, which loads it again.
+    the next read-back, which loads it again. Whatever is logged goes to the setting's logbook at once.
     """
 
     def __init__(
@@ -41,17 +44,50 @@ class Recorder(Host):
         setting: TrialSetting,
         period: int,
     ) -> None:
-        self._connection, self._surroundings, self._images = connection, surroundings, images
-        self._setting, self._period = setting, period
-        self._now, self._due = 0, period  # the next inference, and that before which the memory is next read
-        self._upsets, self._events = list[FoundUpset](), list[DeviceEvent]()
-        self._failure: DeviceEvent | None = None  # while the device is down
-        self._failed_at = self._read_backs = 0
-        self._unexplained: dict[int, int] = {}  # by image, the event that the last read-back left open
-        self._watched_s = self._down_s = self._down_since_s = 0.0
-        self._began_s = self._read_s = self._ended_s = self._clock_s()
+        self._connection = connection
+        self._surroundings = surroundings
+        self._images = images
+        self._setting = setting
+        self._period = period
+
+        self._now = 0  # the next inference
+        self._due = period  # the inference before which the memory is next read back
         self._recorded: dict[int, RecordedCore] = {}
-        connection.insist(partial(super().__init__, images=images, inputs=inputs, clock_hz=clock_hz, named=named))
+        self._failure: int | None = None  # while the device is down, the index of its hang or restart in the log
+        self._unexplained: dict[int, int] = {}  # by image, the index of the event that the last read-back left open
+        self._settled_upsets = 0  # later ones are from a read-back that broke off, and may be found again
+        self._is_writing = False  # while set, the memory may differ from the host's copy without any upset
+
+        words = sum(len(image.words) for image in images.values())
+        bits = sum(image.size_bits for image in images.values())
+        self._journal = Journal(words, bits, self._clock_s, surroundings.unix_s, setting.logbook)
+        self._start(lambda client: Host.__init__(self, client, images, inputs, clock_hz, named))
+
+    def _start(self, install: Callable[[Client], None]) -> None:
+        """Load the device. If it cannot be loaded, though it was last known to work, that is logged as a hang."""
+        previous = self._setting.logbook.previous
+        was_working = previous is not None and not previous.ends_down
+
+        def load(client: Client) -> None:
+            nonlocal was_working
+            was_working = True
+            self._settled_upsets = len(self._journal.upsets)
+            self._journal.begin()
+            self._journal.memory_is_loaded()
+            install(client)
+
+        def note_failure(error: DeviceError) -> None:
+            if was_working and self._failure is None:
+                self._fail(error)
+            self._journal.store_if_due()
+
+        if previous is None:
+            self._connection.open()  # a port that is not there is refused at once
+        try:
+            self._connection.insist(load, note_failure)
+            self._is_working_again()
+        finally:
+            self._journal.store()
 
     def _new_core(self, node: int, image: Image, address: int) -> DeviceCore:
         self._recorded[node] = RecordedCore(self, node, image, address, self._changing)
@@ -63,10 +99,7 @@ class Recorder(Host):
 
     @property
     def log(self) -> DeviceLog:
-        images, elapsed_s = self._images.values(), self._ended_s - self._began_s
-        size = sum(len(image.words) for image in images), sum(image.size_bits for image in images)
-        times_s = elapsed_s, elapsed_s - self._down_s, self._watched_s
-        return DeviceLog(*size, *times_s, self._read_backs, self._upsets, sorted(self._events, key=lambda e: e.time_s))
+        return self._journal.log
 
     def run(self, start: int, stop: int) -> None:
         """Have the device compute up to inference `stop`. It computes none twice, as its memory changes unasked."""
@@ -74,17 +107,12 @@ class Recorder(Host):
             if self._now >= self._due:
                 self._due += self._period
                 self._read_back()
-            first, end = self._now, min(stop, self._due)
+            self._journal.store_if_due()
+            end = min(stop, self._due)
             if self._failure is None:
-                try:
-                    self._compute(first, int(min(end, first + _AT_ONCE, self._surroundings.reach(first))))
-                    continue
-                except DeviceError as error:
-                    self._fail(error)
-            lost = np.zeros(end - first, messages.result_type(self._value_bits, self.client.limits.counts_cycles))
-            lost["detected"], self._now = 1, end
-            for core in self._cores:
-                core.keep(first, lost)
+                self._compute(end)
+            else:
+                self._lose(end, self._failure)
 
     def verify(self) -> None:
         """Read back what was just loaded."""
@@ -92,26 +120,48 @@ class Recorder(Host):
 
     def finish(self) -> None:
         self._read_back(is_last=True)
-        self._ended_s = self._clock_s()
+        self._journal.is_finished = True
 
-    @property
-    def _value_bits(self) -> int:
-        return next(iter(self._images.values())).program.value_bits
+    def close(self) -> None:
+        self._journal.store()
 
     def _clock_s(self) -> float:
         return self._surroundings.exposure_s(self._now)
 
-    def _compute(self, first: int, stop: int) -> None:
-        super().run(first, stop)
-        self._now = stop
+    def _compute(self, end: int) -> None:
+        """Have the device compute the next few inferences before `end`, or else log its failure."""
+        try:
+            stop = int(min(end, self._now + _AT_ONCE, self._surroundings.reach(self._now)))
+            super().run(self._now, stop)
+        except DeviceError as error:
+            self._fail(error)
+        else:
+            self._now = stop
+
+    def _lose(self, end: int, failure: int) -> None:
+        """Give the inferences up to `end` no result, as the device is down."""
+        value_bits = next(iter(self._images.values())).program.value_bits
+        lost = np.zeros(end - self._now, messages.result_type(value_bits, self.client.limits.counts_cycles))
+        lost["detected"] = 1
+        for core in self._cores:
+            core.keep(self._now, lost)
+        self._journal.lengthen_event(failure, len(lost))
+        self._now = end
 
     def _changing(self, change: Callable[[], None]) -> None:
-        with self.named():
+        """Make a change to the memory that the run asks for, after reading back the changes that it did not."""
+        with self.in_use():
             self._read_back()
             try:
-                change()
+                self._write(change)
             except DeviceError as error:
                 self._fail(error)
+
+    def _write(self, change: Callable[[], None]) -> None:
+        """Change the memory. If the device fails meanwhile, what it holds is unknown until it is loaded again."""
+        self._is_writing = True
+        change()
+        self._is_writing = False
 
     def _read_back(self, is_last: bool = False) -> None:
         if self._failure is None:
@@ -119,66 +169,98 @@ class Recorder(Host):
                 self._surroundings.reach(self._now)
                 self._examine()
                 if self._unexplained and not is_last:  # the registers that describe the images may have been hit
-                    self._load(self.client)
+                    self._write(partial(self._load, self.client))
             except DeviceError as error:
                 self._fail(error)
         if self._failure is not None:
-            self._recover(self._failure, is_last)
+            self._recover(self._journal.events[self._failure].kind, is_last)
 
     def _examine(self) -> None:
-        """Read all the memory, and log and repair what has changed."""
-        read_s, found = self._clock_s(), [core.read() for core in self._recorded.values()]
-        self._watched_s, self._read_backs = (
-            self._watched_s + read_s - self._read_s,
-            self._read_backs + (read_s > self._read_s),
-        )
-        when, first_words, logged = (self._now / self._setting.rate_hz, self._surroundings.unix_s()), Counter[int](), []
-        self._read_s = read_s
-        for (at, core), words in zip(self._recorded.items(), found, strict=True):
-            node = at % self._setting.size
-            blank = FoundUpset(*when, node, first_words[node], 0, 0, (), "masked")
-            upsets, unexplained = core.examine(words, self._inputs, blank)
-            first_words[node] += len(words)
-            logged.append(slice(len(self._upsets), len(self._upsets) + len(upsets)))
-            self._upsets += upsets
-            self._note_unexplained(at, unexplained)
-        for core, words, own in zip(self._recorded.values(), found, logged, strict=True):
-            core.repair(words)
-            self._upsets[own] = core.with_stuck_bits(self._upsets[own])
+        """Read all the memory, and log and repair what has changed.
+
+        Each image's upsets are stored as soon as it has been read. They count towards the rate only once all the
+        images have been, as the time before a read-back that breaks off does not count as watched.
+        """
+        journal, first = self._journal, self._settled_upsets
+        began_s = self._clock_s()
+        blank = FoundUpset(self._now / self._setting.rate_hz, self._surroundings.unix_s(), 0, 0, 0, 0, (), "masked")
+        words: dict[int, Bits] = {}
+        unexplained: dict[int, WrongOutputs] = {}
+        found: list[tuple[RecordedCore, FoundUpset]] = []
+        words_before = Counter[int]()  # by node, the words of its earlier images
+        for image, core in self._recorded.items():
+            node = image % self._setting.size
+            words[image] = core.read()
+            place = blank._replace(node=node, word=words_before[node])
+            upsets, unexplained[image] = core.examine(words[image], self._inputs, place)
+            words_before[node] += len(words[image])
+            found += [(core, upset) for upset in upsets]
+            if len(found) > len(journal.upsets) - first:
+                journal.put_upsets(first, [upset._replace(widths=()) for _, upset in found])
+                journal.store()
+
+        journal.put_upsets(first, [upset for _, upset in found])
+        journal.memory_was_read(began_s)
+        self._settled_upsets = len(journal.upsets)
+        for image, core in self._recorded.items():
+            self._note_unexplained(image, unexplained[image])
+            core.forget_wrong_outputs()
+        journal.store_if_due()
+
+        for image, core in self._recorded.items():
+            self._write(partial(core.repair, words[image]))
+        journal.put_upsets(first, [core.with_stuck_bits(upset) for core, upset in found])
+        journal.store_if_due()
 
     def _note_unexplained(self, image: int, wrong: WrongOutputs) -> None:
-        """Wrong outputs that go on over several read-backs are one event."""
-        if not (count := len(wrong.inferences)):
+        """Log wrong outputs that no upset explains. Those that go on over several read-backs are one event."""
+        count = len(wrong.inferences)
+        if not count:
             self._unexplained.pop(image, None)
-            return
-        if (at := self._unexplained.setdefault(image, len(self._events))) < len(self._events):
-            self._events[at] = self._events[at]._replace(inferences=self._events[at].inferences + count)
-            return
-        time_s, node = int(wrong.inferences[0]) / self._setting.rate_hz, image % self._setting.size
-        detail = f"node {node} gave outputs that its memory does not explain"
-        self._events.append(DeviceEvent(time_s, self._surroundings.unix_s(), "unexplained", count, detail))
+        elif image in self._unexplained:
+            self._journal.lengthen_event(self._unexplained[image], count)
+        else:
+            time_s = int(wrong.inferences[0]) / self._setting.rate_hz
+            detail = f"node {image % self._setting.size} gave outputs that its memory does not explain"
+            event = DeviceEvent(time_s, self._surroundings.unix_s(), "unexplained", count, detail)
+            self._unexplained[image] = self._journal.add_event(event)
 
     def _load(self, client: Client) -> None:
-        self.client, self._read_s = client, self._clock_s()
+        self.client = client
+        self._settled_upsets = len(self._journal.upsets)
+        self._journal.memory_is_loaded()
         client.install([replace(image, words=self._recorded[at].stored) for at, image in self._images.items()])
 
     def _fail(self, error: DeviceError) -> None:
+        """Log a hang or a restart."""
         kind: EventKind = "restart" if isinstance(error, RestartedError) else "hang"
-        time_s, cause = self._now / self._setting.rate_hz, str(error).partition(";")[0]
-        self._failure = DeviceEvent(time_s, self._surroundings.unix_s(), kind, 0, cause)
-        self._failed_at, self._down_since_s = self._now, self._clock_s()
+        cause = re.split(r";| \(", str(error))[0]  # without the remedy, or the system's words, which may name the port
+        event = DeviceEvent(self._now / self._setting.rate_hz, self._surroundings.unix_s(), kind, 0, cause)
+        self._failure = self._journal.add_event(event)
+        self._journal.device_is_down()
+        self._journal.store()
 
-    def _recover(self, failure: DeviceEvent, is_last: bool) -> None:
-        """Upsets since the last read-back are lost with the memory, unless a board has come back by itself."""
+    def _recover(self, kind: EventKind, is_last: bool) -> None:
+        """Revive the device and load it again, unless the trial is over.
+
+        Upsets since the last read-back are lost with the memory, unless a board has come back by itself.
+        """
         self._surroundings.pass_over(self._now)
-        is_back = failure.kind == "restart"
-        if not is_back and self._connection.patience > 1:
+        answers = kind == "restart"
+        may_hold_its_memory = kind == "hang" and not self._is_writing and self._connection.patience > 1
+        if may_hold_its_memory:
             with suppress(DeviceError):
                 self._examine()
-                is_back = True
+                answers = True
         for core in self._recorded.values():
-            core.take_wrong()
-        self._events.append(failure._replace(inferences=self._now - self._failed_at))
+            core.forget_wrong_outputs()
         if not is_last:
-            self._connection.insist(self._load, has_failed=not is_back)
-        self._failure, self._down_s = None, self._down_s + self._clock_s() - self._down_since_s
+            self._journal.store()
+            self._connection.insist(self._load, lambda _: self._journal.store_if_due(), has_failed=not answers)
+        if answers or not is_last:
+            self._is_working_again()
+
+    def _is_working_again(self) -> None:
+        self._failure = None
+        self._is_writing = False
+        self._journal.device_is_up()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.devices.protocol.link import Link
 from noisyvote_hw.random.streams import Stream
 
@@ -17,6 +18,7 @@ class TrialSetting(NamedTuple):
     rate_hz: float = 1000
     scrub_every_s: float | None = None
     stream: Stream = Stream((0,))
+    logbook: Logbook = Logbook()
 
 
 class Surroundings:

@@ -2,7 +2,7 @@
 
 import pickle
 import threading
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from time import perf_counter
 from types import ModuleType
@@ -27,9 +27,11 @@ from noisyvote.simulation.power_scan import power_scan
 from noisyvote.simulation.trial import Progress, run_trial
 from noisyvote_hw.base import Kind
 from noisyvote_hw.base.kinds import modules_of
+from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.errors import DeviceError, InputError
 
 UnitProgress = Callable[[WorkUnit, float], None]  # is given the unit under way, and the fraction of it that is done
+LogbooksOfTrial = Callable[[int, int], Mapping[str, Logbook]]  # by label, given the point and the trial
 
 
 class BatchResult(NamedTuple):
@@ -50,6 +52,7 @@ class Worker:
     def __init__(self, scenarios: Sequence[Scenario], parts: Sequence[int], scanned: Container[int] = ()) -> None:
         self._scenarios, self._parts, self._scanned = scenarios, parts, scanned
         self._last = threading.local()
+        self.logbooks: LogbooksOfTrial = lambda point, trial: {}  # not sent to other processes, which use no board
 
     def perform(
         self, batch: WorkBatch, progress: UnitProgress | None = None, collect_garbage: GarbageCollector | None = None
@@ -77,7 +80,8 @@ class Worker:
         vars(self._last).pop("injector", None)
         prepared = prepare(scenario, self._model(unit), unit.trial)
         stop = None if unit.part == self._parts[unit.point] - 1 else (unit.part + 1) * PART
-        result = run_trial(prepared, unit.trial == 0, unit.part * PART, stop, progress)
+        logbooks = self.logbooks(unit.point, unit.trial)
+        result = run_trial(prepared, unit.trial == 0, unit.part * PART, stop, progress, logbooks)
         if unit.trial == unit.part == 0 and unit.point in self._scanned:
             result.power_scan = power_scan(prepared, at_power)
         return result

@@ -91,7 +91,7 @@ class Manifest(Record):
             return False
         grows_alike = self._growth is not None and self._growth == earlier._growth
         return all(
-            (mine.key, mine.values, mine.requirements) == (theirs.key, theirs.values, theirs.requirements)
+            (mine.trials_key, mine.values, mine.requirements) == (theirs.trials_key, theirs.values, theirs.requirements)
             and (mine.sites, mine.logic_key) == (theirs.sites, theirs.logic_key)
             and mine.injects >= theirs.injects
             and (mine.trials >= theirs.trials or grows_alike)
@@ -115,6 +115,8 @@ def _plan(point: Point, keys: CacheKeys, files: InputFiles) -> PointPlan:
     plan.sha256 = keys.of_scenario(point.scenario)
     plan.cautions = tuple(_without_paths(plan.cautions, files))
     plan.logic_key = keys.of_logic(point.scenario)
+    for device in plan.devices:
+        device.address = files.without_paths(device.address)
     return plan
 
 

@@ -14,6 +14,7 @@ from noisyvote.scenario.loading.study import Study
 from noisyvote_hw.base import Kind, Section
 
 _SUBJECTS = {"data": "data", "ensemble": "model"}  # by the scenario's section
+_NAMED_SET, _SETTINGS = "the named set", "the settings of"
 
 
 class Digest(Record):
@@ -22,6 +23,11 @@ class Digest(Record):
     subject: str  # `scenario`, `data`, `model`, or the section that reads a further file
     source: str  # the file's name, or what stands in for a file
     sha256: str
+
+    @property
+    def is_of_users_input(self) -> bool:
+        """Whether it digests a table, a model or a further file of the user's, which no upgrade changes."""
+        return self.subject != "scenario" and not self.source.startswith((_NAMED_SET, _SETTINGS))
 
 
 class InputFiles:
@@ -43,7 +49,9 @@ class InputFiles:
 
     @property
     def depend_on_the_folder(self) -> bool:
-        """Whether the scenario names a file or a plug-in, and so may not load from another folder."""
+        """Whether the scenario names a file, a port or a plug-in, and so may not load from run.json alone."""
+        if any(device.address for point in self._study.points for device in point.scenario.devices):
+            return True
         items = (item for _, part in self._parts for item in (part if isinstance(part, tuple) else [part]))
         return bool(self._names) or any(isinstance(item, Kind) and item.is_plug_in for item in items)
 
@@ -106,7 +114,7 @@ def _files(value: Any) -> Iterator[Path]:
 
 def _in_place_of_a_file(section: Any) -> str:
     if getattr(section, "name", None):
-        return f"the named set {section.name}"
+        return f"{_NAMED_SET} {section.name}"
     if getattr(section, "kind", "imported") == "imported":
         return "given from Python"
-    return f"the settings of {section.kind}"
+    return f"{_SETTINGS} {section.kind}"

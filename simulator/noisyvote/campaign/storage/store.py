@@ -11,6 +11,9 @@ from operator import add, attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
+from noisyvote.analysis.beam import TrialLog
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote.results.injection import InjectionResult
@@ -18,10 +21,12 @@ from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import FitBudget, ProtectionMix
 from noisyvote.results.trial import Record, TrialResult
+from noisyvote_hw.devices.beam.log import LogUpdate, replayed
 from noisyvote_hw.errors import InputError
 
 INJECTION = -1  # the part number of a point's bit injection. The parts that it is made from count down from here
 
+_LOG_UPDATE = TypeAdapter(LogUpdate)
 _TABLE = """CREATE TABLE IF NOT EXISTS units
     (key TEXT, trial INT, part INT, body BLOB, format INT, PRIMARY KEY (key, trial, part))"""
 
@@ -68,9 +73,9 @@ class Store:
 
     def trial_results(self, plan: PointPlan) -> Iterator[TrialResult]:
         """Yield the point's trials in order, each summed over its parts, up to the first that is incomplete."""
-        units = self._units("key = ? AND trial < ? AND part >= 0 ORDER BY trial, part", plan.key, plan.trials)
+        units = self._units("key = ? AND trial < ? AND part >= 0 ORDER BY trial, part", plan.trials_key, plan.trials)
         for expected, (trial, parts) in enumerate(groupby(units, attrgetter("trial"))):
-            if trial != expected or self._parts(plan.key, trial) != plan.parts:
+            if trial != expected or self._parts(plan.trials_key, trial) != plan.parts:
                 return
             stretches = (upgraded_trial(part.content, part.format, plan) for part in parts)
             yield reduce(add, map(TrialResult.model_validate, stretches))
@@ -79,6 +84,55 @@ class Store:
         """Load the point's trials for analysis, without the later trials' weights and links (only for weights.csv)."""
         results = enumerate(self.trial_results(plan))
         return TrialSamples(plan, (_without_weights(result) if trial else result for trial, result in results))
+
+    def finished_trials(self, plan: PointPlan) -> set[tuple[int, int]]:
+        """Return the (trial, part) of every stored part of the point's trials, also beyond the plan's number."""
+        return {(trial, part) for trial, part in self.finished(plan.trials_key) if part >= 0}
+
+    def put_log_update(self, plan: PointPlan, label: str, trial: int, update: LogUpdate) -> None:
+        """Append to the log of a recorded board. A trial's updates are numbered as its parts would be."""
+        key = _log_key(plan, label)
+        query = "SELECT coalesce(max(part) + 1, 0) FROM units WHERE key = ? AND trial = ?"
+        (number,) = self._connection.execute(query, (key, trial)).fetchone()
+        self.put([(key, trial, number, packed(_LOG_UPDATE.dump_json(update)))])
+
+    def has_log_updates(self, plan: PointPlan) -> bool:
+        return any(self._has(_log_key(plan, board.label)) for board in plan.boards)
+
+    def has_exposure(self, plan: PointPlan) -> bool:
+        """Return whether anything was measured on the point's boards."""
+        return plan.exposure is not None and (self.has_log_updates(plan) or bool(self.finished_trials(plan)))
+
+    def board_logs(self, plan: PointPlan) -> dict[str, list[TrialLog]]:
+        """Return all that each of the point's boards met, by label.
+
+        That includes the trials that broke off, and any beyond the plan's number: the fluence was theirs too.
+        """
+        return {
+            board.label: [*self._logs_within_trials(plan, board.label), *self._updated_logs(plan, board.label)]
+            for board in plan.boards
+        }
+
+    def _updated_logs(self, plan: PointPlan, label: str) -> Iterator[TrialLog]:
+        """Yield a log for each attempt at each trial."""
+        for trial, units in groupby(
+            self._units("key = ? ORDER BY trial, part", _log_key(plan, label)), attrgetter("trial")
+        ):
+            updates = (_LOG_UPDATE.validate_python(unit.content) for unit in units)
+            for _, attempt in groupby(updates, lambda update: update.log.began_unix_s):
+                yield TrialLog(trial, replayed(attempt))
+
+    def _logs_within_trials(self, plan: PointPlan, label: str) -> Iterator[TrialLog]:
+        """Yield the logs of the trials that were stored without updates."""
+        updated = {trial for trial, _ in self.finished(_log_key(plan, label))}
+        for unit in self._units("key = ? AND part = 0 ORDER BY trial", plan.trials_key):
+            if unit.trial not in updated:
+                result = TrialResult.model_validate(upgraded_trial(unit.content, unit.format, plan))
+                if label in result.device_logs:
+                    yield TrialLog(unit.trial, result.device_logs[label])
+
+    def _has(self, key: str) -> bool:
+        return self._connection.execute("SELECT 1 FROM units WHERE key = ? LIMIT 1", (key,)).fetchone() is not None
 
     def injection(self, plan: PointPlan) -> InjectionResult | None:
         """Return the point's bit injection, or None if the plan has none or it is not finished."""
@@ -111,6 +165,10 @@ class Store:
     def _parts(self, key: str, trial: int) -> int:
         query = "SELECT count(*) FROM units WHERE key = ? AND trial = ? AND part >= 0"
         return int(self._connection.execute(query, (key, trial)).fetchone()[0])
+
+
+def _log_key(plan: PointPlan, label: str) -> str:
+    return json.dumps([plan.trials_key, "log", label])
 
 
 def _mix_key(plan: PointPlan, budgets: Sequence[FitBudget]) -> str:

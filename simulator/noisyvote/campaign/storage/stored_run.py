@@ -26,16 +26,19 @@ class StoredRun:
 
     @classmethod
     def read(cls, folder: ResultsFolder) -> "StoredRun":
-        """Read and analyse a folder. Raises InputError if it holds no finished trial or injection."""
+        """Read and analyse a folder. Raises InputError if it holds no finished trial, injection or board's log."""
         manifest = folder.manifest()
         for number, plan in enumerate(manifest.points):
             plan.number = number
         with folder.store() as store, progress.phase("Analysing"):
             plans = progress.steps(manifest.points)
-            findings = [find(store.trials(plan), store.injection(plan), store.logic(plan)) for plan in plans]
+            findings = [
+                find(store.trials(plan), store.injection(plan), store.logic(plan), store.board_logs(plan))
+                for plan in plans
+            ]
             for finding in findings:
                 finding.mix = store.mix(finding.plan, fit_budgets(finding.fmeda)) if finding.fmeda else None
-        if not any(finding.trials or finding.injection for finding in findings):
+        if not any(finding.has_results for finding in findings):
             raise InputError(f"{folder.path} holds no finished trial; run the scenario again to resume")
         for finding, figure in list(snr_saved(findings, TASKS[manifest.task].headline)):
             finding.figures[figure.combiner, figure.metric] = figure

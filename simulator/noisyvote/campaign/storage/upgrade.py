@@ -33,7 +33,11 @@ def upgraded_manifest(manifest: Json) -> Json:
         names = short_names([plan["values"] for plan in manifest["points"]])
         manifest["scenario"] = renamed(manifest["scenario"], names)
         manifest["notes"] = [_verbatim(text) for text in _without_quoted_lines(manifest["notes"])]
+        ports = short_names([device["address"] for plan in manifest["points"] for device in plan["devices"]])
+        manifest["scenario"] = renamed(manifest["scenario"], ports)
         for plan in manifest["points"]:
+            plan["devices"] = renamed(plan["devices"], ports)
+            _mark_boards(plan)
             plan["values"] = renamed(plan["values"], names)
             plan["keeps_curve"] = _reads_named_sets_only(manifest)
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
@@ -85,6 +89,14 @@ def _stop_reason(text: str, trials: int) -> Message | None:
 def _without_quoted_lines(notes: list[str]) -> list[str]:
     """Format 1 quoted the text of the table's lines, as in `Skipped line 1 ('Plant 7') as a title`."""
     return [_QUOTED_LINE.sub(r"\1", note) for note in notes]
+
+
+def _mark_boards(plan: Json) -> None:
+    """Give a point with a recorded device at a port its exposure, which is stored under the point's own key."""
+    for device in plan["devices"]:
+        if device.get("recording") and device["address"]:
+            device["recording"]["is_measured"] = True
+            plan["exposure"] = {"key": plan["key"], "most_trials": plan["trials"]}
 
 
 def _reads_named_sets_only(manifest: Json) -> bool:

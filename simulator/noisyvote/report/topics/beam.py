@@ -28,7 +28,7 @@ _EVENTS: dict[EventKind, str] = {
 
 def recorded(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     """Tabulate each recorded device's exposure, outcomes and rates, and give its entry for a scenario."""
-    found = [(point, each) for point in stored.simulated for each in point.measurements]
+    found = [(point, each) for point in stored.findings for each in point.measurements]
     caption = (
         "The exposure. Memory counts as watched between two read-backs that both succeeded. Seconds are those of the "
         "wall clock, or simulated ones under an emulated beam."

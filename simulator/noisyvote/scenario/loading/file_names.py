@@ -1,5 +1,6 @@
 """Short names for absolute paths, which say who the user is and so stay out of the results."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import count
@@ -7,19 +8,29 @@ from os.path import commonpath, relpath
 from pathlib import PurePath
 from typing import Any
 
+_URL = re.compile(r"\w+://.*")
+_FOLDERS_IN_A_URL = re.compile(r"(?:(?<=://)|(?<==))/(?:[^?&]*/)?")
+
 
 def short_names(value: Any) -> dict[str, str]:
     """For each absolute path among some JSON values, the shortest ending that no other of them has.
 
     >>> sorted(short_names(["/home/ann/old/model.json", "/home/ann/new/model.json", "/data/rows.csv"]).values())
     ['new/model.json', 'old/model.json', 'rows.csv']
+
+    A serial port's URL can hold paths too.
+
+    >>> list(short_names("spy:///dev/ttyUSB0?file=/home/ann/wire.txt").values())
+    ['spy://ttyUSB0?file=wire.txt']
     """
     texts = set(_texts(value))
     namesakes = defaultdict(list)
     for text in filter(_is_absolute_path, texts):
         namesakes[PurePath(text).name].append(text)
     endings = {path: ending for paths in namesakes.values() for path, ending in _distinct_endings(paths).items()}
-    return {path: f".../{ending}" if ending in texts else ending for path, ending in endings.items()}
+    names = {path: f".../{ending}" if ending in texts else ending for path, ending in endings.items()}
+    urls = (text for text in texts if _URL.fullmatch(text) and _FOLDERS_IN_A_URL.search(text))
+    return names | {url: _FOLDERS_IN_A_URL.sub("", url) for url in urls}
 
 
 def _distinct_endings(paths: list[str]) -> dict[str, str]:
