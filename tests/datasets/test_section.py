@@ -78,8 +78,13 @@ def test_the_label_that_sorts_last_is_positive(low, high, own):
     assert (data.labels, rows_of(data).targets.tolist()) == ((low, high), [1, -1, 1])
 
 
-def test_one_label_in_two_encodings_of_its_accent(own):
-    assert own("x,state\n1.5,usé\n2.5,use\u0301\n3.5,neuf\n", drop=()).labels == ("neuf", "usé")
+@pytest.mark.parametrize("again", ["use\u0301", "usé.", "ｕｓé"])
+def test_one_label_in_two_spellings(again, own):
+    assert own(f"x,state\n1.5,usé\n2.5,{again}\n3.5,neuf\n", drop=()).labels == ("neuf", "usé")
+
+
+def test_an_empty_column_of_categories_is_ignored(own):
+    assert own("x,mode,state\n1.5,,ok\n2.5,,fault\n", drop=(), categorical="mode").feature_names == ("x",)
 
 
 @pytest.mark.parametrize(
@@ -175,7 +180,9 @@ def test_categories_keep_their_spelling_and_lookalikes_are_noted(tmp_path):
     (path := tmp_path / "t.csv").write_text("mode,bay,y\nidle,1,1\nIdle.,1.0,2\nNone,-9,3\nNA,2,4\n")
     data = Data(file=path, target="y", task="regression", categorical=["mode", "bay"], gaps="keep", missing=-9)
     assert data.features == (("mode", True, ("Idle.", "None", "idle")), ("bay", True, (1, 2)))
-    assert data.cautions == ("The cells on lines 2 and 3 in column 'mode' look alike, and count as two categories.",)
+    assert tuple(map(str, data.cautions)) == (
+        "The cells on lines 2 and 3 in column 'mode' look alike, and count as two categories.",
+    )
 
 
 CODES = [("2.1", "2.10"), ("01", "1"), ("1000", "1e3"), ("9007199254740992", "9007199254740993")]

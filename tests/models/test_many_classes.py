@@ -57,8 +57,8 @@ def test_rare_and_dropped_classes_keep_their_numbers(as_data):
     data = as_data([[0.5, 1]] * 10 + [[np.nan, 1], [0.5, 1]], labels, "classification")
     assert data.labels == ("-999", "2", "3", "10")
     assert data.split(RNG).training.targets.tolist() == [3] * 5 + [1] * 5 + [0]
-    assert "No usable row is of class '3'" in data.cautions[-2]
-    assert "very few rows: see line 13." in data.cautions[-1]
+    assert "No usable row is of class '3'" in data.notes[-2]
+    assert "very few rows: see line 13." in data.notes[-1]
 
 
 def test_too_many_classes_hint_at_regression(as_data):
@@ -210,6 +210,6 @@ def test_recorded_columns_go_node_by_node(as_data, own_rule):
     assert (trained(Recorded(), data)[1] == [X.T, other.T]).all()
     assert (own_rule(Recorded(), data) == (X + other).argmax(axis=1)).all()
     assert not Recorded().cautions(data)
-    assert "node by node" in Recorded().cautions(as_data(X[:, ::-1], Y, "classification"))[0]
+    assert "node by node" in str(Recorded().cautions(as_data(X[:, ::-1], Y, "classification"))[0])
     with pytest.raises(InputError, match="each of 4 classes, and the data have 3"):
         Recorded().check(as_data(X[:, :3], Y, "classification"))

@@ -1,13 +1,14 @@
 """The conclusions about one point of a sweep, gathered in one object."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis.beam import Measurement, measurements
+from noisyvote.analysis.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.estimates import agreement
 from noisyvote.analysis.estimates.metrics import MetricEstimate, figures, metric_estimate
 from noisyvote.analysis.estimates.mission import by_age
@@ -16,7 +17,8 @@ from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.estimates.states import State
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.analysis.verdicts.requirements import Judgement, judged_labels, judgements, worst_verdict
+from noisyvote.analysis.verdicts.entries import Entry
+from noisyvote.analysis.verdicts.requirements import Judgement, judged_labels, judgements, not_covering, worst_verdict
 from noisyvote.analysis.verdicts.worst import worst_samples
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult
@@ -24,6 +26,7 @@ from noisyvote.results.metric_values import same_sums
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Deaths, Safety, TrialResult
+from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
@@ -89,8 +92,8 @@ class Finding:
 
     @property
     def has_results(self) -> bool:
-        """Whether a trial or the injection into memory has finished."""
-        return bool(self.trials or self.injection)
+        """Whether it has a finished trial, a finished injection, or the log of a board."""
+        return bool(self.trials or self.injection or self.measurements)
 
     @property
     def trivial_error(self) -> float | None:
@@ -113,9 +116,15 @@ def with_verdict(findings: Iterable[Finding], verdict: str) -> list[tuple[Findin
     return [(finding, check) for finding in findings for check in finding.judgements if check.verdict == verdict]
 
 
-def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: LogicResult | None = None) -> Finding:
-    """Analyse one point's trials and its injections into memory and logic. Any may be absent."""
+def find(
+    trials: TrialSamples,
+    injection: InjectionResult | None = None,
+    logic: LogicResult | None = None,
+    board_logs: Mapping[str, list[TrialLog]] | None = None,
+) -> Finding:
+    """Analyse one point's trials, its injections into memory and logic, and its boards' logs. Any may be absent."""
     finding = Finding(trials.plan, len(trials), injection=injection)
+    finding.measurements = measurements(trials.plan, trials.trial_results, board_logs or {})
     if trials:
         _add_trials(finding, trials)
     if injection:
@@ -125,8 +134,24 @@ def find(trials: TrialSamples, injection: InjectionResult | None = None, logic: 
     if trials.plan.scrub_every_s:
         finding.costs["scrubs_per_s"] = 1 / trials.plan.scrub_every_s
     _add_footprint_and_price(finding, trials)
-    finding.judgements = list(judgements(trials, fmeda))
+    finding.judgements = [_allowing_for_dead_boards(check, finding) for check in judgements(trials, fmeda)]
     return finding
+
+
+def _allowing_for_dead_boards(judgement: Judgement, finding: Finding) -> Judgement:
+    """A board that died is not covered by the trials which it survived.
+
+    Once all the trials have been run again, that concerns only the metrics that count lost words.
+    """
+    metric = judgement.requirement.metric
+    counts_losses = metric in ("unanswered", "availability", "detected", "masked")
+    if not (finding.trials < finding.plan.trials or counts_losses) or METRICS[metric].needs == "upsets":
+        return judgement
+    for found in finding.measurements:
+        if found.fatal_trials:
+            basis = Message.of("undecided.dead_board", device=found.label, trial=found.fatal_trials[0])
+            return not_covering(judgement, Entry(f"devices.{found.label}", basis, math.inf))
+    return judgement
 
 
 def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
@@ -146,7 +171,6 @@ def _add_trials(finding: Finding, trials: TrialSamples) -> None:
     finding.first = trials.trial_results[0].model_copy(update={"other_deaths": None})
     finding.persists = trials.persistence > 0
     finding.states = trials.states.all
-    finding.measurements = measurements(trials.plan, trials.trial_results)
     finding.figures = {(figure.combiner, figure.metric): figure for figure in figures(trials)}
     finding.tests = list(agreement.tests(trials))
     with_own_deaths = _add_worst_deaths(finding, trials)

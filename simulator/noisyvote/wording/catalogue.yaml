@@ -46,10 +46,82 @@ allocation.bit_errors_in_floats: >-
 allocation.ignores_late_words: >-
   The allocation does not allow for words that miss the deadline in a queue or on a device.
 
+# Notes on the data. They are handed on in reports, so they name columns, lines and classes, and quote no other cell.
+
+data.credit: "Data: {{ credit }}."
+data.synthetic: >-
+  Each trial draws {{ rows | count }} rows of f = {{ formula }}, trains on labels with noise of variance
+  {{ variance }}, and is scored against f itself.
+data.target: The target is {{ column }}.
+data.target_of_many_classes: The target is {{ column }}, with {{ classes }} classes.
+data.target_of_two_classes: >-
+  The target is {{ column }}: '{{ positive }}' is the positive class and '{{ negative }}' the negative.
+data.kept_gaps: Kept {{ rows | count }} rows that lack a feature.
+data.dropped_rows: >-
+  Dropped {{ dropped | count }} of {{ rows | count }} rows for a missing value: the first on line {{ line }}, most often
+  in {{ column }}.
+data.empty_column_kept: There are no values in {{ column }}.
+data.empty_column_ignored: Ignored {{ column }}, which has no values.
+data.row_counter: The feature in {{ column }} only counts the rows; consider `drop`.
+data.lookalikes: >-
+  The cells on lines {{ lines | listed }} in {{ column }} look alike, and count as two
+  {{ "classes" if is_target else "categories" }}.
+data.absent_classes: >-
+  No usable row is of class {{ labels | listed(6) }}. Nodes still send a word for each of {{ classes }} classes.
+data.rare_classes: >-
+  Of the {{ classes }} classes in {{ column }}, some have very few rows: see line {{ lines | listed(6) }}. Correct any
+  that is misspelt, list a marker of a missing value under `missing`, or for a quantity say `task: regression`.
+
+table.sheet: Read sheet {{ position }} of {{ sheets }}; `sheet` names another.
+table.lines: line {{ first }}{% if others %} and {{ others | count }} more{% endif %}
+table.skipped: >-
+  Skipped {{ lines }} as {{ {"title": "a title or units", "comment": "a comment", "header": "a repeat of the header",
+  "total": "a total or other summary of rows", "footer": "a footer"}[role] }}.
+table.no_header: >-
+  No header was found, so line {{ line }} is read as a row; say `header: true` if it names the columns, or
+  `header: false` if it does not.
+table.numeric_header: Took line {{ line }} as the header.
+table.empty_columns: "Ignored empty columns, which indices do not count: {{ count }}."
+table.unnamed_column_kept: The first column has no name, and is kept because it holds readings, not row numbers.
+table.row_index: Ignored the unnamed first column as a row index, which column indices do not count.
+table.short_rows: "Too few cells on {{ lines }}: the last columns count as missing there."
+
+# Warnings about a model
+
+model.may_have_seen_rows: >-
+  The imported {{ model }} is not trained again, and may have been trained on the evaluation rows.
+  If so, its errors here are too low; give as data only rows that it has not seen.
+model.no_better_than_constant: >-
+  The imported {{ source }} does {{ "no" if loss >= constant else "hardly" }} better than a constant on this
+  table: its {{ metric }} is {{ loss | spec(".3g") }}, and a constant's {{ constant | spec(".3g") }}. Likely causes: the
+  columns are in another order or unit, or were scaled or encoded for training; the target was transformed;
+  or zeros were missing values in training, as in a sparse matrix (say `data.missing: [0]`).
+model.categories_as_codes: >-
+  The model does not record the categories of '{{ column }}', so its numbers are taken as their codes. If it
+  was trained on a pandas category, they must be that column's `cat.codes`.
+model.new_categories: >-
+  The column '{{ column }}' has {{ count | count }} categories that the model was not trained on. They count as missing
+  values, as in its library.
+model.not_verified: >-
+  The model was saved by scikit-learn {{ saved }}, and {{ installed }} is installed, so its trees could not be checked
+  against its own `predict`.
+model.stopped_early: >-
+  Early stopping chose the first {{ best | count }} of {{ trees | count }} trees, and only those are used.
+model.early_stopping_ignored: >-
+  All {{ trees | count }} trees are used, as a Booster's `predict` uses them, though early stopping chose the
+  first {{ best | count }}. For those alone, import `booster[: booster.best_iteration + 1]`.
+model.recorded_outputs_wrong: >-
+  Read as {{ nodes }} nodes of {{ classes }} words, the recorded outputs are wrong on {{ error | spec(".0%") }}
+  of the rows. The columns must go node by node, each node's in the order of the sorted labels, and every
+  class must occur in the target.
+
 # Warnings about a run
 
 run.unfinished: The run is unfinished, and the figures rest on the trials that are done; run it again to resume.
 run.only_fit_judged: Only the requirements on FIT were judged, so the others are not met; `noisyvote run` judges them.
+run.exposure_closed: >-
+  The exposure ended after {{ finished }} of its {{ planned }} trials. As its fluence or flux was given afterwards,
+  nothing more is measured; leave that out to resume.
 run.injection_unfinished: An injection is unfinished, so no FIT is given; run it again to resume.
 run.doubtful_sampling: >-
   Importance sampling rests on too few samples or trials for {{ metrics | listed }}, so those
@@ -199,6 +271,7 @@ undecided.training_rows: "the model was trained on the evaluation rows; evaluate
 undecided.at_the_limit: the value is at the limit, so no amount of running would decide it
 undecided.because: "{{ source | source_name }}: {{ basis }}{% if remedy %}; {{ remedy }}{% endif %}"
 undecided.all_of: "{{ reasons | join('. Besides, ') }}"
+undecided.dead_board: device '{{ device }}' did not come back in trial {{ trial }}, which is not scored
 undecided.logic_unfinished: the injection into the logic has not finished; run it again to resume
 undecided.memory_unfinished: the bit injection has not finished; run it again to resume
 undecided.memory_lower_limit: the lower limit counts only the harm that was seen; more rows would raise it
@@ -261,6 +334,9 @@ remedy.mission: a stated `run.mission_s`
 remedy.protection: protection {{ protection }}
 remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s
 remedy.all_rows: "`rows: {{ rows }}`"
+remedy.more_exponent_bits: give the format more exponent bits
+remedy.fewer_fraction_bits: give the format fewer fraction bits
+remedy.wider_format: run and export with --set format.bits={{ bits }} --set format.fraction_bits={{ fraction_bits }}
 remedy.accelerate: give it an `acceleration`, or use `noisyvote inject`
 remedy.run_longer: "run longer{% if can_be_weighted %}, or use `run.sampling: importance`{% endif %}"
 
@@ -288,3 +364,44 @@ logic.few_rows: >-
 logic.several_loads: >-
   The images do not go into one Verilog node together, so they ran in {{ loads | count }} loads. Its logic is
   counted once; each further FPGA adds about as much.
+
+# Warnings about an export
+
+export.simulated_in_floating_point: >-
+  The scenario simulates {{ combiner }} in floating point, and the export has it in fixed point.
+  On {{ rows | counted("evaluation row") }}, without faults or noise, {{ difference }}. To sign off what is built, run
+  and export with --set {{ override }}.
+export.decisions_differ: "{{ rows | count }} are decided otherwise"
+export.predictions_differ: the predictions differ by at most {{ most | number }}
+export.one_of_many_trials: >-
+  Each trial has its own {{ "model" if trains_model else "fitted ranges and weights" }}, and the report's figures are
+  means over the trials. This is trial {{ trial }}. To judge the very one that is built, run and export with
+  --set run.trials=1.
+export.fitted_to_pilot: >-
+  The design is fitted to a pilot run, whose length follows the {{ inferences | count }} inferences of a
+  trial. The hash does not cover that: export with the `run` section that was signed off.
+export.float32_features: >-
+  The exported code takes features as float32, which changes a node's sum on {{ changed | count }} of
+  {{ rows | counted("evaluation row") }}. Round the table to float32, or take a large offset out of its features, and
+  run it again.
+export.may_overflow: >-
+  The words of {{ nodes | counted("node") }} may overflow on new rows, and nothing flags that. The sums
+  can lie between {{ lowest | number }} and {{ highest | number }}, which the format does not
+  span; {{ overflowing | count }} of {{ rows | counted("evaluation row") }} overflow. To rule it out, {{ remedy }}.
+export.no_verilog: The export has no Verilog for the iCE40, as {{ family }} cannot be written as Verilog.
+export.too_many_bits: >-
+  The nodes do not fit one iCE40 HX8K together: their images take {{ bits | count }} bits of block RAM, and it has
+  {{ available | count }}. Share them among chips with make ice40-nodes, or sign off a smaller design.
+export.too_many_blocks: >-
+  The nodes may not fit one iCE40 HX8K together: they take about {{ blocks | count }} whole block RAMs, and it has
+  {{ available }}. Try make ice40 before you sign this design off for one chip.
+export.scrub_too_slow: >-
+  On one FPGA a scrub of all nodes takes {{ scrub_s | duration }}, so the period of {{ period_s | duration }} cannot be
+  built. Raise the clock, put fewer nodes on a chip, or sign off a longer period.
+export.rtl_is_slower: >-
+  The report times the walks alone, and the RTL takes longer, as it also encodes the words{% if combines %} and
+  combines them{% endif %}. Hold the clocks that make check-rtl prints against your limit on time.
+export.other_logic_injected: >-
+  The report's FIT for the logic is that of one loadable node, and not of this RTL, which has
+  {{ nodes | counted("walker") }}{% if combines %} and a combiner{% endif %} and no host interface.
+  Its own logic has not been injected: allow for the difference with a declared site.

@@ -114,6 +114,13 @@ def among(judgement: Judgement, designs: int, trials: int) -> Judgement:
     return widened._replace(remedy=remedies.for_choice(wider, judgement.budget_limit, trials))
 
 
+def not_covering(judgement: Judgement, entry: Entry) -> Judgement:
+    """The judgement with one more source, which is not covered. Only a failure stands."""
+    if budget := judgement.budget:
+        judgement = judgement._replace(budget=budget._replace(entries=(*budget.entries, entry)))
+    return judgement._replace(remedy=Remedy(entry.basis)) if judgement.verdict == "undecided" else judgement
+
+
 def judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
     """The combiners to which a requirement applies. An empty label stands for the hardware."""
     metric = METRICS[requirement.metric]

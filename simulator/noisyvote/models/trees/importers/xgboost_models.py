@@ -16,6 +16,7 @@ from noisyvote.models.trees.importers.verification import verified
 from noisyvote.models.trees.thresholds import at_most_in_float32, below_in_float32, plain_tree
 from noisyvote.tasks import BINARY, REGRESSION, Task
 from noisyvote.tasks.link_functions import LOG, LOGISTIC, LinkFunction
+from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
@@ -83,11 +84,13 @@ def read_xgboost(content: bytes, wrapper: dict[str, Any] | None = None) -> Impor
     else:
         forest = Forest(trees, task, False, link.score(bases.item()) if link else bases.item(), tie=-1, link=link)
     rules = InputRules(_categories(learner, model, list(document["version"])), takes_new_categories=False)
-    if (missing := wrapper.get("missing")) is not None and not np.isnan(missing):
+    missing = wrapper.get("missing")
+    if missing is not None and not np.isnan(missing):
         if rules.categories:
             raise InputError(f"this {_SOURCE} has both categories and missing={missing}; train it with NaN for gaps")
         marker = np.array([missing], np.float32)  # every number that rounds to it is missing
-        lowest, highest = np.nextafter(below_in_float32(marker), np.inf), at_most_in_float32(marker.astype(np.float64))
+        lowest = np.nextafter(below_in_float32(marker), np.inf)
+        highest = at_most_in_float32(marker.astype(np.float64))
         rules = rules._replace(blank=(lowest.item(), highest.item()))
     classes = wrapper.get("classes_") or ()  # version 1 encodes labels itself
     names = learner.get("feature_names", ())
@@ -107,7 +110,8 @@ def _in_rounds(trees: Sequence[LibraryTree], owners: Sequence[int], classes: int
 def _tree(saved: dict[str, Any], weight: float) -> LibraryTree:
     """One tree. A leaf keeps its value in the threshold's place, and a category in a split's set goes right."""
     numbers = np.array(saved["split_conditions"], np.float32)
-    thresholds, values = below_in_float32(numbers), numbers.astype(np.float64) * float(weight)
+    thresholds = below_in_float32(numbers)
+    values = numbers.astype(np.float64) * float(weight)
     tree = plain_tree(saved["split_indices"], thresholds, saved["left_children"], saved["right_children"], values)
     spans = zip(*(saved.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes")), strict=True)
     sets = {int(at): frozenset(map(int, saved["categories"][start : start + size])) for at, start, size in spans}
@@ -138,7 +142,7 @@ def _known_model(learner: dict[str, Any]) -> dict[str, Any]:
 
 def _trees_in_use(
     attributes: dict[str, str], model: dict[str, Any], wrapper: dict[str, Any], scores: int
-) -> tuple[int, list[str]]:
+) -> tuple[int, list[Message]]:
     """How many trees predict, and a note. After early stopping a wrapper stops at the best round; a Booster goes on."""
     count = len(model["trees"])
     if "best_iteration" not in attributes:
@@ -153,11 +157,8 @@ def _trees_in_use(
     if best >= count:
         return count, []
     if wrapper:
-        return best, [f"Early stopping chose the first {best:,} of {count:,} trees, and only those are used."]
-    return count, [
-        f"All {count:,} trees are used, as a Booster's `predict` uses them, though early stopping chose the "
-        f"first {best:,}. For those alone, import `booster[: booster.best_iteration + 1]`."
-    ]
+        return best, [Message.of("model.stopped_early", best=best, trees=count)]
+    return count, [Message.of("model.early_stopping_ignored", best=best, trees=count)]
 
 
 def _categories(learner: dict[str, Any], model: dict[str, Any], version: list[int]) -> dict[int, Sequence[Any] | None]:
