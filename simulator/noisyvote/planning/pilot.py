@@ -101,10 +101,16 @@ def _columns(tile: Tile) -> Ints:
 
 
 def _without_rounding(bias: Floats, nominal: Floats) -> Floats:
-    """The bias with a stuck node's word made exactly constant, lest a fit find a signal in float32's rounding."""
+    """The bias with a stuck node's word made exactly constant, lest a fit find a signal in float32's rounding.
+
+    A constant within that rounding of 0 is 0, or a fit would magnify it into an intercept.
+    """
     words = nominal + bias
-    is_constant = np.ptp(words, axis=1) <= _ROUNDING * np.abs(bias).max(axis=1)
-    return np.where(is_constant[:, None], words.mean(axis=1, keepdims=True) - nominal, bias)
+    rounding = _ROUNDING * np.abs(bias).max(axis=1)
+    is_constant = np.ptp(words, axis=1) <= rounding
+    levels = words.mean(axis=1)
+    levels[np.abs(levels) <= rounding] = 0
+    return np.where(is_constant[:, None], levels[:, None] - nominal, bias)
 
 
 def _filled(tile: Tile, evidence: Evidence, live: Ints) -> Floats:

@@ -179,6 +179,7 @@ precision.unmeasured: stopped at the cap of {{ trials | counted("trial") }}, wit
 
 theory.may_decline: the combiner may decline to answer
 theory.few_effective_samples: importance sampling found too few effective samples
+theory.rounding: its weights are so large that they magnify the rounding of the words to 32 bits
 theory.fixed_point: the combiner runs in fixed point
 theory.unknown_combiner: the combiner has no closed form
 theory.varying_weights: its weights differ from one inference to the next

@@ -26,6 +26,8 @@ _MOST_WORDS = 2**21  # the limit on the words that a rule is evaluated on, over 
 _MOST_SIGNS = 2**19  # patterns of flipped and lost signs, times rows
 _NOT_GAUSSIAN = Message.of("theory.not_gaussian")
 _TOO_MANY = Message.of("theory.many_loss_patterns")
+_EPSILON = 2**-24  # the relative rounding error of float32
+_VISIBLE = 1e-5  # the share of the RMS error by which rounding may move a prediction, and leave the closed form true
 _MILD_VARIANCE = 1.0  # of a score, at which its exponential's square still has a spread of only 7 times its mean
 
 
@@ -146,7 +148,8 @@ class AnalyticModel:
         if self._signs and (found := self._of_signs(rule, self._signs)):
             return found
         if form := rule.linear_form:
-            return self._linear(form)
+            found = self._linear(form)
+            return ClosedForm(missing=Message.of("theory.rounding")) if self._is_rounded(form, found) else found
         if (form := rule.form_by_pattern) and (patterns := self._erasures.patterns):
             return self._by_pattern(form, *patterns)
         if rule.uses_fades:
@@ -165,6 +168,16 @@ class AnalyticModel:
         if patterns is None or (len(patterns[0]) > 1 and patterns[0].size * self._truth.rows > _MOST_WORDS):
             return ClosedForm(missing=_TOO_MANY)
         return self._noiseless(rule, *patterns)
+
+    def _is_rounded(self, form: LinearForm, exact: ClosedForm) -> bool:
+        """Whether a regressor's weights magnify the rounding of the words' deviations until it shows in its error.
+
+        That takes an ill-conditioned fit, as to a word that is stuck near 0.
+        """
+        shifts = np.sqrt(np.square(self._mean - self._nominal).mean(axis=1))
+        return bool(
+            _EPSILON * (np.abs(form.weights) @ shifts) > _VISIBLE * math.sqrt(exact.values.get("mse", math.inf))
+        )
 
     def _of_signs(self, rule: Rule, signs: FlippedSigns) -> ClosedForm | None:
         """The losses with one-bit words, by counting votes or listing the patterns of flips; None if neither works."""
