@@ -43,6 +43,7 @@ class Sum(Record):
     total: float
     squares: float
     slices: list[float] = []  # in the first trial: its mean over each of some equal runs of whole passes
+    row_groups: list[float] = []  # in the first trial, where slices may not do: its mean on each of some groups of rows
     terms: WeightedTerms | None = None  # under importance sampling
 
     @classmethod

@@ -15,6 +15,7 @@ from noisyvote.scenario.schema.dependence import paired_inferences, requires_out
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.hosting import Hosts, software_cores
 from noisyvote.simulation.readout import Readout
+from noisyvote.simulation.scoring.row_losses import RowScorer
 from noisyvote.simulation.scoring.scorer import Scorer
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer, WeightedSums
 from noisyvote_hw.system.hardware import HardwareSystem
@@ -49,10 +50,11 @@ class EffectSelection(NamedTuple):
         )
 
 
-def noiseless_baselines(prepared: PreparedTrial) -> dict[str, list[Sum]]:
+def noiseless_baselines(prepared: PreparedTrial, groups_rows: bool = False) -> dict[str, list[Sum]]:
     """Each combiner's headline metric with no fault or noise: "sound" with the quantisation, and "exact" without.
 
     One pass over the rows is enough, unless a combiner has memory: then these runs last as long as the paired ones.
+    `groups_rows` asks for the means on groups of rows too.
     """
     scenario, sound, rows = prepared.scenario, EffectSelection().of(prepared.hardware), prepared.truth.rows
     paired = paired_inferences(scenario, rows)
@@ -62,15 +64,23 @@ def noiseless_baselines(prepared: PreparedTrial) -> dict[str, list[Sum]]:
     remembers = any(combiner.persistence for combiner in prepared.design.combiners)
     inferences = max(paired, rows) if remembers else rows
     trials = {"sound": prepared, "exact": prepared.in_floating_point}
-    return {name: _headlines(trials[name], hardware, inferences) for name, hardware in systems.items()}
+    return {name: _headlines(trials[name], hardware, inferences, groups_rows) for name, hardware in systems.items()}
 
 
-def _headlines(prepared: PreparedTrial, hardware: HardwareSystem, inferences: int) -> list[Sum]:
+def _headlines(prepared: PreparedTrial, hardware: HardwareSystem, inferences: int, groups_rows: bool) -> list[Sum]:
     scorer = Scorer(prepared)
+    by_row = RowScorer(prepared, inferences) if groups_rows else None
     simulation = Simulation(hardware, {}, Readout(prepared, hardware))
     for batch in simulation.run(0, inferences, prepared.scenario.run.window):
         scorer.add(batch)
-    return [scorer.sum(k, prepared.task.headline) for k in range(len(prepared.design.rules))]
+        if by_row:
+            by_row.add(batch)
+    return [_headline(prepared, scorer, by_row, k) for k in range(len(prepared.design.rules))]
+
+
+def _headline(prepared: PreparedTrial, scorer: AnyScorer, by_row: RowScorer | None, k: int) -> Sum:
+    sums = scorer.sum(k, prepared.task.headline)
+    return by_row.grouped(k, prepared.task.headline, sums) if by_row else sums
 
 
 class PairedRuns:
@@ -85,6 +95,7 @@ class PairedRuns:
         hosts: Hosts,
         new_scorer: Callable[[], AnyScorer],
         outcomes_only: bool = False,
+        groups_rows: bool = False,
     ) -> None:
         self._prepared, self._whole = prepared, EffectSelection.whole(prepared.hardware)
         self._fault_free = self._whole._replace(faults=(), devices=False)
@@ -96,6 +107,7 @@ class PairedRuns:
         if outcomes_only:
             self._terms = {"total": self._whole}
         self._scorers = {selection: new_scorer() for selection in self._terms.values()}
+        self._by_row = {selection: RowScorer(prepared, stop) for selection in self._scorers if groups_rows}
         self._runs: dict[EffectSelection, Iterator[Batch]] = {}
         for selection in {*self._terms.values(), self._fault_free} - {self._whole}:
             hardware = selection.of(prepared.hardware)
@@ -111,6 +123,8 @@ class PairedRuns:
         batches = {selection: next(run) for selection, run in self._runs.items()} | {self._whole: batch}
         for selection, scorer in self._scorers.items():
             scorer.add(batches[selection])
+        for selection, by_row in self._by_row.items():
+            by_row.add(batches[selection])
         if self._whole == self._fault_free:
             return
         tolerance = self._prepared.scenario.run.tolerance
@@ -136,5 +150,7 @@ class PairedRuns:
         return {"silent": Sum.count(self._counts[0, k], n), "detected": Sum.count(self._counts[1, k], n)}
 
     def budget(self, k: int) -> dict[str, Sum]:
-        metric = self._prepared.task.headline
-        return {name: self._scorers[selection].sum(k, metric) for name, selection in self._terms.items()}
+        return {
+            name: _headline(self._prepared, self._scorers[selection], self._by_row.get(selection), k)
+            for name, selection in self._terms.items()
+        }

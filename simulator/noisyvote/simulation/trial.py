@@ -9,7 +9,7 @@ from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
 from noisyvote.results.trial import CombinerResult, OtherDeaths, PredictionCurve, Sum, TrialResult
 from noisyvote.scenario.schema.deaths import compares_deaths
-from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences, requires_outcomes
+from noisyvote.scenario.schema.dependence import design_varies, keeps_curve, paired_inferences, requires_outcomes
 from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.death_sets import select, with_deaths
@@ -24,7 +24,7 @@ from noisyvote.simulation.scoring.confusion import Confusion
 from noisyvote.simulation.scoring.detections import DetectionCounter
 from noisyvote.simulation.scoring.histogram import LogHistogram
 from noisyvote.simulation.scoring.row_losses import RowScorer
-from noisyvote.simulation.scoring.scorer import Scorer
+from noisyvote.simulation.scoring.scorer import SLICES, Scorer
 from noisyvote.simulation.scoring.timeline import TimelineRecorder
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
 from noisyvote_hw.devices.beam.log import Logbook
@@ -52,7 +52,7 @@ def run_trial(
     A recorded device that has one of the `logbooks`, by its label, writes to it as the trial runs.
     For a verdict on the worst deaths, the trial is run again with other sets of nodes. Such a trial is never split.
     """
-    baselines = noiseless_baselines(prepared) if start == 0 else {}
+    baselines = noiseless_baselines(prepared, _groups_rows(prepared, is_first)) if start == 0 else {}
     selection = select(prepared) if compares_deaths(prepared.scenario) else None
     runs = 1 + len(selection.sets) if selection else 1
     with hosted(prepared.scenario.devices, prepared.hardware, logbooks) as hosts:
@@ -67,6 +67,14 @@ def run_trial(
             trial.run(_share_of(progress, done, runs))
             result.other_deaths.results.append(_without_weights(trial.result(baselines)))
     return result
+
+
+def _groups_rows(prepared: PreparedTrial, is_first: bool) -> bool:
+    """Whether a trial that may be the only one must be paired over its rows, as they vary or its passes are few."""
+    scenario, rows = prepared.scenario, prepared.truth.rows
+    if not is_first or scenario.run.is_weighted:
+        return False
+    return design_varies(scenario) or (paired_inferences(scenario, rows) or prepared.inferences) < SLICES * rows
 
 
 def _share_of(progress: Progress | None, done: int, runs: int) -> Progress | None:
@@ -115,12 +123,13 @@ class _Trial:
         self._scorer = self._new_scorer(keeps_slices * prepared.inferences, is_main=True)
         self._row_scorer = RowScorer(prepared, stop) if start == 0 else None
         self._confusion = Confusion(prepared) if prepared.task.words > 1 and not self._weighted else None
+        self._groups_rows = start == 0 and _groups_rows(prepared, is_first)
         self._latencies = LogHistogram(per_octave=64)
         self._paired_runs = self._floating_run = self._recorder = None
         if start < paired:
             new_scorer = partial(self._new_scorer, is_first * paired)
             self._paired_runs = PairedRuns(
-                prepared, start, self._paired, self._window, hosts, new_scorer, for_verdicts_only
+                prepared, start, self._paired, self._window, hosts, new_scorer, for_verdicts_only, self._groups_rows
             )
             if not for_verdicts_only and any(rule.floating for rule in prepared.design.rules):
                 self._floating_run = FloatingRun(prepared, start, self._paired, self._window, hosts, new_scorer())
@@ -224,6 +233,8 @@ class _Trial:
         if rule.sensitivity is not None:  # an effect may act on the words, or on the observations
             score.sensitivity = rule.sensitivity * max(prepared.hardware.medium.amplification, 1)
         score.by_row = self._row_scorer.summary(k) if self._row_scorer else {}
+        if self._row_scorer and self._groups_rows:
+            score.sums = {metric: self._row_scorer.grouped(k, metric, sums) for metric, sums in score.sums.items()}
         score.budget = {name: sums[k] for name, sums in baselines.items()}
         if self._paired_runs:
             score.sums |= self._paired_runs.outcomes(k)

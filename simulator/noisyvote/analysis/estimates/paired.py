@@ -109,7 +109,10 @@ def budget(trials: TrialSamples, k: int) -> dict[str, Estimate]:
         if never_fired and run.mean == fault_free.mean:
             term = Estimate.exact(0)  # the two runs are the same, so the spread of their rows is no part of the term
         else:
-            term = trials.contrast(metric, (1, run), (-1, fault_free))
+            absent = {state.name for state in trials.states.all if state.budget_term != name}
+            if name == "deadline":
+                absent.discard("queues")
+            term = trials.as_seen(absent).contrast(metric, (1, run), (-1, fault_free))
         terms[name] = trials.allow_for(rare, k, metric, term)
     if "links" in terms and trials.unbounded(k):
         terms["links"] = terms["links"]._replace(high=math.inf)

@@ -165,7 +165,8 @@ class TrialSamples:
         if weighted := self.weighted(series):
             return self._from_weights(metric, series, weighted)
 
-        batches = self._batch_means(series, dependence) if dependence.persistence else None
+        has_batches = dependence.persistence and not self.plan.design_varies
+        batches = self._batch_means(series, dependence) if has_batches else None
         sums = series.sums if batches is None else _as_sums(batches, series.sums[0])
         interval = interval_of(sums, dependence)
         value = series.mean
@@ -226,8 +227,12 @@ class TrialSamples:
         """
         if len(self) > 1:
             return np.array([trial.mean for trial in series.sums if trial.n])
-        if self.plan.design_varies:
+        if self.plan.design_varies and not self.plan.is_weighted:  # a weighted trial's intervals are for its own rows
             return None
+        return self._over_time(series)
+
+    def _over_time(self, series: Series) -> Floats | None:
+        """The replicates of a single trial's mean, given its rows and its design."""
         if series.is_noiseless:
             return np.array([series.mean])
         slowest = max(range(len(self.plan.combiners)), key=lambda k: self.plan.combiners[k].persistence)
@@ -235,7 +240,7 @@ class TrialSamples:
 
     def _batch_means(self, series: Series, dependence: Dependence) -> Floats | None:
         """The means of equal stretches of a single trial; None if too few stretches would be independent."""
-        if len(self) > 1 or self.plan.design_varies:
+        if len(self) > 1:
             return None
         (only,) = series.sums
         count = min(len(only.slices), int(dependence.effective_samples(np.array([float(only.n)]))))
@@ -247,7 +252,8 @@ class TrialSamples:
     def contrast(self, metric: str, *terms: tuple[float, Series]) -> Estimate:
         """Estimate a linear combination of paired means, given as (factor, series) terms.
 
-        Without replicates, the terms' own intervals are added. Pairing does not cancel what a doubtful term missed.
+        Without replicates they are paired over groups of rows, and failing that their own intervals are added.
+        Pairing does not cancel what a doubtful term missed.
         """
         value = sum(factor * series.mean for factor, series in terms)
         repeats = [factor * means for factor, series in terms if (means := self.replicates(series)) is not None]
@@ -255,8 +261,27 @@ class TrialSamples:
             paired = np.sum(np.broadcast_arrays(*repeats), axis=0)
             seen = intervals.of_replicates(value, paired) if len(paired) > 1 else Estimate.exact(value)
             return seen.extended(sum(abs(factor) * self.missed(metric, series) for factor, series in terms))
+        if over_rows := self._paired_over_rows(value, terms):
+            return over_rows
         ends = [sorted(factor * end for end in self.estimate(metric, series)[1:]) for factor, series in terms]
         return Estimate(value, *np.sum(ends, axis=0).tolist())
+
+    def _paired_over_rows(self, value: float, terms: Sequence[tuple[float, Series]]) -> Estimate | None:
+        """A single trial's contrast from its groups of rows, whose spread also holds that of independent draws.
+
+        A state that lasts acts on all rows alike, so then the spread over time is added. None if either is unknown.
+        """
+        if any(len(series.sums[0].row_groups) < ENOUGH_TRIALS for _, series in terms):
+            return None
+        by_group = np.sum([factor * np.array(series.sums[0].row_groups) for factor, series in terms], axis=0)
+        estimate = intervals.of_replicates(value, by_group)
+        if all(series.is_noiseless or not self.dependence(series.k).persistence for _, series in terms):
+            return estimate
+        repeats = [factor * means for factor, series in terms if (means := self._over_time(series)) is not None]
+        if len(repeats) < len(terms):
+            return None
+        margin = intervals.of_replicates(0, np.sum(np.broadcast_arrays(*repeats), axis=0)).high
+        return estimate.widened(margin, margin)
 
 
 def _as_sums(means: Floats, whole: Sum) -> list[Sum]:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import RowLosses
+from noisyvote.results.trial import RowLosses, Sum
 from noisyvote.simulation.engine import Batch, cut
+from noisyvote.simulation.scoring.scorer import SLICES
 from noisyvote.simulation.scoring.weighted_scorer import WeightedLosses
 from noisyvote_hw.base import Floats, kernel
 from noisyvote_hw.signal import MAX_WIDTH
@@ -48,6 +49,13 @@ class RowScorer:
             for metric, row in means.items()
             if len(row)
         }
+
+    def grouped(self, k: int, metric: str, sums: Sum) -> Sum:
+        """Combiner k's sums of a metric under plain sampling, with its mean on each group of consecutive rows."""
+        if metric not in self._totals:
+            return sums
+        groups = np.array_split(self._totals[metric][k] / self._passes, min(SLICES, self._truth.rows))
+        return sums.model_copy(update={"row_groups": [float(group.mean()) for group in groups]})
 
 
 @kernel
