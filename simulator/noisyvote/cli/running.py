@@ -19,6 +19,7 @@ from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError
 
 _MOST_ROWS = 40
+_MOST_TABLES = 3
 
 
 def perform(
@@ -68,13 +69,16 @@ def _published(folder: ResultsFolder, point: int | None) -> StoredRun:
 
 
 def _print(stored: StoredRun, point: int | None, metric: str) -> None:
-    """Print the designs or else this metric, then the summary, the warnings and the report's path."""
+    """Print the designs, the required metrics or else this one; then the summary, warnings and the report's path."""
     finding = detailed_point(stored, point)
     say(f"{stored.manifest.name}: {run_size(stored.findings)}\n")
     if stored.swept_paths:
         _print_designs(stored, finding)
     else:
-        _print_figures(finding, metric)
+        measured = {name for _, name in finding.figures}
+        required = dict.fromkeys(each.metric for each in finding.plan.requirements if each.metric in measured)
+        for shown in list(required)[:_MOST_TABLES] or [metric]:
+            _print_figures(finding, shown)
     for sentence in summary.sentences(stored, finding):
         say(sentence)
     if finding.plan.stopped:
@@ -98,7 +102,7 @@ def _print_figures(finding: Finding, metric: str) -> None:
     trivial = number(finding.trivial_error if metric == "error" else None)
     rows = [
         [label, interval(reported(finding, label, metric)), number(figure.theory, 4), trivial]
-        for label in finding.plan.labels
+        for label in (*finding.plan.labels, "")
         if (figure := finding.figures.get((label, metric)))
     ]
     if shown := [at for at in range(len(header)) if any(row[at] != number(None) for row in rows)]:

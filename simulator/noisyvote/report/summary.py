@@ -7,6 +7,7 @@ from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import design_name
 from noisyvote.report.topics import deaths, failure_rates, failures, memory, metrics, power, protection, theory
 from noisyvote.report.topics.requirements import verdict
+from noisyvote.scenario.schema.metrics import METRICS
 
 
 def sentences(stored: StoredRun, finding: Finding) -> list[str]:
@@ -15,13 +16,18 @@ def sentences(stored: StoredRun, finding: Finding) -> list[str]:
 
 
 def findings(stored: StoredRun, finding: Finding) -> list[str]:
-    """The key figures of one design, and the run's agreement with theory."""
+    """The key figures of one design, the required ones first, and the run's agreement with theory."""
     label = featured_combiner(stored, finding)
-    said: list[str] = []
+    on_fit = list(failure_rates.headline(finding, label))
+    is_fit_required = any(METRICS[requirement.metric].needs == "upsets" for requirement in finding.plan.requirements)
+    said = list(metrics.required(stored, finding))
+    if is_fit_required:
+        said += on_fit
     if finding.trials:
         said += metrics.headline(stored, finding)
         said += failures.headline(stored, finding, label)
-    said += failure_rates.headline(finding, label)
+    if not is_fit_required:
+        said += on_fit
     if finding.injection:
         said += memory.headline(finding, label)
         said += protection.headline(finding)

@@ -195,6 +195,18 @@ class Task(ABC):
         """A combiner's output on one row, as table cells and a remark."""
 
 
+def relative_balanced_error(decisions: Floats, targets: Floats) -> float:
+    """The mean of the classes' error rates, over that of any constant answer.
+
+    A model that is weighted for a rare class can err more often than a constant, and yet do far better by this.
+
+    >>> relative_balanced_error(np.array([1, 1, -1]), np.array([1, -1, -1]))
+    0.5
+    """
+    errors = [np.mean(decisions[targets == label] != label) for label in np.unique(targets)]
+    return float(np.sum(errors) / max(len(errors) - 1, 1))
+
+
 def one_is_missing(results: Singles, others: Singles) -> Flags:
     """Where exactly one of the two results is NaN, which stands for no answer."""
     return np.isnan(results) != np.isnan(others)

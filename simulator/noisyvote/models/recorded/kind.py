@@ -8,6 +8,7 @@ from noisyvote.datasets import Data, Rows
 from noisyvote.models.base import EnsembleKind
 from noisyvote.models.ensemble import Ensemble
 from noisyvote.tasks import Task
+from noisyvote.tasks.base import relative_balanced_error
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
@@ -63,7 +64,10 @@ class Recorded(EnsembleKind):
             return []
         rows = data.sample(_SAMPLE_ROWS)
         ensemble = RecordedEnsemble.of(data.task_type)
-        error = np.mean(ensemble.results(ensemble.outputs(rows.features)) != rows.targets)
+        decisions = ensemble.results(ensemble.outputs(rows.features))
+        error = np.mean(decisions != rows.targets)
+        if relative_balanced_error(decisions, rows.targets) < _NO_BETTER:
+            return []
         if error < _NO_BETTER * (data.task_type.trivial_error(rows.targets, rows.targets) or 0):
             return []
         return [Message.of("model.recorded_outputs_wrong", nodes=self.node_count(data), classes=classes, error=error)]

@@ -10,13 +10,15 @@ from noisyvote.analysis.sweeps.savings import snr_curves, twin_curve
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Picture, Row, Table
 from noisyvote.report.focus import ranking
-from noisyvote.report.phrases import in_design, interval, metric_name, reported
+from noisyvote.report.phrases import in_design, interval, limit_of, metric_name, reported
 from noisyvote.report.topics.designs import charted_metric
-from noisyvote.report.topics.requirements import requirements_of
+from noisyvote.report.topics.requirements import deciding, requirements_of
+from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.wording import worded
 from noisyvote.wording.formats import duration, number
 
 _MOST_EXTRA_PLOTS = 3
+_MOST_REQUIRED = 4
 
 
 def headline(stored: StoredRun, finding: Finding) -> Iterator[str]:
@@ -35,12 +37,40 @@ def headline(stored: StoredRun, finding: Finding) -> Iterator[str]:
     else:
         yield f"The {metric_name(metric)} of {best} is {figure}."
     yield from _snr_saved(stored, finding, best)
-    if (trivial := finding.trivial_error) is not None:
-        error = finding.estimate(best, metric)
-        remark = "" if error and error.value < trivial else ", which is no worse"
-        yield f"Always answering the commonest class errs on {number(trivial)}{remark}."
+    yield from _against_a_constant(finding, best)
     if (unanswered := reported(finding, best, "unanswered")) and unanswered.value:
         yield f"A share of {interval(unanswered)} of the inferences went unanswered."
+
+
+def _against_a_constant(finding: Finding, label: str) -> Iterator[str]:
+    """Set a classifier against a constant answer. One that is weighted for a rare class may err more often."""
+    if (trivial := finding.trivial_error) is None:
+        return
+    said = f"Always answering the commonest class errs on {number(trivial)}"
+    error, balanced = finding.estimate(label, "error"), finding.estimate(label, "balanced_error")
+    classes = len(finding.first.classes) if finding.first and finding.first.classes else 2
+    of_a_constant = 1 - 1 / classes
+    if error and error.value < trivial:
+        yield f"{said}."
+    elif balanced and balanced.high < of_a_constant:
+        yield (
+            f"{said}, but misses every other class: its {metric_name('balanced_error')} is {number(of_a_constant)}, "
+            f"and that of {label} is {interval(reported(finding, label, 'balanced_error'))}."
+        )
+    else:
+        yield f"{said}, which is no worse."
+
+
+def required(stored: StoredRun, finding: Finding) -> Iterator[str]:
+    """A sentence on each of the first few required figures that the trials measured, for the worst combiner."""
+    requirements = [each for each in dict.fromkeys(finding.plan.requirements) if METRICS[each.metric].needs != "upsets"]
+    for requirement in requirements[:_MOST_REQUIRED]:
+        judgement = deciding(finding, requirement)
+        is_said_next = requirement.metric == stored.headline and len(finding.plan.labels) == 1
+        if judgement and judgement.estimate and not is_said_next:
+            whose = f" of {judgement.combiner}" if judgement.combiner else ""
+            figure = f"{metric_name(requirement.metric)}{whose} is {interval(judgement.estimate)}"
+            yield f"The {figure}, and is required to be {limit_of(requirement)}."
 
 
 def _snr_saved(stored: StoredRun, finding: Finding, label: str) -> Iterator[str]:

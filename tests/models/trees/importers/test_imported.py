@@ -217,6 +217,17 @@ def test_a_model_that_is_no_better_than_a_constant_draws_a_warning(as_data):
         assert "no better than a constant" in caution
 
 
+def test_a_model_that_is_weighted_for_a_rare_class_draws_none(as_data):
+    rng = np.random.default_rng(0)
+    labels = (rng.random(2000) < 0.03).astype(int)
+    rows = rng.normal(size=(2000, 2)) + np.outer(labels, [2.4, 0])
+    model = DecisionTreeClassifier(max_depth=1, class_weight="balanced").fit(rows, labels)
+    assert 1 - model.score(rows, labels) > labels.mean()
+    assert Imported(model=model).cautions(as_data(rows, labels, "classification")) == []
+    (caution,) = Imported(model=model).cautions(as_data(rows[:, ::-1], labels, "classification"))
+    assert "no better than a constant" in str(caution)
+
+
 def test_lightgbm_stops_early(as_data, own_rule):
     training, stop = lgb.Dataset(X[:200], Y[:200]), lgb.early_stopping(3, verbose=False)
     settings = {"objective": "regression", "learning_rate": 0.9, "verbose": -1, "num_threads": 1}

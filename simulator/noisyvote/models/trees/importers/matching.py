@@ -15,6 +15,7 @@ from noisyvote.datasets.tables.table import normalise_name
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
+from noisyvote.tasks.base import relative_balanced_error
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError, suggest
@@ -163,12 +164,23 @@ def _marker_in_doubt(model: ImportedModel, sign: str, marker: float) -> InputErr
 def cautions(model: ImportedModel, data: Data) -> Iterator[Message]:
     """Warnings on the signs that the table is not like the one that the model was trained on."""
     yield from _reading(model, data.features)[1]
-    loss, constant = _losses(matched(model, data), data, data.identity)
-    if loss >= _NO_BETTER * constant > 0:
+    forest = matched(model, data)
+    loss, constant = _losses(forest, data, data.identity)
+    if loss >= _NO_BETTER * constant > 0 and not _tells_classes_apart(forest, data, data.identity):
         metric = data.task_type.headline
         yield Message.of(
             "model.no_better_than_constant", source=model.source, metric=metric, loss=loss, constant=constant
         )
+
+
+@lru_cache(maxsize=4)
+def _tells_classes_apart(forest: Forest, data: Data, _identity: object) -> bool:
+    """Whether the model is a classifier that beats a constant when all classes count alike."""
+    if not forest.task.has_classes:
+        return False
+    rows = data.sample(_SAMPLE_ROWS)
+    ensemble = forest.deal(1)
+    return relative_balanced_error(ensemble.results(ensemble.outputs(rows.features)), rows.targets) < _NO_BETTER
 
 
 @lru_cache(maxsize=4)
