@@ -133,11 +133,16 @@ class _Ranking:
         sets = max(each.sets for each in known)
         unfinished = [each for each in known if len(each.results) + 1 < each.sets]
         if any((self._k, self._requirement.metric) not in each.ranked for each in unfinished):
-            code = "remedy.all_death_sets" if sets <= MAX_DEATH_SETS else "remedy.fewer_death_sets"
-            return self._not_covered(Message.of("basis.many_death_sets", sets=sets), Message.of(code, sets=sets))
+            too_many = Message.of("basis.many_death_sets", sets=sets)
+            if sets > MAX_DEATH_SETS:
+                return self._not_covered(too_many, Message.of("remedy.fewer_death_sets"))
+            return self._not_covered(too_many, Message.of("remedy.all_death_sets", sets=sets))
         if sets == 1:
             return Entry(WORST_NODES, Message.of("basis.one_death_set"))
-        basis = Message.of("basis.death_sets_ranked" if unfinished else "basis.death_sets_run", sets=sets)
+        if unfinished:
+            basis = Message.of("basis.death_sets_ranked", sets=sets)
+        else:
+            basis = Message.of("basis.death_sets_run", sets=sets)
         bias = self._selection_bias()
         remedy = Message.of("remedy.longer_trials") if bias and self._trials.plan.design_varies else None
         if self._is_worse_above:
