@@ -10,6 +10,7 @@ from noisyvote.campaign.admission import refuse_what_does_not_fit
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
+from noisyvote_hw.errors import InputError
 from support.injections import on_rows
 from support.scenarios import figure, trees
 
@@ -93,3 +94,11 @@ def test_a_model_that_is_trained_is_measured_and_not_guessed():
     refuse_what_does_not_fit(load(trees(preset="ice40_hx8k", ensemble=deep)))
     with pytest.raises(ScenarioError, match="holds 2,048 words"):
         refuse_what_does_not_fit(load(trees(preset="ice40_hx8k", ensemble=deep | {"size": 8, "nodes": 1})))
+
+
+def test_nodes_without_a_program_are_given_no_invented_time():
+    recorded = trees(ensemble="recorded", preset="edge_processor", memory=None)
+    with pytest.raises(InputError, match=r"give your own `timing\.compute\.mean_s`"):
+        load(recorded)
+    own = load(recorded | {"timing": {"compute": {"mean_s": 1e-4}}, "energy": {"compute_j": 1e-6}})
+    assert own.points[0].scenario.slowest_timing.compute.mean_s == 1e-4

@@ -13,9 +13,6 @@ from noisyvote_hw.base import MAX_NODES, Kind
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.base import Operations, Program
 
-# What a processor is timed for, where the nodes have no program whose operations could be counted
-ASSUMED_OPERATIONS = Operations(comparisons=6, additions=1)
-
 
 class UsualSize(NamedTuple):
     """About how large all the nodes' programs are together, for estimates of memory and for dividing up work."""
@@ -83,7 +80,9 @@ class EnsembleKind(Kind):
 
     def most_operations(self, data: Data) -> Operations:
         """The most work that a node does for one word on any row, which decides whether it can miss a deadline."""
-        return ASSUMED_OPERATIONS
+        cause = "these nodes run no stored program whose cycles could be counted"
+        remedy = "give your own `timing.compute.mean_s` and `energy.compute_j`, with no `clock_hz` or `cycle_j`"
+        raise InputError(f"{cause}; {remedy}", "ensemble")
 
     def usual_size(self, data: Data) -> UsualSize:
         return UsualSize(blocks=0, words_per_block=0, reads_per_block=0)

@@ -9,8 +9,6 @@ from noisyvote.datasets import Rows
 from noisyvote.design import Design, PreparedTrial
 from noisyvote.design.model import TrainedModel
 from noisyvote.design.specification import specification_of
-from noisyvote.models.base import ASSUMED_OPERATIONS
-from noisyvote.models.ensemble import ProgramEnsemble
 from noisyvote.planning.capacity import check_processor
 from noisyvote.planning.fitting import evidence_before_links, fit_rules
 from noisyvote.planning.resources import allocate
@@ -152,13 +150,12 @@ def _cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs 
     """
     if (processor := scenario.processor) is None or not scenario.counts_cycles:
         return None
-    ensemble, size, cycles = model.ensemble, scenario.size, np.zeros((scenario.size, len(rows.targets)))
+    size = scenario.size
+    cycles = np.zeros((size, len(rows.targets)))
     if inputs is not None:
         for at, image in enumerate(model.loaded(scenario.memory).images):
             cycles[at % size] += processor.cycles(image.program.operations(inputs), image.protection)
-    elif isinstance(ensemble, ProgramEnsemble):
-        for at, operations in enumerate(ensemble.operations(rows.features)):
-            cycles[at % size] += processor.cycles(operations, "none")
     else:
-        cycles += ensemble.task.words * processor.cycles(ASSUMED_OPERATIONS, "none")
+        for at, operations in enumerate(model.programmed.operations(rows.features)):
+            cycles[at % size] += processor.cycles(operations, "none")
     return cycles

@@ -14,9 +14,6 @@ scenario.plug_in_state_restarts: >-
   {{ effect }} keeps a state that starts afresh in each trial; only `words.times_s` gives the age.
 scenario.recorded_device_does_not_age: >-
   A recorded device does not age: the mission acts on the scenario's faults, and not on this test's.
-scenario.assumed_depth: >-
-  The nodes hold no trees, so each is timed as one tree of depth {{ depth }}; give your own
-  `timing.compute.mean_s` and `energy.compute_j`.
 scenario.survive_ignored: "{{ policy }} gains do not plan for deaths; `survive` acts only under `kind: joint`."
 scenario.survive_without_lmmse: >-
   The gains of `survive` are planned for lmmse, which is not among the combiners; others may not survive.

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, field_serializer
 
 from noisyvote.datasets import Data, Rows
-from noisyvote.models.base import ASSUMED_OPERATIONS
+from noisyvote.models.base import EnsembleKind
 from noisyvote.models.ensemble import Ensemble
 from noisyvote.models.estimators.members import Encoding, EstimatorEnsemble, fit_member, make_estimator
 from noisyvote.models.trees.cart import Standardised
@@ -82,7 +82,7 @@ class Bagging(TrainedTrees):
         return super().program_type if self.has_trees else None
 
     def most_operations(self, data: Data) -> Operations:
-        return super().most_operations(data) if self.has_trees else ASSUMED_OPERATIONS
+        return super().most_operations(data) if self.has_trees else EnsembleKind.most_operations(self, data)
 
     def check(self, data: Data) -> None:
         for key in ("parameters", "standardise") if self.has_trees else ("max_depth", "nodes"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from noisyvote.models.base import ASSUMED_OPERATIONS
 from noisyvote.scenario.schema import links
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.wording import Message
@@ -14,8 +13,6 @@ def cautions(scenario: Scenario) -> Iterator[Message]:
     yield from scenario.ensemble.notes
     yield from scenario.ensemble.cautions(scenario.data)
     yield from _on_ages(scenario)
-    if scenario.counts_cycles and scenario.setting.program_type is None:
-        yield Message.of("scenario.assumed_depth", depth=ASSUMED_OPERATIONS.comparisons)
     yield from _on_surviving(scenario)
     yield from links.cautions(scenario)
     if scenario.timing.is_overloaded:

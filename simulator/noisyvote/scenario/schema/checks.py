@@ -68,6 +68,8 @@ def _check_processor(scenario: Scenario) -> None:
     if scenario.counts_cycles and scenario.processor is None:
         place = ("timing", "clock_hz") if scenario.timing.clock_hz else ("energy", "cycle_j")
         raise InputError("needs the cycles of a walk; add a `processor` section, or set this to null or 0", *place)
+    if scenario.counts_cycles:
+        scenario.ensemble.most_operations(scenario.data)  # which refuses nodes whose work cannot be counted
 
 
 def _check_prices(scenario: Scenario) -> None:
