@@ -18,7 +18,7 @@ import pytest
 
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.campaign.storage.upgrade import FORMAT_VERSION
+from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, upgraded_manifest
 from noisyvote.report.files import publish
 from support.campaigns import campaign, read
 
@@ -94,6 +94,33 @@ def test_a_report_from_the_extended_form_quotes_no_title_and_no_path(extended):
     for secret in ("night shift", "/srv/study"):
         assert secret in stored
         assert secret not in page + (extended / "results.csv").read_text()
+
+
+def test_what_format_1_stored_in_words_is_given_in_the_same_words(extended):
+    stored = json.loads((extended / "run.json").read_text(encoding="utf-8"))
+    stored["points"][0]["cautions"] = ["A {{ warning }} of that time."]
+    (extended / "run.json").write_text(json.dumps(stored))
+    run = StoredRun.read(ResultsFolder(extended))
+    assert [str(caution) for caution in run.findings[0].plan.cautions] == ["A {{ warning }} of that time."]
+    assert str(run.manifest.notes[0]) == stored["notes"][0]
+    reasons = {str(test.reason) for finding in run.findings for test in finding.tests if test.reason}
+    assert reasons
+    assert reasons == set(pd.read_csv(extended / "theory.csv").reason.dropna())
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("reached a precision of ±4.5% after 16 trials", "precision.reached"),
+        ("stopped at the cap of 16 trials, at a precision of ±1.2e+06%", "precision.capped"),
+        ("stopped at the cap of 16 trials, with too little seen to measure a precision", "precision.unmeasured"),
+    ],
+)
+def test_the_reason_why_a_run_of_format_1_stopped_becomes_its_record(text, code):
+    stored = json.loads((HERE / "format_1_extended" / "run.json").read_text(encoding="utf-8"))
+    stored["points"][0] |= {"stopped": text, "trials": 16}
+    stopped = upgraded_manifest(stored)["points"][0]["stopped"]
+    assert (stopped.code, str(stopped)) == (code, text)
 
 
 def make(home):

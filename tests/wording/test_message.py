@@ -45,6 +45,14 @@ def test_each_message_is_given_the_values_that_its_wording_uses():
         assert given == meta.find_undeclared_variables(templates.parse(catalogue()[code])), code
 
 
+def test_the_analysis_holds_no_sentences():
+    nodes = list(nodes_in(SOURCE / "analysis"))
+    docstrings = {node.value for _, node in nodes if isinstance(node, ast.Expr)}
+    texts = {node.value for _, node in nodes if isinstance(node, ast.Constant) and node not in docstrings}
+    phrases = {text for text in texts if isinstance(text, str) and re.search(r"[a-z],? [a-z]", text)}
+    assert phrases == {"assumptions not met"}  # a value of the column `verdict` in theory.csv
+
+
 def test_a_message_comes_back_from_json_with_its_inner_messages():
     cause = Message.of("cause.few_rows_for_memory", rows=np.int64(1200), is_saturated=np.False_)
     remedies = Message.of("remedy.scrub", period_s=math.inf), Message.of("remedy.more_rows", rows=np.float64(45678))

@@ -23,7 +23,7 @@ def cautions(finding: Finding) -> Iterator[Message]:
     if finding.trials:
         yield from _on_effects(finding)
     for measurement in finding.measurements:
-        yield from (Message.of("verbatim", text=text) for text in measurement.cautions())
+        yield from measurement.cautions()
     if finding.trials:
         yield from _on_deaths(finding)
         yield from _on_intervals(finding)

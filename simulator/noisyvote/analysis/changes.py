@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr, ndtr, stdtr, stdtrit
 
-from noisyvote.analysis.beam import poisson_rate
 from noisyvote.analysis.estimates.samples import TrialSamples
+from noisyvote.analysis.failure_rates.beam import poisson_rate
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, TAIL, Estimate, Z
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.estimates import agreement
 from noisyvote.analysis.estimates.metrics import MetricEstimate, figures
 from noisyvote.analysis.estimates.mission import by_age
 from noisyvote.analysis.estimates.paired import Comparison, FixedPointCost, budget, comparisons, fixed_point_cost
 from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.requirements import Judgement, judgements, worst_verdict

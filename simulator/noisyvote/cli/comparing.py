@@ -9,9 +9,9 @@ from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say, table
-from noisyvote.report.beam import quantity_name
 from noisyvote.report.differences import ABSENT, differences, matched
 from noisyvote.report.phrases import interval, metric_name, requirement_name, run_size
+from noisyvote.report.topics.beam import quantity_name
 from noisyvote.wording.formats import counted, listed
 
 _MOST_ROWS = 60

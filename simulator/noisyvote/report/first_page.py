@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report import beam, scope
+from noisyvote.report import scope
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import design_name, interval, limit_of, metric_name, nodes_named, reported, run_size
-from noisyvote.report.topics import failure_rates
+from noisyvote.report.topics import beam, failure_rates
 from noisyvote.report.topics.cautions import warnings
 from noisyvote.report.topics.requirements import deciding, status, verdict
 from noisyvote.results.plan import PointPlan

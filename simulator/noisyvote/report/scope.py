@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from noisyvote.analysis.beam import Measurement
+from noisyvote.analysis.failure_rates.beam import Measurement
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.phrases import nodes_named

@@ -2,10 +2,9 @@
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report import beam
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import design_name
-from noisyvote.report.topics import deaths, failure_rates, failures, memory, metrics, power, protection, theory
+from noisyvote.report.topics import beam, deaths, failure_rates, failures, memory, metrics, power, protection, theory
 from noisyvote.report.topics.requirements import verdict
 
 

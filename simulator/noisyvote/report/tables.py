@@ -8,7 +8,7 @@ from typing import Any
 from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report import beam
+from noisyvote.report.topics import beam
 from noisyvote.results.logic import OUTCOMES
 from noisyvote.wording import worded
 

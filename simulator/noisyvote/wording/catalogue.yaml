@@ -2,7 +2,7 @@
 # A warning is one or more whole sentences. A reason, a cause and a remedy are clauses, which the caller sets in one.
 # Results folders store codes and values, so to rename a stored one takes a step in the upgrade.
 
-# Text that was worded elsewhere: by an earlier release, a hardware model or a plug-in
+# Text that was worded elsewhere: by an earlier release, or by a hardware model that has no closed form
 verbatim: "{{ text }}"
 
 # Warnings about a scenario, which `check` and `run` both give
@@ -317,6 +317,36 @@ logic.few_rows: >-
 logic.several_loads: >-
   The images do not go into one Verilog node together, so they ran in {{ loads | count }} loads. Its logic is
   counted once; each further FPGA adds about as much.
+
+# Warnings about a recorded device
+
+beam.no_read_back: >-
+  No read-back of device '{{ device }}' succeeded, so its upsets were not measured; read it back more often.
+beam.no_strike: No strike on device '{{ device }}' was seen, so its rate has only an upper limit; expose it for longer.
+beam.unseen_widths: >-
+  No strike on device '{{ device }}' flipped {{ widths | join(" or ") }} bits, though up to
+  {{ (100 * share) | spec(".2g") }}% may. Such strikes get past parity or SECDED, so judge those by the entry at the
+  upper limits.
+beam.merged_strikes: >-
+  Strikes on device '{{ device }}' met between read-backs, so its rate is about {{ share | spec(".0%") }} too low and
+  its multi-bit shares are too high; read it back more often, or lower the flux.
+beam.scattered_bits: >-
+  In {{ words | count }} words of device '{{ device }}', bits that are not neighbours flipped together, where chance
+  gives {{ by_chance | spec(".2g") }}. They count as separate strikes, so the `upset` entry flatters parity and SECDED.
+beam.burst: >-
+  One read-back of device '{{ device }}' found {{ strikes | count }} strikes, more than a steady rate explains. The beam
+  was uneven, or one event hit many words, and then the Poisson interval is too narrow.
+beam.stuck_bits: >-
+  Rewriting did not restore some bits of device '{{ device }}' ({{ bits | count }} found); they are no part of its rate.
+beam.log_missing: >-
+  An earlier release kept no log of the trial in which device '{{ device }}' broke off, so the fluence cannot be
+  shared out and there is no cross-section; give flux_per_cm2_s in its place.
+beam.exposure_unfinished: >-
+  The fluence on device '{{ device }}' was given for all the trials, so there is no cross-section until they are
+  done; to end the exposure here, give the fluence that it has received.
+beam.exposure_broke_off: >-
+  The exposure of device '{{ device }}' broke off. Its fluence is taken to have arrived in the
+  {{ recorded_s | spec(".3g") }} s that were recorded, and none of it while no run was recording.
 
 # Warnings about an export
 

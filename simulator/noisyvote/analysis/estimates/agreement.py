@@ -114,7 +114,8 @@ def _variance(trials: TrialSamples, k: int, metric: str) -> float:
     """
     seen, expected = [], []
     for score in trials.scores(k):
-        losses, forecast = score.sums[metric], score.forecast
+        losses = score.sums[metric]
+        forecast = score.forecast
         spread = losses.squares / losses.n - losses.mean**2
         if metric == "mse":
             seen.append(spread - forecast.variance_between)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from noisyvote.analysis.beam import TrialLog
 from noisyvote.analysis.estimates.samples import TrialSamples
+from noisyvote.analysis.failure_rates.beam import TrialLog
 from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult

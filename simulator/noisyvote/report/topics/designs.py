@@ -6,7 +6,6 @@ from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.sweeps.tradeoffs import by_cost, varying_costs
 from noisyvote.analysis.verdicts.requirements import Judgement
 from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.report import beam
 from noisyvote.report.blocks import Block, Bullets, Cell, Picture, SweepTable
 from noisyvote.report.phrases import (
     COST_NAMES,
@@ -17,6 +16,7 @@ from noisyvote.report.phrases import (
     swept_cells,
     swept_columns,
 )
+from noisyvote.report.topics import beam
 from noisyvote.report.topics.cautions import warnings
 from noisyvote.report.topics.requirements import MARKS, deciding, requirements_of
 from noisyvote.scenario.schema.requirement import Requirement

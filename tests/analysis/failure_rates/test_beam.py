@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import chi2
 
 import noisyvote
-from noisyvote.analysis.beam import Measurement, TrialLog
-from noisyvote.report.beam import site_entries, upset_entry
+from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog
 from noisyvote.report.first_page import FirstPage
+from noisyvote.report.topics.beam import site_entries, upset_entry
 from noisyvote.results.plan import RecordingRecord
 from noisyvote.scenario.loading.document import parse
 from noisyvote_hw.devices.beam.emulated_beam import Irradiation
@@ -90,7 +90,7 @@ def measured(*upsets, read_backs=100, watched_s=100):
     ],
 )
 def test_counts_that_break_the_assumptions_are_warned_of(measurement, warning):
-    assert [warning in caution for caution in measurement.cautions()] == [True] * bool(warning)
+    assert [warning in str(caution) for caution in measurement.cautions()] == [True] * bool(warning)
 
 
 def test_the_entry_is_a_valid_fault_and_is_never_a_rate_of_0():

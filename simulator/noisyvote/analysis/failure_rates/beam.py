@@ -12,14 +12,15 @@ from scipy.special import gammainc, gammaincinv
 from noisyvote.analysis.intervals import TAIL, Estimate, clopper_pearson
 from noisyvote.results.plan import PointPlan, RecordingRecord
 from noisyvote.results.trial import TrialResult
+from noisyvote.wording import Message
 from noisyvote_hw.devices.beam.log import DeviceLog, EventKind, FoundUpset
 
 WIDEST = 16  # bits of a strike that an `upset` fault can have
 _FIT_PER_MBIT = 1e15  # for one upset per bit and hour
 _FIT = 1e9  # for one failure an hour
 _PAST_SECDED = 3  # bits of the narrowest strike that SECDED can miss
-_SURPRISE = 1e-3
-_MATERIAL = 0.01
+_SURPRISE = 1e-3  # the p-value below which strikes are said not to be independent
+_MATERIAL = 0.01  # the share of hidden strikes that is worth a warning
 
 
 def poisson_rate(count: int, exposure: float) -> Estimate:
@@ -28,7 +29,8 @@ def poisson_rate(count: int, exposure: float) -> Estimate:
     >>> [round(end, 3) for end in poisson_rate(10, 2)], round(poisson_rate(0, 1).high, 3)
     ([5.0, 2.398, 9.195], 3.689)
     """
-    low, high = gammaincinv(count, TAIL) if count else 0, gammaincinv(count + 1, 1 - TAIL)
+    low = gammaincinv(count, TAIL) if count else 0
+    high = gammaincinv(count + 1, 1 - TAIL)
     return Estimate(count / exposure, float(low) / exposure, float(high) / exposure)
 
 
@@ -72,6 +74,7 @@ class Measurement:
         return self.widths.total()
 
     def share(self, width: int) -> Estimate:
+        """The share of the strikes that flipped this many bits."""
         return clopper_pearson(self.widths[width] / self.strikes, self.strikes)
 
     @property
@@ -94,6 +97,7 @@ class Measurement:
 
     @property
     def bit_seconds(self) -> float:
+        """The exposure of the memory: the bits in use, times the seconds for which they were watched."""
         return sum(log.bits * log.watched_s for log in self.logs)
 
     @property
@@ -109,6 +113,7 @@ class Measurement:
         return poisson_rate(self.strikes, self.bit_seconds * per_s) if per_s and self.bit_seconds else None
 
     def events_per_device(self, kind: EventKind, per_s: float | None = 1) -> Estimate | None:
+        """The events of this kind per unit of exposure, of which each second has `per_s`."""
         running_s = self.total("running_s")
         return poisson_rate(len(self.events(kind)), running_s * per_s) if per_s and running_s else None
 
@@ -128,7 +133,8 @@ class Measurement:
     @property
     def _field_hours_per_s(self) -> float:
         """The hours in the field for which a second of the test stands; 0 if that is not known."""
-        flux, field_flux = self.flux_per_cm2_s, self.recording.field_flux_per_cm2_h
+        flux = self.flux_per_cm2_s
+        field_flux = self.recording.field_flux_per_cm2_h
         return flux / field_flux if flux and field_flux else 0
 
     def rates(self) -> dict[str, tuple[int, Estimate]]:
@@ -142,58 +148,42 @@ class Measurement:
             count = len(self.events(kind))
             found[f"{kind}_per_s"] = count, self.events_per_device(kind)
             found[f"{kind}_cross_section_cm2"] = count, self.events_per_device(kind, self.flux_per_cm2_s)
-        for width in range(1, max([2, *self.widths]) + 1) if self.strikes else ():
-            found[f"share_of_{width}_bit_strikes"] = self.widths[width], self.share(width)
+        if self.strikes:
+            for width in range(1, max([2, *self.widths]) + 1):
+                found[f"share_of_{width}_bit_strikes"] = self.widths[width], self.share(width)
         return {name: (count, rate) for name, (count, rate) in found.items() if rate}
 
-    def cautions(self) -> Iterator[str]:
-        """Sentences on where the counts break the assumptions behind the rates."""
-        name = f"device '{self.label}'"
+    def cautions(self) -> Iterator[Message]:
+        """Warnings on where the counts break the assumptions behind the rates."""
         if not self.bit_seconds:
-            yield f"No read-back of {name} succeeded, so its upsets were not measured; read it back more often."
+            yield Message.of("beam.no_read_back", device=self.label)
             return
         if not self.strikes:
-            yield f"No strike on {name} was seen, so its rate has only an upper limit; expose it for longer."
+            yield Message.of("beam.no_strike", device=self.label)
         elif unseen := [width for width in range(2, _PAST_SECDED + 1) if not self.widths[width]]:
-            yield (
-                f"No strike on {name} flipped {' or '.join(map(str, unseen))} bits, though up to "
-                f"{100 * self.share(unseen[0]).high:.2g}% may. Such strikes get past parity or SECDED, so judge those "
-                "by the entry at the upper limits."
-            )
+            yield Message.of("beam.unseen_widths", device=self.label, widths=unseen, share=self.share(unseen[0]).high)
         if (merged := self._merged_share()) > _MATERIAL:
-            yield (
-                f"Strikes on {name} met between read-backs, so its rate is about {merged:.0%} too low and its "
-                "multi-bit shares are too high; read it back more often, or lower the flux."
-            )
-        yield from self._clusters(name)
+            yield Message.of("beam.merged_strikes", device=self.label, share=merged)
+        yield from self._clusters()
         if stuck := sum(upset.stuck.bit_count() for upset in self.upsets):
-            yield f"Rewriting did not restore some bits of {name} ({stuck:,} found); they are no part of its rate."
+            yield Message.of("beam.stuck_bits", device=self.label, bits=stuck)
         if self.recording.fluence_per_cm2:
-            yield from self._fluence_cautions(name)
+            yield from self._fluence_cautions()
 
-    def _fluence_cautions(self, name: str) -> Iterator[str]:
+    def _fluence_cautions(self) -> Iterator[Message]:
         if self.lacks_a_log:
-            yield (
-                f"An earlier release kept no log of the trial in which {name} broke off, so the fluence cannot be "
-                "shared out and there is no cross-section; give flux_per_cm2_s in its place."
-            )
+            yield Message.of("beam.log_missing", device=self.label)
         elif not self.is_over:
-            yield (
-                f"The fluence on {name} was given for all the trials, so there is no cross-section until they are "
-                "done; to end the exposure here, give the fluence that it has received."
-            )
+            yield Message.of("beam.exposure_unfinished", device=self.label)
         elif any(log.broke_off for log in self.logs):
-            yield (
-                f"The exposure of {name} broke off. Its fluence is taken to have arrived in the "
-                f"{self.total('elapsed_s'):.3g} s that were recorded, and none of it while no run was recording."
-            )
+            yield Message.of("beam.exposure_broke_off", device=self.label, recorded_s=self.total("elapsed_s"))
 
     def _merged_share(self) -> float:
         """About the share of strikes that another hides, by touching or undoing it before the next read-back."""
         flipped = sum(width * count for width, count in self.widths.items())
         return 2 * flipped / max(sum(log.bits * log.read_backs for log in self.logs), 1)
 
-    def _clusters(self, name: str) -> Iterator[str]:
+    def _clusters(self) -> Iterator[Message]:
         """Test that strikes are independent, within a word and within a read-back."""
         found = Counter[tuple[int, float]]()  # the strikes, by log and read-back
         for number, log in enumerate(self.logs):
@@ -202,17 +192,12 @@ class Measurement:
         by_chance = sum(count * (count - 1) / 2 / self.logs[number].words for (number, _), count in found.items())
         scattered = sum(len(upset.widths) > 1 for upset in self.upsets)
         if scattered and gammainc(scattered, by_chance) < _SURPRISE:
-            yield (
-                f"In {scattered:,} words of {name}, bits that are not neighbours flipped together, where chance gives "
-                f"{by_chance:.2g}. They count as separate strikes, so the `upset` entry flatters parity and SECDED."
-            )
-        most, read_backs = max(found.values(), default=0), self.total("read_backs")
+            yield Message.of("beam.scattered_bits", device=self.label, words=scattered, by_chance=by_chance)
+        most = max(found.values(), default=0)
+        read_backs = self.total("read_backs")
         share = np.max([log.bits for log in self.logs]) * self.total("watched_s") / self.bit_seconds
         if most and read_backs * gammainc(most, share * self.strikes / read_backs) < _SURPRISE:
-            yield (
-                f"One read-back of {name} found {most:,} strikes, more than a steady rate explains. The beam was "
-                "uneven, or one event hit many words, and then the Poisson interval is too narrow."
-            )
+            yield Message.of("beam.burst", device=self.label, strikes=most)
 
 
 def measurements(
