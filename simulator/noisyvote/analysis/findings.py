@@ -16,13 +16,12 @@ from noisyvote.analysis.estimates.states import State
 from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.analysis.verdicts.requirements import Judgement, judgements, worst_verdict
+from noisyvote.analysis.verdicts.requirements import Judgement, allowing_for_dead_boards, judgements, worst_verdict
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Deaths, Safety, TrialResult
-from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint
@@ -127,26 +126,10 @@ def find(
     if trials.plan.scrub_every_s:
         finding.costs["scrubs_per_s"] = 1 / trials.plan.scrub_every_s
     _add_footprint_and_price(finding, trials)
-    finding.judgements = [
-        _allowing_for_dead_boards(check, finding) for check in judgements(trials, finding.figures, fmeda)
-    ]
+    is_finished = len(trials) >= trials.plan.trials
+    for judgement in judgements(trials, finding.figures, fmeda):
+        finding.judgements.append(allowing_for_dead_boards(judgement, finding.measurements, is_finished))
     return finding
-
-
-def _allowing_for_dead_boards(check: Judgement, finding: Finding) -> Judgement:
-    """Withdraw a pass that rests on the trials which a board survived.
-
-    Once all the trials have been run again, that concerns only the metrics that count lost words.
-    """
-    metric = check.requirement.metric
-    is_biased = finding.trials < finding.plan.trials or metric in ("unanswered", "detected")
-    if not is_biased or METRICS[metric].needs == "upsets" or (check.estimate and check.verdict != "passes"):
-        return check
-    for found in finding.measurements:
-        if found.fatal_trials:
-            reason = Message.of("undecided.dead_board", device=found.label, trial=found.fatal_trials[0])
-            return Judgement(check.requirement, check.combiner, None, reason)
-    return check
 
 
 def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:

@@ -1,11 +1,15 @@
 """Requirements, and agreement with theory."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 
 import noisyvote
 from noisyvote.analysis.estimates import agreement
+from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.verdicts.requirements import Judgement, allowing_for_dead_boards
+from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote_hw.channels.awgn import Awgn
 from support.scenarios import perfect, recorded
 
@@ -79,3 +83,20 @@ def test_noise_that_is_five_percent_off_is_caught(tmp_path, monkeypatch, task):
     results = noisyvote.run(scenario, workers=1)
     assert set(results.theory[~results.theory.metric.str.startswith("bound")].verdict) == {"disagrees"}
     assert "disagrees with theory" in results.summary[-1]
+
+
+@pytest.mark.parametrize(
+    ("metric", "limit", "when_run_again"),
+    [
+        ("unanswered", {"at_most": 0.9}, "undecided"),
+        ("availability", {"at_least": 0.1}, "undecided"),
+        ("detected", {"at_most": 0.9}, "undecided"),
+        ("masked", {"at_least": 0.1}, "undecided"),
+        ("silent", {"at_most": 0.9}, "passes"),
+    ],
+)
+def test_the_trials_that_a_board_survived_show_no_pass_on_lost_words(metric, limit, when_run_again):
+    passing = Judgement(Requirement(metric=metric, **limit), "native", Estimate(0.5, 0.4, 0.6))
+    boards = [SimpleNamespace(label="board", fatal_trials=[2])]
+    assert allowing_for_dead_boards(passing, boards, is_finished=False).verdict == "undecided"
+    assert allowing_for_dead_boards(passing, boards, is_finished=True).verdict == when_run_again

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from noisyvote.analysis.estimates.metrics import MetricEstimate
 from noisyvote.analysis.estimates.samples import TrialSamples
+from noisyvote.analysis.failure_rates.beam import Measurement
 from noisyvote.analysis.failure_rates.fmeda import Fmeda, added
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.judged import JudgedFigure
@@ -17,6 +18,7 @@ from noisyvote.wording import Message
 
 Verdict = Literal["passes", "fails", "undecided"]
 _WORST_FIRST = ["fails", "undecided", "passes", ""]
+_OF_LOST_WORDS = ("unanswered", "availability", "detected", "masked")  # the metrics that count lost words
 _MANY_TIMES = 30  # if a verdict takes more than this many times the trials, importance sampling is the better way
 _LEAST_TRIAL_FACTOR = 1.2  # the smallest rise in the number of trials that is advised
 _TRIALS_FOR_INTERVAL = 20
@@ -84,6 +86,23 @@ def judgements(
                 yield _with_logic(_on_figure(requirement, trials, figure, k), fmeda, k)
             else:
                 yield _on_figure(requirement, trials, figure, k)
+
+
+def allowing_for_dead_boards(judgement: Judgement, devices: Iterable[Measurement], is_finished: bool) -> Judgement:
+    """Withdraw a pass that rests only on the trials which a board survived.
+
+    Once all the trials have been run again, that concerns only the metrics that count lost words.
+    """
+    metric = judgement.requirement.metric
+    if METRICS[metric].needs == "upsets" or (is_finished and metric not in _OF_LOST_WORDS):
+        return judgement
+    if judgement.estimate and judgement.verdict != "passes":
+        return judgement
+    for device in devices:
+        if device.fatal_trials:
+            reason = Message.of("undecided.dead_board", device=device.label, trial=device.fatal_trials[0])
+            return Judgement(judgement.requirement, judgement.combiner, None, reason)
+    return judgement
 
 
 def _judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
