@@ -8,7 +8,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import campaigns, estimates, hardware, logic, rare, receivers, sampling
+from benchmarks import campaigns, footprint, hardware, logic, rare, receivers, sampling
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
@@ -26,8 +26,8 @@ SECTIONS = {
     "workers": campaigns.workers,
     "scaling": campaigns.scaling,
     "memory": campaigns.memory,
-    "estimates": estimates.large,
-    "bundled": estimates.bundled,
+    "footprint": footprint.large,
+    "bundled": footprint.bundled,
     "startup": campaigns.start_up,
 }
 

@@ -96,16 +96,16 @@ def held_back() -> Iterator[None]:
 
     Processes started in the block never get it, so their parent must stop them.
     """
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
+    is_main = threading.current_thread() is threading.main_thread()  # no other thread is interrupted
     pressed = []
-    handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    if is_main:
+        handler = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        signal.signal(signal.SIGINT, handler)
+        if is_main:
+            signal.signal(signal.SIGINT, handler)
         if pressed:
             signal.raise_signal(signal.SIGINT)

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noisyvote.campaign.backlog import Backlog, cost_s
+from noisyvote.campaign.backlog import Backlog
+from noisyvote.campaign.executors import worker
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.manifest import Manifest
 from noisyvote.campaign.storage.store import INJECTION, opened
@@ -23,10 +24,10 @@ def backlog_of(scenario, stored=(), **changes):
         return Backlog(scenarios, plans, [keys.of_model(scenario) for scenario in scenarios], store)
 
 
-def tasks_of(backlog, workers, slowness=1):
+def tasks_of(backlog, workers, unit_s=0.005):
     tasks = []
     while task := backlog.take(workers):
-        backlog.finish(task, slowness * cost_s(task))
+        backlog.finish(len(task), unit_s * len(task))
         tasks.append(task)
     return tasks
 
@@ -45,19 +46,45 @@ def test_what_is_missing_is_handed_out_once(trials, parts, injects, workers, sto
     wanted = {(point, trial, part) for point in (0, 1) for trial in range(trials) for part in range(parts)}
     wanted |= {(point, 0, INJECTION) for point in (0, 1) if injects}
     assert Counter(unit[:3] for task in tasks_of(backlog, workers) for unit in task) == Counter(wanted - stored)
-    assert (backlog.units, backlog.finished_s) == (0, pytest.approx(backlog.cost_s))
+    assert (backlog.units, backlog.finished) == (0, len(wanted - stored))
 
 
-def test_tasks_shrink_when_work_is_slower_than_estimated():
+def test_tasks_shrink_when_work_is_slow():
     assert max(map(len, tasks_of(backlog_of(noisy(500)), 1))) > 20
-    assert max(map(len, tasks_of(backlog_of(noisy(500)), 1, slowness=1000))) == 1
+    assert max(map(len, tasks_of(backlog_of(noisy(500)), 1, unit_s=1))) == 1
 
 
-def test_a_costly_model_is_trained_by_one_worker_unless_others_would_idle():
+def test_a_model_is_trained_by_one_worker_unless_others_would_idle():
     costly = {"ensemble": {"kind": "bagging", "size": 500}, "snr_db": range(5)}
     models = [model for task in tasks_of(backlog_of(noisy(8, **costly)), 4) for model in {unit.model for unit in task}]
     assert len(models) == len(set(models)) == 8
     assert len(tasks_of(backlog_of(noisy(1, **costly)), 4)) == 5
+
+
+@pytest.mark.parametrize(("training_s", "finished"), [(0, 1), (1, 4), (10, 5)])
+def test_a_long_batch_is_handed_back_once_that_is_worth_training_again(monkeypatch, training_s, finished):
+    """Each unit takes a second. The first batch holds the five units of one model."""
+    clock = [0.0]
+
+    def record(self, unit, progress):
+        self._model(unit)
+        clock[0] += 1.01
+        return b""
+
+    def train(*_):
+        clock[0] += training_s
+        return "a model"
+
+    monkeypatch.setattr(worker, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(worker, "train", train)
+    monkeypatch.setattr(worker.Worker, "_record", record)
+    backlog = backlog_of(noisy(2, snr_db=range(5)))
+    done = worker.Worker([None] * 5, [1] * 5).perform(backlog.take(2))
+    backlog.finish(len(done.results), done.took_s)
+    backlog.put_back(done.unfinished)
+    assert len(done.results) == finished
+    rest = [unit[:2] for task in tasks_of(backlog, 2) for unit in task]
+    assert rest == [(point, trial) for trial in (0, 1) for point in range(5)][finished:]
 
 
 def test_a_long_trial_is_split_where_the_faults_allow():

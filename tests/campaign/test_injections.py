@@ -51,7 +51,7 @@ def test_an_interrupted_injection_resumes_and_its_parts_change_nothing(tmp_path,
         if share > 0.7:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(work, "_PART_S", 1e-9)
+    monkeypatch.setattr(work, "_FLIPS_PER_PART", 1)
     monkeypatch.setattr(rewalk, "_MOST_WALKS", 500)
     monkeypatch.setattr("noisyvote.campaign.backlog._BATCH_S", 0)
     with pytest.raises(KeyboardInterrupt):

@@ -30,12 +30,7 @@ class Kind(Section):
     """
 
     package: ClassVar[str]
-    word_cost_s: ClassVar[float] = 3e-10  # approximate wall-clock seconds to simulate one word
     kind: str = Field(description="Which kind this is.")
-
-    def inference_cost_s(self, words: int) -> float:
-        """About how long it takes to simulate this many words of one inference."""
-        return words * self.word_cost_s
 
     @classmethod
     def kinds(cls) -> dict[str, type[Self]]:

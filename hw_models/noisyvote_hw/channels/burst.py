@@ -30,7 +30,6 @@ class Burst(Channel):
     """
 
     injects = "words lost"
-    word_cost_s = 2e-9
     takes_all_words = True
     kind: str = "burst"
     enter: PerNode[Probability] = Field(description="The probability per word of going from good to bad.")

@@ -27,7 +27,6 @@ class Erasure(Channel):
 
     injects = "words lost"
     independent = True
-    word_cost_s = 1e-9
     takes_all_words = True
     kind: str = "erasure"
     rate: PerNode[Probability] = Field(description="The probability that a word is lost: one number, or one per node.")

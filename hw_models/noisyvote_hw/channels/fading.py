@@ -28,7 +28,6 @@ class Fading(Channel):
 
     injects = "words faded"
     rank = 0
-    word_cost_s, weighted_word_cost_s = 2e-9, 8e-7
     takes_all_words = True
     kind: str = "fading"
     k_factor: PerNode[Annotated[float, Field(ge=0, le=1e6)]] = Field(

@@ -29,7 +29,6 @@ class Device(Placed):
     """
 
     package = "noisyvote_hw.devices"
-    word_cost_s = 1.5e-4
     provenance: ClassVar[str] = "emulated"
     exclusive: ClassVar[bool] = False  # whether trials must take turns on a single physical device
     recording_keys: ClassVar[tuple[str, ...]] = ("read_back_every_s", *WITHOUT_EFFECT[1:])

@@ -65,10 +65,6 @@ class Fault(Effect):
 
     package = "noisyvote_hw.faults"
 
-    def events_cost_s(self, setting: HardwareSummary) -> float:
-        """The approximate wall-clock seconds to simulate this fault's state changes, for one node in one trial."""
-        return 0
-
     def _word_bits(self, setting: HardwareSummary) -> int:
         """The shortest word length. Raises InputError if the scenario has no format."""
         if setting.word_bits is None:

@@ -94,9 +94,6 @@ class Crash(StateFault):
     def persistence(self, setting: HardwareSummary) -> float:
         return 0 if self.mean_up_s is None else float(np.max(self.mean_down_s or math.inf)) * setting.rate_hz
 
-    def events_cost_s(self, setting: HardwareSummary) -> float:
-        return 2e-5 * setting.duration_s * float(np.mean(1 / self._cycle_s))
-
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         if self.mean_up_s is None:
             return Exposure(0, 1)

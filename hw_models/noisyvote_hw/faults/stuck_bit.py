@@ -15,7 +15,6 @@ class StuckBit(Fault):
     """One bit of every sent word is held at a level."""
 
     independent = True
-    word_cost_s = 5e-8
     kind: str = "stuck_bit"
     bit: PerNode[Annotated[int, Field(ge=0, lt=64)]] = Field(
         description="Which bit, where 0 is the lowest: one number, or one per node."

@@ -43,7 +43,6 @@ class Upset(StateFault):
     injects = "upsets"
     rank = 1  # after crashes, as a node that is down flags nothing
     other_lists = "nodes", "adjacent"
-    weighted_word_cost_s = 1.4e-7
     kind: str = "upset"
     rate_per_bit_s: PerNode[NonNegative] | None = Field(
         None, description="Strikes per stored bit and second: one number, or one per node."
@@ -108,14 +107,6 @@ class Upset(StateFault):
 
     def persistence(self, setting: HardwareSummary) -> float:
         return (setting.scrub_every_s or math.inf) * setting.rate_hz
-
-    def events_cost_s(self, setting: HardwareSummary) -> float:
-        """Estimate the cost from the scrubs that follow an upset, since only those are simulated.
-
-        The memory images do not exist yet, so each is assumed to hold 1,000 bits.
-        """
-        strikes_per_s = 1000 * self.rate_in_trials
-        return 5e-5 * setting.duration_s * min(1 / (setting.scrub_every_s or math.inf), strikes_per_s)
 
     def check_event_count(self, images: Sequence[Image], setting: HardwareSummary) -> None:
         """Refuse a rate that would keep SimPy busy for hours, once the images' sizes are known."""

@@ -110,7 +110,6 @@ class Effect(Placed):
     independent: ClassVar[bool] = False  # whether it is independent and identically distributed over inferences
     # With many classes a node sends several words an inference. Whether one draw acts on them all, or each has its own.
     takes_all_words: ClassVar[bool] = False
-    weighted_word_cost_s: ClassVar[float] = 4e-8  # what importance sampling adds to `word_cost_s`
     other_lists: ClassVar[tuple[str, ...]] = ("nodes",)  # the keys whose lists are not one value for each node
 
     onset_s: Seconds = Field(

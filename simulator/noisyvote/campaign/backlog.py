@@ -4,25 +4,23 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from noisyvote.campaign.costs import training_cost_s, unit_cost_s
 from noisyvote.campaign.injections import Injections
 from noisyvote.campaign.storage.store import Store
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.scenario import Scenario
 
-_BATCH_S = 0.3  # long enough to pay for a message and a commit, yet little work is lost if the run is killed
+BATCH_S = 0.3  # long enough to pay for a message and a commit, yet little work is lost if the run is killed
 _BATCHES_PER_WORKER = 4  # at least, so that no worker idles long at the end
-_COSTLY_TRAINING = 0.1  # the fraction of all work above which units that share a model stay in one batch
+_MOST_UNITS_IN_A_BATCH = 4096
 
 
 class WorkUnit(NamedTuple):
-    """The smallest piece of work that is stored: one part of one trial at one point, or of an injection."""
+    """The smallest piece of work that is stored: one part of one trial at one point, or one part of an injection."""
 
     point: int
     trial: int
-    part: int  # the index of a segment of the trial, or from INJECTION down for a part of an injection
+    part: int  # the index of a stretch of the trial, or from INJECTION down for a part of an injection
     model: tuple[str, int]  # (model key, trial); units that agree in it share a trained ensemble
-    cost_s: float  # estimated CPU time
     is_tied: bool = False  # whether it joins the batch of the unit before it, so that their model is trained once
     is_logic: bool = False  # whether its injection is into the logic, and not the memory
 
@@ -30,55 +28,49 @@ class WorkUnit(NamedTuple):
 WorkBatch = list[WorkUnit]
 
 
-def cost_s(batch: WorkBatch) -> float:
-    """Return the batch's estimated CPU time in seconds."""
-    return sum(unit.cost_s for unit in batch)
-
-
 class _ModelGroup:
-    """The points that share each trial's trained ensemble, with the count and cost of their unfinished units."""
+    """The points that share each trial's trained ensemble, and their unfinished units."""
 
     def __init__(
         self, key: str, scenarios: dict[int, Scenario], plans: Sequence[PointPlan], store: Store, injections: Injections
     ) -> None:
         first = next(iter(scenarios.values()))
-        self._key, self._retrains = key, first.data.varies or first.ensemble.is_random
+        self._key = key
+        self._retrains = first.data.varies or first.ensemble.is_random
         self._plans = {point: plans[point] for point in scenarios}
         self._finished = {point: store.finished_trials(plan) for point, plan in self._plans.items()}
-        self._costs_s = {point: unit_cost_s(scenarios[point], plan) for point, plan in self._plans.items()}
-        self._injected = {point: missing for point in scenarios if (missing := injections.missing_parts(point))}
+        self._injected = {point: injections.missing_parts(point) for point in scenarios}
+
         self.trials = max(max(plan.trials, plan.injects) for plan in self._plans.values())
-        self.units, self.cost_s = 0, 0.0
+        self.units = sum(map(len, self._injected.values()))
         for point, plan in self._plans.items():
-            finished = self._finished[point]
-            parts = plan.trials * plan.parts - sum(trial < plan.trials for trial, _ in finished)
-            injected = self._injected.get(point, ())
-            self.units += parts + len(injected)
-            self.cost_s += parts * self._costs_s[point] + sum(part.cost_s for part in injected)
-        wanted = sum(plan.trials * plan.parts for plan in self._plans.values())
-        wanted += sum(map(len, self._injected.values()))
-        trainings = self.trials if self._retrains else 1
-        self._share_s = trainings * training_cost_s(first) / max(wanted, 1)  # each unit's share of the training
-        self.cost_s += self.units * self._share_s
-        self._ties = self._retrains and self.units * self._share_s > _COSTLY_TRAINING * self.cost_s
+            self.units += plan.trials * plan.parts - sum(trial < plan.trials for trial, _ in self._finished[point])
+
+    @property
+    def trainings(self) -> int:
+        """At most how many models its unfinished units need."""
+        return min(self.trials if self._retrains else 1, self.units)
 
     def of_trial(self, trial: int) -> Iterator[WorkUnit]:
-        """Yield this trial's unfinished units, for all points of the group."""
-        model, is_tied = (self._key, trial if self._retrains else 0), False
-        for point, parts in self._injected.items() if trial == 0 else ():
-            for part, is_logic, cost_s in parts:
-                yield WorkUnit(point, 0, part, model, cost_s + self._share_s, is_logic=is_logic)
+        """Yield this trial's unfinished units, for all points of the group. The injections belong to trial 0."""
+        model = self._key, trial if self._retrains else 0
+        if trial == 0:
+            for point, parts in self._injected.items():
+                for missing in parts:
+                    yield WorkUnit(point, 0, missing.part, model, is_logic=missing.is_logic)
+        is_tied = False
         for point, plan in self._plans.items():
             for part in range(plan.parts if trial < plan.trials else 0):
                 if (trial, part) not in self._finished[point]:
-                    yield WorkUnit(point, trial, part, model, self._costs_s[point] + self._share_s, is_tied)
-                    is_tied = self._ties
+                    yield WorkUnit(point, trial, part, model, is_tied)
+                    is_tied = self._retrains
 
 
 class Backlog:
     """The queue of units that the plans ask for and the store lacks.
 
-    Units come in order of trial, so that a stopped run has the first trials of every point.
+    Units come in order of trial, so that a stopped run has the first trials of every point. The size of a batch
+    follows from how long the recent units took. A worker hands back the rest of a batch that proves too long.
     """
 
     def __init__(
@@ -89,41 +81,57 @@ class Backlog:
             sharing[model][point] = scenarios[point]
         self.injections = Injections(scenarios, plans, store)
         groups = [_ModelGroup(model, points, plans, store, self.injections) for model, points in sharing.items()]
-        self.units = sum(group.units for group in groups)  # the number of unfinished units
-        self.cost_s = sum(group.cost_s for group in groups)  # the estimate for all that was left at the start
-        self.finished_s = 0.0
-        self._is_measured = any(plan.exposure for plan in plans)
-        self._trainings = sum(group.trials for group in groups if group.units)
+
+        self.total = sum(group.units for group in groups)  # the units that were unfinished at the start
+        self.trainings = sum(group.trainings for group in groups)  # at most how many models those need
+        self.finished = 0
         self._coming = _in_order([group for group in groups if group.units])
-        self._next = next(self._coming, None)
-        self._returned: deque[WorkBatch] = deque()
-        self._timed_s, self._took_s = 0.0, 0.0
+        self._queue: deque[WorkUnit] = deque()  # the next units: those handed back, or one drawn from `_coming`
+        self._has_board = any(plan.exposure for plan in plans)
+        self._recent_units = 0.0
+        self._recent_s = 0.0
+
+    @property
+    def units(self) -> int:
+        """The number of unfinished units, including those under way."""
+        return self.total - self.finished
+
+    def share_done(self, under_way: float = 0) -> float:
+        """The share of the units that is done, counting this many of those that are under way."""
+        return (self.finished + under_way) / self.total
 
     def take(self, workers: int) -> WorkBatch:
-        """Return the next batch, which is empty if none is left. Batches are short until one has been timed."""
-        if self._returned:
-            return self._returned.popleft()
-        by_the_clock_s = _BATCH_S * self._timed_s / self._took_s if self._took_s else 0
-        enough_s = min(by_the_clock_s, self.cost_s / workers / _BATCHES_PER_WORKER)
-        if self._is_measured:
-            enough_s = 0  # a board's trial is stored as soon as it ends
-        keeps_ties = 1 < workers <= self._trainings  # a lone worker keeps its model anyway, and none should idle
+        """Return the next batch, which is empty if none is left."""
+        size = self._batch_size(workers)
+        keeps_ties = 1 < workers <= self.trainings  # a lone worker keeps its model anyway, and none should idle
         batch: WorkBatch = []
-        batch_s = 0.0
-        while (unit := self._next) and (not batch or batch_s < enough_s or (keeps_ties and unit.is_tied)):
-            batch.append(unit)
-            batch_s, self._next = batch_s + unit.cost_s, next(self._coming, None)
+        while len(batch) < _MOST_UNITS_IN_A_BATCH and (unit := self._peek()):
+            if len(batch) >= size and not (keeps_ties and unit.is_tied):
+                break
+            batch.append(self._queue.popleft())
         return batch
 
-    def put_back(self, batch: WorkBatch) -> None:
-        """Queue a batch again that was taken but not finished."""
-        self._returned.append(batch)
+    def put_back(self, units: WorkBatch) -> None:
+        """Queue units again that were taken but not finished. Any worker may now take any of them."""
+        self._queue.extendleft(unit._replace(is_tied=False) for unit in reversed(units))
 
-    def finish(self, batch: WorkBatch, took_s: float) -> None:
-        """Record a finished batch and its duration. Recent batches count most towards the size of the next."""
-        self.units -= len(batch)
-        self.finished_s += cost_s(batch)
-        self._timed_s, self._took_s = self._timed_s / 2 + cost_s(batch), self._took_s / 2 + took_s
+    def finish(self, units: int, took_s: float) -> None:
+        """Record finished units and their duration. Recent batches count most towards the size of the next."""
+        self.finished += units
+        self._recent_units = self._recent_units / 2 + units
+        self._recent_s = self._recent_s / 2 + took_s
+
+    def _batch_size(self, workers: int) -> float:
+        """Units go singly until one has been timed, and on a board, whose trial is stored as soon as it ends."""
+        if self._has_board or not self._recent_s:
+            return 1
+        by_the_clock = BATCH_S * self._recent_units / self._recent_s
+        return max(min(by_the_clock, self.total / workers / _BATCHES_PER_WORKER), 1)
+
+    def _peek(self) -> WorkUnit | None:
+        if not self._queue and (unit := next(self._coming, None)):
+            self._queue.append(unit)
+        return self._queue[0] if self._queue else None
 
 
 def _in_order(groups: list[_ModelGroup]) -> Iterator[WorkUnit]:

@@ -1,19 +1,30 @@
-"""The injections of a campaign, into memory and into logic. Points share the faults where they can."""
+"""The injections of a campaign, into memory and into logic, and the cheapest mix of protections that follows.
+
+Points at which the same faults have the same outcomes share one injection.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.store import INJECTION, Store, packed
+from noisyvote.design.specification import specification_of
 from noisyvote.injection.logic import work as logic_work
 from noisyvote.injection.logic.injector import LogicPart
 from noisyvote.injection.memory.tallies import InjectionPart
-from noisyvote.injection.memory.work import injection_cost_s, injection_parts
+from noisyvote.injection.memory.work import injection_parts
 from noisyvote.injection.rates.logic import logic_result
+from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.protections import injection_result
+from noisyvote.injection.rates.timing import Service
 from noisyvote.results.plan import PointPlan
+from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Record
+from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw import progress
 
@@ -30,7 +41,6 @@ class MissingPart(NamedTuple):
 
     part: int  # counted down from INJECTION
     is_logic: bool
-    cost_s: float
 
 
 class Injections:
@@ -66,12 +76,11 @@ class Injections:
         if job.is_logic:
             sites = filter(None, (self._scenarios[point].logic for point in self._sharing[job]))
             largest = max(sites, key=lambda site: site.injections)
-            numbers, cost_s = logic_work.parts_of(largest), logic_work.part_cost_s(scenario, largest)
+            numbers = logic_work.parts_of(largest)
         else:
             numbers = list(range(injection_parts(scenario)))
-            cost_s = injection_cost_s(scenario) / len(numbers)
         parts = (INJECTION - number for number in numbers)
-        return [MissingPart(part, job.is_logic, cost_s) for part in parts if (0, part) not in finished]
+        return [MissingPart(part, job.is_logic) for part in parts if (0, part) not in finished]
 
     def _results(self, job: Job, points: list[int]) -> Iterator[tuple[str, Record]]:
         """Each point's result, with the key under which it is stored."""
@@ -81,3 +90,30 @@ class Injections:
             return ((plans[at].logic_key, logic_result(scenarios[at], parts)) for at in progress.steps(points))
         flips = InjectionPart.joined(map(InjectionPart.unpacked, stored))
         return ((plans[at].key, injection_result(scenarios[at], flips)) for at in progress.steps(points))
+
+
+def store_mixes(scenarios: Sequence[Scenario], plans: Sequence[PointPlan], store: Store) -> None:
+    """Store the cheapest mix of protections for each point that has an upper limit on FIT, unless it is stored.
+
+    Points that differ only in their own protection share a search.
+    """
+    keys, found = CacheKeys(), dict[tuple, ProtectionMix]()
+    wanted = [
+        (keys.of_injection(scenario), scenario, plan)
+        for scenario, plan in zip(scenarios, plans, strict=True)
+        if plan.injects and plan.requirements
+    ]
+
+    @lru_cache(maxsize=1)
+    def flips(key: str) -> InjectionPart:
+        return InjectionPart.joined(map(InjectionPart.unpacked, store.injection_parts(key)))
+
+    with progress.phase("Choosing protections"):
+        for key, scenario, plan in progress.steps(sorted(wanted, key=lambda each: each[0])):
+            budgets = fit_budgets(Fmeda(plan, store.injection(plan), store.logic(plan)))
+            if budgets and store.mix(plan, budgets) is None:
+                service = Service.of(specification_of(scenario), scenario.run.mission_s)
+                search = key, service, *upsets_of(scenario), scenario.prices, *budgets
+                if search not in found:
+                    found[search] = cheapest_mix(scenario, flips(key), budgets)
+                store.put_mix(plan, budgets, found[search])

@@ -13,8 +13,7 @@ from noisyvote.campaign.executors.local import LocalExecutor
 from noisyvote.campaign.executors.worker import Worker
 from noisyvote.campaign.exposures import Logbooks, carry_over
 from noisyvote.campaign.footprint import processes_that_fit
-from noisyvote.campaign.injections import Job
-from noisyvote.campaign.mixes import store_mixes
+from noisyvote.campaign.injections import Job, store_mixes
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.manifest import Manifest
@@ -49,8 +48,10 @@ def run_study(study: Study, folder: ResultsFolder, options: ExecutionOptions, in
     """Run the study's trials, or its bit injection if `injecting`. The caller must hold the folder's lock."""
     _prepare(study, options, injecting)
     folder.claim(study, injecting)
-    keys, scenarios = CacheKeys(), [point.scenario for point in study.points]
-    manifest, models = Manifest.of(study, keys), [keys.of_model(scenario) for scenario in scenarios]
+    keys = CacheKeys()
+    manifest = Manifest.of(study, keys)
+    scenarios = [point.scenario for point in study.points]
+    models = [keys.of_model(scenario) for scenario in scenarios]
     scanned = {at for at, point in enumerate(study.points) if point.scans_power}
     worker = Worker(scenarios, [plan.parts for plan in manifest.points], scanned)
     with closing(_executor(study, worker, options, injecting)) as executor, folder.store() as store:
@@ -80,6 +81,8 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
     """Refuse a study that cannot run with these options, and build the devices once, before any worker needs them."""
     if options.dask is not None and options.workers is not None:
         raise InputError("--workers counts processes on this machine, and --dask uses a cluster's; give one of them")
+    if not options.dask:
+        processes_that_fit(study, injecting)
     refuse_what_does_not_fit(study, on_devices=not injecting)
     prepared = set()
     for point in study.points:
@@ -160,8 +163,9 @@ def _execute(
             backlog.injections.conclude(
                 {Job(unit.point, unit.is_logic) for unit, _ in done.results if unit.part <= INJECTION}
             )
-            backlog.finish([unit for unit, _ in done.results], done.took_s)
-            options.progress(backlog.finished_s / backlog.cost_s)
+            backlog.finish(len(done.results), done.took_s)
+            backlog.put_back(done.unfinished)
+            options.progress(backlog.share_done())
             if done.failure:
                 unit, error = done.failure
                 with study.points[unit.point].source.locating():

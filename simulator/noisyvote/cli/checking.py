@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from noisyvote.campaign.admission import refuse_what_does_not_fit
-from noisyvote.campaign.costs import command_cost_s
 from noisyvote.campaign.footprint import in_bytes, peak_bytes, processes_that_fit
+from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say, table
 from noisyvote.datasets import Data
 from noisyvote.results.plan import PointPlan
@@ -12,12 +12,13 @@ from noisyvote.scenario.loading.study import Study, load, parse_overrides
 from noisyvote.scenario.schema.cautions import cautions
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.wording.formats import counted, duration, listed, number
+from noisyvote_hw import progress
 from noisyvote_hw.base import Labelled, Section
 
 _MOST_ENTRIES = 6
 
 
-def describe(given: str, overrides: list[str]) -> None:
+def describe(given: str, overrides: list[str], timed: bool = False) -> None:
     """Validate a scenario, and print its sections, its sweep, the amount of work and any warnings."""
     study = load(given, parse_overrides(overrides))
     processes_that_fit(study)
@@ -28,7 +29,9 @@ def describe(given: str, overrides: list[str]) -> None:
     say()
     for path in first.values:
         say(f"It sweeps {path} over {listed(dict.fromkeys(point.values[path] for point in study.points), 12)}.")
-    say(_work(study))
+    plans = [PointPlan.of(point, "") for point in study.points]
+    say(_work(study, plans))
+    say(_time(study, plans) if timed else "To estimate how long it takes here, add --time.")
     first_points = {str(caution): point for point in reversed(study.points) for caution in cautions(point.scenario)}
     for note in dict.fromkeys(
         note for scenario in scenarios for note in scenario.data.notes if note not in first_points
@@ -90,17 +93,18 @@ def _value(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _work(study: Study) -> str:
-    """Describe how many inferences the study simulates, and roughly what time and memory that takes."""
-    scenarios, plans = [point.scenario for point in study.points], [PointPlan.of(point, "") for point in study.points]
+def _work(study: Study, plans: list[PointPlan]) -> str:
+    """Describe how many inferences the study simulates, and roughly what memory that takes."""
+    scenarios = [point.scenario for point in study.points]
     words = sum(plan.trials * plan.inferences * plan.nodes for plan in plans)
     first = scenarios[0]
     factors = map(counted, (len(plans), first.run.trials, first.inferences()), ("point", "trial", "inference"))
     varies = len({(plan.trials, plan.inferences) for plan in plans}) > 1
+    memory = _memory(scenarios, plans, injecting=False)
     said = [
         f"The work is {' × '.join(factors)}{' at the first point' * varies}, "
         f"and a trial simulates {number(first.setting.duration_s)} s.",
-        f"That is {number(words)} node-samples in all: {_needs(scenarios, plans, injecting=False)}.",
+        f"That is {number(words)} node-samples in all, in about {memory} of memory.",
     ]
     if first.run.mission_s:
         said.append(f"Each starts at an age drawn over a mission of {duration(first.run.mission_s)}.")
@@ -111,16 +115,35 @@ def _work(study: Study) -> str:
     if first.logic:
         said.append(f"{first.logic.injections:,} upsets go into the node's logic. Its first build takes a minute more.")
     if all(scenario.memory for scenario in scenarios):
-        said.append(f"`inject` alone takes {_needs(scenarios, plans, injecting=True)}.")
+        said.append(f"`inject` alone needs about {_memory(scenarios, plans, injecting=True)} of memory.")
     return "\n".join(said)
 
 
-def _needs(scenarios: list[Scenario], plans: list[PointPlan], injecting: bool) -> str:
+def _memory(scenarios: list[Scenario], plans: list[PointPlan], injecting: bool) -> str:
     each = zip(scenarios, plans, strict=True)
     peak = max(peak_bytes(scenario, injecting or plan.injects) for scenario, plan in each)
-    return f"{_roughly(command_cost_s(scenarios, plans, injecting))} on one core, in about {in_bytes(peak)} of memory"
+    return in_bytes(peak)
+
+
+def _time(study: Study, plans: list[PointPlan]) -> str:
+    """Time a small piece of the work, and say how long the whole would take."""
+    from noisyvote.campaign.timing import timed_durations
+
+    with showing_progress(), progress.phase("Timing"):
+        durations = timed_durations(study, plans)
+    said = f"On one core here it takes {_roughly(durations.run_s)}"
+    if all(point.scenario.memory for point in study.points):
+        said += f", and `inject` alone {_roughly(durations.inject_s)}"
+    left_out = ["starting up", "the report"]
+    if any(plan.devices for plan in plans):
+        left_out.append("the devices")
+    if any(point.scenario.logic for point in study.points):
+        left_out.append("the upsets of the logic")
+    return f"{said}. That leaves out {listed(left_out)}."
 
 
 def _roughly(seconds: float) -> str:
-    units = (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
-    return next(f"roughly {number(seconds / size, 1)} {name}" for name, size in units if seconds >= 2 * size)
+    for name, size in (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1)):
+        if seconds >= 2 * size:
+            return f"roughly {number(seconds / size, 1)} {name}"
+    return "under 2 seconds"

@@ -57,11 +57,17 @@ def run(scenario: Scenario, out: Out = None, overrides: Set = None, workers: Wor
 
 
 @app.command()
-def check(scenario: Scenario, overrides: Set = None) -> None:
+def check(
+    scenario: Scenario,
+    overrides: Set = None,
+    timed: Annotated[
+        bool, typer.Option("--time", help="Time a small piece of the work, to estimate the whole.")
+    ] = False,
+) -> None:
     """Validate a scenario, and say what it would simulate."""
     from noisyvote.cli.checking import describe
 
-    describe(scenario, overrides or [])
+    describe(scenario, overrides or [], timed)
 
 
 @app.command("list")

@@ -13,8 +13,6 @@ from noisyvote.tasks import Centres, TaskName
 from noisyvote_hw.base import Floats, Labelled, Singles
 from noisyvote_hw.errors import InputError
 
-_SAMPLE_S = 8e-9  # about the time to take one word into fixed point
-
 
 class Combiner(Labelled):
     """The base class of combiners. For a plug-in, define `combine` in plain NumPy; built-in kinds override `fit`.
@@ -38,7 +36,6 @@ class Combiner(Labelled):
     package: ClassVar[str] = "noisyvote.combiners"
     task: ClassVar[TaskName | None] = None  # the only task that it serves; None for any
     improves_on: ClassVar[str | None] = None  # the kind that it is compared with: its twin that ignores the noise
-    fit_cost_s: ClassVar[tuple[float, float]] = 0, 0  # rough seconds to fit it, and more for each node and row
     is_linear: ClassVar[bool] = False  # whether it is known, before it is fitted, to be a weighted sum
     uses_fades: ClassVar[bool] = False  # whether it is a weighted sum whose weights follow the fades and losses
     persistence: ClassVar[float] = 0  # for about how many inferences it remembers
@@ -63,10 +60,6 @@ class Combiner(Labelled):
         if combiner.fixed_point:
             combiner.check_fixed_point("fixed_point")
         return combiner
-
-    def inference_cost_s(self, words: int) -> float:
-        floating_s = super().inference_cost_s(words)
-        return 6 * floating_s + words * _SAMPLE_S if self.fixed_point else floating_s
 
     def check_fixed_point(self, *place: str) -> None:
         """Raise InputError unless this combiner has a fixed-point form, which exporting needs too."""
@@ -113,7 +106,6 @@ class Combiner(Labelled):
 class FittedCombiner(Combiner):
     """A combiner that learns from the training rows."""
 
-    fit_cost_s = 3e-4, 2e-8
     calibrate: bool = Field(
         False,
         description="Fit to moments measured in a pilot run with the faults on, and not to the declared noise. "

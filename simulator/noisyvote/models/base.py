@@ -39,7 +39,6 @@ class EnsembleKind(Kind):
     package: ClassVar[str] = "noisyvote.models"
     is_trained: ClassVar[bool] = True  # whether each trial trains it on the training rows
     way_to_fewer_nodes: ClassVar[str] = "ask for fewer"  # the advice when there are too many
-    tree_cost_s: ClassVar[tuple[float, float]] = 1e-3, 2e-7  # rough seconds to train a tree, and more for each cell
 
     @abstractmethod
     def node_count(self, data: Data) -> int: ...

@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
 import yaml
 
-from noisyvote.campaign.executors import local, pool
+from noisyvote.campaign.executors import local, pacing, pool
 from noisyvote.results.plan import PART
 from noisyvote_hw.errors import DeviceError
 from support.campaigns import alive, campaign, dying_once, noisy, plug_in, units, wait_until
@@ -51,6 +52,24 @@ def test_work_that_proves_slow_moves_to_a_pool_and_outlives_a_killed_worker(tmp_
     assert 0 < len(performed) < 40
     assert (tmp_path / "died").exists()
     assert not [child for child in alive(psutil.Process().children()) if "LokyProcess" in " ".join(child.cmdline())]
+
+
+def test_a_pool_starts_during_a_unit_that_reports_no_progress(tmp_path, monkeypatch, performed):
+    """The first trial, in this process, ends only once another process has begun one."""
+    monkeypatch.setattr(pacing, "_POOL_START_S", 0.2)
+    marker, here = str(tmp_path / "elsewhere"), f"os.getpid() == {os.getpid()}"
+    waiting = f"while {here} and not os.path.exists({marker!r}) and time.monotonic() < deadline: time.sleep(0.02)"
+    lines = f"if not {here}: open({marker!r}, 'w').close()", f"deadline = {time.monotonic() + 120}", waiting
+    campaign(small(tmp_path, trials=2, faults=[plug_in(tmp_path, monkeypatch, *lines)]), tmp_path / "out", workers=None)
+    assert (len(performed), units(tmp_path / "out")) == (1, 2)
+
+
+def test_importing_does_not_count_as_work(tmp_path, monkeypatch, performed):
+    (tmp_path / "slow_to_import.py").write_text("import time; time.sleep(1)")
+    monkeypatch.syspath_prepend(tmp_path)
+    kind = plug_in(tmp_path, monkeypatch, "import slow_to_import")
+    campaign(small(tmp_path, trials=8, faults=[kind]), tmp_path / "out", workers=None)
+    assert len(performed) == 8
 
 
 def test_workers_that_keep_dying_end_the_run(tmp_path, monkeypatch):

@@ -50,7 +50,6 @@ class Digital(Channel):
     injects = "words wrong or lost"
     independent = feels_fades = True
     rank = 1
-    word_cost_s, weighted_word_cost_s = 1.5e-8, 8e-7
     kind: str = "digital"
     modulation: Literal["bpsk", "qpsk", "qam16"] = Field(
         "bpsk", description="BPSK and QPSK have the same bit error rate. 16-QAM needs about 4 dB more."

@@ -14,7 +14,6 @@ from noisyvote_hw.memory.capacity import Capacity
 class Verilator(Emulated):
     """The Verilog node under Verilator. It holds 2,048 words with values of up to 16 bits, and counts cycles."""
 
-    word_cost_s = 2e-6
     kind: str = "verilator"
     hardening: Hardening = Field(
         "none",

@@ -11,7 +11,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from noisyvote.campaign.backlog import Backlog, WorkBatch
 from noisyvote.campaign.executors import pool_process
-from noisyvote.campaign.executors.relay import PERIOD_S, News
+from noisyvote.campaign.executors.pool_process import REPORT_EVERY_S, BatchProgress
 from noisyvote.campaign.executors.worker import BatchResult
 from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError
@@ -25,10 +25,18 @@ class ProcessPool:
     """Runs batches in worker processes. If one dies, the pool is restarted and redoes the batches under way."""
 
     def __init__(self, payload: bytes, workers: int, report: Callable[[float], None]) -> None:
-        self.workers, self._payload, self._report = workers, payload, report
+        self.workers = workers
+        self._payload = payload
+        self._report = report
         self._executor: ProcessPoolExecutor | None = None
         self._running: dict[Future[BatchResult | None], tuple[int, WorkBatch]] = {}
-        self._numbers, self._news = count(), dict[int, News]()
+        self._numbers = count()  # of the batches
+        self._progress: dict[int, BatchProgress] = {}  # of the batches under way, by number
+
+    def begin(self, backlog: Backlog, batches: int) -> None:
+        """Start the processes on this many batches, whose results `execute` will yield."""
+        while len(self._running) < batches and (batch := backlog.take(self.workers)):
+            self._submit(batch, backlog, self._payload)
 
     def execute(self, backlog: Backlog) -> Iterator[BatchResult]:
         """Yield each batch's result as it finishes, until the backlog is empty."""
@@ -39,7 +47,8 @@ class ProcessPool:
                     failures = 0
                     yield done
             except BrokenExecutor as error:
-                if (failures := failures + 1) == _ATTEMPTS:
+                failures += 1
+                if failures == _ATTEMPTS:
                     remedy = "it may have run out of memory, so try fewer --workers"
                     raise DeviceError(f"a worker process died {_ATTEMPTS} times in a row; {remedy}") from error
                 for _, batch in self._running.values():
@@ -50,7 +59,8 @@ class ProcessPool:
         if self._executor:
             with held_back(), self._inbox, self._outbox:
                 self._executor.shutdown(kill_workers=bool(self._running))
-        self._executor, self._running = None, {}
+        self._executor = None
+        self._running = {}
 
     def _until_broken(self, backlog: Backlog) -> Iterator[BatchResult]:
         """Keep the processes busy and yield their results. Raises BrokenExecutor if a process dies."""
@@ -58,7 +68,8 @@ class ProcessPool:
             while len(self._running) < 2 * self.workers and (batch := backlog.take(self.workers)):
                 self._submit(batch, backlog)
             for future in self._finished(backlog):
-                done, (_, batch) = future.result(), self._running.pop(future)
+                done = future.result()
+                _, batch = self._running.pop(future)
                 if done is None:
                     self._submit(batch, backlog, self._payload)
                 else:
@@ -67,19 +78,21 @@ class ProcessPool:
     def _finished(self, backlog: Backlog) -> set[Future[BatchResult | None]]:
         """Report the progress of the batches under way, with the phase of the oldest, and wait a little for one."""
         while self._inbox.poll():
-            news = self._inbox.recv()
-            self._news[news.batch] = news
-        self._news = {number: self._news[number] for number, _ in self._running.values() if number in self._news}
-        self._report((backlog.finished_s + sum(news.done_s for news in self._news.values())) / backlog.cost_s)
+            heard = self._inbox.recv()
+            self._progress[heard.batch] = heard
+        numbers = [number for number, _ in self._running.values()]
+        self._progress = {number: self._progress[number] for number in numbers if number in self._progress}
+        self._report(backlog.share_done(sum(each.units_done for each in self._progress.values())))
         with ExitStack() as stack:
-            if phase := next((news.phase for news in self._news.values() if news.phase), None):
+            if phase := next((each.phase for each in self._progress.values() if each.phase), None):
                 report = stack.enter_context(progress.phase(phase.title))
                 if phase.share is not None:
                     report(phase.share)
-            return wait(self._running, PERIOD_S, FIRST_COMPLETED).done
+            return wait(self._running, REPORT_EVERY_S, FIRST_COMPLETED).done
 
     def _submit(self, batch: WorkBatch, backlog: Backlog, payload: bytes = b"") -> None:
-        executor, number = self._executor or self._start(), next(self._numbers)
+        executor = self._executor or self._start()
+        number = next(self._numbers)
         try:
             with held_back():  # the processes start with the first task
                 self._running[executor.submit(pool_process.perform, number, batch, payload)] = number, batch

@@ -1,9 +1,10 @@
 """Doing units of work, in this process or another."""
 
+import gc
 import pickle
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from time import perf_counter
 from types import ModuleType
 from typing import NamedTuple
@@ -11,8 +12,7 @@ from typing import NamedTuple
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from noisyvote.campaign.backlog import WorkBatch, WorkUnit
-from noisyvote.campaign.executors.garbage import GarbageCollector
+from noisyvote.campaign.backlog import BATCH_S, WorkBatch, WorkUnit
 from noisyvote.campaign.storage.keys import installation
 from noisyvote.campaign.storage.store import INJECTION, packed
 from noisyvote.design.model import TrainedModel
@@ -30,46 +30,96 @@ from noisyvote_hw.base.kinds import modules_of
 from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.errors import DeviceError, InputError
 
-UnitProgress = Callable[[WorkUnit, float], None]  # is given the unit under way, and the fraction of it that is done
+BatchWatcher = Callable[[float], None]  # is given the units of a batch that are done, with the share of the next
 LogbooksOfTrial = Callable[[int, int], Mapping[str, Logbook]]  # by label, given the point and the trial
+
+_LONGEST_BATCH_S = 2 * BATCH_S
+_WORK_PER_TRAINING = 5  # the multiple of a model's training time after which another process may as well train it too
 
 
 class BatchResult(NamedTuple):
-    """A batch's finished units with their compressed records, its duration, and the error that stopped it, if any."""
+    """What became of a batch."""
 
-    results: list[tuple[WorkUnit, bytes]]
+    results: list[tuple[WorkUnit, bytes]]  # the finished units, with their compressed records
     took_s: float
+    unfinished: WorkBatch  # the units that are handed back
     failure: tuple[WorkUnit, InputError | DeviceError] | None = None
 
 
-class Worker:
-    """Trains, fits and simulates units of work.
+class GarbageCollector:
+    """Frees a trial's buffers when it is called, after each unit of work.
 
-    Each thread keeps its last trained model and injector, because the units that share them arrive consecutively.
-    The first trial of each `scanned` point is also run at other powers.
+    SimPy's processes refer to each other, so a finished trial would wait for Python's next full collection, and dozens
+    would pile up. The first call freezes all that is loaded by then, so that later collections skip it and are quick.
     """
 
+    def __init__(self) -> None:
+        self._has_frozen = False
+
+    def __call__(self) -> None:
+        if self._has_frozen:
+            gc.collect()
+        else:
+            gc.freeze()
+            self._has_frozen = True
+
+    def close(self) -> None:
+        if self._has_frozen:
+            gc.unfreeze()
+
+
+class _Kept(threading.local):
+    """The last trained model and injector of one thread, as the units that share them arrive one after another."""
+
+    model_key: tuple[str, int] | None = None
+    model: TrainedModel | None = None
+    training_s = 0.0
+    injector_key: tuple[int, bool] | None = None  # the point, and whether it injects into the logic
+    injector: BitFlipInjector | LogicInjector | None = None
+
+
+class Worker:
+    """Trains, fits and simulates units of work. The first trial of each `scanned` point is also run at other powers."""
+
     def __init__(self, scenarios: Sequence[Scenario], parts: Sequence[int], scanned: Container[int] = ()) -> None:
-        self._scenarios, self._parts, self._scanned = scenarios, parts, scanned
-        self._last = threading.local()
+        self._scenarios = scenarios
+        self._parts = parts
+        self._scanned = scanned
+        self._kept = _Kept()
         self.logbooks: LogbooksOfTrial = lambda point, trial: {}  # not sent to other processes, which use no board
+        self.trainings = 0  # that have begun
+        self.is_training = False
 
     def perform(
-        self, batch: WorkBatch, progress: UnitProgress | None = None, collect_garbage: GarbageCollector | None = None
+        self, batch: WorkBatch, watch: BatchWatcher | None = None, collect_garbage: GarbageCollector | None = None
     ) -> BatchResult:
-        """Run the batch's units in order, and stop at the first InputError or DeviceError."""
+        """Run the batch's units in order. Stop at the first InputError or DeviceError, or once it has run too long."""
         results: list[tuple[WorkUnit, bytes]] = []
         began = perf_counter()
+
+        def progress(share: float) -> None:
+            if watch:
+                watch(len(results) + share)
+
         for unit in batch:
+            if results and perf_counter() - began > self._longest_s(unit):
+                break
             try:
-                results.append((unit, packed(self._record(unit, partial(progress, unit) if progress else None))))
+                results.append((unit, packed(self._record(unit, progress))))
             except (InputError, DeviceError) as error:
-                return BatchResult(results, perf_counter() - began, (unit, error))
+                return BatchResult(results, perf_counter() - began, batch[len(results) :], (unit, error))
+            progress(0)
             if collect_garbage:
                 collect_garbage()
-        return BatchResult(results, perf_counter() - began)
+        return BatchResult(results, perf_counter() - began, batch[len(results) :])
 
-    def _record(self, unit: WorkUnit, progress: Progress | None) -> Record | bytes:
+    def _longest_s(self, unit: WorkUnit) -> float:
+        """How long a batch may have run for this unit still to be begun: longer if that saves training its model."""
+        if unit.is_tied:
+            return max(_LONGEST_BATCH_S, _WORK_PER_TRAINING * self._kept.training_s)
+        return _LONGEST_BATCH_S
+
+    def _record(self, unit: WorkUnit, progress: Progress) -> Record | bytes:
         """Simulate one unit, and return the record to be stored."""
         scenario = self._scenarios[unit.point]
         if unit.part <= INJECTION:
@@ -77,7 +127,7 @@ class Worker:
             if isinstance(injector, LogicInjector):
                 return injector.part(number)
             return injector.part(number, injection_parts(scenario), progress).packed()
-        vars(self._last).pop("injector", None)
+        self._kept.injector = None
         prepared = prepare(scenario, self._model(unit), unit.trial)
         stop = None if unit.part == self._parts[unit.point] - 1 else (unit.part + 1) * PART
         logbooks = self.logbooks(unit.point, unit.trial)
@@ -87,20 +137,29 @@ class Worker:
         return result
 
     def _injector(self, unit: WorkUnit) -> BitFlipInjector | LogicInjector:
-        model, last = self._model(unit), vars(self._last)
-        if "injector" not in last or last["injected"] != (unit.point, unit.is_logic):
-            last.pop("injector", None)
+        model = self._model(unit)
+        kept = self._kept
+        if kept.injector is None or kept.injector_key != (unit.point, unit.is_logic):
+            kept.injector = None  # so that two are never held at once
             prepared = prepare(self._scenarios[unit.point], model, unit.trial)
-            injector = LogicInjector(prepared) if unit.is_logic else BitFlipInjector(prepared)
-            last.update(injector=injector, injected=(unit.point, unit.is_logic))
-        return last["injector"]
+            kept.injector = LogicInjector(prepared) if unit.is_logic else BitFlipInjector(prepared)
+            kept.injector_key = unit.point, unit.is_logic
+        return kept.injector
 
     def _model(self, unit: WorkUnit) -> TrainedModel:
-        last = vars(self._last)
-        if last.get("key") != unit.model:
-            last.clear()  # so that two models are never held at once
-            last.update(model=train(self._scenarios[unit.point], unit.trial), key=unit.model)
-        return last["model"]
+        kept = self._kept
+        if kept.model is None or kept.model_key != unit.model:
+            kept.model = kept.injector = None  # so that two are never held at once
+            began = perf_counter()
+            self.trainings += 1
+            self.is_training = True
+            try:
+                kept.model = train(self._scenarios[unit.point], unit.trial)
+            finally:
+                self.is_training = False
+            kept.model_key = unit.model
+            kept.training_s = perf_counter() - began
+        return kept.model
 
     def payload(self) -> bytes:
         """Pickle this worker for another process, with the data that its scenarios have read and any plug-in's code."""
@@ -133,10 +192,10 @@ def perform_remotely(
     payload: bytes,
     batch: WorkBatch,
     collect_garbage: GarbageCollector | None = None,
-    progress: UnitProgress | None = None,
+    watch: BatchWatcher | None = None,
 ) -> BatchResult:
     """Run a batch in another process, on the worker that `Worker.payload` pickled."""
-    return _unpacked(payload).perform(batch, progress, collect_garbage)
+    return _unpacked(payload).perform(batch, watch, collect_garbage)
 
 
 @lru_cache(maxsize=1)

@@ -10,7 +10,6 @@ from noisyvote.combiners.base import robust_rule
 from noisyvote.combiners.guard.cusum import REVIEW_PERIOD
 from noisyvote.combiners.guard.rule import Guard
 
-_FIT_S, _WORD_S, _PAIR_S = (1e-3, 5e-8), 2e-9, 6e-11  # beside the fit of the robust weights
 _INTERCEPT = "For regression: fit a constant too. The default is that of `robust_lr`."
 
 
@@ -24,7 +23,6 @@ class Guarded(FittedCombiner):
     detects_faults = True
     needs_separate_links = True
     persistence: ClassVar[float] = 4 * REVIEW_PERIOD
-    fit_cost_s = _FIT_S
     kind: str = "guarded"
     threshold: float = Field(
         4,
@@ -35,9 +33,6 @@ class Guarded(FittedCombiner):
     )
     intercept: bool = Field(False, description=_INTERCEPT)
 
-    def inference_cost_s(self, words: int) -> float:
-        return words * (_WORD_S + words * _PAIR_S)
-
     def fit(self, evidence: Evidence) -> Guard:
         return Guard(evidence, robust_rule(evidence, self.intercept), self.threshold)
 
@@ -47,12 +42,8 @@ class Oracle(Combiner):
 
     is_told_faults: ClassVar[bool] = True
     needs_separate_links = True
-    fit_cost_s = _FIT_S
     kind: str = "oracle"
     intercept: bool = Field(False, description=_INTERCEPT)
-
-    def inference_cost_s(self, words: int) -> float:
-        return words * (_WORD_S + words * _PAIR_S)
 
     def fit(self, evidence: Evidence) -> Guard:
         return Guard(evidence, robust_rule(evidence, self.intercept), math.inf, remembers=False)

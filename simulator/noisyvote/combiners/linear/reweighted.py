@@ -13,7 +13,6 @@ class Reweighted(FittedCombiner):
 
     task: ClassVar[TaskName] = "classification"
     improves_on: ClassVar[str] = "unweighted"
-    fit_cost_s = 7e-3, 8e-8
     is_linear = True
     kind: str = "reweighted"
     solver: Literal["lbfgs", "momentum"] = Field(

@@ -59,7 +59,6 @@ class RobustMae(Unconstrained):
     """The weights with the least expected absolute error under the noise, which is taken to be Gaussian."""
 
     improves_on: ClassVar[str] = "lr"
-    fit_cost_s = 2e-3, 1.8e-7
     is_linear = True
     kind: str = "robust_mae"
 

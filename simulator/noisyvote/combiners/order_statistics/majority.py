@@ -14,7 +14,6 @@ class Majority(Combiner):
 
     task: ClassVar[TaskName] = "classification"
     is_order_statistic = True
-    word_cost_s = 1.5e-9
     kind: str = "majority"
 
     def fit(self, evidence: Evidence) -> Rule:

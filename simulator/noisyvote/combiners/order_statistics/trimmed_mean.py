@@ -18,7 +18,6 @@ class Median(Combiner):
     """The median of the words that arrived."""
 
     is_order_statistic = True
-    word_cost_s = 5e-9
     kind: str = "median"
 
     def fit(self, evidence: Evidence) -> Rule:
@@ -29,7 +28,6 @@ class TrimmedMean(Combiner):
     """The mean of the words that arrived, without the lowest and the highest."""
 
     is_order_statistic = True
-    word_cost_s = 5e-9
     kind: str = "trimmed_mean"
     trim: float = Field(
         0.2,

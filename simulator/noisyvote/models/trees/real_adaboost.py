@@ -23,7 +23,6 @@ class RealAdaBoost(TrainedTrees):
     between two values, and outputs ½ ln((W₊ + ε)/(W₋ + ε)), where ε = 1/(2N) for N rows.
     """
 
-    tree_cost_s = 3e-5, 1.2e-8
     kind: str = "real_adaboost"
     size: int = Field(30, ge=1, le=MAX_TREES, description="The number of stumps. The paper uses 30, 45 and 60.")
 

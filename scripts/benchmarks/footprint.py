@@ -1,4 +1,4 @@
-"""What `check` says that a command will take, against what it takes."""
+"""The memory that `check` says a command will take, against what it takes."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from benchmarks.clocks import Rows, Scenario, with_effort
 from benchmarks.commands import performed
 from noisyvote.scenario.loading.bundled import bundled as bundled_files
 
-_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 _BYTES = {"MB": 1e6, "GB": 1e9}
 _TRIALS = 5  # of a bundled scenario
 _NEED_MORE = ("heart", "parkinsons", "figure2", "qemu", "serial", "verilator")  # a download, or a device
@@ -21,33 +20,33 @@ Case = tuple[str, str, Scenario]  # a name, the subcommand and its scenario
 
 
 def large() -> Rows:
-    """Estimates of large runs.
+    """The estimate of memory, in large runs.
 
-    What `check` prints, and the CPU time and peak memory of the whole command with one worker.
+    What `check` prints, and the peak memory of the whole command with one worker.
     """
-    yield "Scenario", "Estimate, s", "Taken, s", "Estimate, MB", "Peak, MB"
+    yield "Scenario", "Estimate, MB", "Peak, MB"
     with TemporaryDirectory() as folder:
         for name, subcommand, scenario in large_cases(Path(folder)):
-            said_s, cpu_s, said, peak = compared(subcommand, scenario)
-            yield name, f"{said_s:g}", f"{cpu_s:.1f}", f"{said / 1e6:,.0f}", f"{peak / 1e6:,.0f}"
+            said, peak = compared(subcommand, scenario)
+            yield name, f"{said / 1e6:,.0f}", f"{peak / 1e6:,.0f}"
 
 
 def bundled() -> Rows:
-    """Estimates of the bundled scenarios.
+    """The estimate of memory, in the bundled scenarios.
 
-    What `check` prints over what the run takes, at five trials, for all that need no download and no device.
+    What `check` prints over the run's peak, at five trials, for all that need no download and no device.
     """
-    found = np.array([compared(subcommand, scenario) for _, subcommand, scenario in bundled_cases()])
-    yield f"Estimate over measurement, in {len(found)} scenarios", "Least", "Most"
-    for name, ratios in (("Time", found[:, 0] / found[:, 1]), ("Memory", found[:, 2] / found[:, 3])):
-        yield name, f"{ratios.min():.2f}", f"{ratios.max():.2f}"
+    found = [compared(subcommand, scenario) for _, subcommand, scenario in bundled_cases()]
+    ratios = [said / peak for said, peak in found]
+    yield "Scenarios", "Least", "Most"
+    yield str(len(ratios)), f"{min(ratios):.2f}", f"{max(ratios):.2f}"
 
 
-def compared(subcommand: str, scenario: Scenario) -> tuple[float, float, float, float]:
-    """The estimated and the measured seconds, and the estimated and the measured bytes."""
-    said = re.findall(r"roughly (\S+) (\w+) on one core, in about (\S+) (\w+)", performed(scenario, "check").printed)
-    (time, time_unit, memory, memory_unit), used = said[subcommand == "inject"], performed(scenario, subcommand)
-    return float(time) * _SECONDS[time_unit], used.cpu_s, float(memory) * _BYTES[memory_unit], used.peak_bytes
+def compared(subcommand: str, scenario: Scenario) -> tuple[float, float]:
+    """The estimated and the measured bytes."""
+    said = re.findall(r"about (\S+) (\w+) of memory", performed(scenario, "check").printed)
+    amount, unit = said[-1] if subcommand == "inject" else said[0]
+    return float(amount) * _BYTES[unit], performed(scenario, subcommand).peak_bytes
 
 
 def bundled_cases() -> Iterator[Case]:
