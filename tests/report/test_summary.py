@@ -1,5 +1,8 @@
 """The sentences at the head of a report."""
 
+import subprocess
+import sys
+
 import numpy as np
 import yaml
 
@@ -31,3 +34,8 @@ def test_a_model_weighted_for_a_rare_class_is_summed_up_by_what_is_required(tmp_
         assert "misses every other class" in text
         assert text.index(f"The {metric_name('false_negative_rate')} of native is 0.12") < text.index("The error rate")
     assert printed.index(metric_name("false_negative_rate")) < printed.index("Every requirement")
+
+
+def test_the_summary_and_the_tables_do_not_import_matplotlib():
+    modules = "noisyvote.report.summary, noisyvote.report.tables, noisyvote.report.topics.designs"
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; sys.exit('matplotlib' in sys.modules)"], check=True)

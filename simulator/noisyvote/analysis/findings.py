@@ -1,6 +1,5 @@
 """The conclusions about one point of a sweep, gathered in one object."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,17 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.estimates import agreement
 from noisyvote.analysis.estimates.metrics import MetricEstimate, figures, metric_estimate
 from noisyvote.analysis.estimates.mission import by_age
 from noisyvote.analysis.estimates.paired import Comparison, FixedPointCost, budget, comparisons, fixed_point_cost
 from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog, measurements
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.analysis.verdicts.entries import Entry
-from noisyvote.analysis.verdicts.requirements import Judgement, judged_labels, judgements, not_covering, worst_verdict
+from noisyvote.analysis.verdicts.requirements import (
+    Judgement,
+    allowing_for_dead_boards,
+    judged_labels,
+    judgements,
+    worst_verdict,
+)
 from noisyvote.analysis.verdicts.worst import worst_samples
 from noisyvote.results.injection import InjectionResult
 from noisyvote.results.logic import LogicResult
@@ -26,7 +30,6 @@ from noisyvote.results.metric_values import same_sums
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
 from noisyvote.results.trial import Deaths, Safety, TrialResult
-from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
@@ -134,24 +137,10 @@ def find(
     if trials.plan.scrub_every_s:
         finding.costs["scrubs_per_s"] = 1 / trials.plan.scrub_every_s
     _add_footprint_and_price(finding, trials)
-    finding.judgements = [_allowing_for_dead_boards(check, finding) for check in judgements(trials, fmeda)]
+    is_finished = len(trials) >= trials.plan.trials
+    for judgement in judgements(trials, fmeda):
+        finding.judgements.append(allowing_for_dead_boards(judgement, finding.measurements, is_finished))
     return finding
-
-
-def _allowing_for_dead_boards(judgement: Judgement, finding: Finding) -> Judgement:
-    """A board that died is not covered by the trials which it survived.
-
-    Once all the trials have been run again, that concerns only the metrics that count lost words.
-    """
-    metric = judgement.requirement.metric
-    counts_losses = metric in ("unanswered", "availability", "detected", "masked")
-    if not (finding.trials < finding.plan.trials or counts_losses) or METRICS[metric].needs == "upsets":
-        return judgement
-    for found in finding.measurements:
-        if found.fatal_trials:
-            basis = Message.of("undecided.dead_board", device=found.label, trial=found.fatal_trials[0])
-            return not_covering(judgement, Entry(f"devices.{found.label}", basis, math.inf))
-    return judgement
 
 
 def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:

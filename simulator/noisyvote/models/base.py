@@ -13,9 +13,6 @@ from noisyvote_hw.base import MAX_NODES, Kind
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.base import Operations, Program
 
-# What a processor is timed for, where the nodes have no program whose operations could be counted
-ASSUMED_OPERATIONS = Operations(comparisons=6, additions=1)
-
 
 class UsualSize(NamedTuple):
     """About how large all the nodes' programs are together, for estimates of memory and for dividing up work."""
@@ -42,7 +39,6 @@ class EnsembleKind(Kind):
     package: ClassVar[str] = "noisyvote.models"
     is_trained: ClassVar[bool] = True  # whether each trial trains it on the training rows
     way_to_fewer_nodes: ClassVar[str] = "ask for fewer"  # the advice when there are too many
-    tree_cost_s: ClassVar[tuple[float, float]] = 1e-3, 2e-7  # rough seconds to train a tree, and more for each cell
 
     @abstractmethod
     def node_count(self, data: Data) -> int: ...
@@ -83,7 +79,9 @@ class EnsembleKind(Kind):
 
     def most_operations(self, data: Data) -> Operations:
         """The most work that a node does for one word on any row, which decides whether it can miss a deadline."""
-        return ASSUMED_OPERATIONS
+        cause = "these nodes run no stored program whose cycles could be counted"
+        remedy = "give your own `timing.compute.mean_s` and `energy.compute_j`, with no `clock_hz` or `cycle_j`"
+        raise InputError(f"{cause}; {remedy}", "ensemble")
 
     def usual_size(self, data: Data) -> UsualSize:
         return UsualSize(blocks=0, words_per_block=0, reads_per_block=0)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from noisyvote.analysis.estimates.metrics import CLASS_METRICS, metric_estimate
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.estimates.states import State
+from noisyvote.analysis.failure_rates.beam import Measurement
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import TAIL, Estimate
 from noisyvote.analysis.verdicts import remedies
@@ -25,6 +26,7 @@ from noisyvote_hw.faults.upset import FIT_S
 Verdict = Literal["passes", "fails", "undecided"]
 _WORST_FIRST = ["fails", "undecided", "passes", ""]
 _WRONG_CHOICES = 0.05  # the share of the sweeps in which the design that is named as the cheapest may break a limit
+_OF_LOST_WORDS = ("unanswered", "availability", "detected", "masked")  # the metrics that count lost words
 _MOST_ADVISED_SETS = 16  # of nodes, the worst first, for which a remedy is worked out
 
 
@@ -114,11 +116,20 @@ def among(judgement: Judgement, designs: int, trials: int) -> Judgement:
     return widened._replace(remedy=remedies.for_choice(wider, judgement.budget_limit, trials))
 
 
-def not_covering(judgement: Judgement, entry: Entry) -> Judgement:
-    """The judgement with one more source, which is not covered. Only a failure stands."""
+def allowing_for_dead_boards(judgement: Judgement, devices: Iterable[Measurement], is_finished: bool) -> Judgement:
+    """A board that died is not covered by the trials which it survived, so that only a failure stands.
+
+    Once all the trials have been run again, that concerns only the metrics that count lost words.
+    """
+    metric = judgement.requirement.metric
+    dead = next((device for device in devices if device.fatal_trials), None)
+    if dead is None or METRICS[metric].needs == "upsets" or (is_finished and metric not in _OF_LOST_WORDS):
+        return judgement
+    basis = Message.of("undecided.dead_board", device=dead.label, trial=dead.fatal_trials[0])
     if budget := judgement.budget:
+        entry = Entry(f"devices.{dead.label}", basis, math.inf)
         judgement = judgement._replace(budget=budget._replace(entries=(*budget.entries, entry)))
-    return judgement._replace(remedy=Remedy(entry.basis)) if judgement.verdict == "undecided" else judgement
+    return judgement._replace(remedy=Remedy(basis)) if judgement.verdict == "undecided" else judgement
 
 
 def judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
