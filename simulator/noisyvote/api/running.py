@@ -146,7 +146,9 @@ def inject(
 def _frame(header: Sequence[str], rows: Iterable[Sequence[object]]) -> pd.DataFrame:
     """A table in which a column without any value holds NaN, as it does when its CSV file is read."""
     frame = pd.DataFrame(list(rows), columns=list(header))
-    return frame.astype({name: float for name, column in frame.items() if len(column) and column.isna().all()})
+    if frame.empty:
+        return frame
+    return frame.astype({name: float for name, column in frame.items() if column.isna().all()})
 
 
 def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] | None, injecting: bool) -> Results:

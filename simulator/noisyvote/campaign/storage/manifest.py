@@ -126,11 +126,13 @@ def _without_paths(messages: Iterable[Message], files: InputFiles) -> list[Messa
 
 def _sources(study: Study) -> dict[str, str]:
     """Return the citation for each preset value in use. Values that the scenario overrides or sweeps are left out."""
-    known, sources, swept = presets(), {}, study.points[0].values
-    for name, point in {point.scenario.preset: point for point in study.points}.items():
-        for path, source in known[name].sources.items() if name else ():
+    sources = {}
+    swept = study.points[0].values
+    for name, point in {point.scenario.preset: point for point in study.points if point.scenario.preset}.items():
+        preset = presets()[name]
+        for path, source in preset.sources.items():
             key = tuple(path.split("."))
-            value = follow(known[str(name)].values, key).value
+            value = follow(preset.values, key).value
             if path not in swept and follow(point.source.document, key).value == value:
                 sources[f"{name}: {path} = {value}"] = source
     return sources
