@@ -1,0 +1,102 @@
+"""Audit the verdicts on random designs. The exit status is 1 if they break the promise."""
+
+import argparse
+import gc
+import json
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import asdict
+from itertools import count, islice
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from audit import tally
+from audit.generator.designs import draw
+from audit.runner import CAP_S, audit
+
+_SEARCHED = 5000  # seeds, after which a choice of kinds that none has is given up
+
+
+def _arguments():
+    parser = argparse.ArgumentParser(prog="scripts/audit", description=__doc__)
+    parser.add_argument("designs", nargs="?", type=int, default=200, help="how many (default: %(default)s)")
+    parser.add_argument("--first-seed", type=int, default=1000, help="default: %(default)s")
+    parser.add_argument("--workers", type=int, default=1, help="processes (default: %(default)s)")
+    parser.add_argument("--kinds", nargs="+", default=[], help="only designs with all of these, such as: fading mse")
+    parser.add_argument("--replay", type=int, nargs="+", metavar="SEED", help="show these designs and their verdicts")
+    parser.add_argument("--cap", type=float, default=CAP_S, help="seconds for an advised run (default: %(default)s)")
+    parser.add_argument("--out", type=Path, default=Path("results/audit.jsonl"), help="default: %(default)s")
+    arguments = parser.parse_args()
+    if min(arguments.designs, arguments.workers) < 1 or min([arguments.first_seed, *(arguments.replay or [])]) < 0:
+        parser.error("designs and workers count from 1, and seeds from 0")
+    return arguments
+
+
+def _has(traits, kinds):
+    """A kind is named as in the table, such as `allocation:given`, or without its family."""
+    return set(kinds) <= {*traits, *(trait.partition(":")[2] for trait in traits)}
+
+
+def _seeds(first, kinds):
+    """The seeds whose first design has these kinds. If its truth does not suit, the seed's design may lack them."""
+    last_found = first
+    for seed in count(first):
+        if not kinds or _has(draw(seed).traits, kinds):
+            last_found = seed
+            yield seed
+        elif seed - last_found > _SEARCHED:
+            sys.exit(f"none of {_SEARCHED} designs has all of: {', '.join(kinds)}")
+
+
+def _outcomes(seeds, workers, cap_s):
+    if workers == 1:
+        yield from (audit(seed, cap_s) for seed in seeds)
+        return
+    pool = ProcessPoolExecutor(workers, get_context("spawn"))
+    try:
+        yield from (done.result() for done in as_completed([pool.submit(audit, seed, cap_s) for seed in seeds]))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _audited(arguments):
+    """The outcomes, each of which is written as soon as it is known. Ctrl-C ends the audit with those so far."""
+    seeds = _seeds(arguments.first_seed, arguments.kinds)
+    outcomes = []
+    arguments.out.parent.mkdir(parents=True, exist_ok=True)
+    with arguments.out.open("w", encoding="utf-8", buffering=1) as file:
+        try:
+            while missing := arguments.designs - len(outcomes):
+                for outcome in _outcomes(islice(seeds, missing), arguments.workers, arguments.cap):
+                    if outcome.error or _has(outcome.traits, arguments.kinds):
+                        outcomes.append(outcome)
+                        print(json.dumps(asdict(outcome)), file=file)
+                        for line in tally.lapses([outcome]):
+                            print(f"[{len(outcomes)} of {arguments.designs}] {line}", file=sys.stderr)
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+    return outcomes
+
+
+def main():
+    arguments = _arguments()
+    gc.freeze()
+    if arguments.replay:
+        lapses = tally.lapses([audit(seed, arguments.cap, print) for seed in arguments.replay])
+        print("\n".join(lapses) or "The verdicts are right.")
+        return bool(lapses)
+    outcomes = _audited(arguments)
+    print(tally.summary(outcomes))
+    breaches = tally.breaches(outcomes)
+    if len(outcomes) < arguments.designs:
+        breaches.append("the audit was cut short")
+    print("\n".join(f"FAILED: {breach}" for breach in breaches) or "The promise holds.")
+    return bool(breaches)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory(prefix="noisyvote-audit-") as state:
+        os.environ["XDG_STATE_HOME"] = state  # so that the runs leave no origins in the user's home
+        sys.exit(main())

@@ -1,0 +1,50 @@
+"""One trained model in its nodes, with the format and the gains that it was built with."""
+
+import numpy as np
+
+from audit.oracle.formats import FORMATS
+from audit.oracle.memory import Memory
+
+
+class Hardware:
+    def __init__(self, design, build, model):
+        scenario = design.scenario
+        self.design = design
+        self.build = build
+        self.model = model
+        self.size = model.outputs.shape[1]
+        self.gains = np.ones(self.size) if build.gains is None else build.gains
+
+        self.memory = None
+        self.outputs = model.outputs  # before the format, (types, nodes, words)
+        if "memory" in scenario:
+            self.memory = Memory(scenario["memory"], model.stumps, design.source.features)
+            self.outputs = self.memory.outputs()
+
+        self.codec = None
+        if section := scenario.get("format"):
+            self.codec = FORMATS[section["kind"]](section, self.outputs, build.training)
+        self.sent = self.formatted(self.outputs, np.arange(self.size)[:, None])
+
+    def formatted(self, values, nodes):
+        return self.codec.rounded(values, nodes) if self.codec else values
+
+    def training_mean(self, by_type):
+        return np.average(by_type, axis=0, weights=self.build.training)
+
+    def placed(self, effect):
+        return effect.get("nodes", list(range(self.size)))
+
+    def by_node(self, effect, key, default=0):
+        """An effect's value for each of the ensemble's nodes, and 0 for those that it does not act on."""
+        values = np.zeros(self.size)
+        values[self.placed(effect)] = effect.get(key, default)
+        return values
+
+    @property
+    def exact_decisions(self):
+        """The class that the exact ensemble gives each type of row."""
+        sums = self.model.outputs.sum(axis=1).round(12)
+        if self.design.words > 1:
+            return sums.argmax(axis=1)
+        return np.where(sums[:, 0] == 0, self.model.tie > 0, sums[:, 0] > 0).astype(int)
