@@ -311,8 +311,11 @@ cause.few_rows_for_logic: >-
   an upset stays for far more inferences than the {{ rows | count }} rows tried, and may harm a rarer row
 
 remedy.trials: "more trials would decide it: {{ trials | count }} in all"
-remedy.inferences: "longer trials would decide it: {{ inferences | count }} inferences in each"
-remedy.importance_sampling: "importance sampling (`run.sampling: importance`) would decide it"
+remedy.simulate: >-
+  {% if is_weighted %}importance sampling (`run.sampling: importance`){% elif trials %}more trials{% else %}longer
+  trials{% endif %} would decide it{% if trials or inferences %}: {% endif %}{% if trials %}{{ trials | count }} trials in
+  all{% endif %}{% if trials and inferences %}, with {% endif %}{% if inferences %}{{ inferences | count }} inferences in
+  each{% endif %}
 remedy.none_within_limits: no run within the limit on trials would decide it
 remedy.rows: >-
   more rows would decide it: {% if needed %}about {{ needed | rough_count }}{% else %}far more{% endif %} rows{% if

@@ -28,6 +28,18 @@ def covers_mission(plan: PointPlan, ages_s: Sequence[float]) -> bool:
     return bool(gaps_s.max() < plan.duration_s / 2)
 
 
+def _stretches(plan: PointPlan) -> list[tuple[float, float]]:
+    """The stretches into which the effects' onsets and ends cut the mission, in seconds."""
+    mission_s = plan.mission_s or 0
+    times_s = (time_s for effect in plan.effects.values() for time_s in (effect.onset_s, effect.end_s or mission_s))
+    return list(pairwise(sorted({0, mission_s, *(min(time_s, mission_s) for time_s in times_s)})))
+
+
+def shortest_stretch(plan: PointPlan) -> float:
+    """The share of the mission that the shortest stretch between onsets and ends takes."""
+    return min(last - first for first, last in _stretches(plan)) / (plan.mission_s or 1)
+
+
 def unmet_share_of_mission(plan: PointPlan, ages_s: Sequence[float], allowed_for: Set[str]) -> float:
     """The share of the mission in which the effects that are active form a set that no trial ran with.
 
@@ -36,10 +48,9 @@ def unmet_share_of_mission(plan: PointPlan, ages_s: Sequence[float], allowed_for
     mission_s = plan.mission_s or 0
     starts_s = np.array(ages_s)
     spans = {name: (effect.onset_s, effect.end_s or mission_s) for name, effect in plan.effects.items()}
-    edges = sorted({0, mission_s, *(min(edge, mission_s) for span in spans.values() for edge in span)})
     lengths_s: dict[frozenset[str], float] = defaultdict(float)
     met = set()
-    for first, last in pairwise(edges):
+    for first, last in _stretches(plan):
         active = frozenset(name for name, (onset, end) in spans.items() if onset <= first < end)
         lengths_s[active] += last - first
         overlaps_s = np.minimum(starts_s + plan.duration_s, last) - np.maximum(starts_s, first)

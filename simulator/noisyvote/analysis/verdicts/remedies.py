@@ -8,6 +8,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from noisyvote.analysis.estimates.mission import shortest_stretch
+from noisyvote.analysis.estimates.states import ENOUGH_AGES
+from noisyvote.analysis.intervals import ENOUGH_TRIALS
 from noisyvote.analysis.intervals.weighted import ENOUGH_SAMPLES
 from noisyvote.analysis.verdicts.entries import ROWS, SAMPLING, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.figures import ENDLESS, Figure, Forecast
@@ -143,8 +146,6 @@ def _trial_factor(figure: Figure, limit: float, expected: float) -> float:
     value = _nearer(figure, limit, expected, figure.budget(Forecast(ENDLESS, 1, expected)))
     endless = figure.budget(Forecast(ENDLESS, 1, value))
     factor = _least_factor(lambda factor: _is_decided_safely(figure.budget(Forecast(factor, 1, value)), endless, limit))
-    if figure.diagnosed.doubt and figure.diagnosed.samples:  # once it is trusted, its own margins are narrow
-        factor = min(factor, max(10 * ENOUGH_SAMPLES / figure.diagnosed.samples, 10))
     if math.isinf(factor) and math.isinf(figure.budget().interval.high):  # too few trials to give any interval
         return max(_USUAL_TRIALS / len(figure.trials), 10)
     return factor
@@ -164,37 +165,86 @@ def _more_rows(figure: Figure, limit: float, expected: float) -> Remedy:
     return Remedy(_because(rows, Message.of("remedy.rows", needed=needed, needs_trials=needs_trials)))
 
 
+class _Run(NamedTuple):
+    """A run to advise."""
+
+    trials: float
+    inferences: float  # in each
+    is_weighted: bool
+
+
 def _more_simulation(figure: Figure, largest: Entry, factor: float) -> Remedy:
     """The cheapest way to `factor` times the observations: more trials, longer ones, or importance sampling."""
     plan, done = figure.trials.plan, len(figure.trials)
-    if plan.design_varies or plan.mission_s or figure.trials.persistence:
-        factor = max(factor, _USUAL_TRIALS / done)  # so that the spread between the trials is known
-    trials = done * factor
-    inferences = plan.inferences
-
-    can_weight = plan.can_be_weighted and not plan.is_weighted and not METRICS[figure.loss.metric].percentile
-    is_slow = trials > _QUICK_TRIALS or trials * inferences > _QUICK_INFERENCES
-    longer_will_do = not (plan.design_varies or plan.mission_s) and all(
-        state.persistence <= inferences / 10 for state in figure.trials.states.all
-    )
-    if longer_will_do:
-        is_slow = trials * inferences > _QUICK_INFERENCES
-    if is_slow and can_weight and not plan.mission_s:
-        settings = ["run.sampling=importance"]
-        if done * inferences < _WEIGHTED_INFERENCES:
-            settings.append(f"run.inferences={math.ceil(_WEIGHTED_INFERENCES / done)}")
-        return Remedy(_because(largest, Message.of("remedy.importance_sampling")), None, tuple(settings))
-
-    if longer_will_do and _MANY_TRIALS < trials < math.inf and inferences * factor <= MAX_INFERENCES:
-        longer = _rounded_up(inferences * factor)
-        remedy = Message.of("remedy.inferences", inferences=longer)
-        return Remedy(_because(largest, remedy), factor, (f"run.inferences={longer}",))
-    if trials > MAX_TRIALS:
+    run = _weighted_run(figure, largest, factor) if plan.is_weighted else _plain_run(figure, factor)
+    if not run.is_weighted and _is_slow(run) and _can_be_weighted(figure):
+        trials = max(done, _fewest_trials(figure))
+        run = _Run(trials, max(plan.inferences, _WEIGHTED_INFERENCES / trials), is_weighted=True)
+    if run.trials > MAX_TRIALS or run.inferences > MAX_INFERENCES:
         return Remedy(_because(largest, Message.of("remedy.none_within_limits")))
-    advised = _rounded_up(trials)
-    return Remedy(
-        _because(largest, Message.of("remedy.trials", trials=advised)), advised / done, (f"run.trials={advised}",)
-    )
+
+    trials = _rounded_up(run.trials) if run.trials > done else None
+    inferences = _rounded_up(run.inferences) if run.inferences > plan.inferences else None
+    sampling = "importance" if run.is_weighted and not plan.is_weighted else None
+    changes = {"run.sampling": sampling, "run.trials": trials, "run.inferences": inferences}
+    settings = tuple(f"{path}={value}" for path, value in changes.items() if value)
+    remedy = Message.of("remedy.simulate", is_weighted=bool(sampling), trials=trials, inferences=inferences)
+    more_trials = None if sampling else (trials or done) / done * (inferences or plan.inferences) / plan.inferences
+    return Remedy(_because(largest, remedy), more_trials, settings)
+
+
+def _plain_run(figure: Figure, factor: float) -> _Run:
+    plan, done = figure.trials.plan, len(figure.trials)
+    trials = done * factor
+    if plan.design_varies or plan.mission_s or figure.trials.persistence:
+        trials = max(trials, _USUAL_TRIALS)  # so that the spread between the trials is known
+    are_alike = not (plan.design_varies or plan.mission_s)
+    are_long = all(state.persistence <= plan.inferences / 10 for state in figure.trials.states.all)
+    if trials > _MANY_TRIALS and are_alike and are_long:
+        return _Run(done, plan.inferences * factor, is_weighted=False)
+    return _Run(trials, plan.inferences, is_weighted=False)
+
+
+def _weighted_run(figure: Figure, largest: Entry, factor: float) -> _Run:
+    """Importance sampling draws every state anew for each inference. Only designs and ages call for more trials."""
+    plan, done = figure.trials.plan, len(figure.trials)
+    samples = figure.diagnosed.samples or 0
+    trials: float = max(done, _fewest_trials(figure))
+    inferences = done * plan.inferences  # in all
+    if _drifts(figure) and largest.source != SAMPLING:
+        return _Run(max(trials, done * factor), plan.inferences, is_weighted=True)
+    if figure.diagnosed.doubt and samples < ENOUGH_SAMPLES:
+        # Once it is trusted, its margins are narrow. If it finds no failure at all, they shrink as plain sampling's.
+        inferences *= min(4 * factor, 10 * ENOUGH_SAMPLES / max(samples, 1))
+    elif figure.diagnosed.doubt:
+        trials = max(trials, 5 * done)
+    elif largest.source == SAMPLING and (plan.design_varies or plan.mission_s) and done > 1:
+        trials = max(trials, done * factor)
+    elif largest.source == SAMPLING or trials == done:
+        inferences *= factor
+    return _Run(trials, max(plan.inferences, max(inferences, _WEIGHTED_INFERENCES) / trials), is_weighted=True)
+
+
+def _is_slow(run: _Run) -> bool:
+    return run.trials > _QUICK_TRIALS or run.trials * run.inferences > _QUICK_INFERENCES
+
+
+def _drifts(figure: Figure) -> bool:
+    """Whether a drift can move the figure. Its harm can set in at any age, so only more trials find it."""
+    return any(effect.drifts and figure.loss.is_moved_by(name) for name, effect in figure.trials.plan.effects.items())
+
+
+def _can_be_weighted(figure: Figure) -> bool:
+    plan = figure.trials.plan
+    return plan.can_be_weighted and not METRICS[figure.loss.metric].percentile and not _drifts(figure)
+
+
+def _fewest_trials(figure: Figure) -> int:
+    """The trials that importance sampling needs, to meet each stretch of a mission or to compare trainings."""
+    plan = figure.trials.plan
+    if plan.mission_s and not plan.settles:
+        return max(ENOUGH_AGES, math.ceil(2 * ENOUGH_TRIALS / shortest_stretch(plan)))
+    return ENOUGH_TRIALS if plan.design_varies and len(figure.trials) > 1 else 1
 
 
 def _rounded_up(count: float) -> int:
