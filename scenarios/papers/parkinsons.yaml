@@ -3,7 +3,7 @@ description: >-
   The data set is downloaded.
 
 seed: 1
-data: {name: parkinsons, train_fraction: 0.8}
+data: {name: parkinsons, train_fraction: 0.8, independent: true}  # the paper splits a subject's recordings singly
 ensemble: {kind: real_adaboost, size: 30}
 channels:
   - {kind: awgn, snr_db: -10}

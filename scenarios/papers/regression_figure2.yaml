@@ -4,7 +4,7 @@ description: >-
   Two of the sets are downloaded.
 
 seed: 1
-data: {name: sine, train_fraction: 0.2}
+data: {name: sine, train_fraction: 0.2, independent: true}  # the paper splits white_wine's repeated rows singly
 ensemble: {kind: bagging, size: 10, max_depth: 6}
 channels:
   - {kind: awgn, snr_db: -30}

@@ -2,14 +2,17 @@
 
 import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from noisyvote.datasets.features import Category, Feature, ModelNeeds, lookalikes, read_categories
-from noisyvote.datasets.labels import Positive, rare_classes, read_groups, read_labels
+from noisyvote.datasets.labels import Positive, key_function, rare_classes, read_groups, read_labels
 from noisyvote.datasets.tables.notation import Decimal, marker_values
+from noisyvote.datasets.tables.stacked import StackedColumn, StackedTable, stack
 from noisyvote.datasets.tables.table import Column, NotANumberError, Table
+from noisyvote.datasets.units import Units, find_units, repeated_from
 from noisyvote.tasks import TASKS, TaskName
 from noisyvote.wording import Message
 from noisyvote_hw.base import Flags, Floats, Ints
@@ -45,6 +48,26 @@ class Dataset:
     cautions: tuple[Message, ...] = ()  # notes on all that was skipped, dropped or guessed
     header: tuple[str, ...] = ()  # the names of all the table's columns
     places: tuple[int, ...] = ()  # each feature's index among those
+    test_start: int = 0  # the first row of the test file, if there is one
+    classes: Ints | None = None  # each row's class in the table, from 0, also where `positive` merges some
+    targets_of_gaps: Floats = field(default_factory=lambda: np.zeros(0))  # of the rows dropped for lack of a feature
+
+    @cached_property
+    def found_units(self) -> Units | None:
+        """The rows that repeat or follow one another, among those of the test file if there is one."""
+        rows = slice(self.test_start, None)
+        names = [f"column '{each.name[:60]}'" if each.name else f"column {at}" for each, at in self._placed]
+        classes = None if self.classes is None else self.classes[rows]
+        return find_units(self.features[rows], self.targets[rows], classes, names)
+
+    @cached_property
+    def test_repeats(self) -> Flags:
+        """Which rows of the test file are copies or near copies of a training row."""
+        return repeated_from(self.features, self.targets, self.classes, self.test_start)
+
+    @property
+    def _placed(self) -> Iterator[tuple[Feature, int]]:
+        return zip(self.columns, self.places, strict=True)
 
     def digest(self) -> str:
         """Return a SHA-256 of everything in it that can change a result."""
@@ -52,6 +75,8 @@ class Dataset:
         for array in (self.features, self.targets, self.groups):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
+        if self.test_start:
+            digest.update(str(self.test_start).encode())
         return digest.hexdigest()
 
 
@@ -70,6 +95,13 @@ class Split:
 
     training: Rows
     evaluation: Rows
+
+
+def with_test_rows(table: Table, test: Table, roles: ColumnRoles) -> Table:
+    """Return the table with the rows of the test file below its own."""
+    target, group, features = _columns_by_role(table, roles)
+    with under("test_file"):
+        return stack(table, test, unused=set(table.columns) - {target, group, *features})
 
 
 def from_table(table: Table, roles: ColumnRoles) -> Dataset:
@@ -95,6 +127,7 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
         table = _without_zero_marker(table, mark)
     labels = None
     if has_classes:
+        _refuse_new_labels(table, target, mark, roles.needs.classes)
         targets, labels = read_labels(table, target, mark, roles.positive, roles.needs.classes)
         cautions += _lookalike_cautions(
             table, target, [each for each in labels if each in target.distinct], mark, is_target=True
@@ -107,10 +140,16 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     required[target] = targets
     if group:
         required[group] = read_groups(table, group, mark)
-    kept = _complete_rows(table, required, target, cautions)
+    kept, test_start = _usable_rows(table, required, target, cautions)
+    lacks_a_feature = np.isnan(features).any(axis=1) & ~np.isnan(targets) & (not roles.needs.keeps_gaps)
+    targets_of_gaps = targets[lacks_a_feature]
     targets = targets[kept]
+    classes = None
+    if labels:
+        unmerged = targets if roles.positive is None else read_groups(table, target, mark)[kept]
+        classes = np.unique(unmerged, return_inverse=True)[1]
     if labels and not roles.needs.classes:
-        _refuse_one_class(targets, labels)
+        _refuse_one_class(targets[: test_start or None], labels)
     if labels and len(labels) > 2:
         cautions += rare_classes(target, targets, table.lines[kept], labels, roles.needs.classes)
     for column in _row_counters(columns, features):
@@ -118,6 +157,8 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
 
     if not kept.all():
         features = features[kept]
+    if test_start:
+        cautions += _new_categories(columns, categories, features, test_start)
     gaps = np.isnan(features)
     description = [_describe_target(target, labels)]
     if gaps.any():
@@ -133,6 +174,9 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
         cautions=tuple(cautions),
         header=tuple(column.name for column in table.columns),
         places=tuple(column.index for column in columns),
+        test_start=test_start,
+        classes=classes,
+        targets_of_gaps=targets_of_gaps,
     )
 
 
@@ -227,6 +271,45 @@ def _without_zero_marker(table: Table, mark: Decimal) -> Table:
     """Return the table with 0 no longer marking a missing value. The zeros of a sparse matrix mark features alone."""
     nonzero = tuple(marker for marker in table.options.missing if marker_values([marker], mark) != {0})
     return replace(table, options=replace(table.options, missing=nonzero))
+
+
+def _refuse_new_labels(table: Table, target: Column, mark: Decimal, known: Sequence[str]) -> None:
+    """Refuse a label of the test file that neither the training rows nor an imported model has."""
+    if not isinstance(target, StackedColumn):
+        return
+    labels = table.names_in(target, mark, known)
+    key = key_function(labels, known, mark=mark)
+    learnt = {key(label) for label in (*target.upper.distinct, *known)}
+    for label in labels:
+        if key(label) not in learnt:
+            remedy = "spell it as there, list it under `missing`, or add training rows of that class"
+            raise InputError(f"{table.place(target, label)} is no class of {table.source}; {remedy}", "test_file")
+
+
+def _new_categories(
+    columns: Sequence[Column], categories: Sequence[tuple[Category, ...] | None], features: Floats, test_start: int
+) -> Iterator[Message]:
+    """Yield a caution for each column in which the test file has categories that the training rows lack."""
+    for column, names, codes in zip(columns, categories, features.T, strict=True):
+        if names and (count := np.isfinite(np.setdiff1d(codes[test_start:], codes[:test_start])).sum()):
+            yield Message.of(
+                "data.of_test_file", note=Message.of("data.new_categories", column=str(column), count=count)
+            )
+
+
+def _usable_rows(
+    table: Table, required: Mapping[Column, Floats], target: Column, cautions: list[Message]
+) -> tuple[Flags, int]:
+    """Return which rows are complete, and how many of those precede the test file's; 0 if there is none."""
+    if not isinstance(table, StackedTable):
+        return _complete_rows(table, required, target, cautions), 0
+    start = len(table.upper.lines)
+    upper = _complete_rows(table.upper, {each: values[:start] for each, values in required.items()}, target, cautions)
+    notes: list[Message] = []
+    with under("test_file"):
+        lower = _complete_rows(table.lower, {each: values[start:] for each, values in required.items()}, target, notes)
+    cautions += [Message.of("data.of_test_file", note=note) for note in notes]
+    return np.concatenate([upper, lower]), int(upper.sum())
 
 
 def _complete_rows(table: Table, required: Mapping[Column, Floats], target: Column, cautions: list[Message]) -> Flags:

@@ -1,5 +1,6 @@
 """The scenario's `data` section."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -26,15 +27,17 @@ from noisyvote.datasets.tables.frames import Frame
 from noisyvote.datasets.tables.notation import marker_values
 from noisyvote.datasets.tables.records import WHITESPACE
 from noisyvote.datasets.tables.table import ReadOptions, find_column
+from noisyvote.datasets.units import Units, effective_count
 from noisyvote.tasks import TASKS, Task, TaskName, task_for
 from noisyvote.wording import Message
-from noisyvote_hw.base import InputFile, Ints, Section, Singles
+from noisyvote_hw.base import Flags, Floats, InputFile, Ints, Section, Singles
 from noisyvote_hw.errors import InputError, suggest
 
 ColumnKey = Annotated[StrictInt | str, Field(union_mode="left_to_right")]
 NAMES = (*NAMED, *SYNTHETIC)
 
-_FOR_FILES = ("target", "separator", "decimal", "header", "missing", "sheet")
+_TRAIN_FRACTION = 0.8
+_FOR_FILES = ("test_file", "target", "separator", "decimal", "header", "missing", "sheet")
 _SPELLED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": WHITESPACE, WHITESPACE: WHITESPACE}
 
 
@@ -46,6 +49,13 @@ class TableSize(NamedTuple):
     dropped_rows: int
 
 
+class Shares(NamedTuple):
+    """A share of the rows, and that of each class's rows under the name of the error on that class."""
+
+    overall: float
+    by_class: dict[str, float]
+
+
 class Data(Section):
     """The rows that the ensemble is trained and evaluated on: a named set, or a table of your own."""
 
@@ -54,6 +64,11 @@ class Data(Section):
         None, description="A table: text such as CSV, which may be packed as .gz; .xlsx; or .parquet. Or give `name`."
     )
     table: Any = Field(None, description="From Python only: a pandas data frame in place of `file`.")
+    test_file: InputFile | None = Field(
+        None,
+        description="The evaluation rows, read as `file` is, with its columns in any order. All of `file` or `table` "
+        "then trains.",
+    )
     sheet: str | None = Field(
         None, description="The sheet of a workbook. Default: the first visible one that holds the table."
     )
@@ -72,7 +87,12 @@ class Data(Section):
         "takes missing values, and else `drop`.",
     )
     group: ColumnKey | None = Field(
-        None, description="A column of subjects, each kept on one side of the split. Default: rows are split singly."
+        None,
+        description="A column of subjects, each kept on one side of the split. Default: rows that repeat or follow "
+        "one another are found, and kept together.",
+    )
+    independent: bool = Field(
+        False, description="Whether to take every row as an independent draw, even if it repeats or follows another."
     )
     positive: str | bool | None = Field(
         None,
@@ -80,7 +100,10 @@ class Data(Section):
         "classes are all told apart.",
     )
     train_fraction: float = Field(
-        0.8, gt=0, le=1, description="The share of rows to train on. The default is the classification paper's."
+        _TRAIN_FRACTION,
+        gt=0,
+        le=1,
+        description="The share of rows to train on. The default is the classification paper's.",
     )
     evaluate_on: Literal["test", "train"] = Field(
         "test", description="The rows to simulate: those held out, or the training rows, which allows a fraction of 1."
@@ -157,7 +180,8 @@ class Data(Section):
             if getattr(self, key) not in (None, ()):
                 raise InputError(f"does not apply to the data set {self.name}; remove it", key)
         ending = self.file.suffix.lower() if self.file else ""
-        if self.sheet is not None and ending not in WORKBOOKS:
+        test_ending = self.test_file.suffix.lower() if self.test_file else ""
+        if self.sheet is not None and ending not in WORKBOOKS and test_ending not in WORKBOOKS:
             raise InputError("only a workbook (.xlsx) has sheets; remove this key", "sheet")
         if self.header is False and (self.table is not None or ending in PARQUET):
             raise InputError("this table's columns come with their names; remove this key", "header")
@@ -165,7 +189,13 @@ class Data(Section):
             raise InputError(f"{self.name} is a {self.problem} set; remove this key", "task")
         if self.positive is not None and not TASKS[self.problem].has_classes:
             raise InputError("regression has no classes; remove this key", "positive")
-        if self.train_fraction == 1 and self.evaluate_on == "test":
+        if self.independent and self.group is not None:
+            raise InputError("`group` says that the rows of a subject depend on each other; remove one", "independent")
+        if self.test_file and self.evaluate_on == "train":
+            raise InputError("the rows of `test_file` are evaluated; remove one of the two keys", "evaluate_on")
+        if self.test_file and self.train_fraction not in (1, _TRAIN_FRACTION):
+            raise InputError("with `test_file`, all the other rows train; remove this key", "train_fraction")
+        if self.train_fraction == 1 and self.evaluate_on == "test" and not self.test_file:
             raise InputError("leaves no rows to test on; lower it, or say `evaluate_on: train`", "train_fraction")
         return self
 
@@ -205,20 +235,24 @@ class Data(Section):
         if self.name:
             return read_named(self.name, roles)
         options = ReadOptions(self.separator, self.decimal, self.header, self.missing, target, self.sheet)
-        return read_file(self.file, options, roles) if self.file else read_frame(self.table, options, roles)
+        if self.file:
+            return read_file(self.file, self.test_file, options, roles)
+        return read_frame(self.table, self.test_file, options, roles)
 
     def load(self) -> None:
         """Read the rows, and refuse a split that leaves either side empty."""
         rows = self.facts.rows
-        groups = self._dataset.groups
-        if self.train_fraction == 1:
+        units = self._units
+        if not self._is_split:
             return
         if self._training_rows == 0 or self.evaluation_rows == 0:
             side = "train" if self._training_rows == 0 else "test"
             remedy = "change it, or say `train_fraction: 1` and `evaluate_on: train`"
             cause = f"{self.train_fraction:g} of {rows} rows leaves none to {side} on"
             raise InputError(f"{cause}; {remedy}", "train_fraction")
-        if groups is not None and groups.max() == 0:
+        if units and units.parts.max() == 0:
+            if self.group is None:
+                raise InputError("all rows are copies of one, which cannot be on both sides; give other rows")
             raise InputError("all rows are of one subject, who cannot be on both sides; name another column", "group")
 
     def content(self) -> dict[str, Any]:
@@ -282,6 +316,11 @@ class Data(Section):
             raise InputError(f"column {column!r} is not a feature: it is the target or the group, or was dropped")
         return places.index(place)
 
+    @property
+    def judged_features(self) -> Floats:
+        """The features of all rows that may be evaluated: those of the test file, or else every row's."""
+        return self._dataset.features[self._dataset.test_start :]
+
     def sample(self, most: int) -> Rows:
         """At most this many of the rows, the same ones on every call."""
         rng = np.random.default_rng(0)
@@ -309,12 +348,94 @@ class Data(Section):
     @property
     def cautions(self) -> tuple[Message, ...]:
         """The notes on what was skipped, dropped or guessed."""
-        return self._dataset.cautions
+        found = self._units.findings if self._units else ()
+        notes = []
+        if found:
+            count = self.subjects_per_row * len(self._judged_targets)
+            notes.append(Message.of("data.dependent_rows", findings=found, count=count, is_split=self._is_split))
+        if repeats := np.count_nonzero(self._test_repeats):
+            notes.append(Message.of("data.shared_rows", rows=repeats, are_subjects=self.group is not None))
+        return (*self._dataset.cautions, *notes)
+
+    @property
+    def assumptions(self) -> list[Message]:
+        """What a verdict on new rows takes on trust."""
+        found = []
+        if self.independent:
+            found.append(Message.of("assumption.independent_rows"))
+        gaps = len(self._dataset.targets_of_gaps)
+        if gaps and not self.dropped_unasked.overall:
+            found.append(Message.of("assumption.no_gaps"))
+        if self._dataset.dropped_rows > gaps:
+            found.append(Message.of("assumption.unlabelled_rows"))
+        if any(caution.code != "data.dropped_rows" for caution in self._dataset.cautions):
+            found.append(Message.of("assumption.read_rightly"))
+        return found
+
+    @property
+    def _units(self) -> Units | None:
+        """Which rows belong together, among those that may be evaluated; None if all are independent."""
+        dataset = self._dataset
+        if dataset.groups is not None:
+            return Units(dataset.groups[dataset.test_start :], dataset.groups)
+        return None if self.independent or self.is_synthetic else dataset.found_units
+
+    @property
+    def _judged_targets(self) -> Floats:
+        """The targets of the rows that may be evaluated."""
+        return self._dataset.targets[self._dataset.test_start :]
+
+    @property
+    def _test_repeats(self) -> Flags:
+        """Which rows of the test file repeat a training row, or are of a subject that has one."""
+        dataset, start = self._dataset, self._dataset.test_start
+        if not start or self.independent:
+            return np.zeros(len(self._judged_targets), bool)
+        if dataset.groups is not None:
+            return np.isin(dataset.groups[start:], dataset.groups[:start]) | dataset.test_repeats
+        return dataset.test_repeats
+
+    def _shares(self, targets: Floats, share_of: Callable[[Flags], float]) -> Shares:
+        """A share among all the rows with these targets, and among those of each class."""
+        classes = self.task_type.rows_by_class(targets)
+        by_class = {name: float(share_of(rows)) for name, rows in classes.items() if rows.any()}
+        return Shares(float(share_of(np.ones(len(targets), bool))), by_class)
 
     @property
     def subjects_per_row(self) -> float:
-        """The independent units in the data for each row: less than 1 if `group` says that rows share a subject."""
-        return 1 if self._dataset.groups is None else (self._dataset.groups.max() + 1) / self.facts.rows
+        """The independent observations for each row: less than 1 if rows share a subject, repeat or follow others."""
+        units = self._units
+        return effective_count(units.of_rows) / len(units.of_rows) if units else 1
+
+    @property
+    def independence(self) -> Shares:
+        """`subjects_per_row`, also for the rows of each class."""
+        if not (units := self._units):
+            return Shares(1, {})
+        return self._shares(self._judged_targets, lambda rows: effective_count(units.of_rows[rows]) / rows.sum())
+
+    @property
+    def repeats_of_training_rows(self) -> Shares:
+        """The share of the test file's rows that are not new."""
+        if not (repeats := self._test_repeats).any():
+            return Shares(0, {})
+        return self._shares(self._judged_targets, lambda rows: repeats[rows].mean())
+
+    @property
+    def dropped_unasked(self) -> Shares:
+        """The share of all rows that lack a feature and were dropped by default. A named set is defined without."""
+        dataset = self._dataset
+        if self.gaps or self.name or not len(dataset.targets_of_gaps):
+            return Shares(0, {})
+        targets = np.concatenate([dataset.targets, dataset.targets_of_gaps])
+        is_dropped = np.arange(len(targets)) >= len(dataset.targets)
+        return self._shares(targets, lambda rows: is_dropped[rows].mean())
+
+    @property
+    def dropped_mse(self) -> float:
+        """The MSE of predicting the mean, on the rows that were dropped for lack of a feature."""
+        errors = self._dataset.targets_of_gaps - self._dataset.targets.mean()
+        return float(np.mean(errors**2)) if len(errors) else 0
 
     @property
     def is_synthetic(self) -> bool:
@@ -322,18 +443,23 @@ class Data(Section):
         return self.name in SYNTHETIC
 
     @property
+    def _is_split(self) -> bool:
+        """Whether each trial draws the rows that it holds out."""
+        return self.train_fraction < 1 and self.test_file is None
+
+    @property
     def _training_rows(self) -> int:
-        return int(self.train_fraction * self.facts.rows + 0.5)
+        return self._dataset.test_start or int(self.train_fraction * self.facts.rows + 0.5)
 
     @property
     def evaluation_rows(self) -> int:
-        """How many rows a trial is evaluated on. Under `group`, whole subjects make it vary from trial to trial."""
+        """How many rows a trial is evaluated on. It varies from trial to trial where rows are kept together."""
         return self._training_rows if self.evaluate_on == "train" else self.facts.rows - self._training_rows
 
     @property
     def varies(self) -> bool:
         """Whether trials differ in their rows."""
-        return self.train_fraction < 1 or self.name in SYNTHETIC
+        return self._is_split or self.name in SYNTHETIC
 
     def split(self, rng: np.random.Generator) -> Split:
         """Draw one trial's training and evaluation rows."""
@@ -349,11 +475,11 @@ class Data(Section):
         )
 
     def _partition(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """Draw the indices of the training rows and of the held-out rows. A subject's rows stay together."""
-        order = np.arange(self.facts.rows) if self.train_fraction == 1 else rng.permutation(self.facts.rows)
-        groups = self._dataset.groups
-        if self.train_fraction == 1 or groups is None:
+        """Draw the indices of the training rows and of the held-out rows. Rows that belong together stay so."""
+        order = rng.permutation(self.facts.rows) if self._is_split else np.arange(self.facts.rows)
+        if not self._is_split or self._units is None:
             return order[: self._training_rows], order[self._training_rows :]
+        groups = self._units.parts
         subjects = rng.permutation(groups.max() + 1)
         rows_so_far = np.bincount(groups)[subjects].cumsum()[:-1]
         taken = np.abs(rows_so_far - self._training_rows).argmin() + 1

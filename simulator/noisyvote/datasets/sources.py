@@ -8,40 +8,56 @@ from pathlib import Path
 
 import numpy as np
 
-from noisyvote.datasets.dataset import ColumnRoles, Dataset, from_table
+from noisyvote.datasets.dataset import ColumnRoles, Dataset, from_table, with_test_rows
 from noisyvote.datasets.features import Feature
 from noisyvote.datasets.named import LABEL_NOISE_VARIANCE, NAMED, SYNTHETIC, SYNTHETIC_ROWS
 from noisyvote.datasets.tables.files import MAX_BYTES
 from noisyvote.datasets.tables.frames import Frame, from_frame
 from noisyvote.datasets.tables.reader import read_table
-from noisyvote.datasets.tables.table import ReadOptions
+from noisyvote.datasets.tables.table import ReadOptions, Table
 from noisyvote.wording import Message
 from noisyvote_hw.errors import under
 
 
-def read_file(path: Path, options: ReadOptions, roles: ColumnRoles) -> Dataset:
-    """Read a user's table as a data set. It is cached, and read again if the file has changed."""
-    version: object = None
-    with suppress(OSError), path.open("rb") as file:  # the reader reports a file that is unreadable
+def read_file(path: Path, test_path: Path | None, options: ReadOptions, roles: ColumnRoles) -> Dataset:
+    """Read a user's table as a data set. It is cached, and read again if a file has changed."""
+    return _read_file(path, test_path, (_version(path), test_path and _version(test_path)), options, roles)
+
+
+def _version(path: Path) -> object:
+    """Something that changes with the file."""
+    with suppress(OSError), path.open("rb") as file:
         status = path.stat()
         if status.st_size <= MAX_BYTES:
-            version = hashlib.file_digest(file, "sha256").hexdigest()
-        else:  # it is Parquet or a workbook, or will be refused, which should not wait for a digest
-            version = status.st_size, status.st_mtime_ns
-    return _read_file(path, version, options, roles)
+            return hashlib.file_digest(file, "sha256").hexdigest()
+        # It is Parquet or a workbook, or will be refused, which should not wait for a digest.
+        return status.st_size, status.st_mtime_ns
+    return None  # the reader reports a file that is unreadable
 
 
 @lru_cache(maxsize=4)
-def _read_file(path: Path, _version: object, options: ReadOptions, roles: ColumnRoles) -> Dataset:
+def _read_file(
+    path: Path, test_path: Path | None, _versions: object, options: ReadOptions, roles: ColumnRoles
+) -> Dataset:
     with under("file"):
         table = read_table(path, options)
-    return _read_only(from_table(table, roles))
+    return _from_tables(table, test_path, options, roles)
 
 
-def read_frame(given: Frame, options: ReadOptions, roles: ColumnRoles) -> Dataset:
+def read_frame(given: Frame, test_path: Path | None, options: ReadOptions, roles: ColumnRoles) -> Dataset:
     """Read a user's data frame as a data set."""
     with under("table"):
         table = from_frame(given.frame, "the data frame", options)
+    return _from_tables(table, test_path, options, roles)
+
+
+def _from_tables(table: Table, test_path: Path | None, options: ReadOptions, roles: ColumnRoles) -> Dataset:
+    if test_path:
+        with under("target"):
+            target = table.column(roles.target).name or roles.target  # the test file may have it in another place
+        with under("test_file"):
+            test = read_table(test_path, replace(options, target=target))
+        table = with_test_rows(table, test, roles)
     return _read_only(from_table(table, roles))
 
 

@@ -67,6 +67,15 @@ class EnsembleKind(Kind):
         """Warnings on what is doubtful about this ensemble on these data."""
         return []
 
+    def has_learnt_from(self, data: Data) -> bool:
+        """Whether it shows signs of having been trained elsewhere on rows that may be evaluated."""
+        return False
+
+    @property
+    def assumptions(self) -> list[Message]:
+        """What a verdict on new rows takes on trust of this ensemble."""
+        return []
+
     @property
     def notes(self) -> list[Message]:
         """Notes for the report on what the user should know of this ensemble."""

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from noisyvote.combiners import Combiner, FittedCombiner
+from noisyvote.results.rows import RowsRecord
 from noisyvote.results.sites import SiteRecord
 from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.study import Point, SweptValue
@@ -23,6 +24,7 @@ from noisyvote_hw.faults.drift import Drift
 from noisyvote_hw.faults.upset import Upset
 
 PART = 2**23  # inferences in a unit of work, where a trial can be split
+_MOSTLY = 0.5
 
 
 class CombinerRecord(Record):
@@ -112,7 +114,8 @@ class PointPlan(Record):
     is_overloaded: bool
     deadline_s: float | None
     training_rows: int | None  # the rows that each trial's split leaves out; None if each trial draws new rows
-    subjects_per_row: float
+    subjects_per_row: float  # the independent observations for each evaluation row
+    rows: RowsRecord = RowsRecord()
     trains_model: bool
     losses_depend_on_rows: bool
     is_weighted: bool  # whether it uses importance sampling
@@ -161,8 +164,9 @@ class PointPlan(Record):
             settles=dependence.settles(scenario),
             is_overloaded=scenario.timing.is_overloaded,
             deadline_s=scenario.timing.deadline_s,
-            training_rows=None if data.is_synthetic else data.facts.rows - data.evaluation_rows,
+            training_rows=_rows_left_out(scenario),
             subjects_per_row=data.subjects_per_row,
+            rows=RowsRecord.of(scenario),
             trains_model=scenario.ensemble.is_trained,
             losses_depend_on_rows=dependence.losses_depend_on_rows(scenario),
             is_weighted=scenario.run.is_weighted,
@@ -184,7 +188,7 @@ class PointPlan(Record):
     @property
     def evaluates_on_learnt_rows(self) -> bool:
         """Whether the model was trained on the evaluation rows, where its margins are wider than on new ones."""
-        return self.on_training_rows and self.trains_model
+        return (self.on_training_rows and self.trains_model) or self.rows.learnt_share > _MOSTLY
 
     @property
     def trials_key(self) -> str:
@@ -216,6 +220,13 @@ def _needs_memory_fit(scenario: Scenario) -> bool:
     """Whether the memory has an upset rate, and a requirement or an FMEDA asks for its FIT."""
     is_required = any(METRICS[requirement.metric].needs == "upsets" for requirement in scenario.requirements)
     return (is_required or bool(scenario.sites)) and any(isinstance(effect, Upset) for effect in scenario.effects)
+
+
+def _rows_left_out(scenario: Scenario) -> int | None:
+    data = scenario.data
+    if data.is_synthetic:
+        return None
+    return 0 if data.test_file else data.facts.rows - data.evaluation_rows
 
 
 def _finite_or_none(persistence: float) -> float | None:

@@ -164,9 +164,13 @@ class Task(ABC):
     def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
         """Each inference's loss, by metric, for results that begin at `first_row` and are at most a tile long."""
 
-    def class_metrics(self, truth: GroundTruth) -> dict[str, Flags]:
+    def rows_by_class(self, targets: Floats) -> dict[str, Flags]:
         """The metrics that are the error on one class, each with the rows of that class."""
         return {}
+
+    def class_metrics(self, truth: GroundTruth) -> dict[str, Flags]:
+        """`rows_by_class` of the evaluation rows."""
+        return self.rows_by_class(truth.targets)
 
     def by_metric(self, chances: dict[str, Floats], truth: GroundTruth) -> dict[str, float]:
         """Average each row's probabilities of an `error` and a `mismatch`, and add the error rate of each class."""

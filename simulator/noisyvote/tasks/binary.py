@@ -84,8 +84,8 @@ class Binary(Task):
             "unanswered": ~(plus | minus),
         }
 
-    def class_metrics(self, truth: GroundTruth) -> dict[str, Flags]:
-        return {"false_negative_rate": truth.targets > 0, "false_positive_rate": truth.targets < 0}
+    def rows_by_class(self, targets: Floats) -> dict[str, Flags]:
+        return {"false_negative_rate": targets > 0, "false_positive_rate": targets < 0}
 
     def trivial_error(self, training: Floats, evaluation: Floats) -> float:
         return float(np.mean(evaluation != (1 if training.sum() >= 0 else -1)))

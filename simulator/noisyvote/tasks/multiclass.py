@@ -107,8 +107,8 @@ class Multiclass(Task):
         of_classes = {f"{CLASS_ERROR}{k}": losses["error"] & (labels == k) for k in range(self.classes)}
         return losses | of_classes | {"unanswered": np.isnan(results)}
 
-    def class_metrics(self, truth: GroundTruth) -> dict[str, Flags]:
-        return {f"{CLASS_ERROR}{k}": truth.targets == k for k in range(self.classes)}
+    def rows_by_class(self, targets: Floats) -> dict[str, Flags]:
+        return {f"{CLASS_ERROR}{k}": targets == k for k in range(self.classes)}
 
     def trivial_error(self, training: Floats, evaluation: Floats) -> float:
         return float(np.mean(evaluation != np.bincount(training.astype(int)).argmax()))

@@ -63,6 +63,19 @@ data.row_counter: The feature in {{ column }} only counts the rows; consider `dr
 data.lookalikes: >-
   The cells on lines {{ lines | listed }} in {{ column }} look alike, and count as two
   {{ "classes" if is_target else "categories" }}.
+data.of_test_file: "In the test file: {{ note }}"
+data.extra_columns: Ignored {{ columns | listed(6) }}, which the training rows lack.
+data.new_categories: The training rows lack {{ count | count }} of the categories in {{ column }}.
+data.shared_rows: >-
+  The test file has {{ rows | counted("row") }} that repeat a training row{% if are_subjects %} or are of a subject that
+  has one{% endif %}. Verdicts do not count those as new.
+data.copies: "{{ copies | count }} are copies or near copies of others"
+data.stretches: >-
+  they follow one another, as {{ column or "the target" }} shows, in about {{ stretches | rough_count }} stretches
+data.dependent_rows: >-
+  The rows are not independent: {{ findings | join(", and ") }}. So {% if is_split %}such rows stay on one side of the
+  split, and {% endif %}all count as {{ count | rough_count }} independent ones. If a column names their subjects, give it
+  as `data.group`; if they are independent draws after all, say `data.independent: true`.
 data.absent_classes: >-
   No usable row is of class {{ labels | listed(6) }}. Nodes still send a word for each of {{ classes }} classes.
 data.rare_classes: >-
@@ -215,6 +228,17 @@ basis.not_needed: the limit follows from the reach of the faults and channels, w
 basis.rows: >-
   the run amounts to {{ rows | rough_count(3) }} independent rows from the source of the new ones{% if is_mean %}, and no
   new row is taken to err far more than the worst of them{% endif %}
+basis.assuming: "{{ basis }}, assuming that {{ assumptions | join('; and that ') }}"
+assumption.independent_rows: the rows are independent, as `data.independent` says
+assumption.not_searched: no rows repeat or follow one another, which the release that ran it did not check
+assumption.no_gaps: no new row lacks a feature, as the rows that did were dropped
+assumption.unlabelled_rows: the rows that lack a target or a subject are like the others
+assumption.read_rightly: the table was meant as the notes say that it was read
+assumption.unseen_rows: the imported model was not trained on the evaluation rows
+basis.dropped_rows: "{{ share | number }} of the rows lack a feature and were dropped, and the design answers none like them"
+basis.learnt_rows: "{{ share | number }} of the test rows repeat a training row, and all harm is taken to be on the others"
+remedy.gaps: "say `data.gaps: keep`, or `data.gaps: drop` if the design never meets such rows"
+remedy.new_rows: take those rows out of the test file
 basis.these_rows: the evaluation rows are taken to be all that there are
 basis.any_row: the figure is the same on any row
 basis.frozen: the figure depends on nothing that a trial trains anew

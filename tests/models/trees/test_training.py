@@ -44,7 +44,7 @@ def test_real_adaboost_gives_the_reference_mismatch_at_minus_10_db(name, size, m
 )
 def test_real_adaboost_gives_the_reference_test_error(name, size, error, tolerance):
     needs_data(name)
-    data, errors = Data(name=name), []
+    data, errors = Data(name=name, independent=True), []
     for rng in np.random.default_rng(0).spawn(40):
         split = data.split(rng)
         ensemble = RealAdaBoost(size=size).train(data, split.training, rng)

@@ -18,6 +18,9 @@ ROWS = "rows"
 TRAININGS = "trainings"
 AGE = "age"
 CLOSED_FORM = "closed form"  # where there is one, the interval is widened to hold it
+# The sources that a figure has if the evaluation rows are not like new ones
+DROPPED_ROWS = "dropped rows"
+LEARNT_ROWS = "learnt rows"
 # The sources that a figure has if something was chosen by its results
 WORST_NODES = "worst nodes"
 CHEAPEST_DESIGN = "cheapest design"

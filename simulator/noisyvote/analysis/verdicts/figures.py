@@ -17,7 +17,7 @@ from noisyvote.analysis.estimates.states import UNMET_AGES, State
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
 from noisyvote.analysis.verdicts.entries import AGE, CLOSED_FORM, ROWS, SAMPLING, TRAININGS, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.reach import Loss
-from noisyvote.analysis.verdicts.rows import effective_rows, row_margins
+from noisyvote.analysis.verdicts.rows import effective_rows, row_margins, with_other_rows
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.wording import Message
 
@@ -62,7 +62,8 @@ class Figure:
             ways.append(self._sampled(forecast, value, by_chance=rare))
         if by_reach and (bounded := self._within_reach(forecast, value, lowest=ways[0].interval.low)):
             ways.append(bounded)
-        return min(ways, key=lambda way: way.interval.high)
+        best = min(ways, key=lambda way: way.interval.high)
+        return with_other_rows(best, self.loss) if self._for_new_rows else best
 
     # Covering the hardware by what the trials met
 
@@ -95,6 +96,8 @@ class Figure:
         if self._rows_hold_the_noise:
             # Each row's mean loss is one observation with its noise in it, so that noise is not counted again.
             observed = self.trials.rows * (len(self.trials) * forecast.trials if self.trials.plan.design_varies else 1)
+            if self.trials.plan.training_rows:  # the spread between the splits holds that between the subjects
+                observed = max(observed * self.trials.plan.subjects_per_row, 1)
             counted_below, counted_above = row_margins(self.loss, value, observed * forecast.rows)
             below, above = _excess(below, counted_below), _excess(above, counted_above)
         inferences = int(self.trials.inferences.sum())
@@ -144,7 +147,7 @@ class Figure:
     def _rows(self, forecast: Forecast, value: float) -> Entry:
         if entry := self._rows_without_margin:
             return entry
-        rows = effective_rows(self.trials, forecast.trials) * forecast.rows
+        rows = effective_rows(self.loss, forecast.trials) * forecast.rows
         below, above = row_margins(self.loss, value, rows) if forecast.rows < ENDLESS else (0, 0)
         return Entry(ROWS, self._rows_basis, above, below, is_statistical=True)
 
@@ -161,7 +164,7 @@ class Figure:
 
     @property
     def _rows_basis(self) -> Message:
-        return Message.of("basis.rows", rows=effective_rows(self.trials), is_mean=not self.loss.is_rate)
+        return Message.of("basis.rows", rows=effective_rows(self.loss), is_mean=not self.loss.is_rate)
 
     def _trainings(self, forecast: Forecast, value: float) -> Entry:
         """The spread between many trainings is part of the sampling. Between a few, it is itself uncertain."""
@@ -174,7 +177,9 @@ class Figure:
         margin = 0.0
         if 1 < trainings * forecast.trials < ENOUGH_TRIALS and trainings > 1 and self._by_trial.any():
             means = self._by_trial * value / self._by_trial.mean()
-            from_rows = np.mean(row_margins(self.loss, value, self.trials.rows)) / intervals.Z
+            from_rows = (
+                np.mean(row_margins(self.loss, value, max(self.trials.rows * plan.subjects_per_row, 1))) / intervals.Z
+            )
             deviation = _excess(float(means.std(ddof=1)), float(from_rows))
             margin = intervals.t_quantile(trainings) * deviation / math.sqrt(trainings)
         basis = Message.of("basis.trainings", trainings=len(self.trials))
@@ -272,7 +277,7 @@ class Figure:
         """The budget if every effect did its worst whenever it strikes; None if that gives no limit."""
         size = math.inf
         if self._for_new_rows:
-            size = effective_rows(self.trials, forecast.trials) * forecast.rows
+            size = effective_rows(self.loss, forecast.trials) * forecast.rows
         elif self.trials.plan.design_varies and len(self.trials) > 1:
             size = self.trials.rows * len(self.trials) * forecast.trials  # the splits are a sample of all splits
         if self._obstacle or (limits := self.loss.ceiling(size)) is None:
@@ -344,7 +349,7 @@ class PercentileFigure(Figure):
         basis = self._obstacle or self._sampling(AS_RUN, self.measured.value, by_chance).basis
         entries = [with_margins(Entry(SAMPLING, basis, math.inf if self._obstacle else 0))]
         if not self._rows_without_margin:
-            rows = effective_rows(self.trials, forecast.trials) * forecast.rows
+            rows = effective_rows(self.loss, forecast.trials) * forecast.rows
         entries.append(with_margins(self._rows_without_margin or Entry(ROWS, self._rows_basis)))
 
         lasting = {state.name: state for state in (*self._states, *self._sites) if state.persistence}

@@ -160,7 +160,7 @@ def _more_rows(figure: Figure, limit: float, expected: float) -> Remedy:
         factor = _least_factor(
             lambda rows: _is_decided_safely(figure.budget(Forecast(ENDLESS, rows, value)), endless, limit)
         )
-    needed = None if math.isinf(factor) else factor * effective_rows(figure.trials)
+    needed = None if math.isinf(factor) else factor * effective_rows(figure.loss)
     rows = next(entry for entry in figure.budget().entries if entry.source == ROWS)
     return Remedy(_because(rows, Message.of("remedy.rows", needed=needed, needs_trials=needs_trials)))
 

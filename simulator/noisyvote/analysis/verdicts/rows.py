@@ -8,26 +8,95 @@ from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.metrics import class_metrics
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.verdicts.entries import DROPPED_ROWS, LEARNT_ROWS, ROWS, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.reach import Loss
 from noisyvote.results.trial import RowLosses
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.wording import Message
 
 _GAUSSIAN_KURTOSIS = 3
+_ROWS_THAT_SHOW_A_TAIL = 300
 
 
-def effective_rows(trials: TrialSamples, more_trials: float = 1) -> float:
+def effective_rows(loss: Loss, more_trials: float = 1) -> float:
     """The independent rows that the trials amount to, or that `more_trials` times as many would.
 
     Splits of one table overlap, so T trials with n test rows each have the variance of 1 / (1/(Tn) + 1/training rows)
-    rows (Nadeau and Bengio, 2003), and never of more rows than the table has. Rows of one subject count as one.
+    rows (Nadeau and Bengio, 2003), and never of more rows than the table has. Rows that belong together count as
+    fewer, and those that repeat a training row not at all. For the error on one class, the whole table is counted as
+    that class's rows are.
     """
-    plan = trials.plan
+    trials, plan = loss.trials, loss.trials.plan
     rows = trials.rows
     tested = rows * len(trials) * more_trials
     if plan.training_rows is None:
         return tested
     over_splits = 1 / (1 / tested + 1 / plan.training_rows) if plan.training_rows else 0
-    return max(max(rows, over_splits) * plan.subjects_per_row, 1)
+    per_row = min(_by_class(loss, plan.subjects_per_row, plan.rows.subjects_per_row))
+    return max(max(rows, over_splits) * per_row * (1 - _learnt_share(loss)), 1)
+
+
+def _by_class(loss: Loss, overall: float, by_class: dict[str, float]) -> list[float]:
+    """A value for each class that the loss is the error on, or else the one for all rows."""
+    names = class_metrics(loss.trials)
+    counted = names if loss.metric == "balanced_error" else [name for name in names if name == loss.metric]
+    return [by_class.get(name, overall) for name in counted] or [overall]
+
+
+def _learnt_share(loss: Loss) -> float:
+    """The share of the test rows on which the loss may be too low, as they repeat a training row."""
+    rows = loss.trials.plan.rows
+    if not (loss.is_lower_on_learnt_rows and loss.row_ceiling):
+        return 0
+    return max(_by_class(loss, rows.learnt_share, rows.learnt_shares))
+
+
+def with_other_rows(budget: UncertaintyBudget, loss: Loss) -> UncertaintyBudget:
+    """The budget with entries for the ways in which new rows differ from the evaluation rows, and its assumptions."""
+    assumptions = loss.trials.plan.rows.assumptions
+    entries = [
+        entry._replace(basis=Message.of("basis.assuming", basis=entry.basis, assumptions=assumptions))
+        if entry.source == ROWS and assumptions and math.isfinite(entry.above)
+        else entry
+        for entry in budget.entries
+    ]
+    entries += filter(None, (_learnt_rows(loss, budget), _dropped_rows(loss, budget.value)))
+    return budget._replace(entries=tuple(entries))
+
+
+def _learnt_rows(loss: Loss, budget: UncertaintyBudget) -> Entry | None:
+    """At worst the rows that repeat a training row have no loss, and all that was measured belongs to the others."""
+    share = _learnt_share(loss)
+    if not share or loss.trials.plan.evaluates_on_learnt_rows:
+        return None
+    is_bounded = share < 1 and not METRICS[loss.metric].percentile
+    margin = budget.value * share / (1 - share) if is_bounded else math.inf
+    return Entry(
+        LEARNT_ROWS, Message.of("basis.learnt_rows", share=share), margin, remedy=Message.of("remedy.new_rows")
+    )
+
+
+def _dropped_rows(loss: Loss, value: float) -> Entry | None:
+    """The design answers no row that lacks a feature. That is an error, or costs as much as predicting the mean."""
+    trials, rows = loss.trials, loss.trials.plan.rows
+    share = float(np.mean(_by_class(loss, rows.dropped_share, rows.dropped_shares)))
+    is_of_targets = METRICS[loss.metric].needs in ("classification", "regression")
+    if not share or not (is_of_targets or loss.metric == "unanswered") or loss.metric in ("mismatch", "mse_noise"):
+        return None
+    mse = max(rows.dropped_mse, trials.target_variance)
+    if loss.is_rate:
+        cost = 1.0
+    elif METRICS[loss.metric].percentile:
+        cost = math.inf
+    elif loss.metric == "nmse":
+        cost = mse / trials.target_variance
+    else:
+        cost = math.sqrt(mse) if loss.metric == "mae" else mse
+    size = (trials.rows + (trials.plan.training_rows or 0)) / (1 - rows.dropped_share) * trials.plan.subjects_per_row
+    if loss.metric in class_metrics(trials):
+        size *= trials.share_of(loss.k, loss.metric)
+    margin = intervals.clopper_pearson(share, max(size, 1)).high * max(cost - value, 0)
+    return Entry(DROPPED_ROWS, Message.of("basis.dropped_rows", share=share), margin, remedy=Message.of("remedy.gaps"))
 
 
 def row_margins(loss: Loss, value: float, rows: float, ceiling: float | None = None) -> tuple[float, float]:
@@ -89,18 +158,26 @@ def _largest_loss(
     power = 1 if metric == "mae" else 2
     worst_error = max(score.worst.size if score.worst else 0 for score in trials.scores(k))
     worst = seen.largest if seen else worst_error**power
-    multiple = 1.5 + 30 / rows
-    candidates = [max(worst, value) * multiple, trials.target_variance ** (power / 2)]
+    candidates = [max(worst, value) * unseen_multiple(rows), trials.target_variance ** (power / 2)]
 
     noiseless = [sums for sums in trials.paired_run(k, "sound").sums if sums.total]
     if metric == "mse" and noiseless:
         kurtosis = np.mean([sums.squares * sums.n / sums.total**2 for sums in noiseless])
         worst_noiseless = min(worst, max(sums.squares / sums.n * trials.rows for sums in noiseless) ** 0.5)
-        candidates.append(worst_noiseless * multiple * float(kurtosis) / _GAUSSIAN_KURTOSIS)
+        candidates.append(worst_noiseless * unseen_multiple(rows, float(kurtosis)))
     if spans := [result.word_span or 0 for result in trials.trial_results if result.can_wrap]:
         sensitivity = max(score.sensitivity or trials.plan.nodes for score in trials.scores(k))
         candidates.append((sensitivity * max(spans)) ** power)
     return max(candidates)
+
+
+def unseen_multiple(rows: float, kurtosis: float = _GAUSSIAN_KURTOSIS) -> float:
+    """How many times the worst of so many rows a new one may cost, if the errors have this kurtosis.
+
+    A small sample shows little of a heavy tail, so what it does show counts for more.
+    """
+    heaviness = max(kurtosis / _GAUSSIAN_KURTOSIS, 1)
+    return (1.5 + 30 / rows) * heaviness ** min(max(_ROWS_THAT_SHOW_A_TAIL / rows, 1), 3)
 
 
 def _optimism(trials: TrialSamples, k: int, metric: str, value: float, rows: float, ceiling: float) -> float:

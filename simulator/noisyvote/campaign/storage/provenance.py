@@ -65,7 +65,8 @@ class InputFiles:
             found = {("scenario", hashlib.sha256(text.encode()).hexdigest()): "given from Python"}
         seen: set[Path] = set()
         for key, part in self._parts:
-            if not (files := set(_files(part))) and key in _SUBJECTS:
+            files = set(_files(part))
+            if key in _SUBJECTS and getattr(part, "file", None) is None:
                 sha256 = part.digest() if key == "data" else part.fingerprint()
                 found[_SUBJECTS[key], sha256] = _in_place_of_a_file(part)
             for file in sorted(files - seen):

@@ -44,7 +44,15 @@ def upgraded_manifest(manifest: Json) -> Json:
             for combiner in plan["combiners"]:
                 combiner["may_decline"] = combiner["kind"] == "oracle" or combiner["kind"] not in Combiner.kinds()
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
+            plan["rows"] = _rows(manifest)
     return manifest | {"format_version": FORMAT_VERSION}
+
+
+def _rows(manifest: Json) -> Json:
+    """Format 1 did not record why a row was dropped, nor look for rows that depend on each other."""
+    data, size = manifest["scenario"]["data"], manifest["data"]
+    dropped = 0 if data["name"] or data.get("gaps") else size["dropped_rows"]
+    return {"dropped_share": dropped / (dropped + size["rows"]), "assumptions": [Message.of("assumption.not_searched")]}
 
 
 def upgraded_trial(trial: Json, stored_format: int, plan: PointPlan) -> Json:

@@ -47,6 +47,7 @@ _TITLES = {
     "compute_j": "energy per output",
     "cycle_j": "energy per cycle",
     "data.file": "data file",
+    "data.test_file": "test file",
     "data.name": "data set",
     "ebn0_db": "Eb/N0",
     "end_s": "end time",
@@ -199,7 +200,7 @@ class Name(NamedTuple):
         if isinstance(value, float):
             return f"{value:.10g}".replace("e-0", "e-").replace("e+", "e")
         text = "null" if value is None else str(value)
-        if self.key == "file" and PurePath(text).is_absolute():
+        if self.key in ("file", "test_file") and PurePath(text).is_absolute():
             return PurePath(text).name
         return _VALUES.get(self.key, {}).get(text, "none" if text == "null" else text)
 

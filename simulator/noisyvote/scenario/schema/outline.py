@@ -22,6 +22,8 @@ def outline(scenario: Scenario) -> Outline:
     rows, features, _ = data.facts
     task = f"{len(data.labels)} classes" if data.labels else data.problem
     source = data.name or (data.file.name if data.file else "a data frame")
+    if data.test_file:
+        source += f", tested on {data.test_file.name}"
     has_plain_gains = gains.kind == "uniform" and not _keys(gains, "gains")
     return {
         "data": [source, f"{rows:,} rows of {features:,} {'feature' if features == 1 else 'features'}", task],

@@ -13,6 +13,7 @@ from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.matching import OwnCategories, cautions, check_markers, matched
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.readers import from_estimator, read_model
+from noisyvote.models.trees.importers.traces import has_learnt_from
 from noisyvote.models.trees.kind import TreeKind
 from noisyvote.wording import Message
 from noisyvote_hw.base import InputFile
@@ -86,6 +87,13 @@ class Imported(TreeKind):
 
     def cautions(self, data: Data) -> list[Message]:
         return list(cautions(self._model, data))
+
+    def has_learnt_from(self, data: Data) -> bool:
+        return has_learnt_from(self._model, data)
+
+    @property
+    def assumptions(self) -> list[Message]:
+        return [Message.of("assumption.unseen_rows")]
 
     def check(self, data: Data) -> None:
         super().check(data)
