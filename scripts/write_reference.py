@@ -50,7 +50,7 @@ NEEDS = {
     "guard": "a guarded combiner",
     "delays": "delays",
     "energy": "`energy`",
-    "upsets": "an `upset` fault",
+    "upsets": "a fault with a rate, or `sites`",
     "twin": "a robust combiner and its twin",
 }
 NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "true or false", "null": "null"}

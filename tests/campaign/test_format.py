@@ -37,7 +37,8 @@ SCENARIO = {
     "sweep": {"channels.awgn.snr_db": [10]},
     "requirements": [{"combiner": "bem", "metric": "mse", "at_most": 10}],
 }
-_CONCLUSIONS = {"low", "high", "verdict", "more_trials", "p_value", "reason"}  # a later release may draw better ones
+# A later release may draw better ones
+_CONCLUSIONS = {"low", "high", "verdict", "more_trials", "p_value", "reason", "in_cheapest_mix"}
 
 
 def figures(folder):

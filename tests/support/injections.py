@@ -2,11 +2,15 @@
 
 import pandas as pd
 
+from noisyvote.analysis.estimates.samples import TrialSamples
+from noisyvote.analysis.findings import find
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
+from noisyvote.results.cases import CaseResults
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
+from noisyvote.scenario.schema.requirement import Requirement
 
 FIT_S = 3.6e12
 
@@ -22,3 +26,15 @@ def injected(*given):
     points = [load(scenario).points[0] for scenario in given]
     flips = BitFlipInjector(prepare(points[0].scenario, train(points[0].scenario, 0), 0)).part(0, 1)
     return [(PointPlan.of(point, ""), injection_result(point.scenario, flips)) for point in points]
+
+
+def finding_of(plan, memory=None, logic=None):
+    """The analysis of a point that has one case, with these results."""
+    return find(TrialSamples(plan, []), {plan.fit_cases.first: CaseResults(memory=memory, logic=logic)})
+
+
+def judged_fit(plan, memory=None, logic=None, metric="fit_silent", **keys):
+    """The first combiner's judgement under one requirement. The evaluation rows are all that there are."""
+    cases = plan.fit_cases.model_copy(update={"splits_rows": False})
+    plan = plan.model_copy(update={"requirements": [Requirement(metric=metric, **keys)], "fit_cases": cases})
+    return finding_of(plan, memory, logic).judgements[0]

@@ -54,15 +54,11 @@ def test_the_analysis_holds_no_sentences():
 
 
 def test_a_message_comes_back_from_json_with_its_inner_messages():
-    cause = Message.of("cause.few_rows_for_memory", rows=np.int64(1200), is_saturated=np.False_)
     remedies = Message.of("remedy.scrub", period_s=math.inf), Message.of("remedy.more_rows", rows=np.float64(45678))
-    advice = Message.of("undecided.memory_remedies", cause=cause, remedies=remedies, passes_on_rows=False)
+    advice = Message.of("remedy.any_of", changes=remedies, on_rows=np.False_)
     stored = Message.model_validate_json(advice.model_dump_json())
     assert {stored} == {advice}
-    assert str(stored) == (
-        "1,200 rows are too few to show the bits that harm only rare rows; "
-        "a scrub every inf s, or about 46,000 rows would decide it"
-    )
+    assert str(stored) == ("a scrub every inf s, or about 46,000 rows would decide it")
 
 
 def test_a_users_text_stays_text():

@@ -6,6 +6,7 @@ from typing import ClassVar
 import simpy
 from simpy.events import ProcessGenerator
 
+from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Image
 from noisyvote_hw.signal import Effect, EffectSite, HardwareSummary, Node, Stage
@@ -64,6 +65,25 @@ class Fault(Effect):
     """
 
     package = "noisyvote_hw.faults"
+    overrides_word: ClassVar[bool] = False  # whether, while it is present, what is sent depends on no output
+    stops_node: ClassVar[bool] = False  # whether its node then raises no flag either
+
+    @property
+    def has_rate(self) -> bool:
+        """Whether it strikes at a stated rate, and so counts in FIT."""
+        return False
+
+    @property
+    def is_simply_present(self) -> bool:
+        """Whether it does the same at every inference, as `held` gives it. FIT is measured with it in place.
+
+        A fault that neither is so nor has a rate leaves a verdict on FIT undecided.
+        """
+        return False
+
+    def held(self, words: Floats, site: EffectSite) -> Floats:
+        """What a fault that is simply present makes of its nodes' words, (nodes, inferences). NaN is a lost word."""
+        raise NotImplementedError
 
     def _word_bits(self, setting: HardwareSummary) -> int:
         """The shortest word length. Raises InputError if the scenario has no format."""

@@ -33,6 +33,10 @@ class BitFlip(Fault):
     rate: PerNode[Probability] = Field(description="The probability that one bit flips: one number, or one per node.")
 
     @property
+    def has_rate(self) -> bool:
+        return True
+
+    @property
     def is_inert(self) -> bool:
         return not np.any(self.rate)
 

@@ -9,7 +9,7 @@ import simpy
 from pydantic import Field, model_validator
 from simpy.events import ProcessGenerator
 
-from noisyvote_hw.base import Floats, Ints, PerNode, Positive
+from noisyvote_hw.base import Floats, Ints, PerNode, Positive, Probability
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.importance.sampler import Sampler
@@ -40,6 +40,8 @@ class Crash(StateFault):
 
     injects = "crashes"
     takes_all_words = True
+    overrides_word = True
+    stops_node = True
     kind: str = "crash"
     mean_up_s: PerNode[Positive] | None = Field(
         None, description="Mean seconds to a crash: one number, or one per node. Default: down at the onset."
@@ -48,6 +50,11 @@ class Crash(StateFault):
         None, description="Mean seconds to repair: one number, or one per node. Default: never repaired."
     )
     together: bool = Field(False, description="Whether the nodes go down as one, as on a shared supply.")
+    diagnostic_coverage: Probability = Field(
+        0,
+        description="The share of crashes that the system notices. Every result is flagged while such a crash lasts, "
+        "so it is detected and never silent.",
+    )
     worst: int | None = Field(
         None,
         ge=0,
@@ -67,6 +74,21 @@ class Crash(StateFault):
     @property
     def is_inert(self) -> bool:
         return self.worst == 0
+
+    @property
+    def has_rate(self) -> bool:
+        return self.mean_up_s is not None
+
+    @property
+    def is_simply_present(self) -> bool:
+        return self.mean_up_s is None
+
+    def held(self, words: Floats, site: EffectSite) -> Floats:
+        return np.full(words.shape, np.nan)
+
+    @property
+    def _is_noticed_by_chance(self) -> bool:
+        return 0 < self.diagnostic_coverage < 1
 
     @property
     def unavailability(self) -> Floats:
@@ -93,18 +115,24 @@ class Crash(StateFault):
             self._limit_events(2 * groups * self._active_s(setting) * float(np.mean(1 / self._cycle_s)))
 
     def persistence(self, setting: HardwareSummary) -> float:
-        return 0 if self.mean_up_s is None else float(np.max(self.mean_down_s or math.inf)) * setting.rate_hz
+        if self.mean_up_s is None and not self._is_noticed_by_chance:
+            return 0
+        return float(np.max(self.mean_down_s or math.inf)) * setting.rate_hz
+
+    def is_stationary(self, setting: HardwareSummary) -> bool:
+        return not self.is_timed and (self.mean_up_s is None or self.mean_down_s is not None)
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
+        reach = ONLY_LOSES._replace(flags=self.diagnostic_coverage > 0)
         if self.mean_up_s is None:
-            return Exposure(0, 1, ONLY_LOSES)
+            return Exposure(float(self._is_noticed_by_chance), 1, reach)
         if self.mean_down_s:
             chance = chance_of_any(self._of_groups(site, self.unavailability))
         else:  # never repaired: bound it by the expected number of crashes, averaged over the time
             active_s = self.active_share(setting.span_s) * setting.span_s
             crashes = active_s / (2 * self._of_groups(site, self.mean_up_s))
             chance = min(float(crashes.sum()), 1)
-        return Exposure(chance, chance, ONLY_LOSES)
+        return Exposure(chance, chance, reach)
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         if self.mean_up_s and not self.mean_down_s:
@@ -135,6 +163,10 @@ class Crash(StateFault):
             if tile.down is None:
                 tile.down = np.zeros(tile.deviation.shape, bool)
             tile.down[site.nodes] |= marks
+            if self.diagnostic_coverage and tile.class_index == 0:  # one flag stands for all of a node's words
+                draws = sampler.derived(f"{self.path} noticed", tile, lambda rng: rng.random((groups, tile.width)))
+                is_noticed = np.asarray((marks & (draws < self.diagnostic_coverage)).any(axis=0))
+                tile.flagged = is_noticed if tile.flagged is None else tile.flagged | is_noticed
             return tile.lose(site.nodes, tile.down[site.nodes])
 
         return crash
@@ -145,11 +177,17 @@ class Crash(StateFault):
         groups = {"together": list(site.nodes)} if self.together else {str(node): [node] for node in site.nodes}
         for (name, group), place in zip(groups.items(), site.places, strict=False):
             rng = site.stream.child(name).generator()
+            noticing = site.stream.child(name, "noticed").generator()  # so that the coverage moves no crash
             own = self.at_places(place)
-            yield own._fail_and_repair(env, [nodes[node] for node in group], rng, site)
+            yield own._fail_and_repair(env, [nodes[node] for node in group], rng, noticing, site)
 
     def _fail_and_repair(
-        self, env: simpy.Environment, group: list[Node], rng: np.random.Generator, site: EffectSite
+        self,
+        env: simpy.Environment,
+        group: list[Node],
+        rng: np.random.Generator,
+        noticing: np.random.Generator,
+        site: EffectSite,
     ) -> ProcessGenerator:
         """The alternating renewal process of up and down times for one group of nodes that fail together."""
         onset, end = self.active_ticks(site.age_s)
@@ -166,9 +204,10 @@ class Crash(StateFault):
             yield wait(up_s)
         while env.now < end:
             site.counts["injected"] += 1
+            is_noticed = noticing.random() < self.diagnostic_coverage
             for node in group:
-                node.crash()
+                node.crash(is_noticed)
             yield wait(down_s)
             for node in group:
-                node.repair()
+                node.repair(is_noticed)
             yield wait(up_s)

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from noisyvote_hw.base import Ints, Number, PerNode, Singles, kernel
+from noisyvote_hw.base import Floats, Ints, Number, PerNode, Singles, kernel
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.signal import (
     EffectSite,
@@ -23,8 +23,16 @@ class StuckAt(Fault):
 
     injects = "words replaced"
     independent = True
+    overrides_word = True
     kind: str = "stuck_at"
     value: PerNode[Number] = Field(description="What a node sends, in output units: one number, or one per node.")
+
+    @property
+    def is_simply_present(self) -> bool:
+        return True
+
+    def held(self, words: Floats, site: EffectSite) -> Floats:
+        return np.where(np.isnan(words), np.nan, site.each(self.value)[:, None])
 
     def stage(self, site: EffectSite) -> Stage:
         tables: list[Singles] = []  # holds the stuck deviations, once the first tile has shown the nominal words

@@ -21,6 +21,10 @@ class StuckBit(Fault):
     )
     level: PerNode[Literal[0, 1]] = Field(description="The logic level at which it is stuck: one, or one per node.")
 
+    @property
+    def is_simply_present(self) -> bool:
+        return True
+
     def check(self, setting: HardwareSummary) -> None:
         super().check(setting)
         bits = self._word_bits(setting)
@@ -30,7 +34,7 @@ class StuckBit(Fault):
     def stage(self, site: EffectSite) -> Stage:
         def hold(tile: Tile, _: Window) -> int:
             before = tile.words(site.nodes)
-            after = self._with_stuck_bit(before, site)
+            after = self.held(before, site)
             site.counts["non_finite"] += int(np.count_nonzero(np.isnan(after) & ~np.isnan(before)))
             return tile.set_words(site.nodes, after)
 
@@ -41,7 +45,7 @@ class StuckBit(Fault):
         return Exposure(0, 1, Reach.within(site.codec))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
-        held = self._with_stuck_bit(distribution.mean[site.nodes], site)
+        held = self.held(distribution.mean[site.nodes], site)
         if not distribution.is_certain(site.nodes):
             distribution.mark_values_intractable("a stuck bit follows random flips")
         elif np.isnan(held).any() or (distribution.values_intractable and site.codec and not site.codec.weighs_bits):
@@ -49,7 +53,7 @@ class StuckBit(Fault):
         else:
             distribution.mean[site.nodes] = held
 
-    def _with_stuck_bit(self, words: Floats, site: EffectSite) -> Floats:
+    def held(self, words: Floats, site: EffectSite) -> Floats:
         """The values of these words, (nodes, inferences), once the bit is forced to its level."""
         assert site.codec is not None
         owners = np.repeat(site.nodes, words.shape[1])

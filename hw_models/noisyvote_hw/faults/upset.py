@@ -105,6 +105,10 @@ class Upset(StateFault):
         return self.field_rate_per_bit_s * self.acceleration
 
     @property
+    def has_rate(self) -> bool:
+        return True
+
+    @property
     def is_inert(self) -> bool:
         return self.field_rate_per_bit_s == 0
 

@@ -12,6 +12,7 @@ from noisyvote_hw.memory.core import Core, Outputs
 from noisyvote_hw.signal.clock import Clock, ScrubSchedule
 
 _NO_WORD = np.array([np.nan], np.float32)
+_FLAGGED = np.array([True])
 
 
 class WordSpan(NamedTuple):
@@ -65,6 +66,7 @@ class Node:
         self._reached = start  # the first inference that has not been computed yet
         self._spans: list[WordSpan] = []
         self._crashes = 0  # how many faults hold it down
+        self._noticed_crashes = 0  # how many of those the system knows of
         self._scrub_due = False
 
     def run(self, inbox: list[WordSpan]) -> ProcessGenerator:
@@ -75,13 +77,16 @@ class Node:
             inbox += self._spans
             self._spans.clear()
 
-    def crash(self) -> None:
+    def crash(self, is_noticed: bool) -> None:
+        """Go down. A crash that the system notices flags every inference until its repair."""
         self._advance(self._clock.index)
         self._crashes += 1
+        self._noticed_crashes += is_noticed
 
-    def repair(self) -> None:
+    def repair(self, was_noticed: bool) -> None:
         self._advance(self._clock.index)
         self._crashes -= 1
+        self._noticed_crashes -= was_noticed
 
     def upset(self, word: int, mask: int) -> None:
         """Invert bits of the node's memory, until the next scrub."""
@@ -108,7 +113,8 @@ class Node:
         self._reached = stop
         outputs = None if self._core is None else self._core.outputs(start, stop)
         if self._crashes:
-            self._spans.append(WordSpan(self.index, start, stop, _NO_WORD, down=True))
+            flagged = _FLAGGED if self._noticed_crashes else None
+            self._spans.append(WordSpan(self.index, start, stop, _NO_WORD, down=True, flagged=flagged))
             return
         self.counts["computed"] += stop - start
         if outputs is not None or not self._transmitter.all_finite:

@@ -14,6 +14,8 @@ from noisyvote_hw.netlist.build import Design
 from noisyvote_hw.signal import HardwareSummary
 from noisyvote_hw.sites.base import KnownSite, Site
 
+MOST_INJECTIONS = 1_000_000
+
 
 class Rtl(Site):
     """Injects upsets into the synthesised Verilog node: its LUTs' tables, its registers and its working RAM.
@@ -25,7 +27,10 @@ class Rtl(Site):
     kind: str = "rtl"
     fit_per_mbit: NonNegative = Field(description="Upsets per 10^6 of those bits and 10^9 hours.")
     injections: int = Field(
-        1000, ge=10, le=1_000_000, description="How many upsets to sample. More narrow the interval of the sampling."
+        1000,
+        ge=10,
+        le=MOST_INJECTIONS,
+        description="How many upsets to sample. More narrow the interval of the sampling.",
     )
     rows: int = Field(
         256, ge=8, le=100_000, description="The most evaluation rows, drawn at random, that each upset is tried on."

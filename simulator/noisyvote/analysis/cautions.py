@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
-from noisyvote.analysis.failure_rates.logic import logic_cautions
-from noisyvote.analysis.failure_rates.memory import memory_cautions
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.failure_rates.sites import Question
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.verdicts.entries import TRAININGS
+from noisyvote.analysis.verdicts.failure_rates import uncovered
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.names import metric_title
 from noisyvote.wording import Message
@@ -45,12 +47,29 @@ def _on_failure_rates(finding: Finding) -> Iterator[Message]:
     needs_trials = any(METRICS[requirement.metric].needs != "upsets" for requirement in plan.requirements)
     if needs_trials and not plan.trials:
         yield Message.of("run.only_fit_judged")
-    if finding.injection:
-        yield from memory_cautions(plan, finding.injection)
-    if finding.fmeda and finding.fmeda.logic:
-        yield from logic_cautions(plan, finding.fmeda.logic)
-    elif plan.sites and not finding.fmeda:
-        yield Message.of("run.injection_unfinished")
+    if (fmeda := finding.fmeda) is None:
+        if plan.sites or plan.injects_nodes:
+            yield Message.of("run.injection_unfinished")
+    elif all(METRICS[requirement.metric].needs != "upsets" for requirement in plan.requirements):
+        yield from _on_unjudged_fit(fmeda)
+
+
+def _on_unjudged_fit(fmeda: Fmeda) -> Iterator[Message]:
+    """Say what a FIT leaves out that is only reported. One that is judged has an entry for each of these."""
+    plan = fmeda.plan
+    for entry in uncovered(fmeda):
+        if entry.source != TRAININGS:
+            yield Message.of("fit.not_covered", source=entry.source, basis=entry.basis)
+    if plan.fit_cases.is_retrained:
+        yield Message.of("fit.first_design")
+    if plan.evaluates_on_learnt_rows:
+        yield Message.of("fit.training_rows")
+    if fmeda.logic and fmeda.logic.loads > 1:
+        yield Message.of("logic.several_loads", loads=fmeda.logic.loads)
+    first = fmeda.results[plan.fit_cases.first]
+    for site in fmeda.sites:
+        if any(site.rate(first, Question(k, is_silent=True)).is_saturated for k in range(len(plan.labels))):
+            yield Message.of("fit.few_rows", site=site.label)
 
 
 def _on_effects(finding: Finding) -> Iterator[Message]:

@@ -24,8 +24,8 @@ from noisyvote.analysis.verdicts.requirements import (
     worst_verdict,
 )
 from noisyvote.analysis.verdicts.worst import worst_samples
+from noisyvote.results.cases import Case, CaseResults
 from noisyvote.results.injection import InjectionResult
-from noisyvote.results.logic import LogicResult
 from noisyvote.results.metric_values import same_sums
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import ProtectionMix
@@ -96,7 +96,7 @@ class Finding:
     @property
     def has_results(self) -> bool:
         """Whether it has a finished trial, a finished injection, or the log of a board."""
-        return bool(self.trials or self.injection or self.measurements)
+        return bool(self.trials or self.injection or self.fmeda or self.measurements)
 
     @property
     def trivial_error(self) -> float | None:
@@ -121,18 +121,19 @@ def with_verdict(findings: Iterable[Finding], verdict: str) -> list[tuple[Findin
 
 def find(
     trials: TrialSamples,
-    injection: InjectionResult | None = None,
-    logic: LogicResult | None = None,
+    injected: Mapping[Case, CaseResults] | None = None,
     board_logs: Mapping[str, list[TrialLog]] | None = None,
 ) -> Finding:
-    """Analyse one point's trials, its injections into memory and logic, and its boards' logs. Any may be absent."""
+    """Analyse one point's trials, its injections and its boards' logs. Any may be absent."""
+    fmeda = Fmeda(trials.plan, injected or {})
+    injection = fmeda.injection
     finding = Finding(trials.plan, len(trials), injection=injection)
     finding.measurements = measurements(trials.plan, trials.trial_results, board_logs or {})
     if trials:
         _add_trials(finding, trials)
     if injection:
         finding.costs.setdefault("memory_bits", injection.protections[injection.protection].bits)
-    if (fmeda := Fmeda(trials.plan, injection, logic)).is_finished:
+    if fmeda.is_finished:
         _add_failure_rates(finding, fmeda)
     if trials.plan.scrub_every_s:
         finding.costs["scrubs_per_s"] = 1 / trials.plan.scrub_every_s

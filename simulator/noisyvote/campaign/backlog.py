@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from noisyvote.campaign.injections import Injections
+from noisyvote.campaign.injections import Injections, Job
 from noisyvote.campaign.storage.store import Store
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.scenario import Scenario
@@ -22,7 +22,12 @@ class WorkUnit(NamedTuple):
     part: int  # the index of a stretch of the trial, or from INJECTION down for a part of an injection
     model: tuple[str, int]  # (model key, trial); units that agree in it share a trained ensemble
     is_tied: bool = False  # whether it joins the batch of the unit before it, so that their model is trained once
-    is_logic: bool = False  # whether its injection is into the logic, and not the memory
+    job: Job | None = None  # the injection that it is a part of
+
+    @property
+    def training(self) -> int:
+        """The trial whose model and design it takes. An injection's parts are all stored as of trial 0."""
+        return self.job.case.trial if self.job else self.trial
 
 
 WorkBatch = list[WorkUnit]
@@ -41,7 +46,7 @@ class _ModelGroup:
         self._finished = {point: store.finished_trials(plan) for point, plan in self._plans.items()}
         self._injected = {point: injections.missing_parts(point) for point in scenarios}
 
-        self.trials = max(max(plan.trials, plan.injects) for plan in self._plans.values())
+        self.trials = max(max(plan.trials, plan.injected_trainings) for plan in self._plans.values())
         self.units = sum(map(len, self._injected.values()))
         for point, plan in self._plans.items():
             self.units += plan.trials * plan.parts - sum(trial < plan.trials for trial, _ in self._finished[point])
@@ -52,12 +57,12 @@ class _ModelGroup:
         return min(self.trials if self._retrains else 1, self.units)
 
     def of_trial(self, trial: int) -> Iterator[WorkUnit]:
-        """Yield this trial's unfinished units, for all points of the group. The injections belong to trial 0."""
+        """Yield this trial's unfinished units, for all points of the group."""
         model = self._key, trial if self._retrains else 0
-        if trial == 0:
-            for point, parts in self._injected.items():
-                for missing in parts:
-                    yield WorkUnit(point, 0, missing.part, model, is_logic=missing.is_logic)
+        for point, parts in self._injected.items():
+            for part, job in parts if trial < self._plans[point].injected_trainings else ():
+                if job.case.trial == trial:
+                    yield WorkUnit(point, 0, part, model, job=job)
         is_tied = False
         for point, plan in self._plans.items():
             for part in range(plan.parts if trial < plan.trials else 0):

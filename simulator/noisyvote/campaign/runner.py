@@ -13,7 +13,7 @@ from noisyvote.campaign.executors.local import LocalExecutor
 from noisyvote.campaign.executors.worker import Worker
 from noisyvote.campaign.exposures import Logbooks, carry_over
 from noisyvote.campaign.footprint import processes_that_fit
-from noisyvote.campaign.injections import Job, store_mixes
+from noisyvote.campaign.injections import store_mixes
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.campaign.storage.manifest import Manifest
@@ -22,6 +22,7 @@ from noisyvote.campaign.storage.provenance import InputFiles
 from noisyvote.campaign.storage.store import INJECTION, Store
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Study
+from noisyvote.scenario.schema.injected import is_node_fault
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError, InputError, under
@@ -87,7 +88,7 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
     prepared = set()
     for point in study.points:
         with point.source.locating():
-            if injecting:
+            if injecting and not any(map(is_node_fault, point.scenario.faults)):
                 _require_memory(point.scenario)
             if (site := point.scenario.logic) and not options.dask:
                 with under("sites", site.name), progress.phase("Synthesising and compiling the node"):
@@ -131,7 +132,9 @@ def _adopt_folder(
         carry_over(earlier, manifest, store, folder)
     before = {(plan.trials_key, str(plan.values)): plan for plan in earlier.points} if earlier else {}
     for plan in manifest.points:
-        plan.injects |= injecting or (0, INJECTION) in store.finished(plan.key)
+        plan.injects |= (injecting and plan.has_memory) or (0, INJECTION) in store.finished(plan.key)
+        is_stored = (0, INJECTION) in store.finished(plan.nodes_key)
+        plan.injects_nodes |= bool(plan.node_faults) and (injecting or is_stored)
         if injecting:
             was = before.get((plan.trials_key, str(plan.values)))
             plan.trials, plan.stopped = (was.trials, was.stopped) if was else (0, None)
@@ -152,17 +155,15 @@ def _execute(
     """Work through the backlog, store each batch as it finishes, and raise the first failure."""
 
     def key_of(unit: WorkUnit) -> str:
-        if unit.part <= INJECTION:
-            return backlog.injections.keys[Job(unit.point, unit.is_logic)]
+        if unit.job:
+            return backlog.injections.keys[unit.job]
         return plans[unit.point].trials_key
 
     try:
         backlog.injections.conclude()
         for done in executor.execute(backlog):
             store.put((key_of(unit), unit.trial, unit.part, body) for unit, body in done.results)
-            backlog.injections.conclude(
-                {Job(unit.point, unit.is_logic) for unit, _ in done.results if unit.part <= INJECTION}
-            )
+            backlog.injections.conclude({unit.job for unit, _ in done.results if unit.job})
             backlog.finish(len(done.results), done.took_s)
             backlog.put_back(done.unfinished)
             options.progress(backlog.share_done())

@@ -16,6 +16,7 @@ from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.design.model import TrainedModel
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.work import injection_parts
+from noisyvote.injection.nodes.injector import NodeFaultInjector
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Point, Study
@@ -41,7 +42,8 @@ class _PointTimes(NamedTuple):
 
     training_s: float
     trial_s: float
-    injection_s: float
+    injection_s: float  # into the memory, in one case
+    node_faults_s: float  # the same for crashes and flips
 
 
 def timed_durations(study: Study, plans: Sequence[PointPlan]) -> Durations:
@@ -49,7 +51,7 @@ def timed_durations(study: Study, plans: Sequence[PointPlan]) -> Durations:
     points = study.points
     chosen = np.unique(np.linspace(0, len(points) - 1, _TIMED_POINTS).round().astype(int))
     with threadpool_limits(1):
-        timed = np.array([_time_point(points[number]) for number in chosen])
+        timed = np.array([_time_point(points[number], plans[number]) for number in chosen])
     interpolated = np.array([np.interp(range(len(points)), chosen, column) for column in timed.T])
 
     keys = CacheKeys()
@@ -62,27 +64,36 @@ def timed_durations(study: Study, plans: Sequence[PointPlan]) -> Durations:
         scenario = point.scenario
         model = keys.of_model(scenario)
         trainings = plan.trials if scenario.data.varies or scenario.ensemble.is_random else 1
-        first_training_s[model] = times.training_s
+        first_training_s[model] = plan.fit_cases.trainings * times.training_s
         all_trainings_s[model] = max(all_trainings_s.get(model, 0), trainings * times.training_s)
         trials_s += plan.trials * max(times.trial_s, plan.duration_s if plan.is_paced else 0)
+        cases = len(plan.fit_cases.listed())
         if scenario.memory:
             injection = keys.of_injection(scenario)
-            injection_s[injection] = times.injection_s
+            injection_s[injection] = cases * times.injection_s
             if plan.injects:
-                required_injection_s[injection] = times.injection_s
+                required_injection_s[injection] = injection_s[injection]
+        if plan.node_faults:
+            nodes = keys.of_point(scenario)
+            injection_s[nodes] = cases * times.node_faults_s
+            if plan.injects_nodes:
+                required_injection_s[nodes] = injection_s[nodes]
     return Durations(
         run_s=sum(all_trainings_s.values()) + trials_s + sum(required_injection_s.values()),
         inject_s=sum(first_training_s.values()) + sum(injection_s.values()),
     )
 
 
-def _time_point(point: Point) -> _PointTimes:
+def _time_point(point: Point, plan: PointPlan) -> _PointTimes:
     unpaced = point.scenario.timing.model_copy(update={"pacing": "lockstep"})
     scenario = point.scenario.model_copy(update={"devices": (), "timing": unpaced})
     with point.source.locating():
         model, training_s = _timed(partial(train, scenario, 0))
         injection_s = _injection_s(scenario, model) if scenario.memory else 0
-        return _PointTimes(training_s, _trial_s(scenario, model), injection_s)
+        node_faults_s = 0.0
+        if plan.injects_nodes or (scenario.memory and plan.node_faults):
+            _, node_faults_s = _timed(lambda: NodeFaultInjector(prepare(scenario, model, 0)).inject())
+        return _PointTimes(training_s, _trial_s(scenario, model), injection_s, node_faults_s)
 
 
 def _trial_s(scenario: Scenario, model: TrainedModel) -> float:

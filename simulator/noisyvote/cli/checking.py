@@ -112,6 +112,10 @@ def _work(study: Study, plans: list[PointPlan]) -> str:
         said.append(f"Trials then double until the precision is reached, up to {first.run.max_trials:,}.")
     if plans[0].injects:
         said.append("Every bit of node memory is flipped as well, for its FIT.")
+    if plans[0].injects_nodes:
+        said.append("Its crashes and flips of sent words are injected, for their FIT.")
+    if (plans[0].injects or plans[0].injects_nodes) and (cases := len(plans[0].fit_cases.listed())) > 1:
+        said.append(f"FIT is measured {cases:,} times: for each training, set of dead nodes and stretch of time.")
     if first.logic:
         said.append(f"{first.logic.injections:,} upsets go into the node's logic. Its first build takes a minute more.")
     if all(scenario.memory for scenario in scenarios):

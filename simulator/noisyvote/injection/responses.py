@@ -23,10 +23,10 @@ _MOST_WORDS = 2**19  # that are combined in one call
 
 
 class Reception(NamedTuple):
-    """What the receiver gets from fault-free nodes, and what counts as another result."""
+    """What the receiver gets with no fault injected, and what counts as another result."""
 
     words: Singles  # centred, (live nodes, columns), or those of each of many classes in turn; NaN where lost
-    is_noisy: bool  # whether the links or a deadline act on them
+    is_disturbed: bool  # whether the links, a deadline or a fault that is simply present act on them
     task: Task
     centres: Centres
     tolerance: float
@@ -131,9 +131,16 @@ class _Linear(Response):
         scores[close[np.abs(scores[close]) <= self._rounding[columns[close]]]] = tied_score(self._form.tie)
         return self._differ(scores, self._intact[columns])
 
+    def changes_with(self, words: Singles) -> Flags:
+        if not self._reception.task.has_classes:
+            return super().changes_with(words)
+        # A lost voter often leaves a tie, which float32 would break by its rounding.
+        changed = _Linear(self._rule, self._reception._replace(words=words), self._form)
+        return self._differ(changed._intact, self._intact)
+
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
         sizes = np.abs(self._form.weights)
-        can_replace_others = self._reception.is_noisy and self._form.stand_ins is None  # when their words are lost
+        can_replace_others = self._reception.is_disturbed and self._form.stand_ins is None  # when their words are lost
         weight = sizes.sum() if can_replace_others else sizes[place]
         if not weight:
             return np.isfinite(move)
@@ -150,7 +157,7 @@ class _Vote(Response):
         return self._differ(np.where(lead == 0, tied_score(self._rule.tie), lead), intact) & ~np.isnan(words)
 
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
-        if self._reception.is_noisy:  # the received word may then change its sign although the sent one does not
+        if self._reception.is_disturbed:  # the received word may then change its sign although the sent one does not
             return move == 0
         return (move == 0) | keeps_sign
 
@@ -185,7 +192,7 @@ class _Trimmed(Response):
         return self._differ(moved * factor + self._shift, total * factor + self._shift) & ~np.isnan(words)
 
     def masks(self, place: int, move: Floats, keeps_sign: Flags) -> Flags:
-        fewest = np.array(1 if self._reception.is_noisy else len(self._reception.words))
+        fewest = np.array(1 if self._reception.is_disturbed else len(self._reception.words))
         kept = fewest - 2 * self._trimming.cuts(fewest)
         return np.asarray(move * abs(self._trimming.scale) <= self._reception.harmless_shift * kept)
 

@@ -32,12 +32,12 @@ def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
     elif finding.trials:
         yield "Any length of service, as the faults and links are in a steady state."
     if finding.injection and not finding.trials:
-        yield "Upsets of stored bits, with the links on and the other faults off."
+        yield "The faults that have a rate, with the links on and any dead or stuck nodes in place."
     elif finding.trials and any(not key.startswith("devices.") for key in plan.effects):
         also = ", also those that never fired" if plan.requirements else ""
         yield f"The faults and links in the drawing{also}."
-    if finding.fmeda and plan.sites:
-        yield f"In the FIT, these fault sites: {listed(row.site for row in finding.fmeda.rows(plan.labels[0]))}."
+    if finding.fmeda and not finding.fmeda.is_memory_only:
+        yield f"In the FIT, these fault sites: {listed(site.label for site in finding.fmeda.sites)}."
     if plan.requirements:
         yield "Chance: a requirement passes only if its whole 95% interval keeps to the limit."
 
@@ -68,7 +68,7 @@ def left_out(stored: StoredRun, finding: Finding) -> Iterator[str]:
     yield "Inputs from another source, or from one that changes." if is_for_field else "Rows that are not in the data."
     absent = [what for stage, what in _IF_ABSENT.items() if plan.outline.get(stage) == []]
     yield f"Whatever the scenario does not declare{f', such as {listed(absent)}' if absent else ''}."
-    if finding.fmeda and not plan.sites:
+    if finding.fmeda and finding.fmeda.is_memory_only:
         yield "Failures of every part but the model's memory: the FIT is for the memory only."
     elif finding.fmeda and (missing := finding.fmeda.left_out):
         yield f"In the FIT: {'; '.join(KNOWN_SITES[site] for site in missing)}."

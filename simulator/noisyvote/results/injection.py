@@ -13,6 +13,11 @@ MIXED = "mixed"  # stands for the scenario's own protections where its nodes dif
 Triple = tuple[float, float, float]  # a value and its 95% interval
 
 
+def ordered(value: float, low: float, high: float) -> Triple:
+    """The value with these limits, moved out where they would not hold it."""
+    return value, min(low, value), max(high, value)
+
+
 class NodeBits(Record):
     """How often flipping each stored bit of one node changed a result silently, or was flagged.
 
@@ -95,5 +100,24 @@ class InjectionResult(Record):
     protections: dict[str, ProtectionResult]
     coder_bits: int  # of the input coder's tables
     is_noisy: bool = False  # whether the links or a deadline acted on the words
-    links_change: bool = False  # whether they do so differently at other times
     node_protections: tuple[str, ...] = ()  # the scenario's own, for each node
+
+
+class FaultRates(Record):
+    """The failure rates of one crash, or one fault that flips sent bits, in FIT. The lists run over the combiners."""
+
+    fit: float  # of all its events
+    is_crash: bool
+    diagnostic_coverage: float
+    down_s: float  # the longest mean time to repair; infinite if there is none, and 0 for flips
+    detected: Triple
+    silent: list[Triple]  # for new rows
+    limits: list[FitLimits]  # of the silent rates
+
+
+class NodeFaults(Record):
+    """The outcome of injecting a point's crashes and flips of sent words."""
+
+    rows: int
+    is_noisy: bool
+    faults: dict[str, FaultRates]  # by the fault's path

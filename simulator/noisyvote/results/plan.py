@@ -1,18 +1,19 @@
 """The stored description of one point of a sweep, which lets a report be made without the scenario or its data."""
 
 import math
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field
 
 from noisyvote.combiners import Combiner, FittedCombiner
+from noisyvote.results.cases import FitCases
 from noisyvote.results.rows import RowsRecord
 from noisyvote.results.sites import SiteRecord
 from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.study import Point, SweptValue
 from noisyvote.scenario.schema import dependence, weighting
 from noisyvote.scenario.schema.cautions import cautions
-from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.scenario.schema.injected import is_condition, is_node_fault, requirements_on_fit
 from noisyvote.scenario.schema.names import described
 from noisyvote.scenario.schema.outline import Outline, outline
 from noisyvote.scenario.schema.prices import Prices
@@ -22,6 +23,7 @@ from noisyvote.wording import Message
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.faults.drift import Drift
 from noisyvote_hw.faults.upset import Upset
+from noisyvote_hw.signal import Effect, HardwareSummary
 
 PART = 2**23  # inferences in a unit of work, where a trial can be split
 _MOSTLY = 0.5
@@ -48,6 +50,8 @@ class EffectRecord(Record):
     end_s: float | None = None
     drifts: bool = False  # whether it moves the words with age, so that harm can set in at any age without warning
     nodes: list[int] | None = None  # on which it acts, if not on all
+    # Unless it is an upset: whether it has a row of its own in the FMEDA, or is a steady condition of the injections
+    in_fit: Literal["row", "condition"] | None = None
 
     @property
     def is_upset(self) -> bool:
@@ -94,6 +98,9 @@ class PointPlan(Record):
     trials: int
     parts: int  # into how many units of work each trial is split
     injects: bool = False  # whether its memory's bits are flipped in turn
+    has_memory: bool = False  # whether it has a `memory` section, and so bits that could be
+    injects_nodes: bool = False  # whether its crashes and flips of sent words are injected
+    fit_cases: FitCases = FitCases()
     stopped: Message | None = None  # why a run to a stated precision ended
     inferences: int
     paired_inferences: int  # how many of those are run again with effects left out
@@ -139,13 +146,21 @@ class PointPlan(Record):
         data, longest = scenario.data, min(scenario.run.inferences, scenario.inferences())
         is_measured = any(device.is_measured for device in scenario.devices)
         exposure = BoardExposure(key=f"{key} {point.values}", most_trials=scenario.run.trials) if is_measured else None
+        combiners = [_combiner_record(combiner, scenario) for combiner in scenario.combiners]
+        is_fitted = scenario.ensemble.is_trained or any(combiner.is_fitted for combiner in combiners)
+        has_injection = scenario.logic is not None or any(fault.has_rate for fault in scenario.faults)
+        is_retrained = has_injection and is_fitted and dependence.design_varies(scenario)
+        wants_fit = bool(requirements_on_fit(scenario) or scenario.sites)
         return cls(
             key=key,
             exposure=exposure,
             values=point.values,
             trials=scenario.run.trials,
             parts=-(-longest // PART) if dependence.can_be_split(scenario) else 1,
-            injects=_needs_memory_fit(scenario),
+            injects=wants_fit and any(isinstance(effect, Upset) for effect in scenario.effects),
+            has_memory=scenario.memory is not None,
+            injects_nodes=wants_fit and any(map(is_node_fault, scenario.effects)),
+            fit_cases=FitCases.of(scenario, is_retrained),
             inferences=scenario.inferences(),
             paired_inferences=dependence.paired_inferences(scenario),
             nodes=scenario.size,
@@ -156,7 +171,7 @@ class PointPlan(Record):
             tolerance=scenario.run.tolerance,
             scrub_every_s=scenario.setting.scrub_every_s,
             is_paced=scenario.timing.is_paced,
-            combiners=[_combiner_record(combiner, scenario) for combiner in scenario.combiners],
+            combiners=combiners,
             effects=_effect_records(scenario),
             devices=[_device_record(device, scenario) for device in scenario.devices],
             requirements=list(scenario.requirements),
@@ -184,6 +199,21 @@ class PointPlan(Record):
     @property
     def labels(self) -> list[str]:
         return [combiner.label for combiner in self.combiners]
+
+    @property
+    def node_faults(self) -> list[str]:
+        """The paths of the crashes and flips of sent words that have a rate."""
+        return [path for path, effect in self.effects.items() if effect.in_fit == "row"]
+
+    @property
+    def injected_trainings(self) -> int:
+        """Into how many trials' designs faults are injected."""
+        return self.fit_cases.trainings if self.injects or self.injects_nodes or self.logic_key else 0
+
+    @property
+    def nodes_key(self) -> str:
+        """Under which their injection is stored."""
+        return f"{self.key}+nodes"
 
     @property
     def evaluates_on_learnt_rows(self) -> bool:
@@ -216,12 +246,6 @@ class PointPlan(Record):
         return described(self.values)
 
 
-def _needs_memory_fit(scenario: Scenario) -> bool:
-    """Whether the memory has an upset rate, and a requirement or an FMEDA asks for its FIT."""
-    is_required = any(METRICS[requirement.metric].needs == "upsets" for requirement in scenario.requirements)
-    return (is_required or bool(scenario.sites)) and any(isinstance(effect, Upset) for effect in scenario.effects)
-
-
 def _rows_left_out(scenario: Scenario) -> int | None:
     data = scenario.data
     if data.is_synthetic:
@@ -246,14 +270,22 @@ def _effect_records(scenario: Scenario) -> dict[str, EffectRecord]:
         )
         record.onset_s, record.end_s, record.drifts = effect.onset_s, effect.end_s, isinstance(effect, Drift)
         record.nodes = None if effect.nodes is None else effect.placed(scenario.size)
+        record.in_fit = _role_in_fit(effect, setting)
         if isinstance(effect, Upset):
             record.strikes_per_bit = effect.rate_in_trials * setting.duration_s
         records[effect.path] = record
     for name, period in scenario.recorded_devices.items():
         records[f"devices.{name}"] = EffectRecord(counts="upsets, hangs and restarts met", persistence=period)
     if scenario.has_delays and scenario.timing.deadline_s is not None:
-        records["deadline"] = EffectRecord(counts="late words")
+        records["deadline"] = EffectRecord(counts="late words", in_fit=None if scenario.is_clocked else "condition")
     return records
+
+
+def _role_in_fit(effect: Effect, setting: HardwareSummary) -> Literal["row", "condition"] | None:
+    if is_node_fault(effect):
+        return "row"
+    while_it_acts = effect.model_copy(update={"onset_s": 0, "end_s": None})
+    return "condition" if is_condition(effect) and while_it_acts.is_stationary(setting) else None
 
 
 def _device_record(device: Device, scenario: Scenario) -> DeviceRecord:

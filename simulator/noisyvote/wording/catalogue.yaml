@@ -277,6 +277,50 @@ basis.many_death_sets: >-
 basis.death_sets_not_run: an earlier release stored it, with only the nodes that were worst for the first combiner
 basis.other_death_set: another set of nodes, which was measured as less harmful, has a wider interval
 
+basis.fit.sampling: FIT comes from injection and not from the trials, and each site's margin covers its own sample
+basis.fit.rows: new rows come from the same source, and each site's margin covers the harm that these did not show
+basis.fit.declared: its figures are taken as they are declared
+basis.fit.condition: it was in place while the other faults were injected
+basis.fit.recorded: what befell the device in its test is measured apart, and the FIT is for the scenario's own rates
+basis.fit.no_rate: it has no rate and is not simply present, or an earlier release left it out of the injection
+basis.fit.unsteady: it changes with time, or follows a device, in a way that no injection shows
+basis.fit.shares_memory: its upsets are counted with those of the {{ source | source_name }}
+basis.fit.training_rows: >-
+  the model was trained on the evaluation rows, so every fault that is not shown to be masked counts
+basis.fit.earlier_release: >-
+  an earlier release stored it, without allowing for new rows, so every upset counts until you run it again
+basis.fit.memory: >-
+  every bit was flipped on {{ rows | count }} rows, and the margin covers the bits that harm only rarer rows{% if
+  is_saturated %}, which has come to every bit that is not shown to be masked{% endif %}
+basis.fit.memory_on_rows: >-
+  every bit was flipped on all {{ rows | count }} rows, and the margin covers {% if is_noisy %}the links' noise, which
+  was drawn only so often, and {% endif %}upsets that meet in a word
+basis.fit.memory_pile_up: >-
+  upsets can pile up in memory or meet other faults, and the margin takes those that meet to do harm
+basis.fit.lasting_link_state: >-
+  a random state of the links outlasts the injection, so the margin is near every bit that is not shown to be masked
+basis.fit.logic: >-
+  {{ injections | count }} upsets were each tried on {{ rows | count }} of the {{ evaluation_rows | count }} rows, and
+  the margin covers that sample{% if for_new_rows %}, and any rarer row that an upset meets while it stays{% else %},
+  and any draw of the links' noise that an upset outlasts{% endif %}{% if loads > 1 %}; the logic is counted once for
+  all {{ loads | count }} loads{% endif %}
+basis.fit.logic_pile_up: upsets pile up in it or meet other faults, and the margin takes those that meet to do harm
+basis.fit.noticed: the crashes that are noticed follow from its rate and its `diagnostic_coverage`
+basis.fit.node_fault: >-
+  each {{ "crash" if is_crash else "flip" }} was injected on {{ rows | count }} rows, and the margin covers {% if
+  is_set_by_overlaps %}those that meet others{% elif for_new_rows %}those that harm only rarer rows{% elif is_noisy
+  %}the links' noise, which was drawn only so often{% else %}those that meet others{% endif %}
+basis.fit.mission: >-
+  the verdict is for the mean over a mission of {{ mission_s | duration }}{% if stretches > 1 %}, in whose
+  {{ stretches | count }} stretches the faults were injected; one that lasts may do harm in each{% endif %}
+basis.fit.never_settles: >-
+  {% if unrepaired %}nothing repairs the faults of {{ unrepaired | listed }}, so they pile up without end{% else %}a
+  fault or a channel begins or ends, so the rate changes with time{% endif %}
+basis.fit.death_sets: the faults were injected with each of the {{ sets | count }} sets of nodes that can be taken
+basis.fit.one_death_set: the faults were injected with only one of the {{ sets | count }} sets of nodes that can be taken
+basis.fit.first_training: >-
+  only the first training was injected into '{{ site }}', so every upset there that is not shown to be masked counts
+
 bug.ceiling_exceeded: >-
   {{ metric }} was measured as {{ measured }}, and the stated reach of the faults and channels allows only
   {{ ceiling }}. Some kind misstates its reach; please report this, with the scenario
@@ -294,45 +338,7 @@ undecided.at_the_limit: the value is at the limit, so no amount of running would
 undecided.because: "{{ source | source_name }}: {{ basis }}{% if remedy %}; {{ remedy }}{% endif %}"
 undecided.all_of: "{{ reasons | join('. Besides, ') }}"
 undecided.dead_board: device '{{ device }}' did not come back in trial {{ trial }}, which is not scored
-undecided.logic_unfinished: the injection into the logic has not finished; run it again to resume
-undecided.memory_unfinished: the bit injection has not finished; run it again to resume
-undecided.memory_lower_limit: the lower limit counts only the harm that was seen; more rows would raise it
-undecided.sites_lower_limit: >-
-  the lower limit counts only the harm that was seen; more rows or injections would raise it
-undecided.memory_training_rows: >-
-  the model was trained on the evaluation rows, so the upper limit counts every bit that is not shown to be masked;
-  evaluate on held-out rows, or say `over: rows`
-undecided.memory_of_earlier_release: >-
-  an earlier release stored it, without allowing for new rows, so every upset counts; run it again
-undecided.memory_no_remedy: "{{ cause }}; more rows or a stronger protection may decide it"
-undecided.memory_remedies: >-
-  {{ cause }}; {{ remedies | join(", or ") }} would decide it{% if passes_on_rows %}. If these rows are all that
-  there are, say `over: rows`{% endif %}
-undecided.logic_value_past_limit: the value is past the limit, and more `injections` may show that it fails
-undecided.logic_few_injections: "{{ injections | count }} upsets are too few a sample; raise `injections`"
-undecided.logic_remedies: >-
-  {{ cause }}; {{ remedies | join(", or ") or "no period of reconfiguration" }} would decide
-  it{% if may_pass_on_rows %}. If these rows are all that there are, say `over: rows`{% if all_rows %}, with
-  `rows: {{ all_rows }}`{% endif %}{% endif %}{% if also %}. Also, {{ also }}{% endif %}
-undecided.by_site: >-
-  {% if memory %}in the model's memory, {{ memory }}{% endif %}{% if memory and logic %}. Besides,
-  {% endif %}{% if logic %}in the logic, {{ logic }}{% endif %}
-
-cause.memory_pile_up: upsets can pile up in memory, and the upper limit takes those that meet to do harm
-cause.lasting_link_state: >-
-  a random state of the links outlasts the injection, so the upper limit is near every bit that is not shown to be
-  masked
-cause.few_noise_draws: the links' noise was drawn only so often
-cause.upsets_in_one_word: the upper limit takes upsets that meet in a word to do harm whenever it is read
-cause.few_rows_for_memory: >-
-  {{ rows | count }} rows are too few to show the bits that harm only rare rows{% if is_saturated %}, so the upper
-  limit has come to every bit that is not shown to be masked{% endif %}
-cause.logic_pile_up: upsets pile up in it, and the upper limit takes those that meet to do harm
-cause.sample_of_rows: each upset was tried on only {{ rows | count }} of the {{ evaluation_rows | count }} rows
-cause.upset_outlasts_noise: >-
-  an upset outlasts the draws of the links' noise, so every one that changed a sum may do harm
-cause.few_rows_for_logic: >-
-  an upset stays for far more inferences than the {{ rows | count }} rows tried, and may harm a rarer row
+undecided.injection_unfinished: an injection has not finished; run it again to resume
 
 remedy.trials: "more trials would decide it: {{ trials | count }} in all"
 remedy.simulate: >-
@@ -355,37 +361,39 @@ remedy.all_death_sets: "`--set run.max_death_sets={{ sets }}` runs them all"
 remedy.fewer_death_sets: lower the crash's `worst`, or give it fewer `nodes` to choose from
 remedy.longer_trials: longer trials would narrow that, as each chooses its own set
 remedy.run_again: run it again
-remedy.mission: a stated `run.mission_s`
 remedy.protection: protection {{ protection }}
 remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s
 remedy.all_rows: "`rows: {{ rows }}`"
 remedy.more_exponent_bits: give the format more exponent bits
 remedy.fewer_fraction_bits: give the format fewer fraction bits
 remedy.wider_format: run and export with --set format.bits={{ bits }} --set format.fraction_bits={{ fraction_bits }}
+remedy.injections: "`injections: {{ injections }}`"
+remedy.coverage: a `diagnostic_coverage` of {{ coverage | spec("g") }}
+remedy.both: "{{ first }} with {{ second }}"
+remedy.any_of: >-
+  {% if changes %}{{ changes | join(", or ") }} would decide it{% if on_rows %}. If{% endif %}{% else %}if{% endif %}{%
+  if on_rows %} these rows are all that there are, say `over: rows`{% endif %}
+remedy.more_evidence: the lower limit counts only the harm that was seen, and more rows or injections would raise it
+remedy.held_out_rows: "evaluate on held-out rows, or say `over: rows`"
+remedy.trainings: "{{ trainings | count }} trainings would decide it, which `run.trials: {{ trials }}` gives"
+remedy.one_design: "judge the one design that is built, with `run.trials: 1`"
+remedy.declare: judge FIT without it, and give its own failure rate as a `declared` site
+remedy.steady: judge FIT with a steady link in its place, as bad as it gets
+remedy.repair_sooner: an earlier scrub or repair would narrow that
 remedy.accelerate: give it an `acceleration`, or use `noisyvote inject`
 remedy.run_longer: "run longer{% if can_be_weighted %}, or use `run.sampling: importance`{% endif %}"
 
 # Warnings about failure rates
 
-fit.not_judged: "Requirements are not judged on the interval of this FIT: {{ reason }}."
-fit.never_scrubbed: >-
-  Memory is never scrubbed, so upsets pile up without end: FIT is one over the mean time to failure, and
-  its upper limit counts every upset that the code lets through. Give `run.mission_s` or a scrub period.
-fit.pile_up: Upsets pile up in memory. FIT's value counts each by itself; its upper limit covers those that meet.
+fit.not_covered: "The FIT does not cover the {{ source | source_name }}: {{ basis }}."
 fit.few_rows: >-
-  The rows are too few for the time that an upset stays, so silent FIT's upper limit has come to every bit that is
-  not shown to be masked, and its value will grow with more rows. A shorter scrub period would tighten it.
+  The rows are too few for the time that a fault of '{{ site }}' stays, so the upper limit of its silent FIT has come
+  to all that is not shown to be masked, and its value may grow with more rows. An earlier repair would tighten it.
 fit.training_rows: FIT was measured on the model's own training rows, and is likely to be higher on new ones.
-fit.first_model: >-
-  FIT is for the first trial's model. One that is trained again has its own; import the one to be shipped.
-fit.other_faults_off: >-
-  FIT is measured with the other faults off. While one acts, an upset may do harm that is else masked.
-fit.links_change: FIT is measured on the links as they are in the first trial, and misses their changes with time.
+fit.first_design: >-
+  FIT is for the first trial's design, and one that is trained again has its own. A requirement on FIT is judged on
+  several.
 
-logic.few_rows: >-
-  An upset of a LUT stays {{ "until the FPGA is reconfigured" if is_reconfigured else "for good" }}, and meets far more
-  rows than the {{ rows | count }} that were tried. So the logic's silent FIT counts the upsets seen to do harm, and is
-  likely too low for new rows; its upper limit counts every bit that is not shown to be masked.
 logic.several_loads: >-
   The images do not go into one Verilog node together, so they ran in {{ loads | count }} loads. Its logic is
   counted once; each further FPGA adds about as much.

@@ -6,12 +6,9 @@ from functools import cache
 import pytest
 
 import noisyvote
-from noisyvote.analysis.failure_rates.fmeda import Fmeda
-from noisyvote.analysis.verdicts.requirements import verdict_on
-from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote_hw.errors import InputError
 from support.campaigns import campaign
-from support.injections import injected
+from support.injections import finding_of, injected, judged_fit
 from support.scenarios import perfect, trees
 
 MEMORY = {"memory": {"bits": 6, "scrub_every_s": 1}, "faults": [{"kind": "upset", "fit_per_mbit": 1000}]}
@@ -33,7 +30,7 @@ WHOLE = [
 @cache
 def with_memory():
     ((plan, injection),) = injected(trees(sites=[declared("clock", 4, 0.5, 0.9)], **MEMORY))
-    return Fmeda(plan, injection)
+    return finding_of(plan, injection).fmeda
 
 
 def test_a_whole_device_has_the_metrics_of_a_calculation_by_hand(tmp_path):
@@ -70,11 +67,10 @@ def test_a_design_that_leaves_out_a_site_is_not_set_against_one_that_counts_it(t
 def test_the_memory_is_a_row_of_the_table_and_the_sum_is_judged():
     fmeda = with_memory()
     own, (memory, _) = fmeda.injection.protections["none"], fmeda.rows("bem")
-    assert (memory.fit, memory.silent) == (pytest.approx(own.bits / 1000), own.rates.fit_silent[0])
+    assert (memory.fit, memory.silent) == (pytest.approx(own.bits / 1000), pytest.approx(own.rates.fit_silent[0]))
     for limit, verdict in {memory.silent.high + 0.21: "passes", memory.silent.high + 0.19: "undecided"}.items():
-        need = Requirement(metric="fit_silent", at_most=limit)
-        assert verdict_on(need, fmeda.judged(need, 0)[0]) == verdict
-    assert fmeda.judged(Requirement(metric="fit_detected", at_most=1), 0)[0].value > 1.8
+        assert judged_fit(fmeda.plan, fmeda.injection, at_most=limit).verdict == verdict
+    assert judged_fit(fmeda.plan, fmeda.injection, metric="fit_detected", at_most=1).estimate.value > 1.8
 
 
 def test_a_bit_that_is_silent_on_other_rows_earns_no_coverage():
@@ -87,9 +83,8 @@ def test_a_bit_that_is_silent_on_other_rows_earns_no_coverage():
 
 
 def test_a_sum_that_lacks_an_injection_is_not_judged():
-    unfinished = Fmeda(with_memory().plan, None)
-    assert not unfinished.is_finished
-    assert unfinished.judged(Requirement(metric="fit_silent", at_most=1e9), 0)[0] is None
+    assert finding_of(with_memory().plan).fmeda is None
+    assert judged_fit(with_memory().plan, at_most=1e9).estimate is None
 
 
 def test_a_changed_declaration_changes_the_verdict_and_repeats_no_trial(tmp_path, monkeypatch):

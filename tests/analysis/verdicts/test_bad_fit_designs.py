@@ -10,11 +10,8 @@ import pytest
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 
-from noisyvote.analysis.failure_rates.memory import judged_fit
-from noisyvote.analysis.verdicts.requirements import verdict_on
 from noisyvote.injection.rates.timing import exposure
-from noisyvote.scenario.schema.requirement import Requirement
-from support.injections import FIT_S, injected, on_rows
+from support.injections import FIT_S, injected, judged_fit, on_rows
 from support.trials import prepare_trial
 
 POPULATION, RATE, TOLERANCE = 12_000, 1e-13, 1.0137
@@ -95,8 +92,7 @@ def sample(rows, seed):
 
 
 def passes(found, metric, limit):
-    requirement = Requirement(metric=metric, at_most=limit)
-    return verdict_on(requirement, judged_fit(*found, requirement, 0)[0]) == "passes"
+    return judged_fit(*found, metric=metric, at_most=limit).verdict == "passes"
 
 
 CASES = [
@@ -141,8 +137,8 @@ def test_the_rates_per_read_cover_the_truth(name):
 def test_the_rows_that_a_verdict_asks_for_decide_it():
     limit = 1.5 * true_fit("forest", 0.1, "none", "fit_silent")
     (few,) = injected(design("forest", sample(150, 0), 0.1))
-    _, reason = judged_fit(*few, Requirement(metric="fit_silent", at_most=limit), 0)
+    reason = judged_fit(*few, at_most=limit).reason
     asked = int(str(reason).split("about ")[1].split(" rows")[0].replace(",", ""))
     assert not passes(few, "fit_silent", limit)
-    assert passes(injected(design("forest", sample(2 * asked, 1), 0.1))[0], "fit_silent", limit)
-    assert not passes(injected(design("forest", sample(asked // 8, 1), 0.1))[0], "fit_silent", limit)
+    assert passes(injected(design("forest", sample(asked, 1), 0.1))[0], "fit_silent", limit)
+    assert not passes(injected(design("forest", sample(asked // 16, 1), 0.1))[0], "fit_silent", limit)

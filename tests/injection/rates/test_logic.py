@@ -6,15 +6,12 @@ import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from noisyvote.analysis.failure_rates.fmeda import Fmeda
-from noisyvote.analysis.verdicts.requirements import verdict_on
 from noisyvote.injection.logic.injector import Effects, LogicPart, Subject
 from noisyvote.injection.rates.logic import logic_result, sample_mean
 from noisyvote.results.logic import ModuleBits
 from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
-from noisyvote.scenario.schema.requirement import Requirement
-from support.injections import FIT_S
+from support.injections import FIT_S, judged_fit
 from support.scenarios import trees
 
 BITS, ROWS, YEAR_S = 10_000, 200, 3.156e7  # at the rate below, the open bits come to 10 FIT
@@ -23,7 +20,7 @@ BITS, ROWS, YEAR_S = 10_000, 200, 3.156e7  # at the rate below, the open bits co
 @cache
 def point(mission_s=YEAR_S, **site):
     sites = [{"kind": "rtl", "fit_per_mbit": 1000, "injections": 1000, **site}]
-    return load(trees(memory={}, sites=sites, run={"mission_s": mission_s})).points[0]
+    return load(trees(memory={}, sites=sites, run={"mission_s": mission_s, "trials": 1})).points[0]
 
 
 def upset(silent=0.0, detected=0.0, has_hung=False, lasts=True):
@@ -41,9 +38,8 @@ def result(luts, registers=(), given=None, **subject):
 
 
 def judged(logic, given=None, **requirement):
-    need = Requirement(metric="fit_silent", **requirement)
-    estimate, advice = Fmeda(PointPlan.of(given or point(), ""), None, logic).judged(need, 0)
-    return verdict_on(need, estimate), str(advice)
+    judgement = judged_fit(PointPlan.of(given or point(), ""), logic=logic, **requirement)
+    return judgement.verdict, str(judgement.reason)
 
 
 def test_each_upset_counts_once_as_its_worst_outcome():
@@ -100,7 +96,7 @@ def test_bits_that_harm_only_rare_rows_buy_no_pass():
     [
         ({}, {"evaluation_rows": 5000}, "`rows: 5000`"),
         ({"mission_s": None}, {}, "`run.mission_s`"),
-        ({}, {"independent_draws": 1000}, "links' noise"),
+        ({}, {"independent_draws": 1000}, "reconfiguring every"),
     ],
 )
 def test_these_rows_are_no_excuse_for_what_was_not_tried(given, subject, remedy):
@@ -112,9 +108,9 @@ def test_these_rows_are_no_excuse_for_what_was_not_tried(given, subject, remedy)
 
 def test_a_small_sample_asks_for_more_injections_and_a_clear_one_fails():
     found = result([upset(0.5)] * 70 + [upset()] * 630)
-    assert "raise `injections`" in judged(found, at_most=1.1, over="rows")[1]
+    assert "`injections: 70000` would decide it" in judged(found, at_most=1.06, over="rows")[1]
     assert "rarer row" not in judged(found, at_most=1.1, over="rows")[1]
-    assert all(words in judged(found, at_most=1.1)[1] for words in ("rarer row", "`over: rows`", "raise `injections`"))
+    assert all(words in judged(found, at_most=1.2)[1] for words in ("rarer row", "reconfiguring every 0.01 s"))
     assert judged(found, at_most=0.5)[0] == "fails"
 
 

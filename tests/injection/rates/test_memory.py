@@ -5,12 +5,11 @@ import math
 import numpy as np
 import pytest
 
-from noisyvote.analysis.failure_rates.memory import judged_fit, memory_cautions
+from noisyvote.analysis.cautions import cautions
 from noisyvote.analysis.intervals import clopper_pearson
 from noisyvote.injection.rates.timing import Service, Stay
-from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote_hw.faults.upset import Upset
-from support.injections import FIT_S, injected
+from support.injections import FIT_S, finding_of, injected, judged_fit
 from support.scenarios import figure, stumps, trees
 from support.trials import prepare_trial
 
@@ -60,9 +59,8 @@ def test_upsets_that_pile_up_across_nodes_are_bounded():
     ((plan, injection),) = injected(scenario)
     (limits, _), (_, low, high) = own_rates(injection).limits, hazard(failed_missions(scenario, 0.02, 40))
     assert limits.without_pile_up[1] < low < high < limits.on_rows[2]
-    assert any("pile up" in str(caution) for caution in memory_cautions(plan, injection))
-    requirement = Requirement(metric="fit_silent", at_most=low, over="rows")
-    estimate, reason = judged_fit(plan, injection, requirement, 0)
+    judgement = judged_fit(plan, injection, at_most=low, over="rows")
+    estimate, reason = judgement.estimate, judgement.reason
     assert estimate.low < low < estimate.high
     assert "pile up" in str(reason)
     assert "a scrub every" in str(reason)
@@ -72,7 +70,8 @@ def test_with_no_scrub_and_no_mission_every_upset_counts_and_a_short_mission_bou
     (plan, endless), (_, brief) = injected(piling(9, "none", 1e-9, 25, None), piling(9, "none", 1e-9, 25))
     bits = endless.protections["none"].bits
     assert own_rates(endless).limits[0].on_rows[2] == pytest.approx(FIT_S * 1e-9 * bits)
-    assert any("run.mission_s" in str(caution) for caution in memory_cautions(plan, endless))
+    assert any("pile up without end" in str(caution) for caution in cautions(finding_of(plan, endless)))
+    assert "run.mission_s" in str(judged_fit(plan, endless, at_most=1e30).reason)
     value, _, high = own_rates(brief).limits[0].on_rows
     assert value < high < 1.01 * value
 

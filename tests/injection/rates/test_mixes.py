@@ -16,6 +16,8 @@ from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.report.topics.protection import headline
+from noisyvote.results.cases import Case
+from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import FitBudget
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
@@ -83,7 +85,8 @@ def test_a_mix_of_many_nodes_passes_and_fits_its_processors():
 
     def mixed(silent, detected, **keys):
         budgets = [FitBudget(0, "field", silent), FitBudget(1, "field", detected)]
-        return cheapest_mix(load(given | keys).points[0].scenario, flips, budgets)
+        (point,) = load(given | keys).points
+        return cheapest_mix(point.scenario, PointPlan.of(point, ""), {Case(): flips}, budgets)
 
     mix = mixed(limit := bare["none"].rates.fit_silent[0][2] / 2, 1e9)
     own = injection_result(load(given, {"memory.protection": mix.protections}).points[0].scenario, flips)

@@ -1,1 +1,1 @@
-"""Failure rates in FIT: of the memory and the logic from injection, of devices under a beam, and their sum."""
+"""Failure rates in FIT: each fault site's from its injections, and their sum."""

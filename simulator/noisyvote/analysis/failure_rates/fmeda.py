@@ -1,20 +1,22 @@
 """The failure modes, effects and diagnostic analysis (FMEDA): each fault site's failure rates, and their sum."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis.failure_rates.logic import judged_interval, logic_advice
-from noisyvote.analysis.failure_rates.memory import judged_fit
+from noisyvote.analysis.failure_rates.cases import Spread
+from noisyvote.analysis.failure_rates.logic import LogicSite
+from noisyvote.analysis.failure_rates.memory import MemorySite
+from noisyvote.analysis.failure_rates.nodes import NodeFaultSite
+from noisyvote.analysis.failure_rates.sites import DeclaredSite, FaultSite, Question
 from noisyvote.analysis.intervals import Estimate
+from noisyvote.results.cases import Case, CaseResults
 from noisyvote.results.injection import InjectionResult
-from noisyvote.results.logic import LogicRate, LogicResult
+from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
-from noisyvote.scenario.schema.requirement import Requirement
-from noisyvote.wording import Message
-from noisyvote_hw.faults.upset import MBIT
 from noisyvote_hw.sites.base import KNOWN_SITES, MEMORY, KnownSite
 
 _ZERO = Estimate.exact(0.0)
@@ -33,6 +35,7 @@ class SiteRates(NamedTuple):
     detected: Estimate
     silent: Estimate
     also_silent: float = 0  # the part of `detected` that is silent on other rows, and so counts in both
+    origin: str = ""  # where its figures come from
 
     @property
     def safe(self) -> Estimate:
@@ -69,11 +72,24 @@ def added(estimates: Iterable[Estimate]) -> Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Fmeda:
-    """The fault sites of one point that have a failure rate: the model's memory, and the scenario's `sites`."""
+    """The fault sites of one point that have a failure rate: the memory, crashes, flips, and the scenario's `sites`."""
 
     plan: PointPlan
-    injection: InjectionResult | None
-    logic: LogicResult | None = None
+    results: Mapping[Case, CaseResults]
+
+    @property
+    def injection(self) -> InjectionResult | None:
+        """The injection into the memory of the first trial's design."""
+        return self._first.memory
+
+    @property
+    def logic(self) -> LogicResult | None:
+        """The injection into the logic of the first trial's design."""
+        return self._first.logic
+
+    @property
+    def _first(self) -> CaseResults:
+        return self.results.get(self.plan.fit_cases.first, CaseResults())
 
     @property
     def has_memory(self) -> bool:
@@ -81,13 +97,39 @@ class Fmeda:
         return any(effect.is_upset for effect in self.plan.effects.values())
 
     @property
+    def is_memory_only(self) -> bool:
+        return not (self.plan.sites or self.plan.node_faults)
+
+    @cached_property
     def is_finished(self) -> bool:
         """Whether the point has sites, and every injection that they need has finished."""
-        return bool(self.injection if self.has_memory else self.plan.sites) and not self._awaits_logic
+        plan = self.plan
+        each = [self.results.get(case, CaseResults()) for case in plan.fit_cases.listed()]
+        if self.has_memory and not all(results.memory for results in each):
+            return False
+        if plan.node_faults and not all(results.nodes for results in each):
+            return False
+        return (self.has_memory or not self.is_memory_only) and not self._awaits_logic
 
     @property
     def _awaits_logic(self) -> bool:
-        return self.logic is None and not all(site.declared for site in self.plan.sites)
+        each = (self.results.get(case, CaseResults()) for case in self.plan.fit_cases.listed(is_logic=True))
+        return not (all(site.declared for site in self.plan.sites) or all(results.logic for results in each))
+
+    @cached_property
+    def sites(self) -> list[FaultSite]:
+        """The rows of a finished FMEDA, the model's memory first."""
+        plan = self.plan
+        sites: list[FaultSite] = [MemorySite(plan)] if self.has_memory else []
+        for path in plan.node_faults:
+            down_s = max(each.nodes.faults[path].down_s for each in self.results.values() if each.nodes)
+            sites.append(NodeFaultSite(plan, path, down_s))
+        for record in plan.sites:
+            if record.declared:
+                sites.append(DeclaredSite(plan, record))
+            elif self.logic:
+                sites.append(LogicSite(plan, record.label, self.logic))
+        return sites
 
     @property
     def covered(self) -> list[KnownSite]:
@@ -100,105 +142,65 @@ class Fmeda:
         """The known sites that are neither measured nor declared. While there is one, no MTTF may be given."""
         return [known for known in KNOWN_SITES if known not in self.covered]
 
+    def spreads(self, question: Question) -> dict[FaultSite, Spread]:
+        """Each site's rate over all the cases. In each training, the dead nodes are the worst for the sum."""
+        found = []
+        totals = np.zeros((self.plan.fit_cases.trainings, len(self.plan.fit_cases.deaths)))
+        for site in self.sites:
+            grid = site.grid(question.rows)
+            rates = [site.rate(self.results[case], question) for case in grid.cases]
+            totals += grid.over_mission([rate.in_field[0] for rate in rates])
+            found.append((site, grid, rates))
+
+        worst = totals.argmax(axis=1)
+        return {
+            site: grid.spread(
+                [rate.judged(question.rows) for rate in rates], [rate.in_field[2] for rate in rates], worst
+            )
+            for site, grid, rates in found
+        }
+
     def rows(self, combiner: str) -> list[SiteRates]:
-        """The rates of each site that has them so far, the model's memory first."""
+        """The rates of each of the `sites`."""
         k = self.plan.labels.index(combiner)
-        return [*self._memory_row(k), *self._other_rows(k)]
+        question = Question(k, is_silent=True)
+        silent, detected = self.spreads(question), self.spreads(question._replace(is_silent=False))
+        rows = []
+        for site in self.sites:
+            fit = np.mean([site.rate(self.results[case], question).fit for case in site.grid("field").cases])
+            row = SiteRates(site.label, float(fit), detected[site].interval, silent[site].interval, origin=site.origin)
+            if isinstance(site, MemorySite) and self.injection:
+                also_silent = _share_also_silent(self.injection, k) * row.detected.value
+                row = row._replace(also_silent=min(also_silent, row.silent.value))
+            rows.append(row)
+        return rows
 
     def total(self, combiner: str) -> SiteRates:
         """The sum of the `rows`."""
-        _, fits, detected, silent, also_silent = zip(*self.rows(combiner), strict=True)
+        _, fits, detected, silent, also_silent, _ = zip(*self.rows(combiner), strict=True)
         return SiteRates("", sum(fits), added(detected), added(silent), sum(also_silent))
-
-    def judged(self, requirement: Requirement, k: int) -> tuple[Estimate | None, Message | None]:
-        """The interval of combiner k's total, and what would decide the requirement if that interval does not."""
-        if self._awaits_logic:
-            return None, Message.of("undecided.logic_unfinished")
-        memory, advice = judged_fit(self.plan, self.injection, requirement, k) if self.has_memory else (_ZERO, None)
-        if memory is None or not self.plan.sites:
-            return memory, advice
-        others = self.beside_memory(requirement, k)
-        total = added([memory, others])
-        if requirement.at_most is None:
-            return total, Message.of("undecided.sites_lower_limit")
-        return total, self._advice(requirement, k, memory, others)
-
-    def beside_memory(self, requirement: Requirement, k: int) -> Estimate:
-        """The total of all sites but the model's memory, as this requirement judges them."""
-        declared = [site.declared for site in self.plan.sites if site.declared]
-        is_silent = requirement.metric == "fit_silent"
-        declared_fit = sum(silent if is_silent else detected for _, detected, silent in declared)
-        rate = self._logic_rate(requirement, k)
-        logic = judged_interval(rate, requirement.over == "rows") if rate else _ZERO
-        return added([Estimate.exact(declared_fit), logic])
 
     def silent_share(self, k: int, over: str) -> Estimate | None:
         """The share of results that upsets of the logic spoil silently. The trials do not simulate those upsets.
 
         None if the injection is unfinished, or if the share grows without end because nothing repairs the logic.
         """
-        if self.logic is None:
-            return None if self._awaits_logic else _ZERO
-        share = self.logic.silent_share[k][over]
-        return Estimate(*share) if share else None
-
-    def _advice(self, requirement: Requirement, k: int, memory: Estimate, others: Estimate) -> Message | None:
-        """Advice for the site with the wider margin, on how to fit into the room that the other leaves below the limit.
-
-        If the narrower margin takes more than half of that room, both sites get advice, and half of the room each.
-        """
-        room = requirement.limit - memory.value - others.value
-        margins = {"memory": memory.high - memory.value, "logic": others.high - others.value}
-        narrower, wider = sorted(margins, key=lambda site: margins[site])
-        if 0 < room < 2 * margins[narrower]:
-            allowed = dict.fromkeys(margins, room / 2)
-        else:
-            allowed = {wider: room - margins[narrower]}
-
-        for_memory = for_logic = None
-        if "memory" in allowed and self.has_memory:
-            own_requirement = requirement.model_copy(update={"at_most": max(memory.value + allowed["memory"], 0)})
-            _, for_memory = judged_fit(self.plan, self.injection, own_requirement, k)
-        rate = self._logic_rate(requirement, k)
-        if "logic" in allowed and self.logic and rate:
-            own_limit = Estimate(*rate.sampled).value + allowed["logic"]
-            for_logic = logic_advice(self.plan, self.logic, rate, own_limit, requirement.over == "rows")
-        if not (for_memory or for_logic):
+        if self._awaits_logic:
             return None
-        return Message.of("undecided.by_site", memory=for_memory, logic=for_logic)
-
-    def _logic_rate(self, requirement: Requirement, k: int) -> LogicRate | None:
         if self.logic is None:
+            return _ZERO
+        cases = self.plan.fit_cases
+        on_all_rows = over == "rows" and cases.tries_all_rows
+        logics = (self.results[case].logic for case in cases.grid(on_all_rows, trainings=1))
+        shares = [logic.silent_share[k][over] for logic in logics if logic]
+        if None in shares:
             return None
-        return self.logic.silent[k] if requirement.metric == "fit_silent" else self.logic.detected[k]
-
-    def _memory_row(self, k: int) -> Iterator[SiteRates]:
-        if (injection := self.injection) is None:
-            return
-        protected = injection.protections[injection.protection]
-        if protected.rates is None:
-            return
-        detected = Estimate(*protected.rates.fit_detected)
-        silent = Estimate(*protected.rates.fit_silent[k])
-        share_also_silent = 0.0
-        if protected.detected_bits and silent.value:
-            share_also_silent = _flagged_and_silent(injection, k) / protected.detected_bits
-        fit = protected.bits * (injection.fit_per_mbit or 0) / MBIT
-        yield SiteRates(MEMORY, fit, detected, silent, min(share_also_silent * detected.value, silent.value))
-
-    def _other_rows(self, k: int) -> Iterator[SiteRates]:
-        for site in self.plan.sites:
-            if site.declared:
-                fit, detected, silent = site.declared
-                yield SiteRates(site.label, fit, Estimate.exact(detected), Estimate.exact(silent))
-            elif logic := self.logic:
-                yield SiteRates(
-                    site.label, logic.fit, Estimate(*logic.detected[k].in_field), Estimate(*logic.silent[k].in_field)
-                )
+        values, lows, highs = zip(*filter(None, shares), strict=True)
+        return Estimate(max(values), min(lows), max(highs))  # whichever nodes are dead, and in any stretch
 
 
-def _flagged_and_silent(injection: InjectionResult, k: int) -> int:
-    """The number of bits whose flip is flagged on one row, and silently changes combiner k's result on another."""
-    return sum(
-        int(np.logical_and(node.silent[k], node.detected).sum()) for node in injection.nodes if any(node.detected)
-    )
+def _share_also_silent(injection: InjectionResult, k: int) -> float:
+    """Of the bits whose flip is flagged on some row, the share that silently change combiner k's result on another."""
+    flagged = injection.protections[injection.protection].detected_bits
+    both = sum(int(np.logical_and(node.silent[k], node.detected).sum()) for node in injection.nodes)
+    return both / flagged if flagged else 0

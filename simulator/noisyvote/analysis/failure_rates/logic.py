@@ -1,70 +1,88 @@
-"""The logic's FIT: the interval on which a requirement is judged, what would narrow it, and what it leaves out."""
+"""The node's logic as a fault site."""
 
+import math
 from collections.abc import Iterator
 
-from noisyvote.analysis.failure_rates.memory import is_saturated, judged_limit, sufficient_period
-from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
+from noisyvote.results.cases import CaseResults
+from noisyvote.results.injection import FitLimits
 from noisyvote.results.logic import LogicRate, LogicResult
 from noisyvote.results.plan import PointPlan
 from noisyvote.wording import Message
+from noisyvote_hw.sites.rtl import MOST_INJECTIONS
+
+_MORE_INJECTIONS = (10, 30, 100, 300, 1000)
+_SPARE_INJECTIONS = 4  # times the forecast, as other upsets do other harm
 
 
-def judged_interval(rate: LogicRate, on_rows: bool) -> Estimate:
-    """The rate's interval on the evaluation rows, or else for new rows."""
-    return Estimate(*(rate.on_rows if on_rows else rate.in_field))
+class LogicSite(FaultSite):
+    origin = "injected"
+    is_tried_on_each_training = False
+
+    def __init__(self, plan: PointPlan, label: str, logic: LogicResult) -> None:
+        stay_s = (logic.reconfigure_every_s or math.inf) if logic.fit_open else 0
+        super().__init__(plan, label, [f"sites.{label}"], stay_s)
+
+    def rate(self, results: CaseResults, question: Question) -> Rate:
+        logic, rate = _asked(results, question)
+        limits = FitLimits(
+            on_rows=rate.on_rows,
+            unmasked=logic.fit_open,
+            without_pile_up=rate.without_pile_up,
+            with_more_rows=[],
+            with_shorter_scrubs=rate.with_reconfiguration,
+        )
+        return Rate(logic.fit, rate.in_field, limits)
+
+    def basis(self, results: CaseResults, question: Question) -> Message:
+        logic, _ = _asked(results, question)
+        if self.rate(results, question).is_set_by_overlaps(question.rows):
+            return Message.of("basis.fit.logic_pile_up")
+        return Message.of(
+            "basis.fit.logic",
+            injections=logic.injections,
+            rows=logic.rows,
+            evaluation_rows=logic.evaluation_rows,
+            for_new_rows=question.rows != "rows",
+            loads=logic.loads,
+        )
+
+    def forecasts(self, results: CaseResults, question: Question) -> Iterator[list[Forecast]]:
+        logic, rate = _asked(results, question)
+        value, _, sampled_high = rate.sampled
+        high = rate.in_field[2]
+        others = [
+            Forecast(Message.of("remedy.reconfigure", period_s=period_s), *highs)
+            for period_s, *highs in rate.with_reconfiguration
+        ]
+        yield others
+        if question.rows == "rows" and logic.rows < logic.evaluation_rows:
+            all_rows = Message.of("remedy.all_rows", rows=logic.evaluation_rows)
+            overlaps = rate.on_rows[2] - rate.without_pile_up[1]
+            others = [Forecast(all_rows, high, sampled_high + overlaps), *others]
+            yield others[:1]
+
+        def narrowed(limit: float, times: float) -> float:
+            """A limit that has come to all the unmasked bits stays there."""
+            if limit >= logic.fit_open * (1 - 1e-3):
+                return limit
+            return limit - (sampled_high - value) * (1 - math.sqrt(_SPARE_INJECTIONS / times))
+
+        samples = {}
+        for times in _MORE_INJECTIONS:
+            if (injections := times * logic.injections) <= MOST_INJECTIONS:
+                samples[times] = Message.of("remedy.injections", injections=injections)
+        yield [
+            Forecast(more, narrowed(high, times), narrowed(rate.on_rows[2], times)) for times, more in samples.items()
+        ]
+        yield [
+            Forecast(Message.of("remedy.both", first=change, second=more), *(narrowed(end, times) for end in highs))
+            for change, *highs in others
+            for times, more in samples.items()
+        ]
 
 
-def logic_advice(plan: PointPlan, logic: LogicResult, rate: LogicRate, limit: float, on_rows: bool) -> Message:
-    """Why the rate's upper limit is above `limit`, and the changes that would each bring it below."""
-    sampled = Estimate(*rate.sampled)
-    if sampled.value > limit:
-        return Message.of("undecided.logic_value_past_limit")
-    if sampled.high <= limit:
-        return _advice_beyond_sampling(plan, logic, rate, limit, on_rows, also=None)
-    too_few = Message.of("undecided.logic_few_injections", injections=logic.injections)
-    if sampled.value + judged_interval(rate, on_rows).high - sampled.high <= limit:
-        return too_few
-    sampling_margin = sampled.high - sampled.value
-    return _advice_beyond_sampling(plan, logic, rate, limit + sampling_margin, on_rows, also=too_few)
-
-
-def _advice_beyond_sampling(
-    plan: PointPlan, logic: LogicResult, rate: LogicRate, limit: float, on_rows: bool, also: Message | None
-) -> Message:
-    """The advice where more injections alone would not decide the requirement. `also` is further advice."""
-    remedies = []
-    if period_s := sufficient_period(rate.with_reconfiguration, limit, on_rows):
-        remedies.append(Message.of("remedy.reconfigure", period_s=period_s))
-
-    has_untried_rows = logic.rows < logic.evaluation_rows
-    if judged_limit(rate.without_pile_up, on_rows) <= limit:
-        cause = Message.of("cause.logic_pile_up")
-        if not (plan.mission_s or logic.reconfigure_every_s):
-            remedies.append(Message.of("remedy.mission"))
-    elif on_rows and has_untried_rows:
-        cause = Message.of("cause.sample_of_rows", rows=logic.rows, evaluation_rows=logic.evaluation_rows)
-        remedies.append(Message.of("remedy.all_rows", rows=logic.evaluation_rows))
-    elif on_rows:
-        cause = Message.of("cause.upset_outlasts_noise")
-    else:
-        cause = Message.of("cause.few_rows_for_logic", rows=logic.rows)
-
-    may_pass_on_rows = has_untried_rows or judged_limit(rate.without_pile_up, on_rows=True) <= limit
-    return Message.of(
-        "undecided.logic_remedies",
-        cause=cause,
-        remedies=remedies,
-        may_pass_on_rows=may_pass_on_rows and not on_rows,
-        all_rows=logic.evaluation_rows if has_untried_rows else None,
-        also=also,
-    )
-
-
-def logic_cautions(plan: PointPlan, logic: LogicResult) -> Iterator[Message]:
-    """Warnings on what the logic's failure rates do not show."""
-    if any(is_saturated(Estimate(*rate.in_field), logic.fit_open) for rate in logic.silent):
-        yield Message.of("logic.few_rows", rows=logic.rows, is_reconfigured=bool(logic.reconfigure_every_s))
-    if logic.loads > 1:
-        yield Message.of("logic.several_loads", loads=logic.loads)
-    if plan.evaluates_on_learnt_rows:
-        yield Message.of("fit.training_rows")
+def _asked(results: CaseResults, question: Question) -> tuple[LogicResult, LogicRate]:
+    logic = results.logic
+    assert logic is not None
+    return logic, logic.silent[question.k] if question.is_silent else logic.detected[question.k]

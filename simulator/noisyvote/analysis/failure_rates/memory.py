@@ -1,133 +1,58 @@
-"""The memory's FIT: the interval on which a requirement is judged, what would narrow it, and what it leaves out."""
+"""The model's memory as a fault site. All the `upset` faults share it, as their strikes meet in its words."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 
-from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.injection import FitLimits, InjectionResult
+from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
+from noisyvote.results.cases import CaseResults
+from noisyvote.results.injection import FailureRates, Triple
 from noisyvote.results.plan import PointPlan
-from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.wording import Message
-
-_NEARLY_ALL = 0.9
-_MATERIAL = 1.1  # the factor by which pile-up must raise an upper limit to be worth a warning
-
-
-def judged_fit(
-    plan: PointPlan, injection: InjectionResult | None, requirement: Requirement, k: int
-) -> tuple[Estimate | None, Message]:
-    """The interval of combiner k's FIT, and what would decide the requirement if that interval does not."""
-    rates = injection.protections[injection.protection].rates if injection else None
-    if injection is None or rates is None:
-        return None, Message.of("undecided.memory_unfinished")
-    is_silent = requirement.metric == "fit_silent"
-    if is_silent:
-        estimate, limits = Estimate(*rates.fit_silent[k]), rates.limits[k]
-    else:
-        estimate, limits = Estimate(*rates.fit_detected), rates.limits[-1]
-
-    doubt = limits.doubt
-    if doubt is None and is_silent and requirement.over == "field" and plan.evaluates_on_learnt_rows:
-        doubt = Message.of("undecided.memory_training_rows")
-    if doubt:
-        return estimate._replace(high=max(estimate.high, limits.unmasked)), doubt
-
-    if requirement.over == "rows":
-        estimate = Estimate(*limits.on_rows)
-    if requirement.at_most is None:
-        return estimate, Message.of("undecided.memory_lower_limit")
-    return estimate, _advice(plan, injection, limits, estimate, requirement)
+from noisyvote_hw.faults.upset import MBIT
+from noisyvote_hw.sites.base import MEMORY
 
 
-def judged_limit(limits: Sequence[float], on_rows: bool) -> float:
-    """Of a stored pair of upper limits, one for new rows and one on the evaluation rows, the one that is judged."""
-    for_new_rows, on_evaluation_rows = limits
-    return on_evaluation_rows if on_rows else for_new_rows
+class MemorySite(FaultSite):
+    origin = "exhaustive"
+
+    def __init__(self, plan: PointPlan) -> None:
+        upsets = [path for path, effect in plan.effects.items() if effect.is_upset]
+        super().__init__(plan, MEMORY, upsets, plan.scrub_every_s or math.inf)
+
+    def rate(self, results: CaseResults, question: Question) -> Rate:
+        injection = results.memory
+        assert injection is not None
+        protected = injection.protections[injection.protection]
+        assert protected.rates is not None
+        limits = protected.rates.limits[question.k if question.is_silent else -1]
+        return Rate(protected.bits * (injection.fit_per_mbit or 0) / MBIT, _asked(protected.rates, question), limits)
+
+    def basis(self, results: CaseResults, question: Question) -> Message:
+        assert results.memory is not None
+        rate = self.rate(results, question)
+        if rate.limits.doubt:
+            return rate.limits.doubt
+        if rate.is_set_by_overlaps(question.rows):
+            return Message.of("basis.fit.memory_pile_up")
+        if not rate.limits.with_more_rows:
+            return Message.of("basis.fit.lasting_link_state")
+        if question.rows == "rows":
+            return Message.of("basis.fit.memory_on_rows", rows=results.memory.rows, is_noisy=results.memory.is_noisy)
+        return Message.of("basis.fit.memory", rows=results.memory.rows, is_saturated=rate.is_saturated)
+
+    def forecasts(self, results: CaseResults, question: Question) -> Iterator[list[Forecast]]:
+        yield from super().forecasts(results, question)
+        scrubs = self.rate(results, question).limits.with_shorter_scrubs
+        yield [Forecast(Message.of("remedy.scrub", period_s=period_s), *highs) for period_s, *highs in scrubs]
+
+        assert results.memory is not None
+        protections = []
+        for name, protected in results.memory.protections.items():
+            if protected.rates and name != results.memory.protection:
+                _, _, high = _asked(protected.rates, question)
+                protections.append(Forecast(Message.of("remedy.protection", protection=name), high, high))
+        yield protections
 
 
-def sufficient_period(forecasts: Sequence[Sequence[float]], limit: float, on_rows: bool) -> float | None:
-    """The first period of repair under which the judged upper limit is within `limit`, if there is one."""
-    return next((period for period, *highs in forecasts if judged_limit(highs, on_rows) <= limit), None)
-
-
-def is_saturated(estimate: Estimate, unmasked_fit: float) -> bool:
-    """Whether the upper limit has reached the rate of all upsets that may do harm, though the value has not."""
-    return estimate.value < _NEARLY_ALL * unmasked_fit <= estimate.high
-
-
-def _advice(
-    plan: PointPlan, injection: InjectionResult, limits: FitLimits, estimate: Estimate, requirement: Requirement
-) -> Message:
-    """Why the upper limit is above the requirement's, and the changes that would each bring it below."""
-    limit = requirement.limit
-    on_rows = requirement.over == "rows"
-    is_due_to_pile_up = judged_limit(limits.without_pile_up, on_rows) <= limit
-    if is_due_to_pile_up:
-        cause = Message.of("cause.memory_pile_up")
-    elif not limits.with_more_rows:
-        cause = Message.of("cause.lasting_link_state")
-    elif on_rows and injection.is_noisy:
-        cause = Message.of("cause.few_noise_draws")
-    elif on_rows:
-        cause = Message.of("cause.upsets_in_one_word")
-    else:
-        saturated = is_saturated(estimate, limits.unmasked)
-        cause = Message.of("cause.few_rows_for_memory", rows=injection.rows, is_saturated=saturated)
-
-    remedies = []
-    enough_rows = next((rows for rows, high in limits.with_more_rows if high <= limit), None)
-    if enough_rows and not on_rows:
-        remedies.append(Message.of("remedy.more_rows", rows=enough_rows))
-    if period_s := sufficient_period(limits.with_shorter_scrubs, limit, on_rows):
-        remedies.append(Message.of("remedy.scrub", period_s=period_s))
-    if is_due_to_pile_up and not (plan.scrub_every_s or plan.mission_s):
-        remedies.append(Message.of("remedy.mission"))
-    if protection := _sufficient_protection(plan, injection, requirement):
-        remedies.append(Message.of("remedy.protection", protection=protection))
-
-    if not remedies:
-        return Message.of("undecided.memory_no_remedy", cause=cause)
-    passes_on_rows = not on_rows and Estimate(*limits.on_rows).high <= limit
-    return Message.of("undecided.memory_remedies", cause=cause, remedies=remedies, passes_on_rows=passes_on_rows)
-
-
-def _sufficient_protection(plan: PointPlan, injection: InjectionResult, requirement: Requirement) -> str | None:
-    """The first other protection under which the requirement is met by every combiner to which it applies."""
-    for name, protected in injection.protections.items():
-        if protected.rates is None or name == injection.protection:
-            continue
-        if requirement.metric != "fit_silent":
-            intervals = [protected.rates.fit_detected]
-        elif requirement.combiner:
-            intervals = [protected.rates.fit_silent[plan.labels.index(requirement.combiner)]]
-        else:
-            intervals = protected.rates.fit_silent
-        if all(high <= requirement.limit for _, _, high in intervals):
-            return name
-    return None
-
-
-def memory_cautions(plan: PointPlan, injection: InjectionResult) -> Iterator[Message]:
-    """Warnings on what the memory's failure rates do not show."""
-    protected = injection.protections[injection.protection]
-    if (rates := protected.rates) is None:
-        return
-    if doubt := rates.limits[0].doubt:
-        yield Message.of("fit.not_judged", reason=doubt)
-        return
-
-    silent = [(Estimate(*fit), limits) for fit, limits in zip(rates.fit_silent, rates.limits, strict=False)]
-    if not (plan.scrub_every_s or plan.mission_s):
-        yield Message.of("fit.never_scrubbed")
-    elif any(fit.high > _MATERIAL * judged_limit(limits.without_pile_up, on_rows=False) for fit, limits in silent):
-        yield Message.of("fit.pile_up")
-    elif any(is_saturated(fit, limits.unmasked) for fit, limits in silent) and any(protected.silent_bits):
-        yield Message.of("fit.few_rows")
-
-    if plan.evaluates_on_learnt_rows:
-        yield Message.of("fit.training_rows")
-    if plan.design_varies and plan.trains_model:
-        yield Message.of("fit.first_model")
-    if any(name.startswith("faults.") and not effect.is_upset for name, effect in plan.effects.items()):
-        yield Message.of("fit.other_faults_off")
-    if injection.links_change:
-        yield Message.of("fit.links_change")
+def _asked(rates: FailureRates, question: Question) -> Triple:
+    return rates.fit_silent[question.k] if question.is_silent else rates.fit_detected

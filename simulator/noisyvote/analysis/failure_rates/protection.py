@@ -1,10 +1,8 @@
-"""Which nodes are worth protecting, and how much FIT the requirements leave to the model's memory."""
+"""Which nodes are worth protecting."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.results.injection import InjectionResult
-from noisyvote.results.protection import FitBudget
 
 
 class NodeGain(NamedTuple):
@@ -32,23 +30,3 @@ def ranked_nodes(injection: InjectionResult, k: int) -> list[NodeGain]:
 
     gains = [gain(node) for node, bits in enumerate(unprotected.bits) if bits]
     return sorted(gains, key=lambda each: -max(each.removed_per_bit.values()))
-
-
-def fit_budgets(fmeda: Fmeda) -> list[FitBudget]:
-    """Each required upper limit on FIT, less the FIT of the other sites. Empty until the injections have finished."""
-    if not (fmeda.is_finished and fmeda.has_memory):
-        return []
-    plan = fmeda.plan
-    budgets = []
-    for requirement in plan.requirements:
-        if requirement.at_most is None or requirement.metric not in ("fit_silent", "fit_detected"):
-            continue
-        is_silent = requirement.metric == "fit_silent"
-        basis: Literal["field", "rows", "unmasked"] = requirement.over
-        if is_silent and requirement.over == "field" and plan.evaluates_on_learnt_rows:
-            basis = "unmasked"
-        for k, label in enumerate(plan.labels):
-            if requirement.combiner in (None, label):
-                left = requirement.at_most - fmeda.beside_memory(requirement, k).high
-                budgets.append(FitBudget(k if is_silent else len(plan.labels), basis, left))
-    return list(dict.fromkeys(budgets))

@@ -12,6 +12,7 @@ from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import TAIL, Estimate
 from noisyvote.analysis.verdicts import remedies
 from noisyvote.analysis.verdicts.entries import CHEAPEST_DESIGN, Entry, UncertaintyBudget
+from noisyvote.analysis.verdicts.failure_rates import fit_budget, fit_settings
 from noisyvote.analysis.verdicts.figures import Figure, PercentileFigure
 from noisyvote.analysis.verdicts.reach import Loss
 from noisyvote.analysis.verdicts.remedies import Remedy
@@ -144,13 +145,14 @@ def judged_labels(requirement: Requirement, plan: PointPlan) -> list[str]:
 
 def _on_failure_rate(requirement: Requirement, fmeda: Fmeda, k: int) -> Judgement:
     """Judge a requirement on FIT."""
-    estimate, reason = fmeda.judged(requirement, k)
-    budget = None
-    if estimate:
-        margins = estimate.high - estimate.value, estimate.value - estimate.low
-        budget = UncertaintyBudget(estimate.value, (Entry("sampling", Message.of("basis.not_assessed"), *margins),))
-    remedy = Remedy(reason) if reason and verdict_on(requirement, estimate) == "undecided" else None
-    return Judgement(requirement, fmeda.plan.labels[k], budget, remedy, fmeda.plan.mission_s)
+    budget = fit_budget(fmeda, requirement, k)
+    judgement = Judgement(requirement, fmeda.plan.labels[k], budget, None, fmeda.plan.mission_s)
+    if budget is None:
+        return judgement._replace(remedy=Remedy(Message.of("undecided.injection_unfinished")))
+    if judgement.verdict != "undecided":
+        return judgement
+    settings = fit_settings(budget.blamed(requirement.limit))
+    return judgement._replace(remedy=remedies.from_entries(budget, requirement.limit)._replace(settings=settings))
 
 
 def _on_trials(requirement: Requirement, label: str, trials: TrialSamples, k: int, fmeda: Fmeda) -> Judgement:

@@ -13,12 +13,17 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from noisyvote.campaign.backlog import BATCH_S, WorkBatch, WorkUnit
+from noisyvote.campaign.injections import Job
 from noisyvote.campaign.storage.keys import installation
 from noisyvote.campaign.storage.store import INJECTION, packed
+from noisyvote.design import PreparedTrial
 from noisyvote.design.model import TrainedModel
+from noisyvote.injection.cases import in_conditions_of, with_rows_of
 from noisyvote.injection.logic.injector import LogicInjector
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.work import injection_parts
+from noisyvote.injection.nodes.injector import NodeFaultInjector
+from noisyvote.injection.rates.nodes import node_faults
 from noisyvote.planning.preparation import at_power, prepare, train
 from noisyvote.results.plan import PART
 from noisyvote.results.trial import Record
@@ -33,8 +38,15 @@ from noisyvote_hw.errors import DeviceError, InputError
 BatchWatcher = Callable[[float], None]  # is given the units of a batch that are done, with the share of the next
 LogbooksOfTrial = Callable[[int, int], Mapping[str, Logbook]]  # by label, given the point and the trial
 
+Injector = BitFlipInjector | NodeFaultInjector | LogicInjector
+
 _LONGEST_BATCH_S = 2 * BATCH_S
 _WORK_PER_TRAINING = 5  # the multiple of a model's training time after which another process may as well train it too
+_INJECTORS: dict[str, Callable[[PreparedTrial], Injector]] = {
+    "memory": BitFlipInjector,
+    "nodes": NodeFaultInjector,
+    "logic": LogicInjector,
+}
 
 
 class BatchResult(NamedTuple):
@@ -74,8 +86,8 @@ class _Kept(threading.local):
     model_key: tuple[str, int] | None = None
     model: TrainedModel | None = None
     training_s = 0.0
-    injector_key: tuple[int, bool] | None = None  # the point, and whether it injects into the logic
-    injector: BitFlipInjector | LogicInjector | None = None
+    injector_key: Job | None = None
+    injector: Injector | None = None
 
 
 class Worker:
@@ -122,8 +134,10 @@ class Worker:
     def _record(self, unit: WorkUnit, progress: Progress) -> Record | bytes:
         """Simulate one unit, and return the record to be stored."""
         scenario = self._scenarios[unit.point]
-        if unit.part <= INJECTION:
-            injector, number = self._injector(unit), INJECTION - unit.part
+        if unit.job:
+            injector, number = self._injector(unit, unit.job), INJECTION - unit.part
+            if isinstance(injector, NodeFaultInjector):
+                return node_faults(scenario, injector.inject())
             if isinstance(injector, LogicInjector):
                 return injector.part(number)
             return injector.part(number, injection_parts(scenario), progress).packed()
@@ -136,14 +150,14 @@ class Worker:
             result.power_scan = power_scan(prepared, at_power)
         return result
 
-    def _injector(self, unit: WorkUnit) -> BitFlipInjector | LogicInjector:
+    def _injector(self, unit: WorkUnit, job: Job) -> Injector:
         model = self._model(unit)
         kept = self._kept
-        if kept.injector is None or kept.injector_key != (unit.point, unit.is_logic):
+        if kept.injector is None or kept.injector_key != job:
             kept.injector = None  # so that two are never held at once
-            prepared = prepare(self._scenarios[unit.point], model, unit.trial)
-            kept.injector = LogicInjector(prepared) if unit.is_logic else BitFlipInjector(prepared)
-            kept.injector_key = unit.point, unit.is_logic
+            prepared = prepare(self._scenarios[unit.point], with_rows_of(job.case, model), unit.training)
+            kept.injector = _INJECTORS[job.target](in_conditions_of(job.case, prepared))
+            kept.injector_key = job
         return kept.injector
 
     def _model(self, unit: WorkUnit) -> TrainedModel:
@@ -154,7 +168,7 @@ class Worker:
             self.trainings += 1
             self.is_training = True
             try:
-                kept.model = train(self._scenarios[unit.point], unit.trial)
+                kept.model = train(self._scenarios[unit.point], unit.training)
             finally:
                 self.is_training = False
             kept.model_key = unit.model

@@ -94,6 +94,8 @@ class Manifest(Record):
             (mine.trials_key, mine.values, mine.requirements) == (theirs.trials_key, theirs.values, theirs.requirements)
             and (mine.sites, mine.logic_key) == (theirs.sites, theirs.logic_key)
             and mine.injects >= theirs.injects
+            and mine.injects_nodes >= theirs.injects_nodes
+            and mine.fit_cases.trainings >= theirs.fit_cases.trainings
             and (mine.trials >= theirs.trials or grows_alike)
             for mine, theirs in zip(self.points, earlier.points, strict=True)
         )

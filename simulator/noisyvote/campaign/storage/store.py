@@ -16,7 +16,8 @@ from pydantic import TypeAdapter
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.failure_rates.beam import TrialLog
 from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
-from noisyvote.results.injection import InjectionResult
+from noisyvote.results.cases import Case, CaseResults
+from noisyvote.results.injection import InjectionResult, NodeFaults
 from noisyvote.results.logic import LogicResult
 from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import FitBudget, ProtectionMix
@@ -134,10 +135,22 @@ class Store:
     def _has(self, key: str) -> bool:
         return self._connection.execute("SELECT 1 FROM units WHERE key = ? LIMIT 1", (key,)).fetchone() is not None
 
-    def injection(self, plan: PointPlan) -> InjectionResult | None:
-        """Return the point's bit injection, or None if the plan has none or it is not finished."""
-        unit = self._concluded(plan.key) if plan.injects else None
-        return InjectionResult.model_validate(upgraded_injection(unit.content, unit.format)) if unit else None
+    def injections(self, plan: PointPlan) -> dict[Case, CaseResults]:
+        """Return what the point's injections found in each case, as far as they are planned and finished."""
+        return {case: self._case_results(plan, case) for case in plan.fit_cases.listed()}
+
+    def _case_results(self, plan: PointPlan, case: Case) -> CaseResults:
+        def stored(key: str, is_planned: bool) -> _Unit | None:
+            return self._concluded(plan.fit_cases.key(key, case)) if is_planned else None
+
+        memory = stored(plan.key, plan.injects)
+        nodes = stored(plan.nodes_key, plan.injects_nodes)
+        logic = stored(plan.logic_key, bool(plan.logic_key))
+        return CaseResults(
+            InjectionResult.model_validate(upgraded_injection(memory.content, memory.format)) if memory else None,
+            NodeFaults.model_validate(nodes.content) if nodes else None,
+            LogicResult.model_validate(logic.content) if logic else None,
+        )
 
     def mix(self, plan: PointPlan, budgets: Sequence[FitBudget]) -> ProtectionMix | None:
         """Return the point's cheapest mix of protections within these budgets, or None if none was sought."""
@@ -146,10 +159,6 @@ class Store:
 
     def put_mix(self, plan: PointPlan, budgets: Sequence[FitBudget], mix: ProtectionMix) -> None:
         self.put([(_mix_key(plan, budgets), 0, INJECTION, packed(mix))])
-
-    def logic(self, plan: PointPlan) -> LogicResult | None:
-        """Return the point's injection into the logic, or None if the plan has none or it is not finished."""
-        return LogicResult.model_validate(unit.content) if (unit := self._concluded(plan.logic_key)) else None
 
     def _concluded(self, key: str) -> _Unit | None:
         return next(self._units("key = ? AND trial = 0 AND part = ?", key, INJECTION), None)
@@ -174,7 +183,9 @@ def _log_key(plan: PointPlan, label: str) -> str:
 def _mix_key(plan: PointPlan, budgets: Sequence[FitBudget]) -> str:
     """Requirements and prices are no part of a point's own key."""
     asked = [[*budget[:2], f"{budget.fit:.9g}"] for budget in budgets]
-    return json.dumps([plan.key, asked, plan.prices and plan.prices.by_cost])
+    cases = plan.fit_cases
+    further = [cases.model_dump_json()] if len(cases.listed()) > 1 else []
+    return json.dumps([plan.key, asked, plan.prices and plan.prices.by_cost, *further])
 
 
 def _without_weights(result: TrialResult) -> TrialResult:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.analysis.findings import Finding, find
 from noisyvote.analysis.sweeps.savings import snr_saved
 from noisyvote.analysis.sweeps.tradeoffs import allow_for_choice
+from noisyvote.analysis.verdicts.failure_rates import left_to_memory
 from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.campaign.storage.manifest import Manifest
 from noisyvote.results.plan import PointPlan
@@ -33,12 +33,9 @@ class StoredRun:
             plan.number = number
         with folder.store() as store, progress.phase("Analysing"):
             plans = progress.steps(manifest.points)
-            findings = [
-                find(store.trials(plan), store.injection(plan), store.logic(plan), store.board_logs(plan))
-                for plan in plans
-            ]
+            findings = [find(store.trials(plan), store.injections(plan), store.board_logs(plan)) for plan in plans]
             for finding in findings:
-                finding.mix = store.mix(finding.plan, fit_budgets(finding.fmeda)) if finding.fmeda else None
+                finding.mix = store.mix(finding.plan, left_to_memory(finding.fmeda)) if finding.fmeda else None
         if not any(finding.has_results for finding in findings):
             raise InputError(f"{folder.path} holds no finished trial; run the scenario again to resume")
         allow_for_choice(findings)

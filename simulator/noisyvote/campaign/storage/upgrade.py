@@ -40,6 +40,7 @@ def upgraded_manifest(manifest: Json) -> Json:
             plan["devices"] = renamed(plan["devices"], ports)
             _mark_boards(plan)
             plan["values"] = renamed(plan["values"], names)
+            _add_fit_cases(plan, manifest["scenario"])
             plan["keeps_curve"] = _reads_named_sets_only(manifest)
             for combiner in plan["combiners"]:
                 combiner["may_decline"] = combiner["kind"] == "oracle" or combiner["kind"] not in Combiner.kinds()
@@ -81,6 +82,20 @@ def upgraded_injection(injection: Json, stored_format: int) -> Json:
                     limits["doubt"] = _verbatim(limits.get("doubt"))
         injection["field_names"] = ["threshold", "leaf_value", "feature", "pointer", "leaf_flag", "check"]
     return injection
+
+
+def _add_fit_cases(plan: Json, scenario: Json) -> None:
+    """Format 1 injected only into the first trial's memory, with its links on and every other fault off."""
+    is_fitted = plan["trains_model"] or any(combiner["is_fitted"] for combiner in plan["combiners"])
+    has_trials = max(plan["trials"], scenario["run"]["trials"]) > 1
+    plan["fit_cases"] = {
+        "is_retrained": is_fitted and plan["design_varies"] and has_trials,
+        "splits_rows": plan["design_varies"] and not plan["on_training_rows"],
+    }
+    for path, effect in plan["effects"].items():
+        is_steady = effect.get("persistence", 0) is not None and not (effect.get("onset_s") or effect.get("end_s"))
+        if is_steady and not path.startswith(("faults.", "devices.")):
+            effect["in_fit"] = "condition"
 
 
 def _verbatim(text: str | None) -> Message | None:
@@ -201,7 +216,7 @@ def _extend_trial(trial: Json, plan: PointPlan) -> None:
 def _extend_injection(injection: Json) -> None:
     """Its intervals hold for the rows that were tried. The only limit that holds beyond is the rate of all upsets."""
     injection["coder_bits"] = 0
-    doubt = Message.of("undecided.memory_of_earlier_release")
+    doubt = Message.of("basis.fit.earlier_release")
     for protected in injection["protections"].values():
         if rates := protected["rates"]:
             every_upset = protected["bits"] * (injection["fit_per_mbit"] or math.inf) / 1e6

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.design import PreparedTrial
+from noisyvote.injection.baseline import Baseline
 from noisyvote.injection.logic.work import batch_of
-from noisyvote.injection.reception import FaultFreeLinks
 from noisyvote.results.logic import BitKind, ModuleBits
 from noisyvote.results.trial import Record
 from noisyvote_hw.base import Floats, Ints
@@ -65,10 +65,11 @@ class LogicInjector:
         rows = stream.child("rows").generator().permutation(whole.rows)[: site.rows]
         outputs = whole.outputs.reshape(whole.size, whole.words, -1)[:, :, rows].reshape(whole.size, -1)
         hardware = replace(whole, outputs=outputs, inputs=whole.inputs[rows])
-        self._links = FaultFreeLinks(prepared, hardware)
-        self._live = whole.live
+        self._baseline = Baseline(prepared, hardware)
+        # A dead node's flags would hide the wrong sums of the others.
+        self._live = [node for node in whole.live.tolist() if not self._baseline.is_dead(node)] or whole.live.tolist()
         self._outputs = outputs.reshape(whole.size, whole.words, -1)
-        images = [system.images[node] for system in whole.by_class for node in whole.live]
+        images = [system.images[node] for system in whole.by_class for node in self._live]
         self._steps = np.array([image.program.step for image in images])[:, None]
         with under("sites", site.name):
             built = build(site.design)
@@ -86,8 +87,8 @@ class LogicInjector:
             memory_bits=sum(image.size_bits for image in images),
             rows=len(rows),
             evaluation_rows=whole.rows,
-            independent_rows=self._links.independent_rows,
-            independent_draws=self._links.independent_draws,
+            independent_rows=self._baseline.independent_rows,
+            independent_draws=self._baseline.independent_draws,
         )
 
     def part(self, number: int) -> LogicPart:
@@ -104,7 +105,7 @@ class LogicInjector:
             sums for sums in np.where(seen.flagged[:, None], fault_free, seen.sums) if (sums != fault_free).any()
         ]
         distinct = {sums.tobytes(): sums for sums in delivered}.values()  # the passes often agree
-        silent = np.max([np.zeros(len(self._links.responses)), *map(self._silent_shares, distinct)], axis=0)
+        silent = np.max([np.zeros(len(self._baseline.responses)), *map(self._silent_shares, distinct)], axis=0)
         detected = max(seen.flagged.mean(axis=1).max(), seen.scrub_failed)
         lasts = (target == Target.LUT or seen.is_changed) and not seen.has_hung
         return Effects(module, silent.tolist(), float(detected), seen.has_hung, bool(delivered), lasts)
@@ -114,5 +115,5 @@ class LogicInjector:
         outputs = self._outputs.copy()
         words = self._outputs.shape[1]
         outputs[self._live] = (sums * self._steps).reshape(words, len(self._live), -1).swapaxes(0, 1)
-        received = self._links.received(outputs.reshape(len(outputs), -1))
-        return np.array([response.changes_with(received).mean() for response in self._links.responses])
+        received = self._baseline.received(outputs.reshape(len(outputs), -1))
+        return np.array([response.changes_with(received).mean() for response in self._baseline.responses])

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.injection.memory.propagation import LinkMoves, reach
+from noisyvote.injection.baseline import Baseline, where_unequal
 from noisyvote.injection.memory.strikes import Strikes
 from noisyvote.injection.memory.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
-from noisyvote.injection.reception import FaultFreeLinks
+from noisyvote.injection.propagation import reach
 from noisyvote.scenario.schema.injected import upsets_of, widest_strike
 from noisyvote.simulation.trial import Progress
 from noisyvote_hw.base import Flags, Floats, Ints, kernel
@@ -42,16 +42,15 @@ class BitFlipInjector:
         scenario = prepared.scenario
         self._hardware = prepared.hardware
         rows = prepared.truth.rows
-        fault_free = FaultFreeLinks(prepared, self._hardware)
-        links = fault_free.hardware
-        self._passes = fault_free.passes
-        self._responses = fault_free.responses
-        self._links = LinkMoves(links, fault_free.words) if fault_free.has_links else None
-        self._groups = links.stream.child("row groups").generator().permutation(rows) % _GROUPS
+        baseline = Baseline(prepared, self._hardware)
+        self._baseline = baseline
+        self._passes = baseline.passes
+        self._responses = baseline.responses
+        self._groups = self._hardware.stream.child("row groups").generator().permutation(rows) % _GROUPS
         self._struck = [set(upset.placed(prepared.design.size)) for upset in upsets_of(scenario)]
         self._coder_bits = prepared.design.coder_bits
         self._widest = widest_strike(scenario)
-        independent = fault_free.independent_rows, fault_free.independent_draws
+        independent = baseline.independent_rows, baseline.independent_draws
         self._sample = Sample(np.bincount(self._groups) * self._passes, rows, *independent)
 
     def part(self, index: int, parts: int, progress: Progress | None = None) -> InjectionPart:
@@ -82,7 +81,8 @@ class BitFlipInjector:
         strikes = Strikes.of(program.positions, self._widest)
         patterns = strikes.patterns
         zone = Zone(strikes, sum(1 << at for at, nodes in enumerate(self._struck) if node in nodes))
-        sent = quantise(system.codec, system.outputs[node], node)[0]
+        sent = self._baseline.sent(node, quantise(system.codec, system.outputs[node], node)[0])
+        shows = self._possible_outcomes(node)
         for run in _runs(program.block_starts, blocks, _MOST_FLIPS // len(patterns)):
             fields = program.fields[program.addresses(run)]
             shape = len(self._responses) + 1, len(fields), len(patterns) + 1
@@ -96,20 +96,26 @@ class BitFlipInjector:
             moved[1:-1] = moved[0]
 
             is_unmasked = self._unmasked(place, node, program, program.flip_bounds(run, patterns))
+            counts[~shows] = 0
+            is_unmasked[~shows] = False
             tally = Tally.of(counts, is_unmasked, moved, self._sample.columns, len(run) * program.reads_per_block)
             found.tallies.append(NodeTally.of(node, zone, tally))
             singles = np.einsum("kvpg->kvp", counts)[:, :, [*range(strikes.data_bits), -1]]
             found.words.append(WordCounts(system.class_index * system.size + node, strikes, fields, singles))
+
+    def _possible_outcomes(self, node: int) -> Flags:
+        """Which outcomes an upset of this node can have. A stuck node can still raise a flag, and a dead one cannot."""
+        sends_its_output = not any(fault.overrides_word for fault in self._baseline.present_on(node))
+        return np.array([*[sends_its_output] * len(self._responses), not self._baseline.is_dead(node)])
 
     def _count_silent(self, source: _Source, changed: ChangedSums, sent: Floats, counts: Counts, moved: Flags) -> None:
         """Add the results that these sums change to `counts`, and mark in `moved[0]` the flips that move the word."""
         hardware, node, place = source
         flips, rows, sums = changed
         words: Floats = np.multiply(sums, source.program.step, dtype=float)
-        if hardware.codec:
-            words = quantise(hardware.codec, words, node)[0]
-            before = sent[rows]
-            differs = (words != before) & ~(np.isnan(words) & np.isnan(before))
+        if hardware.codec or self._baseline.present_on(node):
+            words = self._baseline.sent(node, quantise(hardware.codec, words, node)[0])
+            differs = where_unequal(sent[rows], words)
             flips = flips[differs]
             rows = rows[differs]
             words = words[differs]
@@ -117,24 +123,14 @@ class BitFlipInjector:
             moved[0].ravel()[flips] = True
         for first in range(0, self._sample.columns, self._sample.rows):  # each draw of the noise
             columns = rows + first if first else rows
-            after = words
-            before = sent[rows]
-            if self._links:
-                after, before = (self._links.decoded(place, node, columns, own) for own in (after, before))
-            arriving = self._links.scaled(place, columns, after - before) if self._links else after - before
-            # A word that overflows its format can be NaN. The flip then loses a word or restores one, and moves none.
-            overflows = np.flatnonzero(np.isnan(arriving)) if hardware.codec else rows[:0]
-            for response, silent in zip(self._responses, counts, strict=False):
-                differs = response.changes(place, columns, arriving)
-                if len(overflows):
-                    centred = after[overflows] - hardware.centre
-                    differs[overflows] = response.changes_to(place, columns[overflows], centred)
+            changes = self._baseline.changes(place, node, columns, sent[rows], words)
+            for silent, differs in zip(counts, changes, strict=False):
                 _add_up(silent.reshape(-1, silent.shape[-1]), flips, rows, self._groups, differs)
 
     def _unmasked(self, place: int, node: int, program: Program, bounds: FlipBounds) -> Flags:
         """The flips that are not shown to be masked, (outcomes, words, patterns + 1)."""
         move, keeps_sign = reach(bounds, program.step, self._hardware.codec, node)
-        if self._links and not self._links.are_exact:
+        if not self._baseline.keeps_moves(node):
             move = np.where(move > 0, np.inf, 0)
         harms = [~response.masks(place, move, keeps_sign) for response in self._responses]
         return np.array([np.column_stack([harm, bounds.is_read]) for harm in (*harms, bounds.can_flag)])

@@ -2,7 +2,7 @@
 
 import math
 
-from noisyvote.injection.reception import noise_passes
+from noisyvote.injection.baseline import noise_passes
 from noisyvote.scenario.schema.injected import widest_strike
 from noisyvote.scenario.schema.scenario import Scenario
 

@@ -12,6 +12,7 @@ from noisyvote.analysis.intervals import Estimate
 from noisyvote.design.specification import specification_of
 from noisyvote.injection.logic.injector import KINDS, Effects, LogicPart, Subject
 from noisyvote.injection.logic.work import batch_of, parts_of, sample_sizes
+from noisyvote.injection.nodes.events import Company
 from noisyvote.injection.rates.timing import Service, Stay
 from noisyvote.results.logic import OUTCOMES, BitKind, LogicRate, LogicResult, ModuleBits, ModuleOutcomes
 from noisyvote.scenario.schema.injected import upsets_of
@@ -106,6 +107,7 @@ class _RateModel:
         self._service = Service(specification_of(scenario).timing.rate_hz, *periods_s)
         in_memory = subject.memory_bits * sum(upset.field_rate_per_bit_s for upset in upsets_of(scenario))
         self._others_per_s = self.fit_open / FIT_S + in_memory
+        self._company = Company.of(scenario)
 
     def rate(self, k: int, is_silent: bool) -> LogicRate:
         """The FIT of silent or of detected errors under combiner k."""
@@ -113,8 +115,15 @@ class _RateModel:
         def limits(allowance: _Allowance, service: Service, with_overlap: bool = True) -> Estimate:
             stay = Stay(service, _AT_ALL_TIMES)
             found = self._summed({kind: self._chances(kind, k, allowance, is_silent, stay) for kind in self._samples})
-            overlap = self._overlap_probability(stay.mean_s) if with_overlap else 0
-            return found._replace(high=found.high + (self.fit_open - found.high) * overlap)
+            if not (with_overlap and self.fit_open):
+                return found
+            overlap = self._overlap_probability(stay.mean_s)
+            later_faults = 0.0
+            if is_silent:  # a crash or a flip makes no upset raise a flag
+                later_faults = FIT_S * self._company.meeting_per_s(self.fit_open / FIT_S * stay.mean_s)
+                overlap = min(overlap + self._company.unnoticed_down, 1)
+            high = found.high + (self.fit_open - found.high) * overlap + later_faults
+            return Estimate(found.value, found.low * (1 - self._company.down), high)
 
         service = self._service
         longest_s = min(service.scrub_s, service.mission_s)

@@ -11,9 +11,10 @@ import numpy as np
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.injection.memory.strikes import Errors
 from noisyvote.injection.memory.tallies import Harm, NodeFlips, PooledFlips, Zone
+from noisyvote.injection.nodes.events import Company
 from noisyvote.injection.rates.limits import Curve, HarmSum
 from noisyvote.injection.rates.timing import Service, Stay
-from noisyvote.results.injection import FailureRates, FitLimits, Triple
+from noisyvote.results.injection import FailureRates, FitLimits, Triple, ordered
 from noisyvote.results.protection import FitBudget
 from noisyvote_hw.base import Floats
 from noisyvote_hw.faults.upset import FIT_S, Upset
@@ -54,7 +55,8 @@ class _Sums(NamedTuple):
 class RateModel:
     """The failure rates of one injection under its nodes' protections, for given upset faults and times."""
 
-    def __init__(self, injection: PooledFlips, upsets: Sequence[Upset], service: Service) -> None:
+    def __init__(self, injection: PooledFlips, upsets: Sequence[Upset], service: Service, company: Company) -> None:
+        self._company = company
         self._injection = injection
         self._upsets = upsets
         self._service = service
@@ -198,11 +200,18 @@ class RateModel:
         return self._sums[outcome]
 
     def _fit(self, outcome: int, limits: _Limits, with_overlap: bool = True) -> Triple:
-        """The FIT with its interval. `with_overlap` takes every upset that meets another to do harm, at most."""
+        """The FIT with its interval. `with_overlap` takes every upset that meets another fault to do harm, at most."""
         value, low, high = self._per_s([sums.interval(limits) for sums in self._sums_of(outcome)])
+        low *= 1 - self._company.down
+        later_faults_per_s = 0.0
         if with_overlap:
-            high += max(self._escapes_per_s(outcome) - high, 0) * self.overlap_probability(outcome)
-        return _triple(FIT_S * np.minimum([value, low, high], self.strikes_per_s))
+            overlap = self.overlap_probability(outcome)
+            if outcome != self._detected:  # a crash or a flip makes no upset raise a flag
+                later_faults_per_s = self._company.meeting_per_s(overlap)
+                overlap = min(overlap + self._company.unnoticed_down, 1)
+            high += max(self._escapes_per_s(outcome) - high, 0) * overlap
+        own = np.minimum([value, low, high], self.strikes_per_s)
+        return _triple(FIT_S * (own + np.array([0, 0, later_faults_per_s])))
 
     def _per_s(self, each: Sequence[Floats | float], shape: int = 3) -> Floats:
         """The total rate, from a figure for each term. If upsets stay for ever it is 1 / MTTF of a Weibull law."""
@@ -281,7 +290,7 @@ class RateModel:
         by_scrub = []
         longest = min(service.scrub_s, service.mission_s, 1e9)
         for power in range(math.ceil(math.log10(longest)) - 1, -10, -1)[:_SHORTER_SCRUBS]:
-            model = RateModel(self._injection, self._upsets, service._replace(scrub_s=10.0**power))
+            model = RateModel(self._injection, self._upsets, service._replace(scrub_s=10.0**power), self._company)
             by_scrub.append((10.0**power, model._fit(outcome, HarmSum.in_field)[2], model._fit(outcome, on_rows)[2]))
             if 10.0**power * service.rate_hz <= 1:
                 break
@@ -309,5 +318,4 @@ def _by_width(upset: Upset, widest: int = 0) -> Floats:
 
 
 def _triple(figures: Floats) -> Triple:
-    value, low, high = figures.tolist()
-    return value, min(low, value), max(high, value)
+    return ordered(*figures.tolist())

@@ -5,19 +5,24 @@ among the nodes, the mixes that keep to the budgets by those shares are proposed
 limit is worked out until one passes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
 from scipy.optimize import linprog
 from scipy.sparse import eye, kron
 
+from noisyvote.analysis.failure_rates.memory import MemorySite
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.design.specification import Specification, specification_of
 from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.memory.tallies import InjectionPart
+from noisyvote.injection.nodes.events import Company
 from noisyvote.injection.rates.memory import RateModel
 from noisyvote.injection.rates.timing import Service
+from noisyvote.results.cases import Case
 from noisyvote.results.injection import Triple
+from noisyvote.results.plan import PointPlan
 from noisyvote.results.protection import FitBudget, ProtectionMix
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.prices import Prices
@@ -32,18 +37,20 @@ _ROUNDS = 8  # of proposals
 _IN_A_ROUND = 3  # mixes that are tried in each round, where they are not tried in order
 
 
-def cheapest_mix(scenario: Scenario, injection: InjectionPart, budgets: Sequence[FitBudget]) -> ProtectionMix:
+def cheapest_mix(
+    scenario: Scenario, plan: PointPlan, flips: Mapping[Case, InjectionPart], budgets: Sequence[FitBudget]
+) -> ProtectionMix:
     """The mix with the lowest price, or else the fewest bits, among those that fit the processors and devices."""
     if min(budget.fit for budget in budgets) < 0:
         return ProtectionMix(protections=[])
-    search = _Search(scenario, injection, budgets)
+    search = _Search(scenario, plan, flips, budgets)
     all_alike = [np.full(len(search.bits), code) for code in range(len(PROTECTIONS))]
     uniform = list(filter(search.passes, all_alike))
     passing = [*uniform, *search.proposed()]
     if not passing:
         return ProtectionMix(protections=[])
     best = min(passing, key=search.cost)
-    best = np.where(search.bits[:, 0] > 0, best, 0)  # a node that is switched off needs none
+    best = np.where(search.is_live, best, 0)  # a node that is switched off needs none
     return ProtectionMix(
         protections=[PROTECTIONS[code] for code in best],
         bits=_chosen(search.bits, best).sum(),
@@ -55,15 +62,21 @@ def cheapest_mix(scenario: Scenario, injection: InjectionPart, budgets: Sequence
 class _Search:
     """One search. A mix holds each node's index into PROTECTIONS, and a table has the shape (nodes, protections)."""
 
-    def __init__(self, scenario: Scenario, injection: InjectionPart, budgets: Sequence[FitBudget]) -> None:
+    def __init__(
+        self, scenario: Scenario, plan: PointPlan, flips: Mapping[Case, InjectionPart], budgets: Sequence[FitBudget]
+    ) -> None:
+        injection = flips[plan.fit_cases.first]  # whose design the costs are for
         design = specification_of(scenario)
         self._upsets = upsets_of(scenario)
         self._service = Service.of(design, scenario.run.mission_s)
-        self._injection = injection
+        self._company = Company.of(scenario)
+        self._flips = flips
+        self._grids = [MemorySite(plan).grid(budget.basis) for budget in budgets]
         self._budgets = budgets
         size = design.size
         self._limits = np.array([budget.fit for budget in budgets])
         self.bits = np.column_stack([injection.bits(size, code) for code in PROTECTIONS])
+        self.is_live = np.any([each.bits(size, "none") for each in flips.values()], axis=0)  # in any training
         self._costs = _costs(design, scenario.prices, injection, self.bits)
         self._words = np.outer(injection.totals(size, lambda tally: tally.words), list(map(copies, PROTECTIONS)))
         self._is_held = self._words <= ((design.processor and design.processor.words) or np.inf)
@@ -80,7 +93,7 @@ class _Search:
     def judged(self, mix: Ints) -> list[Triple]:
         key = mix.tobytes()
         if key not in self._judged:
-            self._judged[key] = list(map(self._model(mix).judged, self._budgets))
+            self._judged[key] = self._over_cases(self._models(mix))
         return self._judged[key]
 
     def passes(self, mix: Ints) -> bool:
@@ -97,9 +110,9 @@ class _Search:
         bounds = self._limits * _SLACK
         loads = np.array([*shares, *(words for words, _ in self._devices)])
         held = [most for _, most in self._devices]
-        is_allowed = self._is_held & ((self.bits > 0) | (np.arange(len(PROTECTIONS)) == 0))
+        is_allowed = self._is_held & (self.is_live[:, None] | (np.arange(len(PROTECTIONS)) == 0))
         for round_ in range(_ROUNDS):
-            is_in_turn = round_ == 0 and np.count_nonzero(self.bits[:, 0]) <= _MOST_FREE
+            is_in_turn = round_ == 0 and np.count_nonzero(self.is_live) <= _MOST_FREE
             most = _IN_TURN if is_in_turn else _IN_A_ROUND
             mixes = cheapest_choices(self._costs, loads, np.append(bounds, held), is_allowed, most)
             passing = list(islice(filter(self.passes, mixes), 1))
@@ -114,9 +127,25 @@ class _Search:
     def _highs(self, mix: Ints) -> Floats:
         return np.array(self.judged(mix))[:, 2]
 
-    def _model(self, mix: Ints) -> RateModel:
-        pooled = self._injection.pooled([PROTECTIONS[code] for code in mix])
-        return RateModel(pooled, self._upsets, self._service)
+    def _models(self, mix: Ints) -> dict[Case, RateModel]:
+        codes = [PROTECTIONS[code] for code in mix]
+        cases = {case for grid in self._grids for case in grid.cases}
+        return {
+            case: RateModel(self._flips[case].pooled(codes), self._upsets, self._service, self._company)
+            for case in cases
+        }
+
+    def _over_cases(self, models: Mapping[Case, RateModel], with_overlap: bool = True) -> list[Triple]:
+        """Each budget's figure, put together from the cases as a verdict does."""
+        found: list[Triple] = []
+        for budget, grid in zip(self._budgets, self._grids, strict=True):
+            own = [models[case] for case in grid.cases]
+            estimates = [Estimate(*model.judged(budget, with_overlap)) for model in own]
+            for_new_rows = [estimate.high for estimate in estimates]
+            if budget.basis == "rows":
+                for_new_rows = [model.judged(budget._replace(basis="field"), with_overlap)[2] for model in own]
+            found.append(grid.spread(estimates, for_new_rows).interval)
+        return found
 
     def _shares(self) -> Floats:
         """Each node's share of the upper limit under each protection, as a table for each budget.
@@ -125,13 +154,16 @@ class _Search:
         """
         size = len(self.bits)
         shares = np.zeros((len(self._budgets), *self.bits.shape))
-        by_node = self._injection.by_node(size)
+        by_node = {case: flips.by_node(size) for case, flips in self._flips.items()}
         for code in range(len(PROTECTIONS)):
-            model = self._model(np.full(size, code))
-            for own, budget in zip(shares, self._budgets, strict=True):
-                values, ceilings = model.by_node(budget.outcome, by_node, size)
+            models = self._models(np.full(size, code))
+            judged = self._over_cases(models, with_overlap=False)
+            for own, budget, grid, (value, _, high) in zip(shares, self._budgets, self._grids, judged, strict=True):
+                each = [models[case].by_node(budget.outcome, by_node[case], size) for case in grid.cases]
+                values, ceilings = np.mean(each, axis=0)
                 room = np.maximum(ceilings - values, 0)
-                value, _, high = model.judged(budget, with_overlap=False)
+                if not room.any():  # the margin is then that of the trainings
+                    room = values
                 own[:, code] = value * values / (values.sum() or 1) + (high - value) * room / (room.sum() or 1)
         return shares
 

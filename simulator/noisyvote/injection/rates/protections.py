@@ -11,6 +11,7 @@ import numpy as np
 from noisyvote.design.specification import specification_of
 from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.memory.tallies import InjectionPart, PooledFlips, WordCounts
+from noisyvote.injection.nodes.events import Company
 from noisyvote.injection.rates.memory import RateModel
 from noisyvote.injection.rates.timing import Service
 from noisyvote.results.injection import MIXED, InjectionResult, NodeBits, NodeRates, ProtectionResult
@@ -21,8 +22,8 @@ from noisyvote_hw.memory import Protection, protection
 from noisyvote_hw.memory.image import CHECK_FIELD
 
 
-def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionResult:
-    """Work out a point's failure rates from all the flips, which other points may share."""
+def injection_result(scenario: Scenario, injection: InjectionPart, lists_bits: bool = True) -> InjectionResult:
+    """Work out a point's failure rates from all the flips of one case, which other points may share."""
     design = specification_of(scenario)
     codes = design.protections
     own = codes[0] if len(set(codes)) == 1 else MIXED
@@ -34,7 +35,8 @@ def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionR
     upsets = upsets_of(scenario)
     has_rate = any(not upset.is_inert for upset in upsets)
     service = Service.of(design, scenario.run.mission_s)
-    models = {code: RateModel(pool, upsets, service) for code, pool in pools.items()}
+    company = Company.of(scenario)
+    models = {code: RateModel(pool, upsets, service, company) for code, pool in pools.items()}
     protections = {}
     for code, model in models.items():
         bits, harmful = _single_flips(pools[code])
@@ -42,7 +44,7 @@ def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionR
         protections[code] = ProtectionResult(
             bits=bits, silent_bits=harmful[:-1], detected_bits=harmful[-1], rates=rates
         )
-    if has_rate:
+    if has_rate and lists_bits:
         by_node = injection.by_node(design.size)
         outcomes = range(len(design.combiners) + 1)
         for code in PROTECTIONS:
@@ -57,12 +59,11 @@ def injection_result(scenario: Scenario, injection: InjectionPart) -> InjectionR
         protection=own,
         fit_per_mbit=per_bit_s * MBIT * FIT_S if has_rate else None,
         field_names=(*injection.field_names, CHECK_FIELD),
-        nodes=list(_nodes(injection, codes)),
+        nodes=list(_nodes(injection, codes)) if lists_bits else [],
         protections=protections,
         node_protections=tuple(codes),
         coder_bits=injection.coder_bits,
         is_noisy=injection.sample.independent_draws < math.inf,
-        links_change=not all(each.is_inert or each.is_stationary(scenario.setting) for each in scenario.channels),
     )
 
 

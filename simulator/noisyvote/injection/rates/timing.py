@@ -21,17 +21,32 @@ def exposure(shares: Floats, inferences: float | Floats) -> Floats:
     [0.0, 0.901, 1.0]
     """
     whole, rest = np.divmod(inferences, 1)
-    spoilt = _spoils(shares, whole)
+    spoilt = spoils(shares, whole)
     clean = spoilt / np.maximum(shares, 1e-300) * (1 - shares / 2) + (1 - spoilt) * (rest - shares * rest**2 / 2)
     to_first_order = shares * inferences / 2
     return np.where(to_first_order < 1e-7, to_first_order, 1 - clean / inferences)
 
 
-def _spoils(shares: Floats, inferences: Floats) -> Floats:
+def spoils(shares: Floats, inferences: Floats) -> Floats:
     """The chance of at least one spoilt result in a stay of this many inferences, the last of which may fall short."""
     whole, rest = np.divmod(inferences, 1)
     spoilt = -np.expm1(whole * np.log1p(-np.minimum(shares, 1 - 1e-16)))
     return np.asarray(spoilt + (1 - spoilt) * shares * rest)
+
+
+def spoils_before_repair(shares: Floats, mean_inferences: Floats) -> Floats:
+    """The chance of at least one spoilt result in an exponential stay, which starts at a random time.
+
+    >>> spoils_before_repair(np.array([0, 0.01, 1]), np.array(100.0)).round(3).tolist()
+    [0.0, 0.5, 0.995]
+    """
+    repaired = -np.expm1(-1 / mean_inferences)  # between two inferences
+    return np.asarray(mean_inferences * repaired * shares / (repaired + (1 - repaired) * shares))
+
+
+def quadrature(start: float, end: float) -> Floats:
+    """The points and the weights with which to integrate over an interval, (2, points)."""
+    return np.array([start + (end - start) * (_NODES + 1) / 2, (end - start) * _WEIGHTS / 2])
 
 
 class Service(NamedTuple):
@@ -114,5 +129,5 @@ class Stay:
         inferences = self._limits_s * self._service.rate_hz
         is_scrubbed = self._limits_s / self._service.scrub_s
         each = np.asarray(shares)[..., None]
-        chances = is_scrubbed * exposure(each, inferences) + (1 - is_scrubbed) * _spoils(each, inferences)
+        chances = is_scrubbed * exposure(each, inferences) + (1 - is_scrubbed) * spoils(each, inferences)
         return np.asarray(chances @ self._chances)

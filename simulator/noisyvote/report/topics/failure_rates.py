@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.fmeda import Fmeda, SiteRates
-from noisyvote.analysis.failure_rates.logic import judged_interval
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.campaign.storage.stored_run import StoredRun
@@ -13,12 +12,13 @@ from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval, reported
 from noisyvote.wording.formats import duration, listed, number
 from noisyvote_hw.faults.upset import FIT_S
-from noisyvote_hw.sites.base import KNOWN_SITES, MEMORY
+from noisyvote_hw.sites.base import KNOWN_SITES
 
 _UNRESOLVED = 1e-3  # a rate below this share of its upper limit says nothing that the limit does not
 _DEFINITIONS = """diagnostic coverage        = detected / (detected + silent)
 single-point fault metric  = 1 - silent / all faults
 PMHF contribution          = silent"""
+_ORIGINS = {"exhaustive": "every bit flipped", "injected": "injected", "declared": "declared"}
 _MTTF = "\nMTTF                       = 1e9 / silent, in hours"
 
 _ASSUMPTIONS = (
@@ -26,8 +26,8 @@ _ASSUMPTIONS = (
     "or residual fault in the terms of ISO 26262-5, and a detected one leads to a safe state in time.",
     "Safe faults are in the denominator of the single-point fault metric, so bits that never matter raise it. "
     "An upset that a code corrects counts as safe.",
-    "Upsets and permanent faults are pooled. Latent faults, and faults of two sites that do harm only together, have "
-    "no term in the PMHF contribution.",
+    "Upsets and permanent faults are pooled, and latent faults have no term in the PMHF contribution. The upper "
+    "limits cover injected faults that do harm only together; a declared site is taken to fail by itself.",
     "A bit of memory that is flagged on some rows and silent on others counts in both columns, and earns no coverage.",
     "Declared figures and upset rates are taken as exact. The limits of the sum are the sums of the sites' limits.",
 )
@@ -49,7 +49,7 @@ def rate_text(fit: Estimate) -> str:
 
 def qualifier(finding: Finding) -> str:
     """What follows the name of a FIT, to say what it covers."""
-    if not finding.plan.sites:
+    if not (finding.plan.sites or finding.plan.node_faults):
         return ", memory only"
     return ", whole device" if finding.fmeda and not finding.fmeda.left_out else ", listed sites only"
 
@@ -69,7 +69,7 @@ def headline(finding: Finding, combiner: str) -> Iterator[str]:
     if not fmeda.left_out:
         yield f"For the whole device, {rates}."
         yield f"Its MTTF, to a silent failure, is {_mttf(silent)}."
-    elif not fmeda.plan.sites:
+    elif fmeda.is_memory_only:
         yield f"For the memory only, {rates}."
     else:
         if fmeda.has_memory:
@@ -114,7 +114,7 @@ def _lasting_harm(fmeda: Fmeda, combiner: str, over: str) -> Iterator[str]:
     logic = fmeda.logic
     if logic and plan.mission_s and not logic.reconfigure_every_s:
         k = plan.labels.index(combiner)
-        rate = judged_interval(logic.silent[k], over == "rows")
+        rate = logic.silent[k].on_rows if over == "rows" else logic.silent[k].in_field
         chance = Estimate(*(-math.expm1(-fit / FIT_S * plan.mission_s) for fit in rate))
         yield (
             f"Over {duration(plan.mission_s)}, the logic fails silently with a chance of {interval(chance)}. Nothing "
@@ -134,7 +134,7 @@ def fmeda_table(stored: StoredRun, finding: Finding) -> Iterator[Block]:
         return
     label = featured_combiner(stored, finding)
     total = fmeda.total(label)
-    rows = [_cells(row, _origin(fmeda, row.site)) for row in fmeda.rows(label)]
+    rows = [_cells(row, _ORIGINS[row.origin]) for row in fmeda.rows(label)]
     if len(rows) > 1:
         rows.append(_cells(total._replace(site="all listed sites"), "their sum"))
     caption = (
@@ -158,13 +158,6 @@ def fmeda_table(stored: StoredRun, finding: Finding) -> Iterator[Block]:
 def _cells(row: SiteRates, origin: str) -> list[str]:
     rates = interval(row.safe), rate_text(row.detected), rate_text(row.silent)
     return [row.site, origin, number(row.fit, 4), *rates, _percent(row.coverage)]
-
-
-def _origin(fmeda: Fmeda, label: str) -> str:
-    """Where a site's figures come from."""
-    if label == MEMORY:
-        return "every bit flipped"
-    return "declared" if next(site for site in fmeda.plan.sites if site.label == label).declared else "injected"
 
 
 def _declarations(fmeda: Fmeda) -> Iterator[str]:

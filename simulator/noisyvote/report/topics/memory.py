@@ -30,10 +30,11 @@ N    the patterns of r upsets in one word that defeat its code, each weighted by
 _ASSUMPTIONS = (
     "Upsets strike all stored bits alike and independently, and stay until a scrub or the mission's end. With neither, "
     "any upset that can spoil a row does so in the end.",
-    "Field inputs come from the same source as the evaluation rows, and the model is the first trial's. The upper "
+    "Field inputs come from the same source as the evaluation rows, and this section is for the first trial's model. "
+    "The upper "
     "limit covers the bits whose harm these rows are too few to show, and upsets that pile up in different words. It "
     "leaves out the uncertainty of the upset rate, which is often the larger.",
-    "The links are on, and other faults are off. A guard judges each inference by itself.",
+    "The links are on, and dead and stuck nodes are in place. A guard judges each inference by itself.",
     "The harm of coinciding upsets in a protected word is estimated from that of single ones; the upper limit takes "
     "every one that is read as harmful.",
     "FIT per read weights each upset by s_b alone, as an architectural vulnerability factor does. Times τ / 2 and over "

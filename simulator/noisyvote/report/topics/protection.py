@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from noisyvote.analysis.failure_rates.protection import fit_budgets, ranked_nodes
+from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.verdicts.failure_rates import left_to_memory
 from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Code, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
@@ -21,7 +22,7 @@ def headline(finding: Finding, where: str = "") -> Iterator[str]:
     if mix is None or finding.injection is None or finding.fmeda is None:
         return
     if not mix.protections:
-        is_spent = min(budget.fit for budget in fit_budgets(finding.fmeda)) < 0
+        is_spent = min(budget.fit for budget in left_to_memory(finding.fmeda)) < 0
         why = ": the other fault sites leave nothing to the memory" if is_spent else " and to fit the hardware"
         yield f"No mix of protections is shown to meet the requirements on FIT{where}{why}."
         return
@@ -95,7 +96,7 @@ def _mix(finding: Finding) -> Iterator[Block]:
     names = [*(f"silent FIT of {label}" for label in finding.plan.labels), "detected FIT"]
     rows = (
         [names[budget.outcome], interval(Estimate(*judged)), number(budget.fit)]
-        for budget, judged in zip(fit_budgets(finding.fmeda), finding.mix.judged, strict=True)
+        for budget, judged in zip(left_to_memory(finding.fmeda), finding.mix.judged, strict=True)
     )
     caption = "The memory's failure rates with that mix. What a limit leaves to it is the limit less any other sites."
     yield Table.of(caption, ["rate", "as judged", "left to the memory"], rows)

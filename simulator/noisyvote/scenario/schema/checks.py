@@ -2,6 +2,7 @@
 
 from noisyvote.combiners import Combiner
 from noisyvote.scenario.schema import deaths, links, medium, weighting
+from noisyvote.scenario.schema.injected import is_node_fault
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
@@ -150,6 +151,7 @@ def _lack(needs: Needs, scenario: Scenario, judged: list[Combiner]) -> str | Non
             return "delays; give timing.compute or timing.link"
         case "energy" if scenario.energy is None:
             return "costs; add an energy section"
-        case "upsets" if not any(isinstance(effect, Upset) for effect in scenario.effects):
-            return None if scenario.sites else "an upset rate above 0; add an upset fault, or `sites`"
+        case "upsets" if not any(isinstance(effect, Upset) or is_node_fault(effect) for effect in scenario.effects):
+            lack = "a fault with a rate above 0; add an upset, a bit_flip, a crash with `mean_up_s`, or `sites`"
+            return None if scenario.sites else lack
     return None

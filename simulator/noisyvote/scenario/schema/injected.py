@@ -1,8 +1,27 @@
-"""The parts of a scenario on which the outcomes of a bit injection depend."""
+"""The parts of a scenario on which the outcomes of an injection depend."""
 
+from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import RunSettings
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.faults.upset import Upset
+from noisyvote_hw.signal import Effect
+
+
+def requirements_on_fit(scenario: Scenario) -> list[Requirement]:
+    return [each for each in scenario.requirements if METRICS[each.metric].needs == "upsets"]
+
+
+def is_node_fault(effect: Effect) -> bool:
+    """Whether it is a crash or a flip of sent words that has a rate, and so a row of its own in the FMEDA."""
+    has_rate = isinstance(effect, Fault) and effect.has_rate and not effect.is_inert
+    return has_rate and not (effect.is_plug_in or isinstance(effect, Upset))
+
+
+def is_condition(effect: Effect) -> bool:
+    """Whether it acts during an injection: a channel does, and a fault that is simply present."""
+    return not isinstance(effect, Fault) or (effect.is_simply_present and not effect.is_plug_in)
 
 
 def upsets_of(scenario: Scenario) -> list[Upset]:

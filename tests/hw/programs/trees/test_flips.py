@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noisyvote.injection.memory.propagation import reach
 from noisyvote.injection.memory.strikes import Strikes
+from noisyvote.injection.propagation import reach
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
