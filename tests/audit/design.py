@@ -10,6 +10,12 @@ FIT_METRICS = ("fit_silent", "fit_detected")
 COMPLEMENTS = ("availability", "masked")
 FIT_S = 3600e9  # a FIT is one failure in this many seconds
 RATE_HZ = 1000  # the default of `timing.rate_hz`
+_NOTED_KEYS = "worst", "together", "diagnostic_coverage", "onset_s", "end_s"  # of faults and channels
+
+
+def has_rate(fault):
+    """Whether a fault is a row of the FMEDA. Any other is simply present."""
+    return fault["kind"] in ("upset", "bit_flip") or "mean_up_s" in fault
 
 
 class Source(NamedTuple):
@@ -61,6 +67,7 @@ class Design:
     capture: Capture | None = None
     is_fitted: bool = False  # whether weights or gains must be read from a run
     is_learned: bool = False  # whether the words or their combination depend on the training rows
+    changes_slowly: bool = False  # whether a trial is one observation, or few
     observations: float = np.inf  # the independent rows or captured words that a verdict can rest on
     rarest: float = 1e-10  # the least truth, as a share of the worst loss, that an affordable run can decide
 
@@ -94,7 +101,7 @@ class Design:
         }
         found = [f"{family}:{each['kind']}" for family, listed in sections.items() for each in listed if each]
         for effect in sections["faults"] + sections["channels"]:
-            found += [f"key:{key}" for key in ("worst", "together", "onset_s", "end_s") if key in effect]
+            found += [f"key:{key}" for key in _NOTED_KEYS if key in effect]
             if effect["kind"] == "upset":
                 found.append(f"protection:{scenario['memory']['protection']}")
         if "mission_s" in scenario["run"]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from audit.design import FIT_METRICS, Design
+from audit.design import FIT_METRICS, Design, has_rate
 from audit.generator.draft import LOSS_METRICS, Draft, Unsuited, require
 from audit.generator.effects import CHANNELS, DEADLINE_S, DELAYS, FAULTS, SITES
 from audit.generator.models import ENSEMBLES, FORMATS
@@ -106,9 +106,9 @@ def _add_effects(draft):
         _add_effect(draft, _LOSING)
     if metric in ("silent", "masked") and not scenario["faults"]:
         _add_effect(draft, FAULTS)
-    if draft.is_fit and draft.sometimes(0.4):
-        _add_effect(draft, ["crash"])
-    if draft.is_fit and ("memory" not in scenario or draft.sometimes(0.3)):
+    if draft.is_fit and draft.sometimes(0.4 if scenario["faults"] else 0.8):
+        _add_effect(draft, ["crash", "bit_flip"] if draft.sometimes(0.5) else ["crash"])
+    if draft.is_fit and (not scenario["faults"] or draft.sometimes(0.3)):
         scenario["sites"] = [draft.one_of(SITES)]
     is_bare = not (scenario["faults"] or scenario["channels"])
     for _ in range(draft.pick(1, 1, 2, 2, 3) if is_bare else draft.pick(0, 1, 1, 2)):
@@ -117,6 +117,7 @@ def _add_effects(draft):
     if draft.has("digital") and draft.sometimes(0.3):
         with suppress(Unsuited):
             _add_effect(draft, ["fading"])
+    require(not draft.is_fit or "sites" in scenario or any(map(has_rate, scenario["faults"])))
     if not draft.is_fit and draft.sometimes(0.15):
         with suppress(Unsuited):
             scenario["timing"] = {"link": draft.one_of(DELAYS), "deadline_s": DEADLINE_S}
@@ -161,7 +162,7 @@ def _add_run(draft):
     if design.words > 1 and is_noisy and draft.combiner in ("majority", "median", "trimmed_mean"):
         draft.can_be_weighted = False
     if not draft.can_be_weighted:
-        design.rarest = max(design.rarest, 5e-3 if draft.changes_slowly else 3e-4)
+        design.rarest = max(design.rarest, 5e-3 if design.changes_slowly else 3e-4)
         require(draft.aim > design.rarest / 3)
     elif not draft.is_fit and draft.sometimes(0.5):
         run["sampling"] = "importance"

@@ -29,7 +29,6 @@ class Draft:
         self.allowed = None  # the kinds of fault and channel under which the oracle knows the combiner, if not all
         self.needs_noise = False  # whether every link is to have Gaussian noise
         self.can_be_weighted = True
-        self.changes_slowly = False  # whether a trial is one observation, or few
         self.training_varies = False  # whether trials on the same rows grow different trees
 
     @property
@@ -64,7 +63,7 @@ class Draft:
 
     def mission_s(self):
         """The length of the mission, which the design is given if it has none yet."""
-        self.changes_slowly = True
+        self.design.changes_slowly = True
         return self.scenario["run"].setdefault("mission_s", self.pick(*MISSIONS_S))
 
     def one_of(self, kinds, names=None):

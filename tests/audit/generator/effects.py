@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import ndtri
 
-from audit.design import FIT_S, RATE_HZ, Capture
+from audit.design import FIT_METRICS, FIT_S, RATE_HZ, Capture
 from audit.generator.draft import LOSS_METRICS, require
 from audit.generator.models import word_bits
 
+_FLAG_METRICS = "silent", "detected", "masked", *FIT_METRICS
 _STORED_BITS = {"none": 7, "parity": 8, "secded": 14, "tmr": 21}  # about, for one vertex
 
 
@@ -49,8 +50,11 @@ def _deviations(chance):
 
 
 def bit_flip(draft):
-    require("format" in draft.scenario and not draft.is_fit)
+    require("format" in draft.scenario)
     placed = _placed(draft)
+    if draft.is_fit:
+        require(not (draft.has("stuck_at") or draft.has("stuck_bit")))  # the oracle's FIT has the flips act first
+        return placed | {"rate": draft.between(1e-18, 1e-8)}
     return placed | {"rate": _for_each(draft, placed, lambda: draft.chance() / 2)} | _timed(draft)
 
 
@@ -66,10 +70,12 @@ def crash(draft):
     if draft.sometimes(0.25):
         keys["together"] = True
         chance = chance if draft.is_fit else min(draft.aim, 0.2) * draft.between(0.3, 1)
+    if draft.design.metric in _FLAG_METRICS and draft.sometimes(0.4):
+        keys["diagnostic_coverage"] = 1 if "together" in keys else draft.pick(0.6, 0.9, 1)
     if manner == "worn":
         return keys | {"mean_up_s": draft.mission_s() / (2 * chance)} | _timed(draft)
     down_s = draft.pick(100, 1e4) if draft.is_fit else draft.pick(0.005, 0.05, 100, 1e4)
-    draft.changes_slowly |= down_s > 1
+    draft.design.changes_slowly |= down_s > 1
     return keys | {"mean_up_s": down_s * (1 - chance) / chance, "mean_down_s": down_s} | _timed(draft)
 
 
@@ -121,7 +127,7 @@ def upset(draft):
         return keys | {"fit_per_mbit": draft.between(100, 1e7)}
     if draft.sometimes(0.8):
         memory["scrub_every_s"] = exposed_s = draft.pick(0.01, 0.05, 60)
-        draft.changes_slowly |= exposed_s > 1
+        draft.design.changes_slowly |= exposed_s > 1
     else:
         exposed_s = draft.mission_s()
     strikes = 2 if memory["protection"] in ("secded", "tmr") else 1  # that it takes to get past the code
@@ -150,7 +156,7 @@ def awgn(draft):
 def burst(draft):
     require(not draft.is_fit)
     leave = draft.pick(0.5, 0.05, 1e-4)
-    draft.changes_slowly |= leave < 0.01
+    draft.design.changes_slowly |= leave < 0.01
     keys = {"enter": leave * draft.chance(), "leave": leave, "bad_loss": draft.pick(1, 1, 0.5)}
     return _placed(draft) | keys | _timed(draft)
 
@@ -178,7 +184,7 @@ def erasure(draft):
 def fading(draft):
     require(not draft.is_fit)
     keys = _placed(draft) | {"k_factor": draft.pick(0, 0, 3), "block": draft.pick(1, 1, 20, 100_000)}
-    draft.changes_slowly |= keys["block"] > 100
+    draft.design.changes_slowly |= keys["block"] > 100
     if draft.combiner != "lmmse" and not draft.has("digital") and draft.sometimes(0.2):
         keys["equalise"] = False
     # Without an outage an equalised fade gives an infinite MSE, or does nothing on a link without noise.
@@ -209,7 +215,7 @@ def measured(draft):
     design.observations = min(design.observations, length / draft.nodes / design.words)
     draft.can_be_weighted = False
     order = "resample" if design.words > 1 else draft.pick("replay", "resample")
-    draft.changes_slowly |= order == "replay"
+    draft.design.changes_slowly |= order == "replay"
     return _placed(draft) | {"order": order, "scale": draft.pick(1, 1, 0.5)} | _timed(draft)
 
 

@@ -31,7 +31,7 @@ def _recorded_words(draft, target, is_hard):
 
 def recorded(draft):
     design = draft.design
-    require(design.metric != "detected" and (not draft.is_fit or draft.sometimes(0.3)))
+    require(design.metric != "detected")
     common = draft.pick(3, 4)
     count = common + draft.pick(0, 1, 1, 2)
     if design.classes:

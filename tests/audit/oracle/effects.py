@@ -102,6 +102,8 @@ def crash(effect, words):
     words, is_down = words.happening(chance)
     words.values[is_down] = np.nan
     words.is_flagged[is_down] = False
+    words, is_noticed = words.happening(is_down * effect.of(words, "diagnostic_coverage"))
+    words.is_flagged |= is_noticed
     return words
 
 

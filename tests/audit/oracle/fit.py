@@ -1,14 +1,16 @@
 """True failure rates, in FIT: for each fault that has a rate, how often it comes times its chance to do harm.
 
-Faults that are simply present are the condition under which the others are judged. Two faults that meet are counted
-only within one word of memory. Those that meet elsewhere are bounded, and the bound is given as the error.
+Faults that are simply present are the condition under which the others are judged. Faults that meet are counted if they
+are upsets of one word, two crashes, or flips. Other meetings are bounded, and the bound is given as the error.
 """
 
+from itertools import combinations, permutations
+from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from audit.design import FIT_S, RATE_HZ
+from audit.design import FIT_S, RATE_HZ, has_rate
 from audit.oracle.effects import gauss_legendre, strike_rate, through_faults, through_links
 from audit.oracle.rates import on_rows
 from audit.oracle.sums import summed_losses
@@ -24,6 +26,16 @@ class _Row(NamedTuple):
     detected: float
     unflagged: float = 0  # those that change or lose a word without a flag, harmful or not
     presence: float = 0  # the mean number that are present and not corrected
+    left_out: float = 0  # a bound on the silent failures of several of these together that are not counted
+
+
+def _changed(hardware, present, situations, words):
+    """Each situation's part of the chance that the two versions of these words give different results."""
+    words = through_links(hardware, situations, through_faults(hardware, situations, words, present))
+    sums = summed_losses(hardware, "silent", situations, words)
+    if sums.error:
+        raise OutOfReach("too many patterns for FIT")
+    return sums.by_situation
 
 
 def _silent_shares(hardware, present, nodes, outputs):
@@ -33,11 +45,7 @@ def _silent_shares(hardware, present, nodes, outputs):
     values = np.repeat(hardware.sent[situations.row, :, None], 2, axis=2)
     for node in nodes:
         values[:, node, 0, 0] = np.tile(hardware.formatted(outputs, node), types)
-    words = through_faults(hardware, situations, Words.certain(values), present)
-    sums = summed_losses(hardware, "silent", situations, through_links(hardware, situations, words))
-    if sums.error:
-        raise OutOfReach("too many patterns for FIT")
-    return sums.by_situation.reshape(types, -1)
+    return _changed(hardware, present, situations, Words.certain(values)).reshape(types, -1)
 
 
 def _met_at_all(shares, inferences):
@@ -69,19 +77,39 @@ def upset(keys, hardware, present):
                 total[:2] += [flow @ _met_at_all(shares, stay) for shares in (silent, row_shares @ is_flagged)]
             total[2] += flows.sum(axis=0) @ ((results != results[:, :1]) & ~is_flagged).any(axis=0)
             total[3] += flows[:, 1:].sum() * period_s / 2
-    return _Row(*total)
+    return _Row(*total, left_out=total[2] * total[3])
 
 
 def crash(keys, hardware, present):
-    """A crash stays for an exponential time, or else for the rest of the mission."""
-    nodes = hardware.placed(keys)
+    """A crash stays for an exponential time, or else for the rest of the mission. It may find one other present."""
+    nodes = [node for node in hardware.placed(keys) if hardware.gains[node] > 0]
     groups = [nodes] if keys.get("together") else [[node] for node in nodes]
     stay_s = keys.get("mean_down_s") or hardware.design.scenario["run"]["mission_s"] / 2
     rate = 1 / (keys["mean_up_s"] + stay_s)
-    lost = np.array([np.nan])
-    shares = [hardware.design.source.shares @ _silent_shares(hardware, present, own, lost)[:, 0] for own in groups]
-    harms = np.array(shares) * stay_s * RATE_HZ
-    return _Row(rate * np.sum(harms / (1 + harms)), 0, rate * len(groups), rate * len(groups) * stay_s)
+    coverage = keys.get("diagnostic_coverage", 0)
+    unnoticed = rate * (1 - coverage)
+
+    def spoils(dead, for_s):
+        share = hardware.design.source.shares @ _silent_shares(hardware, present, dead, np.array([np.nan]))[:, 0]
+        return 1 - 1 / (1 + share * for_s * RATE_HZ)
+
+    found = unnoticed * stay_s  # the chance that one other is down
+    alone = sum(spoils(group, stay_s) for group in groups) * (1 - found) ** (len(groups) - 1)
+    in_pairs = 2 * found * sum(spoils(first + second, stay_s / 2) for first, second in combinations(groups, 2))
+    in_threes = 4 * comb(len(groups), 3) * found**2  # at the most
+    every = rate * len(groups)
+    silent = unnoticed * (alone + in_pairs)
+    return _Row(silent, every * coverage, every * (1 - coverage), every * stay_s, unnoticed * in_threes)
+
+
+def bit_flip(keys, hardware, present):
+    """Flips last for one inference, so each result that they change is one failure."""
+    situations = on_rows(hardware.design.source.shares)
+    words = through_faults(hardware, situations, Words.certain(hardware.sent[situations.row, :, None]), [keys])
+    sound = hardware.sent[situations.row[words.situation], words.node][:, None]
+    words.values = np.concatenate([words.values, sound], axis=1)
+    flips = hardware.by_node(keys, "rate").sum() * hardware.codec.bits
+    return _Row(RATE_HZ * _changed(hardware, present, situations, words).sum(), 0, RATE_HZ * flips, flips)
 
 
 def declared(keys):
@@ -90,17 +118,18 @@ def declared(keys):
     return _Row(dangerous * (1 - coverage), dangerous * coverage)
 
 
-RATED_FAULTS = {"upset": upset, "crash": crash}
+RATED_FAULTS = {"upset": upset, "crash": crash, "bit_flip": bit_flip}
 SITES = {"declared": declared}
 
 
 def failure_rate(hardware, faults):
     """The metric under these faults, and a bound on what is left out of it."""
-    rated = [keys for keys in faults if keys["kind"] == "upset" or "mean_up_s" in keys]
+    rated = [keys for keys in faults if has_rate(keys)]
     present = [keys for keys in faults if keys not in rated]
     rows = [RATED_FAULTS[keys["kind"]](keys, hardware, present) for keys in rated]
     rows += [SITES[keys["kind"]](keys) for keys in hardware.design.scenario.get("sites", [])]
     total = _Row(*np.sum(rows, axis=0))
     if hardware.design.metric == "fit_detected":
         return FIT_S * total.detected, FIT_S * total.detected * total.presence
-    return FIT_S * total.silent, FIT_S * total.unflagged * total.presence
+    meetings = sum(first.unflagged * second.presence for first, second in permutations(rows, 2))
+    return FIT_S * total.silent, FIT_S * (total.left_out + meetings)
