@@ -63,6 +63,7 @@ class Design:
     source: Source | None = None
     types: np.ndarray | None = None  # of each row of the table
     subjects: np.ndarray | None = None  # of each row of the table
+    first_held_out: int | None = None  # the row from which on the table goes into `data.test_file`
     stumps: list[Stump] = field(default_factory=list)  # of an imported model
     capture: Capture | None = None
     is_fitted: bool = False  # whether weights or gains must be read from a run
@@ -81,9 +82,13 @@ class Design:
         return self.scenario["combiners"][-1]
 
     @property
+    def is_split_at_random(self) -> bool:
+        return self.over == "field" and self.first_held_out is None
+
+    @property
     def counts(self) -> np.ndarray:
-        """How many rows of each type the table has."""
-        return np.bincount(self.types, minlength=len(self.source.shares))
+        """How many rows of each type the table has, without those of a test file."""
+        return np.bincount(self.types[: self.first_held_out], minlength=len(self.source.shares))
 
     @property
     def traits(self) -> list[str]:
@@ -108,6 +113,8 @@ class Design:
             found.append("key:mission_s")
         if self.subjects is not None:
             found.append("key:group")
+        if self.first_held_out:
+            found.append("key:test_file")
         task = {0: "regression", 2: "classification"}.get(self.classes, "many_classes")
         side = "at_least" if self.is_from_below or self.metric in COMPLEMENTS else "at_most"
         found += [f"task:{task}", f"metric:{self.metric}", f"over:{self.over}", f"limit:{side}"]

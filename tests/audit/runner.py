@@ -29,7 +29,7 @@ _ENOUGH_HARMED_FROM_BELOW = 10
 # The cost of an advised run is forecast and not timed, so that an outcome depends on the seed alone.
 CAP_S = 30
 _TRIAL_S = {"plain": 0.015, "importance": 0.1}
-_INFERENCE_S = {"plain": 2e-7, "importance": 3e-6}
+_INFERENCE_S = {"plain": 2e-7, "importance": 5e-6}
 
 
 class Case(NamedTuple):
@@ -62,8 +62,11 @@ def scenario_of(design):
     table = pd.DataFrame(source.features[design.types]).add_prefix("x").assign(y=source.targets[design.types])
     if design.subjects is not None:
         table["subject"] = design.subjects
-    scenario = design.scenario | {"data": design.scenario["data"] | {"table": table}}
+    scenario = design.scenario | {"data": design.scenario["data"] | {"table": table[: design.first_held_out]}}
     with TemporaryDirectory(prefix="noisyvote-audit-") as folder:
+        if design.first_held_out:
+            scenario["data"]["test_file"] = str(Path(folder, "held_out.csv"))
+            table[design.first_held_out :].to_csv(scenario["data"]["test_file"], index=False)
         if design.capture:
             file = Path(folder, "capture.csv")
             np.savetxt(file, design.capture.recording, "%.17g", header="error", comments="")
@@ -85,7 +88,7 @@ def _training_counts(design, rng):
 
 def builds_of(design):
     """What trials build. Fitted weights and gains are read from a run without faults, which they do not know."""
-    splits = _SPLITS if design.is_learned and design.over == "field" else 1
+    splits = _SPLITS if design.is_learned and design.is_split_at_random else 1
     if not design.is_fitted:
         rng = np.random.default_rng(0)
         return [Build(_training_counts(design, rng) if splits > 1 else design.counts) for _ in range(splits)]
@@ -95,7 +98,7 @@ def builds_of(design):
         builds = []
         for trial, own in done.weights[done.weights.combiner == _label(design)].groupby("trial"):
             training = design.counts
-            if design.over == "field":
+            if design.is_split_at_random:
                 held_out = done.predictions(trial=trial).row.unique()
                 training = training - np.bincount(design.types[held_out], minlength=len(training))
             builds.append(Build(training, own.weight.to_numpy(float), own.intercept.iloc[0], own.gain.to_numpy(float)))

@@ -69,12 +69,13 @@ def test_every_kind_is_drawn_or_exempt(designs):
     assert _traits_of_the_product() - drawn == {trait for traits in EXEMPT.values() for trait in traits}
 
 
-def test_faults_come_in_every_manner(designs):
+def test_faults_rows_and_limits_come_in_every_manner(designs):
     crashes = [keys for design in designs for keys in design.scenario["faults"] if keys["kind"] == "crash"]
     manners = {tuple(key for key in ("worst", "mean_up_s", "mean_down_s") if key in keys) for keys in crashes}
     assert manners == {(), ("worst",), ("mean_up_s",), ("mean_up_s", "mean_down_s")}
     drawn = {trait for design in designs for trait in design.traits}
-    assert drawn >= {"key:together", "key:onset_s", "key:end_s", "key:group", "limit:at_least", "limit:at_most"}
+    keys = "together", "diagnostic_coverage", "onset_s", "end_s", "group", "test_file"
+    assert drawn >= {"limit:at_least", "limit:at_most", *(f"key:{key}" for key in keys)}
 
 
 def test_a_seed_always_gives_the_same_design(designs):

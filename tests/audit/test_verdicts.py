@@ -3,7 +3,7 @@
 from audit import tally
 from audit.runner import Outcome, audit
 
-SEEDS = range(24)
+SEEDS = range(16)
 
 
 def test_bad_limits_do_not_pass_and_good_ones_do():

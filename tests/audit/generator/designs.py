@@ -151,6 +151,8 @@ def _add_table(draft):
         if design.metric in ("false_negative_rate", "false_positive_rate", "balanced_error"):
             rows *= np.bincount(design.source.targets, shares).min()
         design.observations = min(design.observations, float(rows))
+    if design.subjects is None and draft.sometimes(0.25):
+        design.first_held_out = round(data.pop("train_fraction") * units)
 
 
 def _add_run(draft):
