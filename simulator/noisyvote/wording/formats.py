@@ -84,4 +84,4 @@ def source_name(source: str) -> str:
     ("fault 'crash'", 'links')
     """
     family, dot, label = source.partition(".")
-    return f"{family.removesuffix('s')} '{label}'" if dot else source
+    return f"{family.removesuffix('s')} '{label}'" if dot else source.replace("_", " ")

@@ -17,13 +17,13 @@ SAMPLING = "sampling"  # the finite number of inferences, trials or injections
 ROWS = "rows"
 TRAININGS = "trainings"
 AGE = "age"
-CLOSED_FORM = "closed form"  # where there is one, the interval is widened to hold it
+CLOSED_FORM = "closed_form"  # where there is one, the interval is widened to hold it
 # The sources that a figure has if the evaluation rows are not like new ones
-DROPPED_ROWS = "dropped rows"
-LEARNT_ROWS = "learnt rows"
+DROPPED_ROWS = "dropped_rows"
+LEARNT_ROWS = "learnt_rows"
 # The sources that a figure has if something was chosen by its results
-WORST_NODES = "worst nodes"
-CHEAPEST_DESIGN = "cheapest design"
+WORST_NODES = "worst_nodes"
+CHEAPEST_DESIGN = "cheapest_design"
 
 
 class Entry(NamedTuple):

@@ -178,8 +178,8 @@ def _more_simulation(figure: Figure, largest: Entry, factor: float) -> Remedy:
     plan, done = figure.trials.plan, len(figure.trials)
     run = _weighted_run(figure, largest, factor) if plan.is_weighted else _plain_run(figure, factor)
     if not run.is_weighted and _is_slow(run) and _can_be_weighted(figure):
-        trials = max(done, _fewest_trials(figure))
-        run = _Run(trials, max(plan.inferences, _WEIGHTED_INFERENCES / trials), is_weighted=True)
+        fewest = max(done, _fewest_trials(figure))
+        run = _Run(fewest, max(plan.inferences, _WEIGHTED_INFERENCES / fewest), is_weighted=True)
     if run.trials > MAX_TRIALS or run.inferences > MAX_INFERENCES:
         return Remedy(_because(largest, Message.of("remedy.none_within_limits")))
 
@@ -210,7 +210,7 @@ def _weighted_run(figure: Figure, largest: Entry, factor: float) -> _Run:
     plan, done = figure.trials.plan, len(figure.trials)
     samples = figure.diagnosed.samples or 0
     trials: float = max(done, _fewest_trials(figure))
-    inferences = done * plan.inferences  # in all
+    inferences: float = done * plan.inferences  # in all
     if _drifts(figure) and largest.source != SAMPLING:
         return _Run(max(trials, done * factor), plan.inferences, is_weighted=True)
     if figure.diagnosed.doubt and samples < ENOUGH_SAMPLES:
