@@ -60,8 +60,8 @@ def test_a_vote_fails_by_the_binomial_tail():
 
 
 def test_monte_carlo_finds_that_the_median_of_three_is_a_vote():
-    noise = [{"kind": "awgn", "variance": 1 / 1.6**2}]
-    assert _voters(3, combiner="median", channels=noise) == _close_to(binom.sf(1, 3, norm.sf(1.6)), 0.04)
+    noise = [{"kind": "awgn", "variance": 1 / 1.2**2}]
+    assert _voters(3, combiner="median", channels=noise) == _close_to(binom.sf(1, 3, norm.sf(1.2)), 0.04)
 
 
 def test_a_sum_in_noise_has_the_gaussian_tail():

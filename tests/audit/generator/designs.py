@@ -144,6 +144,8 @@ def _add_table(draft):
         sizes = rng.geometric(0.25, units // 2)
         design.subjects = np.repeat(np.arange(len(sizes)), sizes)
         data["group"] = "subject"
+    elif draft.scenario["ensemble"]["kind"] == "recorded":
+        data["independent"] = True  # a few rows of outputs that repeat exactly cannot be told from copies
     design.types = np.repeat(rng.choice(len(shares), len(sizes), p=shares), sizes)
     depends_on_row = draft.has("upset") or draft.scenario.get("format", {}).get("kind") == "float"
     if design.metric not in LOSS_METRICS or depends_on_row:
