@@ -53,7 +53,7 @@ def test_an_interrupted_injection_resumes_and_its_parts_change_nothing(tmp_path,
 
     monkeypatch.setattr(work, "_FLIPS_PER_PART", 1)
     monkeypatch.setattr(rewalk, "_MOST_WALKS", 500)
-    monkeypatch.setattr("noisyvote.campaign.backlog._BATCH_S", 0)
+    monkeypatch.setattr("noisyvote.campaign.backlog.BATCH_S", 0)
     with pytest.raises(KeyboardInterrupt):
         campaign(scenario(), tmp_path / "cut", injecting=True, progress=interrupt)
     assert len(set(shares)) > 10

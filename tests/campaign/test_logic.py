@@ -49,7 +49,7 @@ def test_an_interrupted_run_gives_no_fit_and_resumes_on_other_workers(tmp_path, 
         if len(performed) == 4 + 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("noisyvote.campaign.backlog._BATCH_S", 0)
+    monkeypatch.setattr("noisyvote.campaign.backlog.BATCH_S", 0)
     with pytest.raises(KeyboardInterrupt):
         campaign(given, tmp_path / "cut", progress=interrupt)
     assert units(tmp_path / "cut") == 2
