@@ -7,10 +7,10 @@ from noisyvote.analysis.findings import find
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
-from noisyvote.results.cases import CaseResults
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.cases import CaseResults
+from noisyvote.store.records.plan import PointPlan
 
 FIT_S = 3.6e12
 

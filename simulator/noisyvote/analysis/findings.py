@@ -24,13 +24,13 @@ from noisyvote.analysis.verdicts.requirements import (
     worst_verdict,
 )
 from noisyvote.analysis.verdicts.worst import worst_samples
-from noisyvote.results.cases import Case, CaseResults
-from noisyvote.results.injection import InjectionResult
-from noisyvote.results.metric_values import same_sums
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.protection import ProtectionMix
-from noisyvote.results.trial import Deaths, Safety, TrialResult
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.cases import Case, CaseResults
+from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.metric_values import same_sums
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.protection import ProtectionMix
+from noisyvote.store.records.trial import Deaths, Safety, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint

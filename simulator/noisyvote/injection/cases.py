@@ -9,9 +9,9 @@ import numpy as np
 from noisyvote.datasets import Rows
 from noisyvote.design import PreparedTrial
 from noisyvote.design.model import TrainedModel
-from noisyvote.results.cases import Case
 from noisyvote.scenario.schema.deaths import faults_with
 from noisyvote.scenario.schema.injected import is_condition
+from noisyvote.store.records.cases import Case
 from noisyvote_hw.signal import Effect
 
 AnyEffect = TypeVar("AnyEffect", bound=Effect)

@@ -9,11 +9,11 @@ import numpy as np
 
 from noisyvote.combiners import Combiner, Rule
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import Ceiling
 from noisyvote.simulation.engine import Simulation, cut
 from noisyvote.simulation.exposure import Exposures
 from noisyvote.simulation.paired_runs import EffectSelection
 from noisyvote.simulation.readout import Readout
+from noisyvote.store.records.trial import Ceiling
 from noisyvote_hw.base import Flags, Floats, Singles
 from noisyvote_hw.signal import MAX_WIDTH
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.metric_values import ranking_value
 from noisyvote.scenario.schema.deaths import (
     LEADING_SETS,
     DeathSet,
@@ -19,6 +18,7 @@ from noisyvote.scenario.schema.deaths import (
     judged_figures,
 )
 from noisyvote.simulation.closed_forms.model import AnalyticModel
+from noisyvote.store.records.metric_values import ranking_value
 from noisyvote_hw.progress import phase
 
 MOST_RANKED_SETS = 5000

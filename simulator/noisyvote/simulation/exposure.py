@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.design import Design, PreparedTrial
-from noisyvote.results.trial import ExposureRecord
+from noisyvote.store.records.trial import ExposureRecord
 from noisyvote_hw.base import Flags, Floats
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import FixedCodec

@@ -7,7 +7,6 @@ import numpy as np
 
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import CombinerResult, OtherDeaths, PredictionCurve, Sum, TrialResult
 from noisyvote.scenario.schema.deaths import compares_deaths
 from noisyvote.scenario.schema.dependence import design_varies, keeps_curve, paired_inferences, requires_outcomes
 from noisyvote.simulation.ceilings import ceilings
@@ -27,6 +26,7 @@ from noisyvote.simulation.scoring.row_losses import RowScorer
 from noisyvote.simulation.scoring.scorer import SLICES, Scorer
 from noisyvote.simulation.scoring.timeline import TimelineRecorder
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
+from noisyvote.store.records.trial import CombinerResult, OtherDeaths, PredictionCurve, Sum, TrialResult
 from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.signal import TICKS_PER_S, Tile
 

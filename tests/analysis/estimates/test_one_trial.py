@@ -7,8 +7,8 @@ import noisyvote
 from noisyvote.analysis.estimates.paired import budget
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.intervals import of_replicates
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.records.plan import PointPlan
 from support.scenarios import recorded, trees
 from support.trials import run_one_trial
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from noisyvote.analysis.cautions import cautions
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
+from noisyvote.store.folder import ResultsFolder
 from support.injections import finding_of, injected, judged_fit
 from support.scenarios import stumps, trees
 
@@ -53,7 +53,7 @@ def test_a_models_own_training_rows_buy_no_pass():
 
 
 def test_fit_from_release_1_keeps_its_value_and_passes_only_on_all_that_it_covers(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[2] / "campaign" / "format_1", tmp_path / "run")
+    folder = shutil.copytree(Path(__file__).parents[2] / "store" / "format_1", tmp_path / "run")
     (finding,) = StoredRun.read(ResultsFolder(folder)).findings
     found, own = (finding.plan, finding.injection), finding.injection.protections["none"]
     value, _, high = own.rates.fit_silent[0]

@@ -5,13 +5,13 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.folder import ResultsFolder
 from support.injections import on_rows
 from support.trials import prepare_trial
 

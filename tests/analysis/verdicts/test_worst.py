@@ -8,11 +8,11 @@ import pytest
 import noisyvote
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.findings import find
-from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
 from noisyvote.scenario.schema.deaths import count_death_sets, death_sets
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.records.plan import PointPlan
 from support.scenarios import figure, perfect, recorded, trees
 from support.trials import run_one_trial
 

@@ -8,9 +8,9 @@ from scipy.stats import hypergeom
 
 from noisyvote.injection.logic.injector import Effects, LogicPart, Subject
 from noisyvote.injection.rates.logic import logic_result, sample_mean
-from noisyvote.results.logic import ModuleBits
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.records.logic import ModuleBits
+from noisyvote.store.records.plan import PointPlan
 from support.injections import FIT_S, judged_fit
 from support.scenarios import trees
 

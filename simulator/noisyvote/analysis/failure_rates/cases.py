@@ -8,7 +8,7 @@ import numpy as np
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import TAIL, Estimate
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.plan import PointPlan
 from noisyvote_hw.base import Floats, Ints
 
 Window = tuple[float, float | None]  # the onset and the end of a fault, in seconds

@@ -13,10 +13,10 @@ from noisyvote.analysis.failure_rates.memory import MemorySite
 from noisyvote.analysis.failure_rates.nodes import NodeFaultSite
 from noisyvote.analysis.failure_rates.sites import DeclaredSite, FaultSite, Question
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.cases import Case, CaseResults
-from noisyvote.results.injection import InjectionResult
-from noisyvote.results.logic import LogicResult
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.cases import Case, CaseResults
+from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.logic import LogicResult
+from noisyvote.store.records.plan import PointPlan
 from noisyvote_hw.sites.base import KNOWN_SITES, MEMORY, KnownSite
 
 _ZERO = Estimate.exact(0.0)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
-from noisyvote.results.cases import CaseResults
-from noisyvote.results.injection import FitLimits
-from noisyvote.results.logic import LogicRate, LogicResult
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.cases import CaseResults
+from noisyvote.store.records.injection import FitLimits
+from noisyvote.store.records.logic import LogicRate, LogicResult
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 from noisyvote_hw.sites.rtl import MOST_INJECTIONS
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
-from noisyvote.results.cases import CaseResults
-from noisyvote.results.injection import FailureRates, Triple
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.cases import CaseResults
+from noisyvote.store.records.injection import FailureRates, Triple
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 from noisyvote_hw.faults.upset import MBIT
 from noisyvote_hw.sites.base import MEMORY

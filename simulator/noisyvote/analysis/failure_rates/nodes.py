@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
-from noisyvote.results.cases import CaseResults
-from noisyvote.results.injection import FaultRates
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.cases import CaseResults
+from noisyvote.store.records.injection import FaultRates
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 _COVERAGES = (0.6, 0.9, 0.99, 0.999, 0.9999, 1)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from noisyvote.results.injection import InjectionResult
+from noisyvote.store.records.injection import InjectionResult
 
 
 class NodeGain(NamedTuple):

@@ -6,11 +6,11 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from noisyvote.analysis.failure_rates.cases import Grid, Window
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.cases import CaseResults
-from noisyvote.results.injection import FitLimits, Triple
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.sites import SiteRecord
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.cases import CaseResults
+from noisyvote.store.records.injection import FitLimits, Triple
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.sites import SiteRecord
 from noisyvote.wording import Message
 
 # For which rows an upper limit holds: new ones, the given ones, or any, if all that is not shown to be masked does harm

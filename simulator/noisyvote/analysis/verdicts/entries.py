@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 # The sources that every figure has. Each fault, channel and site is one more, named by its path, as "faults.crash".

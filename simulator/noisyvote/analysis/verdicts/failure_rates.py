@@ -17,11 +17,11 @@ from noisyvote.analysis.verdicts.entries import (
     Entry,
     UncertaintyBudget,
 )
-from noisyvote.results.cases import MOST_TRAININGS, TRIALS_PER_TRAINING, USUAL_TRAININGS
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.protection import FitBudget
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import MAX_DEATH_SETS
+from noisyvote.store.records.cases import MOST_TRAININGS, TRIALS_PER_TRAINING, USUAL_TRAININGS
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.protection import FitBudget
 from noisyvote.wording import Message
 
 _SPARE_TRAININGS = 3  # times the forecast, as more trainings measure another mean and another spread

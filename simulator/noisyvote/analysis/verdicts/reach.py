@@ -10,8 +10,8 @@ from noisyvote.analysis.estimates.metrics import class_metrics
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.estimates.states import State
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.trial import Ceiling
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.store.records.trial import Ceiling
 from noisyvote.wording import Message
 
 _COMPLEMENTS = {"availability": "unanswered", "masked": "silent"}  # each is judged as 1 minus a loss like that one

@@ -17,10 +17,10 @@ from noisyvote.analysis.verdicts.figures import Figure, PercentileFigure
 from noisyvote.analysis.verdicts.reach import Loss
 from noisyvote.analysis.verdicts.remedies import Remedy
 from noisyvote.analysis.verdicts.worst import candidates, over_all_sets
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.sites import SiteRecord
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.sites import SiteRecord
 from noisyvote.wording import Message
 from noisyvote_hw.faults.upset import FIT_S
 

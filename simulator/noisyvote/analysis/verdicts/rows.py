@@ -10,8 +10,8 @@ from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.entries import DROPPED_ROWS, LEARNT_ROWS, ROWS, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.reach import Loss
-from noisyvote.results.trial import RowLosses
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.store.records.trial import RowLosses
 from noisyvote.wording import Message
 
 _GAUSSIAN_KURTOSIS = 3

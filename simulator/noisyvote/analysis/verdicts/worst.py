@@ -15,12 +15,12 @@ from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.intervals.confidence import TAIL, Z
 from noisyvote.analysis.verdicts.entries import WORST_NODES, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.reach import Loss
-from noisyvote.results.metric_values import ranking_value
-from noisyvote.results.trial import Histogram, TrialResult
 from noisyvote.scenario.schema.deaths import depends_on_deaths
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import MAX_DEATH_SETS
+from noisyvote.store.records.metric_values import ranking_value
+from noisyvote.store.records.trial import Histogram, TrialResult
 from noisyvote.wording import Message
 
 _TRIALS_FOR_NOISE = 20  # from which the noise of a single trial's figure is estimated

@@ -14,8 +14,6 @@ from threadpoolctl import threadpool_limits
 
 from noisyvote.campaign.backlog import BATCH_S, WorkBatch, WorkUnit
 from noisyvote.campaign.injections import Job
-from noisyvote.campaign.storage.keys import installation
-from noisyvote.campaign.storage.store import INJECTION, packed
 from noisyvote.design import PreparedTrial
 from noisyvote.design.model import TrainedModel
 from noisyvote.injection.cases import in_conditions_of, with_rows_of
@@ -25,11 +23,13 @@ from noisyvote.injection.memory.work import injection_parts
 from noisyvote.injection.nodes.injector import NodeFaultInjector
 from noisyvote.injection.rates.nodes import node_faults
 from noisyvote.planning.preparation import at_power, prepare, train
-from noisyvote.results.plan import PART
-from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.simulation.power_scan import power_scan
 from noisyvote.simulation.trial import Progress, run_trial
+from noisyvote.store.database import INJECTION, packed
+from noisyvote.store.keys import installation
+from noisyvote.store.records.plan import PART
+from noisyvote.store.records.trial import Record
 from noisyvote_hw.base import Kind
 from noisyvote_hw.base.kinds import modules_of
 from noisyvote_hw.devices.beam.log import Logbook

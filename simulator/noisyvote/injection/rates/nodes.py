@@ -15,9 +15,9 @@ import numpy as np
 from noisyvote.analysis import intervals
 from noisyvote.injection.nodes.injector import Harms, NodeInjection
 from noisyvote.injection.rates.timing import quadrature, spoils, spoils_before_repair
-from noisyvote.results.injection import FaultRates, FitLimits, NodeFaults, ordered
 from noisyvote.scenario.schema.injected import is_node_fault
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.injection import FaultRates, FitLimits, NodeFaults, ordered
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.faults.upset import FIT_S

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.verdicts.failure_rates import left_to_memory
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Code, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval

@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import Field
 
-from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.trial import Record
 from noisyvote.wording import Message
 
 

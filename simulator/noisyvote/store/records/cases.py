@@ -8,12 +8,12 @@ import math
 from itertools import product
 from typing import NamedTuple, Self
 
-from noisyvote.results.injection import InjectionResult, NodeFaults
-from noisyvote.results.logic import LogicResult
-from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.deaths import count_death_sets, death_sets
 from noisyvote.scenario.schema.injected import is_condition, requirements_on_fit
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.injection import InjectionResult, NodeFaults
+from noisyvote.store.records.logic import LogicResult
+from noisyvote.store.records.trial import Record
 
 USUAL_TRAININGS = 5
 MOST_TRAININGS = 100

@@ -8,10 +8,10 @@ from noisyvote.analysis.findings import Finding, find
 from noisyvote.analysis.sweeps.savings import snr_saved
 from noisyvote.analysis.sweeps.tradeoffs import allow_for_choice
 from noisyvote.analysis.verdicts.failure_rates import left_to_memory
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.trial import TrialResult
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.manifest import Manifest
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.trial import TrialResult
 from noisyvote.tasks import TASKS, Task
 from noisyvote_hw import progress
 from noisyvote_hw.errors import InputError
