@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from noisyvote.campaign.backlog import Backlog
 from noisyvote.campaign.executors import worker
-from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.store import INJECTION, opened
-from noisyvote.results.plan import PART
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.database import INJECTION, opened
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.manifest import Manifest
+from noisyvote.store.records.plan import PART
 from support.campaigns import noisy
 
 

@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 
 import noisyvote
-from noisyvote.campaign.storage import keys
-from noisyvote.campaign.storage.folder import ResultsFolder
+from noisyvote.store import keys
+from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw.devices.protocol.messages import Command
 from noisyvote_hw.errors import DeviceError, InputError
 from support.campaigns import campaign, read
@@ -200,7 +200,7 @@ def test_an_exposure_that_fails_without_a_folder_is_kept(tmp_path, monkeypatch):
 @pytest.mark.parametrize("trials_exposed", [2, 3])
 def test_an_exposure_of_release_1_1_takes_its_fluence_unless_a_trial_was_lost(tmp_path, trials_exposed):
     """That release stored the folder from two trials of `Exposed`. With three planned, the last broke off unlogged."""
-    shutil.copytree(Path(__file__).with_name("format_1_exposure"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[1] / "store" / "format_1_exposure", tmp_path, dirs_exist_ok=True)
     manifest = json.loads((tmp_path / "run.json").read_text())
     manifest["points"][0]["trials"] = trials_exposed
     (tmp_path / "run.json").write_text(json.dumps(manifest))

@@ -9,11 +9,11 @@ import yaml
 
 from noisyvote.campaign import footprint
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
 from noisyvote.planning import preparation
 from noisyvote.planning.preparation import prepare
 from noisyvote.scenario.loading.study import load
 from noisyvote.simulation.trial import run_trial
+from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw.base import arrays
 from support.campaigns import noisy
 from support.commands import command

@@ -2,8 +2,8 @@
 
 import pytest
 
-from noisyvote.campaign.storage.store import INJECTION
 from noisyvote.injection.memory import work
+from noisyvote.store.database import INJECTION
 from noisyvote_hw.programs.trees import rewalk
 from support.campaigns import campaign
 from support.scenarios import trees

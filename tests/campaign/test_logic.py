@@ -6,8 +6,8 @@ import pytest
 
 import noisyvote
 from noisyvote.campaign.admission import refuse_what_does_not_fit
-from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.keys import CacheKeys
 from noisyvote_hw.errors import DeviceError, InputError
 from noisyvote_hw.netlist import build
 from support.campaigns import campaign, units

@@ -1,4 +1,4 @@
-from noisyvote.campaign.storage.folder import ResultsFolder
+from noisyvote.store.folder import ResultsFolder
 from support.campaigns import campaign, read
 from support.scenarios import perfect
 

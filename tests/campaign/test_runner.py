@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from noisyvote.campaign.storage.store import INJECTION
+from noisyvote.store.database import INJECTION
 from noisyvote_hw.errors import InputError
 from support.campaigns import campaign, noisy, plug_in, read, units
 from support.scenarios import perfect, trees

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from noisyvote.campaign import timing
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.records.plan import PointPlan
 from support.campaigns import noisy
 from support.commands import command
 from support.scenarios import trees

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from noisyvote.analysis.changes import Run, changes
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
+from noisyvote.store.folder import ResultsFolder
 from support.campaigns import campaign, noisy
 from support.commands import command
 from support.scenarios import perfect

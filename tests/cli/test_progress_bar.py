@@ -5,12 +5,12 @@ import time
 
 import pytest
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.report.files import publish
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw import progress
 from support.campaigns import noisy, plug_in
 from support.scenarios import trees

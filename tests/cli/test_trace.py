@@ -3,10 +3,10 @@ import re
 
 import pytest
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.folder import ResultsFolder
 from support.commands import command
 from support.scenarios import recorded, stumps, trees
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import noisyvote
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.power import power_curves
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
 from noisyvote.scenario.schema.cautions import cautions
+from noisyvote.store.folder import ResultsFolder
 from support.scenarios import figure, perfect, recorded, stumps
 from support.trials import prepare_trial, run_one_trial
 

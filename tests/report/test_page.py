@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import pytest
 
 import noisyvote
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.files import publish
 from noisyvote.report.page import figures
 from noisyvote.report.topics.cautions import warnings
+from noisyvote.store.folder import ResultsFolder
 from support.browser import browse, printed_pages
 from support.plots import crowded
 from support.scenarios import stumps

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.page import figures
+from noisyvote.store.folder import ResultsFolder
 from support.campaigns import campaign
 
 SALARIES = {20.125 + n: 31_337 + 1_009 * n for n in range(40)}  # by age

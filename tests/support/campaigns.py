@@ -7,11 +7,11 @@ from uuid import uuid4
 
 import psutil
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.tables import tables
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.folder import ResultsFolder
 from support.scenarios import stumps
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.records.plan import PointPlan
 
 FIT_S = 3.6e12
 

@@ -3,9 +3,9 @@
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.findings import find
 from noisyvote.planning.preparation import prepare, train
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
 from noisyvote.simulation.trial import run_trial
+from noisyvote.store.records.plan import PointPlan
 
 
 def analyse(given):

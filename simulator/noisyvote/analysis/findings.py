@@ -17,11 +17,11 @@ from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog, measure
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.requirements import Judgement, allowing_for_dead_boards, judgements, worst_verdict
-from noisyvote.results.injection import InjectionResult
-from noisyvote.results.logic import LogicResult
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.protection import ProtectionMix
-from noisyvote.results.trial import Deaths, Safety, TrialResult
+from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.logic import LogicResult
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.protection import ProtectionMix
+from noisyvote.store.records.trial import Deaths, Safety, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint

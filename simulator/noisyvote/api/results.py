@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.api.predictions import predictions
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.scenario.loading.study import Study
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.interrupts import interruptible

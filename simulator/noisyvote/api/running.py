@@ -10,11 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.api.results import Results
 from noisyvote.campaign.exposures import holds_exposure
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report import summary
 from noisyvote.report.files import publish
 from noisyvote.report.focus import detailed_point
@@ -22,6 +21,7 @@ from noisyvote.report.tables import tables
 from noisyvote.report.topics.cautions import warnings
 from noisyvote.scenario.loading.source import ScenarioInput
 from noisyvote.scenario.loading.study import Study, load
+from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw.errors import DeviceError
 from noisyvote_hw.interrupts import interruptible
 

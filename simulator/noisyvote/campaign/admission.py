@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.design.model import TrainedModel
 from noisyvote.planning import capacity
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import Point, Study
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.keys import CacheKeys
 from noisyvote_hw.errors import InputError
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from noisyvote.campaign.injections import Injections
-from noisyvote.campaign.storage.store import Store
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.database import Store
+from noisyvote.store.records.plan import PointPlan
 
 BATCH_S = 0.3  # long enough to pay for a message and a commit, yet little work is lost if the run is killed
 _BATCHES_PER_WORKER = 4  # at least, so that no worker idles long at the end

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.store import Store
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.database import Store
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.manifest import Manifest
+from noisyvote.store.records.plan import PointPlan
 from noisyvote_hw.devices.base import WITHOUT_EFFECT
 from noisyvote_hw.devices.beam.log import DeviceLog, Logbook, LogUpdate
 from noisyvote_hw.errors import InputError

@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.failure_rates.protection import fit_budgets
-from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.campaign.storage.store import INJECTION, Store, packed
 from noisyvote.design.specification import specification_of
 from noisyvote.injection.logic import work as logic_work
 from noisyvote.injection.logic.injector import LogicPart
@@ -21,11 +19,13 @@ from noisyvote.injection.rates.logic import logic_result
 from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.injection.rates.timing import Service
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.protection import ProtectionMix
-from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.database import INJECTION, Store, packed
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.protection import ProtectionMix
+from noisyvote.store.records.trial import Record
 from noisyvote_hw import progress
 
 

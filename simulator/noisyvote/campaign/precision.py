@@ -5,9 +5,9 @@ import math
 from noisyvote.analysis.estimates.metrics import MetricEstimate, figures
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.campaign.storage.store import Store
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.run import RunSettings
+from noisyvote.store.database import Store
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 

@@ -14,15 +14,15 @@ from noisyvote.campaign.executors.worker import Worker
 from noisyvote.campaign.exposures import Logbooks, carry_over
 from noisyvote.campaign.footprint import processes_that_fit
 from noisyvote.campaign.injections import Job, store_mixes
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.origins import Origin
-from noisyvote.campaign.storage.provenance import InputFiles
-from noisyvote.campaign.storage.store import INJECTION, Store
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Study
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.database import INJECTION, Store
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.manifest import Manifest
+from noisyvote.store.origins import Origin
+from noisyvote.store.provenance import InputFiles
+from noisyvote.store.records.plan import PointPlan
 from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError, InputError, under
 from noisyvote_hw.netlist.build import build

@@ -12,15 +12,15 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.design.model import TrainedModel
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.work import injection_parts
 from noisyvote.planning.preparation import prepare, train
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Point, Study
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.simulation.trial import run_trial
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.records.plan import PointPlan
 
 _TIMED_POINTS = 3  # the first, the middle and the last of a sweep
 _PIECE_S = 0.3  # for which a piece of a trial must run, for the rest to be extrapolated

@@ -7,10 +7,10 @@ from noisyvote.campaign.footprint import in_bytes, peak_bytes, processes_that_fi
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say, table
 from noisyvote.datasets import Data
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import Study, load, parse_overrides
 from noisyvote.scenario.schema.cautions import cautions
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording.formats import counted, duration, listed, number
 from noisyvote_hw import progress
 from noisyvote_hw.base import Labelled, Section

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from noisyvote.analysis.changes import FALSE_ALARM, Change, Run, changes, device_changes
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say, table
 from noisyvote.report.differences import ABSENT, differences, matched
 from noisyvote.report.phrases import interval, metric_name, requirement_name, run_size
 from noisyvote.report.topics.beam import quantity_name
+from noisyvote.store.folder import ResultsFolder
 from noisyvote.wording.formats import counted, listed
 
 _MOST_ROWS = 60

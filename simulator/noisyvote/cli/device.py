@@ -147,7 +147,7 @@ def _hardened(kind: str, hardening: Hardening | None) -> dict[str, str]:
 @contextmanager
 def _writing(out: Path, group: str) -> Iterator[Path]:
     """Give a temporary folder to fill. Its files then replace those that the same command wrote into `out` before."""
-    from noisyvote.campaign.storage.owner import Owner
+    from noisyvote.store.owner import Owner
 
     with TemporaryDirectory() as scratch:
         yield (made := Path(scratch))

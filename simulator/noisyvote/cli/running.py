@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import note_if_stopped, say, table
 from noisyvote.report import summary
@@ -14,6 +13,7 @@ from noisyvote.report.phrases import interval, metric_name, reported, run_size
 from noisyvote.report.topics.cautions import warnings
 from noisyvote.report.topics.designs import sweep_table
 from noisyvote.scenario.loading.study import load, parse_overrides
+from noisyvote.store.folder import ResultsFolder
 from noisyvote.wording.formats import number
 from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError

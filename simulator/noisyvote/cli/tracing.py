@@ -6,10 +6,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.campaign.storage.manifest import results_key
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.stages import print_stages
 from noisyvote.cli.terminal import say
@@ -19,6 +16,9 @@ from noisyvote.scenario.loading.document import Mapping
 from noisyvote.scenario.loading.source import Source
 from noisyvote.scenario.loading.study import Point, Study, load, parse_overrides
 from noisyvote.simulation.replay import replay
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.manifest import results_key
 from noisyvote.wording.formats import listed
 from noisyvote_hw.errors import InputError, suggest
 

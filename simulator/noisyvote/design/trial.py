@@ -8,9 +8,9 @@ import numpy as np
 from noisyvote.combiners import Evidence
 from noisyvote.design.design import Design
 from noisyvote.design.model import TrainedModel
-from noisyvote.results.trial import AllocationRecord, Deaths, Safety
 from noisyvote.scenario.schema.allocating import allocates
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.trial import AllocationRecord, Deaths, Safety
 from noisyvote.tasks import GroundTruth, Task
 from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.system.hardware import HardwareSystem

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.campaign.storage.keys import CacheKeys
 from noisyvote.combiners import Combiner
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.fixed_point.section import FixedPoint
@@ -17,6 +16,7 @@ from noisyvote.exporting.raw_features import RawFeatures
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import Study
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.keys import CacheKeys
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError, suggest, under
 from noisyvote_hw.formats.fixed import FixedCodec

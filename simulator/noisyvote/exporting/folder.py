@@ -8,8 +8,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from noisyvote.campaign.storage.owner import Owner
-from noisyvote.campaign.storage.switch import Digests, digest_of
 from noisyvote.exporting.c_check import c_check
 from noisyvote.exporting.c_sources import c_sources
 from noisyvote.exporting.cautions import cautions
@@ -18,6 +16,8 @@ from noisyvote.exporting.page import page
 from noisyvote.exporting.part import Part
 from noisyvote.exporting.rtl.part import rtl
 from noisyvote.exporting.vectors import Vectors, make_vectors
+from noisyvote.store.owner import Owner
+from noisyvote.store.switch import Digests, digest_of
 
 PARTS: tuple[Callable[[ExportedDesign, Vectors], Part], ...] = (c_sources, c_check, rtl)
 MANIFEST = "export.json"

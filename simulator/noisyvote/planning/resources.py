@@ -14,9 +14,9 @@ from noisyvote.combiners import Evidence
 from noisyvote.design.model import TrainedModel
 from noisyvote.planning import link_pilot, pilot
 from noisyvote.planning.fitting import evidence_before_links
-from noisyvote.results.trial import Safety
 from noisyvote.scenario.schema.links import channels_to_measure, has_slow_plans, needs_whole_curves, plans_from_pilot
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.trial import Safety
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.errors import InputError, under

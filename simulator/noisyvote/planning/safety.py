@@ -6,7 +6,7 @@ from scipy.optimize import brentq
 from noisyvote.allocation.surviving import MOST_MARGINS, Objectives, equal_gains, gains_that_survive
 from noisyvote.combiners import Evidence
 from noisyvote.planning.worst_deaths import has_exact_formula
-from noisyvote.results.trial import Deaths, PlannedLoss, Safety
+from noisyvote.store.records.trial import Deaths, PlannedLoss, Safety
 from noisyvote.theory.gains import Budget
 from noisyvote.theory.lmmse import Receiver
 from noisyvote.theory.surviving_gains import Network

@@ -12,10 +12,10 @@ import numpy as np
 from noisyvote.combiners import Combiner, Evidence, Rule
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.design.model import TrainedModel
-from noisyvote.results.trial import Deaths
 from noisyvote.simulation.engine import record
 from noisyvote.simulation.hosting import software_cores
 from noisyvote.simulation.receiver import Receiver, decide
+from noisyvote.store.records.trial import Deaths
 from noisyvote.theory.worst_case import Ranking, Sets, rank_sets
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.channels.model import LinkModel

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.phrases import swept_cells, swept_columns
 
 if TYPE_CHECKING:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.scenario.loading.paths import label_of
 from noisyvote.scenario.schema.names import name_of
+from noisyvote.store.manifest import Manifest
 
 ABSENT = "–"
 _LONGEST = 60  # characters of a value

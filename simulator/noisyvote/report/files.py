@@ -7,10 +7,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from noisyvote.campaign.storage.owner import Content
-from noisyvote.campaign.storage.result_files import REPORT
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.tables import tables
+from noisyvote.store.owner import Content
+from noisyvote.store.result_files import REPORT
 from noisyvote_hw import progress
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")

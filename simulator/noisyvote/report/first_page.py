@@ -6,16 +6,16 @@ from typing import NamedTuple, Self
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report import scope
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import design_name, interval, limit_of, metric_name, nodes_named, reported, run_size
 from noisyvote.report.topics import beam, failure_rates
 from noisyvote.report.topics.cautions import warnings
 from noisyvote.report.topics.requirements import deciding, status, verdict
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.outline import Outline
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording.formats import number
 
 _MOST_REQUIRED = 8

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.tradeoffs import cheapest
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote_hw.errors import InputError
 
 

@@ -12,7 +12,7 @@ import matplotlib.style
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report import summary
 from noisyvote.report.blocks import Block, Picture
 from noisyvote.report.contents import SECTIONS, Section

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.beam import Measurement
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.phrases import nodes_named
 from noisyvote.wording.formats import duration, listed, number
 from noisyvote_hw.sites.base import KNOWN_SITES

@@ -1,7 +1,7 @@
 """The summary of a run in plain sentences, which the terminal, the report and `Results.summary` share."""
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import design_name
 from noisyvote.report.topics import beam, deaths, failure_rates, failures, memory, metrics, power, protection, theory

@@ -7,9 +7,9 @@ from typing import Any
 
 from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.topics import beam
-from noisyvote.results.logic import OUTCOMES
+from noisyvote.store.records.logic import OUTCOMES
 from noisyvote.wording import worded
 
 Row = tuple[Any, ...]

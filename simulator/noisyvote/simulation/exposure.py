@@ -6,7 +6,7 @@ from operator import sub
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import ExposureRecord
+from noisyvote.store.records.trial import ExposureRecord
 
 
 def exposures(prepared: PreparedTrial) -> dict[str, ExposureRecord]:

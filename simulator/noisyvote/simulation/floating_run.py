@@ -3,11 +3,11 @@
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import Sum
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.hosting import Hosts, software_cores
 from noisyvote.simulation.paired_runs import AnyScorer
 from noisyvote.simulation.readout import Readout
+from noisyvote.store.records.trial import Sum
 
 
 class FloatingRun:

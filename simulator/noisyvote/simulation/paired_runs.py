@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import UNDISTURBED, Sum
 from noisyvote.scenario.schema.dependence import paired_inferences, requires_outcomes
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.hosting import Hosts, software_cores
 from noisyvote.simulation.readout import Readout
 from noisyvote.simulation.scoring.scorer import Scorer
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer, WeightedSums
+from noisyvote.store.records.trial import UNDISTURBED, Sum
 from noisyvote_hw.system.hardware import HardwareSystem
 
 AnyScorer = Scorer | WeightedScorer

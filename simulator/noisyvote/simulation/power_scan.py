@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import PowerScan
 from noisyvote.simulation.engine import Simulation
 from noisyvote.simulation.hosting import software_cores
 from noisyvote.simulation.readout import Readout
 from noisyvote.simulation.scoring.scorer import Scorer
+from noisyvote.store.records.trial import PowerScan
 
 STEPS_DB = (-6.0, -3.0, 0.0, 3.0, 6.0)
 _MOST_INFERENCES = 20_000

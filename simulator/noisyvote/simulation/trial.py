@@ -7,7 +7,6 @@ import numpy as np
 
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import CombinerResult, PredictionCurve, Sum, TrialResult
 from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.engine import Batch, Simulation
@@ -24,6 +23,7 @@ from noisyvote.simulation.scoring.row_losses import RowScorer
 from noisyvote.simulation.scoring.scorer import Scorer
 from noisyvote.simulation.scoring.timeline import TimelineRecorder
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
+from noisyvote.store.records.trial import CombinerResult, PredictionCurve, Sum, TrialResult
 from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.signal import TICKS_PER_S, Tile
 

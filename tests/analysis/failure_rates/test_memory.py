@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from noisyvote.analysis.failure_rates.memory import judged_fit, memory_cautions
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.folder import ResultsFolder
 from support.injections import injected
 from support.scenarios import stumps, trees
 
@@ -59,7 +59,7 @@ def test_other_faults_are_said_to_be_off():
 
 
 def test_fit_from_release_1_keeps_its_value_and_passes_only_on_every_upset(tmp_path):
-    folder = shutil.copytree(Path(__file__).parents[2] / "campaign" / "format_1", tmp_path / "run")
+    folder = shutil.copytree(Path(__file__).parents[2] / "store" / "format_1", tmp_path / "run")
     (finding,) = StoredRun.read(ResultsFolder(folder)).findings
     found, own = (finding.plan, finding.injection), finding.injection.protections["none"]
     (value, _, high), (estimate, reason) = own.rates.fit_silent[0], judged(found)

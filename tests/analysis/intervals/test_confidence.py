@@ -8,8 +8,8 @@ from scipy import stats
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import Dependence
-from noisyvote.results.trial import Sum
 from noisyvote.simulation.scoring.histogram import LogHistogram
+from noisyvote.store.records.trial import Sum
 
 
 def sums_of(values):

@@ -5,12 +5,12 @@ import pytest
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
 
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.tradeoffs import by_cost
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.folder import ResultsFolder
 from support.injections import on_rows
 from support.scenarios import trees
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import noisyvote
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.savings import Curve, saved_at_equal_power, snr_curves
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Table
 from noisyvote.report.summary import sentences
 from noisyvote.report.topics.tradeoffs import across_points
+from noisyvote.store.folder import ResultsFolder
 from support.scenarios import recorded
 
 SNR = "channels.awgn.snr_db"

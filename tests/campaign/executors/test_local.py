@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from noisyvote.campaign.executors import local, pacing, pool
-from noisyvote.results.plan import PART
+from noisyvote.store.records.plan import PART
 from noisyvote_hw.errors import DeviceError
 from support.campaigns import alive, campaign, dying_once, noisy, plug_in, units, wait_until
 from support.scenarios import perfect, rate

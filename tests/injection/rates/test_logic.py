@@ -10,10 +10,10 @@ from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.verdicts.requirements import verdict_on
 from noisyvote.injection.logic.injector import Effects, LogicPart, Subject
 from noisyvote.injection.rates.logic import logic_result, sample_mean
-from noisyvote.results.logic import ModuleBits
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.study import load
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.logic import ModuleBits
+from noisyvote.store.records.plan import PointPlan
 from support.injections import FIT_S
 from support.scenarios import trees
 

@@ -7,18 +7,18 @@ from sklearn.datasets import load_iris
 
 import noisyvote
 from noisyvote.analysis.failure_rates.protection import ranked_nodes
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.campaign.runner import ExecutionOptions, run_study
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.rates.mixes import cheapest_mix
 from noisyvote.injection.rates.protections import injection_result
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.report.topics.protection import headline
-from noisyvote.results.protection import FitBudget
 from noisyvote.scenario.loading.source import ScenarioError
 from noisyvote.scenario.loading.study import load
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.records.protection import FitBudget
 from support.injections import injected, on_rows
 from support.scenarios import trees
 

@@ -11,8 +11,8 @@ from noisyvote.analysis.estimates.paired import gain_db
 from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.estimates.states import State
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.trial import Sum
 from noisyvote.scenario.schema.metrics import BOUNDS, METRICS
+from noisyvote.store.records.trial import Sum
 from noisyvote.tasks.multiclass import CLASS_ERROR
 from noisyvote.wording import Message
 

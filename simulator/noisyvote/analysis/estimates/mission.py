@@ -12,9 +12,9 @@ import numpy as np
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import Dependence, Estimate
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.trial import Sum, TrialResult
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.trial import Sum, TrialResult
 
 _MOST_BINS = 10
 # On average, where each trial covers a small part of the mission. A bin with too few has an interval of nearly 0 to 1.

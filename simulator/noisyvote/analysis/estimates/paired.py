@@ -8,7 +8,7 @@ from typing import NamedTuple
 from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.trial import UNDISTURBED
+from noisyvote.store.records.trial import UNDISTURBED
 
 _MOST_FOR_ALL_PAIRS = 16  # with more combiners, each is compared with the first
 _DB = 10 / math.log(10)  # decibels for each unit of a ratio's natural logarithm

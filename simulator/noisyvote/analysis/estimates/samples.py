@@ -11,9 +11,9 @@ from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.states import State, States
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
 from noisyvote.analysis.intervals.weighted import WeightedMean, weighted_mean
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.trial import CombinerResult, Sum, TrialResult
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.trial import CombinerResult, Sum, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 

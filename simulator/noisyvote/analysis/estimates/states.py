@@ -11,8 +11,8 @@ import numpy as np
 
 from noisyvote.analysis.estimates.mission import covers_mission, unmet_share_of_mission
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, TAIL, Dependence, clopper_pearson
-from noisyvote.results.plan import EffectRecord, PointPlan
-from noisyvote.results.trial import ExposureRecord, TrialResult
+from noisyvote.store.records.plan import EffectRecord, PointPlan
+from noisyvote.store.records.trial import ExposureRecord, TrialResult
 
 ENOUGH_EVENTS = 10  # of an effect without memory, before a mean is trusted to hold its harm
 ENOUGH_AGES = 20  # trials of importance sampling, before they are trusted to follow wear over a mission

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import gammainc, gammaincinv
 
 from noisyvote.analysis.intervals import TAIL, Estimate, clopper_pearson
-from noisyvote.results.plan import PointPlan, RecordingRecord
-from noisyvote.results.trial import TrialResult
+from noisyvote.store.records.plan import PointPlan, RecordingRecord
+from noisyvote.store.records.trial import TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.devices.beam.log import DeviceLog, EventKind, FoundUpset
 

@@ -9,10 +9,10 @@ import numpy as np
 from noisyvote.analysis.failure_rates.logic import judged_interval, logic_advice
 from noisyvote.analysis.failure_rates.memory import judged_fit
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.injection import InjectionResult
-from noisyvote.results.logic import LogicRate, LogicResult
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.logic import LogicRate, LogicResult
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 from noisyvote_hw.faults.upset import MBIT
 from noisyvote_hw.sites.base import KNOWN_SITES, MEMORY, KnownSite

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.memory import is_saturated, judged_limit, sufficient_period
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.logic import LogicRate, LogicResult
-from noisyvote.results.plan import PointPlan
+from noisyvote.store.records.logic import LogicRate, LogicResult
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 

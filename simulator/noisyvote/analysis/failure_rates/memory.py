@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.injection import FitLimits, InjectionResult
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.injection import FitLimits, InjectionResult
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 _NEARLY_ALL = 0.9

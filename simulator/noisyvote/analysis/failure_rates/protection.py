@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
-from noisyvote.results.injection import InjectionResult
-from noisyvote.results.protection import FitBudget
+from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.protection import FitBudget
 
 
 class NodeGain(NamedTuple):

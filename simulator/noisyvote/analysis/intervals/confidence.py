@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, stdtrit
 
-from noisyvote.results.trial import Histogram, Sum
+from noisyvote.store.records.trial import Histogram, Sum
 from noisyvote_hw.base import Floats
 
 TAIL = 0.025  # the probability beyond each limit

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.analysis.intervals.confidence import Dependence, Estimate, Z, gamma_interval, mean
-from noisyvote.results.trial import Sum
+from noisyvote.store.records.trial import Sum
 from noisyvote.wording import Message
 
 ENOUGH_SAMPLES = 100  # the least effective sample size to trust; with less, the largest terms may not have come up yet

@@ -11,9 +11,9 @@ from noisyvote.analysis.failure_rates.fmeda import Fmeda, added
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.judged import JudgedFigure
 from noisyvote.analysis.verdicts.rows import effective_rows
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 Verdict = Literal["passes", "fails", "undecided"]

@@ -8,8 +8,8 @@ from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.metrics import class_metrics
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.results.trial import RowLosses
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.store.records.trial import RowLosses
 
 
 def effective_rows(trials: TrialSamples) -> float:

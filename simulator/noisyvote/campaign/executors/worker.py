@@ -13,18 +13,18 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from noisyvote.campaign.backlog import BATCH_S, WorkBatch, WorkUnit
-from noisyvote.campaign.storage.keys import installation
-from noisyvote.campaign.storage.store import INJECTION, packed
 from noisyvote.design.model import TrainedModel
 from noisyvote.injection.logic.injector import LogicInjector
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.work import injection_parts
 from noisyvote.planning.preparation import at_power, prepare, train
-from noisyvote.results.plan import PART
-from noisyvote.results.trial import Record
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.simulation.power_scan import power_scan
 from noisyvote.simulation.trial import Progress, run_trial
+from noisyvote.store.database import INJECTION, packed
+from noisyvote.store.keys import installation
+from noisyvote.store.records.plan import PART
+from noisyvote.store.records.trial import Record
 from noisyvote_hw.base import Kind
 from noisyvote_hw.base.kinds import modules_of
 from noisyvote_hw.devices.beam.log import Logbook

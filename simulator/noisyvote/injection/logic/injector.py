@@ -8,8 +8,8 @@ import numpy as np
 from noisyvote.design import PreparedTrial
 from noisyvote.injection.logic.work import batch_of
 from noisyvote.injection.reception import FaultFreeLinks
-from noisyvote.results.logic import BitKind, ModuleBits
-from noisyvote.results.trial import Record
+from noisyvote.store.records.logic import BitKind, ModuleBits
+from noisyvote.store.records.trial import Record
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import under
 from noisyvote_hw.netlist.build import build

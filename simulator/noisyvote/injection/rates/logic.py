@@ -13,9 +13,9 @@ from noisyvote.design.specification import specification_of
 from noisyvote.injection.logic.injector import KINDS, Effects, LogicPart, Subject
 from noisyvote.injection.logic.work import batch_of, parts_of, sample_sizes
 from noisyvote.injection.rates.timing import Service, Stay
-from noisyvote.results.logic import OUTCOMES, BitKind, LogicRate, LogicResult, ModuleBits, ModuleOutcomes
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.logic import OUTCOMES, BitKind, LogicRate, LogicResult, ModuleBits, ModuleOutcomes
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import DeviceError
 from noisyvote_hw.faults.upset import FIT_S, MBIT, Upset

@@ -13,8 +13,8 @@ from noisyvote.injection.memory.strikes import Errors
 from noisyvote.injection.memory.tallies import Harm, NodeFlips, PooledFlips, Zone
 from noisyvote.injection.rates.limits import Curve, HarmSum
 from noisyvote.injection.rates.timing import Service, Stay
-from noisyvote.results.injection import FailureRates, FitLimits, Triple
-from noisyvote.results.protection import FitBudget
+from noisyvote.store.records.injection import FailureRates, FitLimits, Triple
+from noisyvote.store.records.protection import FitBudget
 from noisyvote_hw.base import Floats
 from noisyvote_hw.faults.upset import FIT_S, Upset
 

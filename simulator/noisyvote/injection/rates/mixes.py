@@ -17,11 +17,11 @@ from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.memory.tallies import InjectionPart
 from noisyvote.injection.rates.memory import RateModel
 from noisyvote.injection.rates.timing import Service
-from noisyvote.results.injection import Triple
-from noisyvote.results.protection import FitBudget, ProtectionMix
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.injection import Triple
+from noisyvote.store.records.protection import FitBudget, ProtectionMix
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.memory.protection import copies
 

@@ -13,9 +13,9 @@ from noisyvote.injection.memory.strikes import PROTECTIONS
 from noisyvote.injection.memory.tallies import InjectionPart, PooledFlips, WordCounts
 from noisyvote.injection.rates.memory import RateModel
 from noisyvote.injection.rates.timing import Service
-from noisyvote.results.injection import MIXED, InjectionResult, NodeBits, NodeRates, ProtectionResult
 from noisyvote.scenario.schema.injected import upsets_of
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.injection import MIXED, InjectionResult, NodeBits, NodeRates, ProtectionResult
 from noisyvote_hw.faults.upset import FIT_S, MBIT
 from noisyvote_hw.memory import Protection, protection
 from noisyvote_hw.memory.image import CHECK_FIELD

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from noisyvote.report.plots import canvas
-from noisyvote.results.injection import InjectionResult
+from noisyvote.store.records.injection import InjectionResult
 from noisyvote_hw.base import Floats, Ints
 
 

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.tradeoffs import curves, numeric_paths
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Picture
 from noisyvote.report.phrases import metric_name, reported, values_of
 from noisyvote.report.plots import canvas

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from noisyvote.report.phrases import metric_name
 from noisyvote.report.plots import canvas
-from noisyvote.results.trial import STATES, PredictionCurve, Timeline, TrialResult
+from noisyvote.store.records.trial import STATES, PredictionCurve, Timeline, TrialResult
 
 _STATE_COLOURS = ("#ffffff", "#cfe6f5", "#fbe3bf", "#0072B2", "#D55E00", "#222222", "#d9d9d9")
 

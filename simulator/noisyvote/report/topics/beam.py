@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from noisyvote.analysis.failure_rates.beam import Measurement, poisson_rate
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Code, PointRows, Row, Table, Text
 from noisyvote.report.phrases import in_design, interval
 from noisyvote.wording.formats import counted, listed, number

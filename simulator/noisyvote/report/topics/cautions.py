@@ -6,7 +6,7 @@ from functools import cache
 
 from noisyvote.analysis.cautions import cautions, fewer_sites
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.phrases import designs_named
 from noisyvote.wording import Message
 

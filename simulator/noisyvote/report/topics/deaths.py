@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Row, Table, Text
 from noisyvote.report.phrases import design_name, metric_name
-from noisyvote.results.trial import Deaths, Safety
+from noisyvote.store.records.trial import Deaths, Safety
 from noisyvote.wording.formats import counted, listed, number, source_name
 
 _GAINS = {"equal": "equal", "fragile": "best with none dead", "surviving": "best after the deaths"}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.tradeoffs import by_cost, varying_costs
 from noisyvote.analysis.verdicts.requirements import Judgement
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Bullets, Cell, Picture, SweepTable
 from noisyvote.report.phrases import (
     COST_NAMES,

@@ -7,7 +7,7 @@ from noisyvote.analysis.failure_rates.fmeda import Fmeda, SiteRates
 from noisyvote.analysis.failure_rates.logic import judged_interval
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Bullets, Code, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval, reported

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Iterator
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Code, Picture, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval, metric_name, values_of
 from noisyvote.report.topics.metrics import metric_table
-from noisyvote.results.trial import LASTING
 from noisyvote.scenario.schema.names import names_of
+from noisyvote.store.records.trial import LASTING
 from noisyvote.wording.formats import listed, number, source_name
 
 _MOST_BARS = 24

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Bullets, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval
-from noisyvote.results.logic import OUTCOMES, BitKind, LogicResult, ModuleOutcomes
+from noisyvote.store.records.logic import OUTCOMES, BitKind, LogicResult, ModuleOutcomes
 from noisyvote.wording.formats import counted, duration, number
 
 _KINDS: dict[BitKind, str] = {"lut": "LUT tables", "register": "registers", "ram": "working RAM"}

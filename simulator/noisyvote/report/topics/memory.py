@@ -7,12 +7,12 @@ import numpy as np
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Bullets, Code, Picture, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval
-from noisyvote.results.injection import InjectionResult
 from noisyvote.scenario.schema.names import name_of
+from noisyvote.store.records.injection import InjectionResult
 from noisyvote.wording.formats import duration, number
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from noisyvote.analysis.estimates.metrics import MetricEstimate
 from noisyvote.analysis.estimates.paired import FixedPointCost
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals.weighted import ENOUGH_SAMPLES
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.savings import snr_curves, twin_curve
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Picture, Row, Table
 from noisyvote.report.focus import ranking
 from noisyvote.report.phrases import in_design, interval, metric_name, reported

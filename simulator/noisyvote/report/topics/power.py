@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from noisyvote.analysis.findings import Finding
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.power import PowerCurves, is_about_allocation, power_curves
 from noisyvote.analysis.sweeps.savings import widest_power_gap
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Picture, Row, Table
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import interval, metric_name, reported

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from noisyvote.analysis.failure_rates.protection import fit_budgets, ranked_nodes
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Code, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval

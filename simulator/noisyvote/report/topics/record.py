@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.combiners import Combiner
 from noisyvote.report.blocks import Block, Bullets, Code, Row, Table, Text
 from noisyvote.report.phrases import metric_name

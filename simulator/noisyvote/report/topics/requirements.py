@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from noisyvote.analysis.findings import Finding, with_verdict
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.tradeoffs import cheapest, cost_of, varying_costs
 from noisyvote.analysis.verdicts.requirements import Judgement, worst_verdict
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Row, Table
 from noisyvote.report.phrases import COST_NAMES, design_name, interval, requirement_name
 from noisyvote.scenario.schema.requirement import Requirement

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from noisyvote.analysis.estimates.agreement import FALSE_ALARM, AgreementTest
 from noisyvote.analysis.findings import Finding
-from noisyvote.campaign.storage.stored_run import StoredRun
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Row, Table, Text
 from noisyvote.report.phrases import in_design, metric_name
 from noisyvote.scenario.schema.metrics import BOUNDS

@@ -8,9 +8,9 @@ import numpy as np
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.analysis.sweeps.savings import Curve, TargetCrossing, saved_at_equal_power
 from noisyvote.analysis.sweeps.tradeoffs import by_cost, cost_of, varying_costs
-from noisyvote.campaign.storage.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Picture, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import (

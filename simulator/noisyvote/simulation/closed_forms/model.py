@@ -10,12 +10,12 @@ from noisyvote.combiners import Combiner, Rule
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.combiners.linked import LinkedRule
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import ClosedForm
 from noisyvote.scenario.schema.metrics import BOUNDS
 from noisyvote.simulation.closed_forms.erasures import ErasureModel
 from noisyvote.simulation.closed_forms.log_link import HIGHEST_VARIANCE, lognormal_losses
 from noisyvote.simulation.closed_forms.signs import FlippedSigns, flipped_signs
 from noisyvote.simulation.receiver import Receiver
+from noisyvote.store.records.trial import ClosedForm
 from noisyvote.tasks import BINARY
 from noisyvote.tasks.base import Mixture
 from noisyvote.theory.classification import Bounds, bounds

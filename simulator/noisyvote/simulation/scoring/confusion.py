@@ -3,8 +3,8 @@
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import Sum
 from noisyvote.simulation.engine import Batch
+from noisyvote.store.records.trial import Sum
 from noisyvote_hw.base import Ints, Singles, kernel
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from noisyvote.combiners import Rule
-from noisyvote.results.trial import LASTING, Sum
+from noisyvote.store.records.trial import LASTING, Sum
 from noisyvote_hw.base import Flags, Floats, Ints, Singles, kernel
 from noisyvote_hw.signal import Tile
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from noisyvote.results.trial import Histogram
+from noisyvote.store.records.trial import Histogram
 from noisyvote_hw.base import Ints, Singles, kernel
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import RowLosses
 from noisyvote.simulation.engine import Batch, cut
 from noisyvote.simulation.scoring.weighted_scorer import WeightedLosses
+from noisyvote.store.records.trial import RowLosses
 from noisyvote_hw.base import Floats, kernel
 from noisyvote_hw.signal import MAX_WIDTH
 

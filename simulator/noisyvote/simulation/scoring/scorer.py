@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import Sum, WorstInference
 from noisyvote.simulation.engine import Batch
 from noisyvote.simulation.scoring.histogram import LogHistogram
+from noisyvote.store.records.trial import Sum, WorstInference
 
 SLICES = 32
 

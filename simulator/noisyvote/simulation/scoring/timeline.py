@@ -4,9 +4,9 @@ import numpy as np
 
 from noisyvote.combiners import Rule
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import Timeline
 from noisyvote.simulation.engine import Batch
 from noisyvote.simulation.scoring.scorer import Scorer
+from noisyvote.store.records.trial import Timeline
 from noisyvote_hw.base import Flags, Ints
 from noisyvote_hw.signal import Tile
 

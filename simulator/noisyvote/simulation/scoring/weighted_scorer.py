@@ -10,9 +10,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from noisyvote.design import PreparedTrial
-from noisyvote.results.trial import Sum, WeightedTerms
 from noisyvote.simulation.engine import Batch, cut
 from noisyvote.simulation.scoring.scorer import SLICES
+from noisyvote.store.records.trial import Sum, WeightedTerms
 from noisyvote_hw.base import Floats, Singles, summing_kernel
 from noisyvote_hw.signal import MAX_WIDTH
 

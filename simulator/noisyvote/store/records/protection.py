@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from noisyvote.results.injection import Triple
-from noisyvote.results.trial import Record
+from noisyvote.store.records.injection import Triple
+from noisyvote.store.records.trial import Record
 
 
 class FitBudget(NamedTuple):

@@ -15,12 +15,12 @@ from pydantic import TypeAdapter
 
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.failure_rates.beam import TrialLog
-from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
-from noisyvote.results.injection import InjectionResult
-from noisyvote.results.logic import LogicResult
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.protection import FitBudget, ProtectionMix
-from noisyvote.results.trial import Record, TrialResult
+from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.logic import LogicResult
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.protection import FitBudget, ProtectionMix
+from noisyvote.store.records.trial import Record, TrialResult
+from noisyvote.store.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote_hw.devices.beam.log import LogUpdate, replayed
 from noisyvote_hw.errors import InputError
 

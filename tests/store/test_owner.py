@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noisyvote.campaign.storage.owner import LEDGER, Owner
+from noisyvote.store.owner import LEDGER, Owner
 from noisyvote_hw.errors import InputError
 
 OLD = {"a.csv": b"old a", "gone.csv": b"old", "figures/b.svg": b"old b"}

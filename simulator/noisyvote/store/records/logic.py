@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from noisyvote.results.injection import Triple
-from noisyvote.results.trial import Record
+from noisyvote.store.records.injection import Triple
+from noisyvote.store.records.trial import Record
 
 BitKind = Literal["lut", "register", "ram"]
 OUTCOMES = ("masked", "detected", "hung", "silent")

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from noisyvote.campaign.storage.keys import CacheKeys
-from noisyvote.campaign.storage.origins import Origin, origin_file
-from noisyvote.campaign.storage.provenance import Digest, InputFiles
-from noisyvote.campaign.storage.upgrade import FORMAT_VERSION
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.paths import follow
 from noisyvote.scenario.loading.study import Point, Study
+from noisyvote.store.keys import CacheKeys
+from noisyvote.store.origins import Origin, origin_file
+from noisyvote.store.provenance import Digest, InputFiles
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.trial import Record
+from noisyvote.store.upgrade import FORMAT_VERSION
 from noisyvote.tasks import TaskName
 from noisyvote.wording import Message
 from noisyvote_hw.presets.preset import presets

@@ -6,8 +6,6 @@ from typing import Self
 from pydantic import Field
 
 from noisyvote.combiners import Combiner, FittedCombiner
-from noisyvote.results.sites import SiteRecord
-from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.study import Point, SweptValue
 from noisyvote.scenario.schema import dependence, weighting
 from noisyvote.scenario.schema.cautions import cautions
@@ -17,6 +15,8 @@ from noisyvote.scenario.schema.outline import Outline, outline
 from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.store.records.sites import SiteRecord
+from noisyvote.store.records.trial import Record
 from noisyvote.wording import Message
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.faults.drift import Drift

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
-from noisyvote.results.plan import PointPlan
 from noisyvote.scenario.loading.file_names import renamed, short_names
+from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
 FORMAT_VERSION = 2

@@ -5,7 +5,7 @@
 
 For each new format, this writes one like the first:
 
-    PYTHONPATH=tests python tests/campaign/test_format.py
+    PYTHONPATH=tests python tests/store/test_format.py
 """
 
 import json
@@ -16,10 +16,10 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import pytest
 
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.stored_run import StoredRun
-from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, upgraded_manifest
+from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.files import publish
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.upgrade import FORMAT_VERSION, upgraded_manifest
 from support.campaigns import campaign, read
 
 HERE = Path(__file__).parent

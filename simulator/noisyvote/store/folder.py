@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.campaign.storage.origins import Origin
-from noisyvote.campaign.storage.owner import Content, Owner
-from noisyvote.campaign.storage.provenance import InputFiles
-from noisyvote.campaign.storage.result_files import ALWAYS_WRITTEN, may_be_a_result, named_like_results
-from noisyvote.campaign.storage.store import Store, opened
-from noisyvote.campaign.storage.switch import Digests, digest_of
-from noisyvote.campaign.storage.upgrade import FORMAT_VERSION, upgraded_manifest
 from noisyvote.scenario.loading.study import Study
+from noisyvote.store.database import Store, opened
+from noisyvote.store.manifest import Manifest
+from noisyvote.store.origins import Origin
+from noisyvote.store.owner import Content, Owner
+from noisyvote.store.provenance import InputFiles
+from noisyvote.store.result_files import ALWAYS_WRITTEN, may_be_a_result, named_like_results
+from noisyvote.store.switch import Digests, digest_of
+from noisyvote.store.upgrade import FORMAT_VERSION, upgraded_manifest
 from noisyvote_hw.errors import InputError
 
 _MANIFEST, _STORE, _EARLIER = "run.json", "store.sqlite", "earlier"

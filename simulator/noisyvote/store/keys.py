@@ -23,7 +23,7 @@ _SOURCES = (".py", ".c", ".h", ".ld", ".cpp", ".v", ".vh")  # firmware and RTL c
 def installation() -> str:
     """Return a SHA-256 digest of the code that computes results, and of the libraries' versions."""
     digest = hashlib.sha256(" ".join(map(version, ("numpy", "scipy", "scikit-learn", "numba"))).encode())
-    for root in (Path(__file__).parents[2], Path(noisyvote_hw.__file__).parent):
+    for root in (Path(__file__).parents[1], Path(noisyvote_hw.__file__).parent):
         for file in sorted(root.rglob("*")):
             if file.suffix in _SOURCES and file.relative_to(root).parts[0] not in _NOT_COMPUTING:
                 digest.update(file.read_bytes())

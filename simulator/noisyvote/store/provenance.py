@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.document import plain
 from noisyvote.scenario.loading.file_names import renamed, short_names
 from noisyvote.scenario.loading.study import Study
+from noisyvote.store.records.trial import Record
 from noisyvote_hw.base import Kind, Section
 
 _SUBJECTS = {"data": "data", "ensemble": "model"}  # by the scenario's section

@@ -11,8 +11,8 @@ from typing import Any, Self
 from platformdirs import user_state_path
 from pydantic import ValidationError
 
-from noisyvote.results.trial import Record
 from noisyvote.scenario.loading.study import Study
+from noisyvote.store.records.trial import Record
 
 
 class Origin(Record):

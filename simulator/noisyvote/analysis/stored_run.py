@@ -7,10 +7,10 @@ from functools import cached_property
 from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.analysis.findings import Finding, find
 from noisyvote.analysis.sweeps.savings import snr_saved
-from noisyvote.campaign.storage.folder import ResultsFolder
-from noisyvote.campaign.storage.manifest import Manifest
-from noisyvote.results.plan import PointPlan
-from noisyvote.results.trial import TrialResult
+from noisyvote.store.folder import ResultsFolder
+from noisyvote.store.manifest import Manifest
+from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.trial import TrialResult
 from noisyvote.tasks import TASKS, Task
 from noisyvote_hw import progress
 from noisyvote_hw.errors import InputError

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from noisyvote.campaign.storage.folder import ResultsFolder
+from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw.errors import InputError
 from support.campaigns import campaign, noisy, read
 

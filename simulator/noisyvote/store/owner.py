@@ -18,7 +18,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
 
-from noisyvote.campaign.storage.switch import Digests, Switch, blocked_parent, digest_of, uninterrupted
+from noisyvote.store.switch import Digests, Switch, blocked_parent, digest_of, uninterrupted
 from noisyvote_hw.errors import InputError
 
 LEDGER = ".noisyvote.json"

@@ -5,7 +5,7 @@ from itertools import chain, cycle, repeat
 
 import numpy as np
 
-from noisyvote.results.trial import Record
+from noisyvote.store.records.trial import Record
 from noisyvote.wording import Message
 
 MIXED = "mixed"  # stands for the scenario's own protections where its nodes differ in them

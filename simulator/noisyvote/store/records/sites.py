@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from noisyvote.results.trial import Record
+from noisyvote.store.records.trial import Record
 from noisyvote_hw.sites.base import KnownSite, Site
 from noisyvote_hw.sites.declared import Declared
 
