@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from noisyvote.analysis.changes import Run, changes
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.store.folder import ResultsFolder
 from support.campaigns import campaign, noisy
@@ -70,7 +71,7 @@ def test_other_seeds_seldom_move_a_figure(tmp_path, variance):
     campaign(link(tmp_path, variance, trials=6, sweep={"seed": list(range(40))}), tmp_path / "a")
     stored = StoredRun.read(ResultsFolder(tmp_path / "a"))
     with stored.folder.store() as store:
-        runs = [Run(finding, store.trials(finding.plan)) for finding in stored.findings]
+        runs = [Run(finding, TrialSamples.stored(store, finding.plan)) for finding in stored.findings]
     tests = [list(changes(*pair)) for pair in zip(runs[::2], runs[1::2], strict=True)]
     assert sum(any(change.has_moved(len(test)) for change in test) for test in tests) <= 2
 

@@ -13,7 +13,7 @@ from noisyvote.analysis.estimates.mission import by_age
 from noisyvote.analysis.estimates.paired import Comparison, FixedPointCost, budget, comparisons, fixed_point_cost
 from noisyvote.analysis.estimates.samples import Series, TrialSamples
 from noisyvote.analysis.estimates.states import State
-from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog, measurements
+from noisyvote.analysis.failure_rates.beam import Measurement, measurements
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.requirements import Judgement, allowing_for_dead_boards, judgements, worst_verdict
@@ -21,7 +21,7 @@ from noisyvote.store.records.injection import InjectionResult
 from noisyvote.store.records.logic import LogicResult
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.protection import ProtectionMix
-from noisyvote.store.records.trial import Deaths, Safety, TrialResult
+from noisyvote.store.records.trial import Deaths, Safety, TrialLog, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.memory.footprint import Footprint

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.failure_rates.protection import fit_budgets
 from noisyvote.analysis.findings import Finding, find
 from noisyvote.analysis.sweeps.savings import snr_saved
@@ -33,7 +34,7 @@ class StoredRun:
         with folder.store() as store, progress.phase("Analysing"):
             plans = progress.steps(manifest.points)
             findings = [
-                find(store.trials(plan), store.injection(plan), store.logic(plan), store.board_logs(plan))
+                find(TrialSamples.stored(store, plan), store.injection(plan), store.logic(plan), store.board_logs(plan))
                 for plan in plans
             ]
             for finding in findings:

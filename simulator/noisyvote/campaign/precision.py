@@ -15,7 +15,7 @@ def revised(plan: PointPlan, settings: RunSettings, store: Store) -> PointPlan:
     """Return the plan with more trials if the precision is not reached yet, or else with the reason for stopping."""
     if settings.precision is None or plan.stopped or plan.is_closed:
         return plan
-    widest = max(map(_relative_width, _monitored_estimates(store.trials(plan))))
+    widest = max(map(_relative_width, _monitored_estimates(TrialSamples.stored(store, plan))))
     if widest <= settings.precision:
         stopped = Message.of("precision.reached", percent=100 * settings.precision, trials=plan.trials)
     elif plan.trials < settings.max_trials:

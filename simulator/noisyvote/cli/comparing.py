@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from noisyvote.analysis.changes import FALSE_ALARM, Change, Run, changes, device_changes
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.cli.progress_bar import showing_progress
@@ -90,7 +91,7 @@ def _print_figures(runs: list[StoredRun], pairs: list[_Pair]) -> None:
 
 def _with_trials(run: StoredRun, finding: Finding) -> Run:
     with run.folder.store() as store:
-        return Run(finding, store.trials(finding.plan))
+        return Run(finding, TrialSamples.stored(store, finding.plan))
 
 
 def _row(pair: _Pair, change: Change, name: Callable[[str], str], has_moved: bool) -> list[str]:

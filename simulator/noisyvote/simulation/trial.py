@@ -11,10 +11,9 @@ from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.exposure import exposures, word_spread
-from noisyvote.simulation.floating_run import FloatingRun
 from noisyvote.simulation.hosting import Hosts, hosted
 from noisyvote.simulation.importance import window_size, with_sampler
-from noisyvote.simulation.paired_runs import AnyScorer, PairedRuns, noiseless_baselines
+from noisyvote.simulation.paired_runs import AnyScorer, FloatingRun, PairedRuns, noiseless_baselines
 from noisyvote.simulation.readout import Readout
 from noisyvote.simulation.scoring.confusion import Confusion
 from noisyvote.simulation.scoring.detections import DetectionCounter

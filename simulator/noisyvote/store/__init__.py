@@ -1,1 +1,1 @@
-"""The results folder, with its manifest and its database of finished work."""
+"""What a run keeps: its records, the database and the folder that hold them, and the upgrade of older formats."""

@@ -13,13 +13,11 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from noisyvote.analysis.estimates.samples import TrialSamples
-from noisyvote.analysis.failure_rates.beam import TrialLog
 from noisyvote.store.records.injection import InjectionResult
 from noisyvote.store.records.logic import LogicResult
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.protection import FitBudget, ProtectionMix
-from noisyvote.store.records.trial import Record, TrialResult
+from noisyvote.store.records.trial import Record, TrialLog, TrialResult
 from noisyvote.store.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote_hw.devices.beam.log import LogUpdate, replayed
 from noisyvote_hw.errors import InputError
@@ -80,10 +78,10 @@ class Store:
             stretches = (upgraded_trial(part.content, part.format, plan) for part in parts)
             yield reduce(add, map(TrialResult.model_validate, stretches))
 
-    def trials(self, plan: PointPlan) -> TrialSamples:
-        """Load the point's trials for analysis, without the later trials' weights and links (only for weights.csv)."""
-        results = enumerate(self.trial_results(plan))
-        return TrialSamples(plan, (_without_weights(result) if trial else result for trial, result in results))
+    def results_for_analysis(self, plan: PointPlan) -> Iterator[TrialResult]:
+        """The point's trials, without the later ones' weights and links, which only weights.csv needs."""
+        for trial, result in enumerate(self.trial_results(plan)):
+            yield _without_weights(result) if trial else result
 
     def finished_trials(self, plan: PointPlan) -> set[tuple[int, int]]:
         """Return the (trial, part) of every stored part of the point's trials, also beyond the plan's number."""

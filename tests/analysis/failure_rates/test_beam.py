@@ -5,11 +5,12 @@ import pytest
 from scipy.stats import chi2
 
 import noisyvote
-from noisyvote.analysis.failure_rates.beam import Measurement, TrialLog
+from noisyvote.analysis.failure_rates.beam import Measurement
 from noisyvote.report.first_page import FirstPage
 from noisyvote.report.topics.beam import site_entries, upset_entry
 from noisyvote.scenario.loading.document import parse
 from noisyvote.store.records.plan import RecordingRecord
+from noisyvote.store.records.trial import TrialLog
 from noisyvote_hw.devices.beam.emulated_beam import Irradiation
 from noisyvote_hw.devices.beam.log import DeviceEvent, DeviceLog, FoundUpset
 from noisyvote_hw.errors import InputError

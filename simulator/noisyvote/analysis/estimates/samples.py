@@ -12,6 +12,7 @@ from noisyvote.analysis.estimates.states import State, States
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
 from noisyvote.analysis.intervals.weighted import WeightedMean, weighted_mean
 from noisyvote.scenario.schema.metrics import METRICS
+from noisyvote.store.database import Store
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.trial import CombinerResult, Sum, TrialResult
 from noisyvote.wording import Message
@@ -44,6 +45,10 @@ class TrialSamples:
     def __init__(self, plan: PointPlan, trial_results: Iterable[TrialResult]) -> None:
         self.plan = plan
         self.trial_results = list(trial_results)
+
+    @classmethod
+    def stored(cls, store: Store, plan: PointPlan) -> "TrialSamples":
+        return cls(plan, store.results_for_analysis(plan))
 
     def __len__(self) -> int:
         return len(self.trial_results)

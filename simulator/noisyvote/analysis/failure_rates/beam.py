@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import numpy as np
 from scipy.special import gammainc, gammaincinv
 
 from noisyvote.analysis.intervals import TAIL, Estimate, clopper_pearson
 from noisyvote.store.records.plan import PointPlan, RecordingRecord
-from noisyvote.store.records.trial import TrialResult
+from noisyvote.store.records.trial import TrialLog, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.devices.beam.log import DeviceLog, EventKind, FoundUpset
 
@@ -32,13 +32,6 @@ def poisson_rate(count: int, exposure: float) -> Estimate:
     low = gammaincinv(count, TAIL) if count else 0
     high = gammaincinv(count + 1, 1 - TAIL)
     return Estimate(count / exposure, float(low) / exposure, float(high) / exposure)
-
-
-class TrialLog(NamedTuple):
-    """A device's log of one attempt at a trial."""
-
-    trial: int
-    log: DeviceLog
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The results of one trial. These records are the stored format: a change needs a step in the upgrade."""
 
 from collections import Counter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -205,6 +205,13 @@ class PredictionCurve(Record):
     inputs: list[float]
     targets: list[float]
     predictions: list[list[float]]
+
+
+class TrialLog(NamedTuple):
+    """A recorded device's log of one attempt at a trial."""
+
+    trial: int
+    log: DeviceLog
 
 
 class TrialResult(Record):
