@@ -8,7 +8,7 @@ from noisyvote.injection.logic.injector import LogicInjector
 from noisyvote.injection.logic.work import parts_of
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
-from noisyvote_hw.devices.toolchain.hardening import COPIES
+from noisyvote_hw.devices.toolchain.synthesis import COPIES
 from noisyvote_hw.errors import DeviceError
 
 

@@ -82,8 +82,8 @@ class Device(Placed):
 
     @model_validator(mode="after")
     def _recording_keys(self) -> "Device":
-        for key in () if self.records else self.recording_keys:
-            if getattr(self, key) != type(self).model_fields[key].default:
+        for key in self.recording_keys:
+            if not self.records and getattr(self, key) != type(self).model_fields[key].default:
                 raise InputError("is for a device that is recorded; add `on_mismatch: record`", key)
         if self.fluence_per_cm2 and self.flux_per_cm2_s:
             raise InputError("and fluence_per_cm2 say the same; give one of them", "flux_per_cm2_s")
@@ -111,7 +111,7 @@ class Device(Placed):
 
     @property
     def capacity(self) -> Capacity:
-        """What it is known to hold without asking it."""
+        """What the device is known to hold before it is opened."""
         return Capacity()
 
     def check_capacity(self, demand: Demand) -> None:
@@ -176,7 +176,7 @@ class Device(Placed):
         return f"device '{self.name}'" + (f" at {self.address}" if self.address else "")
 
     def content(self) -> dict[str, Any]:
-        """The fingerprinted keys. So a run resumes with a longer time-out, and a fluence can be added after it."""
+        """The keys that can change a result. A run resumes if only others change, such as a time-out."""
         return {name: value for name, value in super().content().items() if name not in WITHOUT_EFFECT}
 
 

@@ -53,7 +53,8 @@ def outcomes(client: Client, seed: int = 0) -> Iterator[tuple[str, DeviceError |
 
 
 def _keeps_words(client: Client, rng: np.random.Generator) -> None:
-    limits, features = client.limits, client.most_features(client.limits.value_bits)
+    limits = client.limits
+    features = client.most_features(limits.value_bits)
     for protection in limits.protections:
         most_words = min(limits.words // copies(protection), 64)
         image = samples.random_image(rng, protection, limits.value_bits, features, most_words)
@@ -70,17 +71,21 @@ def _keeps_words(client: Client, rng: np.random.Generator) -> None:
 def _agrees(protection: Protection, client: Client, rng: np.random.Generator) -> None:
     """Check that the device matches the reference walk on random images, both intact and damaged."""
     limits = client.limits
-    nodes, most = min(limits.nodes, 4), client.most_features(limits.value_bits)
+    nodes = min(limits.nodes, 4)
+    most = client.most_features(limits.value_bits)
     sizes = [min(size, limits.words // nodes // copies(protection)) for size in (27, 15, 5, 1)[:nodes]]
-    narrow, few = int(rng.integers(2, limits.value_bits + 1)), min(int(rng.integers(3, 8)), most)
+    narrow = int(rng.integers(2, limits.value_bits + 1))
+    few = min(int(rng.integers(3, 8)), most)
     for bits, features, rows, rounds in [(limits.value_bits, few, 12, 8), (narrow, 1, 8, 4), (narrow, most, 1, 1)]:
         intact = held = [samples.random_image(rng, protection, bits, features, size) for size in sizes]
         addresses = client.install(intact)
         _same_results(client, intact, samples.random_inputs(rng, intact[0], rows))
         for _ in range(rounds):
-            before, held = held, [replace(image, words=samples.damaged(rng, image)) for image in intact]
+            before = held
+            held = [replace(image, words=samples.damaged(rng, image)) for image in intact]
             for address, old, new in zip(addresses, before, held, strict=True):
-                for at in np.flatnonzero(masks := old.words ^ new.words).tolist():
+                masks = old.words ^ new.words
+                for at in np.flatnonzero(masks).tolist():
                     client.flip(address + at, int(masks[at]))
             _same_results(client, held, samples.random_inputs(rng, intact[0], rows))
 
@@ -128,7 +133,8 @@ def _recovers(client: Client, rng: np.random.Generator) -> None:
 
 
 def _refuses(client: Client, _: np.random.Generator) -> None:
-    limits, value = client.limits, _one_word(client)
+    limits = client.limits
+    value = _one_word(client)
     _expect(client.link.ask(0x7F)[0] == Status.UNKNOWN_COMMAND, "an unknown command was not refused as one")
     for name, (command, arguments) in {
         "too wide a value": (Command.RESET, RESET.pack(1, limits.value_bits + 1, 0)),
@@ -154,7 +160,8 @@ def _scrubs(client: Client, rng: np.random.Generator) -> None:
     for protection in limits.protections:
         image = samples.random_image(rng, protection, limits.value_bits, 1, min(limits.words // copies(protection), 5))
         client.install([image])
-        count, (repairs, has_copy) = len(image.words), client.scrub(0, 0)
+        count = len(image.words)
+        repairs, has_copy = client.scrub(0, 0)
         _expect(repairs == 0, "RESET did not clear the count of repairs")
         if not (has_copy or protection in ("secded", "tmr")):
             continue
@@ -175,25 +182,29 @@ def _scrubs(client: Client, rng: np.random.Generator) -> None:
 def _becomes(client: Client, image: Image, wait_s: float) -> bool:
     """Whether the memory holds this image within so many seconds. Asking keeps an emulated clock running."""
     end = time.monotonic() + wait_s
-    while not (is_held := np.array_equal(client.read(0, len(image.words)), image.words)) and time.monotonic() < end:
-        pass
-    return is_held
+    while not np.array_equal(client.read(0, len(image.words)), image.words):
+        if time.monotonic() >= end:
+            return False
+    return True
 
 
 def _ignores(client: Client, sent: bytes, value: int, name: str) -> None:
     """Check that the device neither obeys nor answers the bytes `sent`, and still serves the next request."""
     link = client.link
-    before = link.discarded, link.retries
+    discarded = link.discarded
+    retries = link.retries
     link.send(sent)
-    _expect(client.read(0, 1)[0] == value and link.discarded == before[0], f"{name} was obeyed or answered")
-    _expect(link.retries == before[1], f"the request after {name} was lost")
+    _expect(client.read(0, 1)[0] == value and link.discarded == discarded, f"{name} was obeyed or answered")
+    _expect(link.retries == retries, f"the request after {name} was lost")
 
 
 def _one_word(client: Client) -> int:
     """Leave the device with no nodes, and a known value at address 0."""
-    bits, protection = client.limits.value_bits, PROTECTIONS.index(client.limits.protections[0])
+    bits = client.limits.value_bits
+    protection = PROTECTIONS.index(client.limits.protections[0])
     _expect(client.link.ask(Command.RESET, RESET.pack(1, bits, protection))[0] == Status.OK, "RESET was refused")
-    client.load(0, np.array([value := _VALUE % 2**bits], np.uint64))
+    value = _VALUE % 2**bits
+    client.load(0, np.array([value], np.uint64))
     return value
 
 

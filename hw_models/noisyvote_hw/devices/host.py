@@ -68,7 +68,7 @@ class Host:
 
     @property
     def log(self) -> DeviceLog | None:
-        """What befell the device unasked, if that is recorded."""
+        """The device's own upsets, hangs and restarts, if they are recorded."""
         return None
 
     @property
@@ -113,7 +113,9 @@ class DeviceCore:
     def __init__(self, host: Host, node: int, image: Image, address: int) -> None:
         self.node = node
         self.stored: Bits = image.words.copy()
-        self._host, self._image, self._address = host, image, address
+        self._host = host
+        self._image = image
+        self._address = address
         self._taken = self._ready = 0  # results for the inferences from `_taken` up to `_ready` are buffered
         self._waiting: list[Results] = []
 
@@ -122,7 +124,8 @@ class DeviceCore:
         with self._host.in_use():
             self._host.run(self._ready, stop)
         waiting = np.concatenate(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-        results, self._taken = waiting[: stop - start], stop
+        results = waiting[: stop - start]
+        self._taken = stop
         self._waiting = [waiting[stop - start :]] if stop < self._ready else []
         values = np.where(results["detected"], np.nan, results["sum"] * self._image.program.step)
         if self._host.clock_hz is None:
@@ -147,12 +150,14 @@ class DeviceCore:
         if len(wrong := np.flatnonzero((results["sum"] != sums) | (results["detected"] != detected))):
             self.confirm(0, len(self.stored))
             at = wrong[0]
-            given, due = _as_text(results["sum"][at], results["detected"][at]), _as_text(sums[at], detected[at])
+            given = _as_text(results["sum"][at], results["detected"][at])
+            due = _as_text(sums[at], detected[at])
             cause = f"node {self.node} gave {given} on inference {first + at:,}, where its image gives {due}"
             raise DeviceError(f"{cause}; try `noisyvote device check` on it")
         self.keep(first, results)
 
     def keep(self, first: int, results: Results) -> None:
+        """Buffer those of the results, of inferences from `first` on, that follow the ones already buffered."""
         if first <= self._ready < first + len(results):
             self._waiting.append(results[self._ready - first :])
             self._ready = first + len(results)
@@ -169,7 +174,8 @@ class DeviceCore:
         """Record a word's new value, confirm it on the device, and discard the buffered results."""
         self.stored[word] = value
         self.confirm(word, 1)
-        self._ready, self._waiting = self._taken, []  # whatever was computed ahead is out of date
+        self._ready = self._taken  # whatever was computed ahead is out of date
+        self._waiting = []
 
 
 def _ticks(results: Results, clock_hz: float) -> Ints:

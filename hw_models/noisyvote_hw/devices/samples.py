@@ -16,14 +16,16 @@ def random_image(rng: np.random.Generator, protection: Protection, bits: int, fe
 
 def random_inputs(rng: np.random.Generator, image: Image, rows: int) -> Inputs:
     """Coded inputs, (rows, features): half are uniform, and half are within 1 of a value stored in the image."""
-    top, shape = 2**image.program.value_bits - 1, (rows, image.program.features)
+    top = 2**image.program.value_bits - 1
+    shape = rows, image.program.features
     close = rng.choice((image.words & np.uint64(top)).astype(np.int64), shape) + rng.integers(-1, 2, shape)
     return np.where(rng.random(shape) < 0.5, close.clip(0, top), rng.integers(0, top + 1, shape)).astype(np.uint32)
 
 
 def damaged(rng: np.random.Generator, image: Image) -> Bits:
     """The stored words after a few random upsets, of which some bypass the protection and so misdirect the program."""
-    positions, each = np.array(image.stored_bits, np.uint64), copies(image.protection)
+    positions = np.array(image.stored_bits, np.uint64)
+    each = copies(image.protection)
     data = read(image.words, image.protection)[0]
     steering = positions[(positions >= image.program.value_bits) & (positions < DATA_BITS)]
     for _ in range(rng.integers(3)):

@@ -6,7 +6,7 @@ from noisyvote_hw.base import NonNegative, Positive
 from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.protocol.messages import check_program
 from noisyvote_hw.devices.toolchain.build import RTL
-from noisyvote_hw.devices.toolchain.hardening import COPIES, Hardening
+from noisyvote_hw.devices.toolchain.synthesis import COPIES, Hardening
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Memory
 from noisyvote_hw.memory.capacity import Capacity, Demand

@@ -12,8 +12,9 @@ from noisyvote_hw.errors import InputError
 
 
 def refuse_what_does_not_fit(study: Study, on_devices: bool = True) -> None:
-    """Try each point's first model, which is trained only if it could be too large."""
-    keys, sharing = CacheKeys(), dict[str, list[Point]]()
+    """Raise InputError if a point's first model is too large. It is trained only where it could be."""
+    keys = CacheKeys()
+    sharing: dict[str, list[Point]] = {}  # by the key of their model
     for point in study.points:
         if not capacity.surely_fits(point.scenario):
             sharing.setdefault(keys.of_model(point.scenario), []).append(point)

@@ -30,7 +30,7 @@ from noisyvote_hw import progress
 
 
 class Job(NamedTuple):
-    """One injection, known by the first of the points that share it."""
+    """One injection, identified by the first of the points that share it."""
 
     point: int
     is_logic: bool
@@ -47,8 +47,11 @@ class Injections:
     """The injections that some point still lacks. Once one is complete, each of its points gets rates of its own."""
 
     def __init__(self, scenarios: Sequence[Scenario], plans: Sequence[PointPlan], store: Store) -> None:
-        self._scenarios, self._plans, self._store = scenarios, plans, store
-        keys, sharing = CacheKeys(), defaultdict(list)
+        self._scenarios = scenarios
+        self._plans = plans
+        self._store = store
+        keys = CacheKeys()
+        sharing = defaultdict(list)  # the points, by the injection's key and whether it is into the logic
         for point, plan in enumerate(plans):
             if plan.injects and (0, INJECTION) not in store.finished(plan.key):
                 sharing[keys.of_injection(scenarios[point]), False].append(point)
@@ -72,19 +75,20 @@ class Injections:
                         self._store.put([(key, 0, INJECTION, packed(result))])
 
     def _missing(self, job: Job) -> list[MissingPart]:
-        scenario, finished = self._scenarios[job.point], self._store.finished(self.keys[job])
+        finished = self._store.finished(self.keys[job])
         if job.is_logic:
             sites = filter(None, (self._scenarios[point].logic for point in self._sharing[job]))
             largest = max(sites, key=lambda site: site.injections)
             numbers = logic_work.parts_of(largest)
         else:
-            numbers = list(range(injection_parts(scenario)))
+            numbers = list(range(injection_parts(self._scenarios[job.point])))
         parts = (INJECTION - number for number in numbers)
         return [MissingPart(part, job.is_logic) for part in parts if (0, part) not in finished]
 
     def _results(self, job: Job, points: list[int]) -> Iterator[tuple[str, Record]]:
         """Each point's result, with the key under which it is stored."""
-        stored, scenarios, plans = self._store.injection_parts(self.keys[job]), self._scenarios, self._plans
+        stored = self._store.injection_parts(self.keys[job])
+        scenarios, plans = self._scenarios, self._plans
         if job.is_logic:
             parts = list(map(LogicPart.model_validate_json, stored))
             return ((plans[at].logic_key, logic_result(scenarios[at], parts)) for at in progress.steps(points))
@@ -97,7 +101,8 @@ def store_mixes(scenarios: Sequence[Scenario], plans: Sequence[PointPlan], store
 
     Points that differ only in their own protection share a search.
     """
-    keys, found = CacheKeys(), dict[tuple, ProtectionMix]()
+    keys = CacheKeys()
+    found: dict[tuple, ProtectionMix] = {}
     wanted = [
         (keys.of_injection(scenario), scenario, plan)
         for scenario, plan in zip(scenarios, plans, strict=True)

@@ -82,7 +82,7 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
     if options.dask is not None and options.workers is not None:
         raise InputError("--workers counts processes on this machine, and --dask uses a cluster's; give one of them")
     if not options.dask:
-        processes_that_fit(study, injecting)
+        processes_that_fit(study, injecting)  # refuses a study of which not even one process fits
     refuse_what_does_not_fit(study, on_devices=not injecting)
     prepared = set()
     for point in study.points:
@@ -114,7 +114,8 @@ def _executor(study: Study, worker: Worker, options: ExecutionOptions, injecting
     if options.dask:
         return DaskExecutor(worker, options.dask)
     takes_turns = not injecting and any(device.exclusive for scenario in scenarios for device in scenario.devices)
-    if (room := processes_that_fit(study, injecting)) < (options.workers or 0):
+    room = processes_that_fit(study, injecting)
+    if options.workers and room < options.workers:
         options.say(f"This machine's memory holds only {room} of the {options.workers} workers.")
     return LocalExecutor(worker, options.workers, options.progress, 1 if takes_turns else room)
 
@@ -133,8 +134,9 @@ def _adopt_folder(
     for plan in manifest.points:
         plan.injects |= injecting or (0, INJECTION) in store.finished(plan.key)
         if injecting:
-            was = before.get((plan.trials_key, str(plan.values)))
-            plan.trials, plan.stopped = (was.trials, was.stopped) if was else (0, None)
+            earlier_plan = before.get((plan.trials_key, str(plan.values)))
+            plan.trials = earlier_plan.trials if earlier_plan else 0
+            plan.stopped = earlier_plan.stopped if earlier_plan else None
     if earlier and manifest.continues(earlier):
         return
     never_began = (

@@ -7,7 +7,7 @@ from noisyvote.datasets.features import Feature
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Singles
 from noisyvote_hw.devices.backends.verilator import Verilator
-from noisyvote_hw.devices.toolchain.hardening import COPIES
+from noisyvote_hw.devices.toolchain.synthesis import COPIES
 from noisyvote_hw.formats.base import Format
 from noisyvote_hw.memory import Protection
 from noisyvote_hw.sites.rtl import Rtl

@@ -150,6 +150,7 @@ class Store:
         return LogicResult.model_validate(unit.content) if (unit := self._concluded(plan.logic_key)) else None
 
     def _concluded(self, key: str) -> _Unit | None:
+        """Return the one unit that holds an injection's result, or a mix, under this key."""
         return next(self._units("key = ? AND trial = 0 AND part = ?", key, INJECTION), None)
 
     def _units(self, condition: str, *values: str | int) -> Iterator[_Unit]:
@@ -170,7 +171,7 @@ def _log_key(plan: PointPlan, label: str) -> str:
 
 
 def _mix_key(plan: PointPlan, budgets: Sequence[FitBudget]) -> str:
-    """Requirements and prices are no part of a point's own key."""
+    """The key of a mix, which depends on the requirements and prices that a point's own key leaves out."""
     asked = [[*budget[:2], f"{budget.fit:.9g}"] for budget in budgets]
     return json.dumps([plan.key, asked, plan.prices and plan.prices.by_cost])
 

@@ -48,7 +48,8 @@ class CacheKeys:
             requires_outcomes(scenario),
             keeps_curve(scenario),
         ]
-        sections = [value for name, value in scenario if name not in (*_WITHOUT_EFFECT, "sites")]  # no trial meets one
+        # Fault sites count only in the FIT, and change no trial.
+        sections = [value for name, value in scenario if name not in (*_WITHOUT_EFFECT, "sites")]
         return self._digest([*sections, settings, installation()])
 
     def of_scenario(self, scenario: Scenario) -> str:
@@ -69,13 +70,9 @@ class CacheKeys:
 
     def of_logic_parts(self, scenario: Scenario) -> str:
         """Return the key of the upsets injected into the logic, which other rates, times and sample sizes share."""
-        return self._digest([self.of_logic_design(scenario), yosys_version()])
-
-    def of_logic_design(self, scenario: Scenario) -> str:
-        """Return the scenario's share of that key, which needs no tools."""
         site, memory = scenario.logic, scenario.memory
         work = site and memory and [site.hardening, site.rows, memory.protection, bool(memory.scrub_every_s)]
-        return self._digest(["logic", self.of_injection(scenario), work])
+        return self._digest(["logic", self.of_injection(scenario), work, yosys_version()])
 
     def of_model(self, scenario: Scenario) -> str:
         """Return the key of the trained ensemble. Points with the same key can share each trial's ensemble."""

@@ -107,7 +107,8 @@ class Manifest(Record):
 
 def results_key(point: Point, keys: CacheKeys) -> str:
     """The key of a point's results. Whether they hold a scan of the power depends on the sweep, too."""
-    return keys.of_point(point.scenario) + "+scan" * point.scans_power
+    key = keys.of_point(point.scenario)
+    return f"{key}+scan" if point.scans_power else key
 
 
 def _plan(point: Point, keys: CacheKeys, files: InputFiles) -> PointPlan:
@@ -126,7 +127,9 @@ def _without_paths(messages: Iterable[Message], files: InputFiles) -> list[Messa
 
 def _sources(study: Study) -> dict[str, str]:
     """Return the citation for each preset value in use. Values that the scenario overrides or sweeps are left out."""
-    known, sources, swept = presets(), {}, study.points[0].values
+    known = presets()
+    swept = study.points[0].values
+    sources = {}
     for name, point in {point.scenario.preset: point for point in study.points}.items():
         for path, source in known[name].sources.items() if name else ():
             key = tuple(path.split("."))

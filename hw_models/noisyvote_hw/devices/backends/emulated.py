@@ -29,7 +29,8 @@ class Emulator(ExitStack):
 
     def __init__(self, port: str, start: Callable[[], AbstractContextManager[Popen[Any]]]) -> None:
         super().__init__()
-        self.port, self._start = port, start
+        self.port = port
+        self._start = start
         self.process = self.enter_context(start())
 
     def freeze(self) -> None:
@@ -82,7 +83,10 @@ class Emulated(Device):
 
     @contextmanager
     def _running(self, can_restart: bool = False) -> Iterator[Emulator]:
-        """Unless it is to be restarted, only the program holds the port's far end, so that its death closes that."""
+        """Run the program on a new pseudo-terminal.
+
+        Unless it may be restarted, only the program holds the far end open, so that the host sees its death at once.
+        """
         command = self.command()
         with ExitStack() as stack:
             log = stack.enter_context(TemporaryFile("w+", errors="replace"))

@@ -7,7 +7,7 @@ from pydantic import Field
 from noisyvote_hw.devices.backends.emulated import Emulated
 from noisyvote_hw.devices.toolchain import build, tools
 from noisyvote_hw.devices.toolchain.cache import built
-from noisyvote_hw.devices.toolchain.hardening import Hardening
+from noisyvote_hw.devices.toolchain.synthesis import Hardening
 from noisyvote_hw.memory.capacity import Capacity
 
 

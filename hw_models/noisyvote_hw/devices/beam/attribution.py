@@ -20,27 +20,41 @@ class WrongOutputs(NamedTuple):
 
 
 def blame(image: Image, inputs: Inputs, due: Bits, damage: Bits, wrong: WrongOutputs) -> dict[int, Flags]:
-    """For each damaged word, the wrong outputs that it explains. `due` is what the memory should have held.
+    """For each damaged word, which of the wrong outputs it explains.
 
-    An output goes to the words that give just that output by themselves. Failing those it goes to the words that change
-    it, and then to those that it reads and that may have acted together.
+    `due` is what the memory should have held, and `damage` has the bits that differ from it. An output is blamed on:
+
+    1. the words that, damaged alone, give exactly that output;
+    2. failing those, the words that, damaged alone, change it;
+    3. failing those, the words that it reads and that may have acted together.
     """
-    words, each = np.flatnonzero(damage & np.uint64(image.layout.used_mask)), protection.copies(image.protection)
+    used_damage = damage & np.uint64(image.layout.used_mask)
+    words = np.flatnonzero(used_damage)
     if not (len(words) and len(wrong.inferences)):
         return {}
-    rows, places = np.unique(wrong.inferences % len(inputs), return_inverse=True)
+    rows, row_of_output = np.unique(wrong.inferences % len(inputs), return_inverse=True)
 
-    def walked(stored: Bits) -> Ints:
-        return np.array(image.run(inputs[rows], stored), np.int64)[:, places]
+    def outputs(stored: Bits) -> Ints:
+        """The sums and the flags that this memory gives for the wrong outputs' inferences, (2, outputs)."""
+        return np.array(image.run(inputs[rows], stored), np.int64)[:, row_of_output]
 
-    given, sound = np.array([wrong.sums, wrong.detected]), walked(due)
-    alone = (walked(np.where(np.arange(len(due)) == word, due ^ damage, due)) for word in words)
-    is_exact, changes = np.array([((own == given).all(axis=0), (own != sound).any(axis=0)) for own in alone]).swapaxes(
-        0, 1
-    )
-    flips = np.bitwise_count(damage & np.uint64(image.layout.used_mask)).reshape(-1, each).sum(axis=1)[words // each]
-    is_read = image.reads(inputs[rows], due)[words // each][:, places]
-    together = is_read & ((flips > 1)[:, None] | (walked(due ^ damage) == given).all(axis=0))
+    given = np.array([wrong.sums, wrong.detected])
+    sound = outputs(due)
+    is_exact = np.empty((len(words), len(wrong.inferences)), bool)
+    changes = np.empty_like(is_exact)
+    for number, word in enumerate(words):
+        stored = due.copy()
+        stored[word] ^= damage[word]
+        alone = outputs(stored)
+        is_exact[number] = (alone == given).all(axis=0)
+        changes[number] = (alone != sound).any(axis=0)
+
+    copies = protection.copies(image.protection)
+    program_words = words // copies
+    flips = np.bitwise_count(used_damage).reshape(-1, copies).sum(axis=1)[program_words]
+    is_read = image.reads(inputs[rows], due)[program_words][:, row_of_output]
+    all_damage_explains = (outputs(due ^ damage) == given).all(axis=0)
+    together = is_read & ((flips > 1)[:, None] | all_damage_explains)
     blamed = np.where(is_exact.any(axis=0), is_exact, np.where(changes.any(axis=0), changes, together))
     return dict(zip(words.tolist(), blamed, strict=True))
 
@@ -49,10 +63,10 @@ def harmless_outcome(image: Image, word: int, damage: Bits) -> Outcome:
     """Why the upset in this word changed no output."""
     if not int(damage[word]) & image.layout.used_mask:
         return "unused"
-    first = word - word % (each := protection.copies(image.protection))
-    error, is_flagged = protection.read(
-        damage[first : first + each] & np.uint64(image.layout.used_mask), image.protection
-    )
+    copies = protection.copies(image.protection)
+    first = word - word % copies
+    used_damage = damage[first : first + copies] & np.uint64(image.layout.used_mask)
+    error, is_flagged = protection.read(used_damage, image.protection)
     return "masked" if error[0] or is_flagged[0] else "corrected"
 
 

@@ -55,7 +55,10 @@ class Irradiation(Surroundings):
         setting: TrialSetting,
     ) -> None:
         super().__init__(self._started)
-        self._start, self._images, self._rate_hz, self._rng = start, images, setting.rate_hz, setting.stream.generator()
+        self._start = start
+        self._images = images
+        self._rate_hz = setting.rate_hz
+        self._rng = setting.stream.generator()
         self._upset = Upset(rate_per_bit_s=beam.rate_per_bit_s, adjacent=beam.adjacent)
         strikes = [beam.rate_per_bit_s * image.size_bits for image in images]
         self._rates = np.array([*strikes, beam.hangs_per_s, beam.restarts_per_s])
@@ -63,7 +66,8 @@ class Irradiation(Surroundings):
             cause = f"would meet {each:.3g} events for each inference, and the limit is {_MOST_PER_INFERENCE}"
             raise InputError(f"{cause}; lower the beam's rates", "emulated_beam")
         self._addresses = np.cumsum([0, *(len(image.words) for image in images)]).tolist()
-        self._next_s, self._is_frozen = self._gap_s(), False
+        self._next_s = self._gap_s()  # the time of the next event
+        self._is_frozen = False
 
     @contextmanager
     def _started(self) -> Iterator[Link]:
@@ -87,10 +91,12 @@ class Irradiation(Surroundings):
         self._next_s = self.exposure_s(inference) + self._gap_s()
 
     def _gap_s(self) -> float:
-        return self._rng.standard_exponential() / total if (total := float(self._rates.sum())) else math.inf
+        """Draw the time from one event to the next."""
+        total = float(self._rates.sum())
+        return self._rng.standard_exponential() / total if total else math.inf
 
     def _befall(self, event: int) -> None:
-        """Events count the images, of which one is struck, and then a hang and a restart."""
+        """Let an event happen. They are numbered as `_rates`: a strike on each image, then a hang, then a restart."""
         if event == len(self._images):
             self._target.freeze()
             self._is_frozen = True

@@ -1,4 +1,4 @@
-"""The core of a node on a device whose outputs are taken as they come."""
+"""The core of a node on a recorded device, whose outputs are used even where they are wrong."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from noisyvote_hw.base import Bits
 from noisyvote_hw.devices.beam.attribution import WrongOutputs, blame, harmless_outcome, strike_widths
-from noisyvote_hw.devices.beam.log import FoundUpset
+from noisyvote_hw.devices.beam.log import FoundUpset, Outcome
 from noisyvote_hw.devices.host import DeviceCore, Host
 from noisyvote_hw.devices.protocol.client import Results
 from noisyvote_hw.memory import Image
@@ -16,17 +16,18 @@ _REWRITES = 2  # as another strike may follow the first rewrite
 
 
 class RecordedCore(DeviceCore):
-    """Notes the outputs that differ from its memory's, until a read-back can explain them.
+    """Keeps the outputs that differ from what the host's copy of its memory gives, until a read-back explains them.
 
-    `changing` makes a change that the run asks for, once the unasked ones have been read back.
+    The run's own upsets and scrubs go through `changing`, which first reads back the changes that nobody asked for.
     """
 
     def __init__(
         self, host: Host, node: int, image: Image, address: int, changing: Callable[[Callable[[], None]], None]
     ) -> None:
         super().__init__(host, node, image, address)
-        self._changing, self._wrong = changing, list[WrongOutputs]()
-        self._stuck = np.zeros_like(image.words)
+        self._changing = changing
+        self._wrong: list[WrongOutputs] = []
+        self._stuck = np.zeros_like(image.words)  # the bits that stay inverted when they are rewritten
 
     def flip(self, word: int, mask: int) -> None:
         def change() -> None:
@@ -37,7 +38,8 @@ class RecordedCore(DeviceCore):
 
     def scrub(self) -> None:
         def change() -> None:
-            held, self.stored = self.stored ^ self._stuck, self._image.words.copy()
+            held = self.stored ^ self._stuck
+            self.stored = self._image.words.copy()
             self.repair(held)
 
         self._changing(change)
@@ -46,8 +48,9 @@ class RecordedCore(DeviceCore):
         sums, detected = self._image.run(rows, self.stored ^ self._stuck)
         is_flagged = results["detected"] != 0
         given = np.where(is_flagged, 0, results["sum"]).astype(np.int64)
-        if len(at := np.flatnonzero((given != sums) | (is_flagged != detected))):
-            self._wrong.append(WrongOutputs(first + at, given[at], is_flagged[at]))
+        wrong = np.flatnonzero((given != sums) | (is_flagged != detected))
+        if len(wrong):
+            self._wrong.append(WrongOutputs(first + wrong, given[wrong], is_flagged[wrong]))
         self.keep(first, results)
 
     def read(self) -> Bits:
@@ -66,22 +69,30 @@ class RecordedCore(DeviceCore):
 
         `blank` has the time, the node and the number of the image's first word.
         """
-        image, due, wrong = self._image, self.stored ^ self._stuck, self._wrong_outputs()
-        blamed, upsets = blame(image, inputs, due, found ^ due, wrong), []
-        damage, nothing = (found ^ self.stored) & ~self._stuck, np.zeros(len(wrong.inferences), bool)
+        wrong = self._wrong_outputs()
+        due = self.stored ^ self._stuck
+        blamed = blame(self._image, inputs, due, found ^ due, wrong)
+        damage = (found ^ self.stored) & ~self._stuck
+        no_outputs = np.zeros(len(wrong.inferences), bool)
+        upsets = []
         for word in np.flatnonzero(damage).tolist():
-            own, mask = blamed.get(word, nothing), int(damage[word])
-            silent, flagged = int((own & ~wrong.detected).sum()), int((own & wrong.detected).sum())
-            outcome = "silent" if silent else "detected" if flagged else harmless_outcome(image, word, damage)
-            place = blank._replace(word=blank.word + word, address=self._address + word, mask=mask)
-            upsets.append(
-                place._replace(widths=strike_widths(image, mask), outcome=outcome, wrong=silent, flagged=flagged)
-            )
-        is_open = ~np.any([nothing, *blamed.values()], axis=0)
-        return upsets, WrongOutputs(*(column[is_open] for column in wrong))
+            is_blamed = blamed.get(word, no_outputs)
+            silent = int((is_blamed & ~wrong.detected).sum())
+            flagged = int((is_blamed & wrong.detected).sum())
+            if silent:
+                outcome: Outcome = "silent"
+            elif flagged:
+                outcome = "detected"
+            else:
+                outcome = harmless_outcome(self._image, word, damage)
+            mask = int(damage[word])
+            upset = blank._replace(word=blank.word + word, address=self._address + word, mask=mask, outcome=outcome)
+            upsets.append(upset._replace(widths=strike_widths(self._image, mask), wrong=silent, flagged=flagged))
+        is_unexplained = ~np.any([no_outputs, *blamed.values()], axis=0)
+        return upsets, WrongOutputs(*(column[is_unexplained] for column in wrong))
 
     def repair(self, found: Bits) -> None:
-        """Rewrite the words that hold these values and should not. A bit that stays wrong is known as stuck."""
+        """Rewrite the words in which `found` differs from the host's copy. A bit that stays wrong is noted as stuck."""
         client = self._host.client
         for _ in range(_REWRITES):
             for word in np.flatnonzero((found ^ self.stored) & ~self._stuck).tolist():

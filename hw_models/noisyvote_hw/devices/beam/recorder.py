@@ -181,7 +181,8 @@ class Recorder(Host):
         Each image's upsets are stored as soon as it has been read. They count towards the rate only once all the
         images have been, as the time before a read-back that breaks off does not count as watched.
         """
-        journal, first = self._journal, self._settled_upsets
+        journal = self._journal
+        first = self._settled_upsets
         began_s = self._clock_s()
         blank = FoundUpset(self._now / self._setting.rate_hz, self._surroundings.unix_s(), 0, 0, 0, 0, (), "masked")
         words: dict[int, Bits] = {}

@@ -22,21 +22,21 @@ class TrialSetting(NamedTuple):
 
 
 class Surroundings:
-    """The real world, in which things befall a device by the wall clock. An emulated beam overrides this."""
+    """A real test, which is timed by the wall clock and in which the host causes nothing. See also `Irradiation`."""
 
     def __init__(self, open_link: Callable[[], AbstractContextManager[Link]]) -> None:
         self.open = open_link
 
     def exposure_s(self, inference: int) -> float:
-        """The clock of the exposure, now that this inference is next."""
+        """The present time on the clock of the exposure, given the inference that comes next."""
         return time.monotonic()
 
     def unix_s(self) -> float | None:
         return time.time()
 
     def reach(self, inference: int) -> float:
-        """Let happen what is due before this inference, and return the first inference before which more is."""
+        """Cause the events that are due before this inference, and return the inference that the next one precedes."""
         return math.inf
 
     def pass_over(self, inference: int) -> None:
-        """Drop what is due before this inference, as the device was down."""
+        """Drop the events that are due before this inference, as the device was down."""

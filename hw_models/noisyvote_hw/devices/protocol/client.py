@@ -61,7 +61,8 @@ class Client:
         codes = dict.fromkeys(image.protection for image in images)
         self._groups = [[node for node in placed if node.image.protection == code] for code in codes]
         self._define(self._groups[0])
-        self.load(0, words := np.concatenate([image.words for image in images]))
+        words = np.concatenate([image.words for image in images])
+        self.load(0, words)
         if len(self._groups) > 1:
             self._define(self._groups[1])
             if np.mean(self.read(0, len(words)) == words) < 0.5:
@@ -70,7 +71,9 @@ class Client:
         return addresses
 
     def _define(self, group: list[_Placed]) -> None:
-        first, self._defined = group[0].image, []
+        """Set the device up for these nodes, which share a protection. Its memory stays as it is."""
+        self._defined = []
+        first = group[0].image
         code = messages.PROTECTIONS.index(first.protection)
         self._call(Command.RESET, messages.RESET.pack(first.program.features, first.program.value_bits, code))
         for slot, (_, address, image) in enumerate(group):
@@ -83,7 +86,8 @@ class Client:
             self._call(Command.LOAD, ADDRESS.pack(address + at) + words[at : at + most].astype(WORD).tobytes())
 
     def read(self, address: int, count: int) -> Bits:
-        most, data = _BATCH_BYTES // WORD.itemsize, bytearray()
+        most = _BATCH_BYTES // WORD.itemsize
+        data = bytearray()
         for at in range(0, count, most):
             words = min(most, count - at)
             data += self._call(Command.READ, messages.READ.pack(address + at, words), words * WORD.itemsize)
@@ -121,7 +125,8 @@ class Client:
         result = messages.result_type(value_bits, self.limits.counts_cycles)
         row_bytes = len(group) * result.itemsize
         fitting = min(self._room_bytes // codes[0].nbytes, _BATCH_BYTES // row_bytes, _BATCH_STEPS // steps)
-        most, data = max(1, fitting), bytearray()
+        most = max(1, fitting)
+        data = bytearray()
         for at in range(0, len(codes), most):
             batch = codes[at : at + most]
             data += self._call(Command.INFER, batch.tobytes(), len(batch) * row_bytes)
@@ -145,7 +150,8 @@ class Client:
 
     def _check_capacity(self, images: Sequence[Image]) -> None:
         """Raise InputError if the device cannot hold these images."""
-        limits, demand = self.limits, Demand.of(images)
+        limits = self.limits
+        demand = Demand.of(images)
         if lacking := [image.protection for image in images if image.protection not in limits.protections]:
             remedy = f"set memory.protection to one of: {', '.join(limits.protections)}"
             raise InputError(f"lacks the protection '{lacking[0]}'; {remedy}")

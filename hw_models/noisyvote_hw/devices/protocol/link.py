@@ -38,13 +38,15 @@ class Link:
 
         `reply_bytes` is the expected length of the data. `again` reuses the previous sequence number.
         """
-        self._sequence = (self._sequence + (not again)) % 256
+        if not again:
+            self._sequence = (self._sequence + 1) % 256
         request = REQUEST_HEAD.pack(self._sequence, command) + arguments
         due_bytes = framing.OVERHEAD_BYTES + REPLY_HEAD.size + reply_bytes
         wait_s = self.timeout_s + (len(request) + due_bytes) * _BITS_PER_BYTE / self._port.baudrate
         self._heard_bytes = 0
         for attempt in range(ATTEMPTS):
-            self.retries += attempt > 0
+            if attempt:
+                self.retries += 1
             self.send(framing.frame(request))
             for body in self._bodies(due_bytes, monotonic() + wait_s):
                 if body == request:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from noisyvote_hw.devices.protocol.messages import PROGRAM
 from noisyvote_hw.devices.toolchain import synthesis, tools
 from noisyvote_hw.devices.toolchain.cache import Sources, built, copy_sources
-from noisyvote_hw.devices.toolchain.hardening import COPIES, Hardening
+from noisyvote_hw.devices.toolchain.synthesis import COPIES, Hardening
 from noisyvote_hw.errors import DeviceError, InputError
 
 FIRMWARE = Sources.of(Path(__file__).parents[1] / "firmware", *PROGRAM.c_files)
@@ -82,7 +82,8 @@ def bitstream(
     parameters["COPIES"] = COPIES[hardening]
     tools.require("yosys", "nextpnr-ice40", "icepack")
     with TemporaryDirectory() as scratch:
-        (folder := Path(scratch, "bitstream")).mkdir()
+        folder = Path(scratch, "bitstream")
+        folder.mkdir()
         _copy_checked(sources, "top.v", folder)
         if pins is not None:
             shutil.copyfile(pins, folder / "pins.pcf")
@@ -95,7 +96,7 @@ def bitstream(
 
 
 def _place_and_route(folder: Path, commands: str, package: str, clock_mhz: str, _versions: str) -> Path:
-    """A file of the figures of `BitstreamSize` on one line, and then the bitstream."""
+    """Build one file for the cache: the figures of `BitstreamSize` on a line, and then the bitstream."""
     tools.run(["yosys", "-q", "-p", f"{commands}; write_json node.json", *_names(folder, "*.v")], folder)
     nextpnr = ["nextpnr-ice40", "--hx8k", "--package", package, "--pcf", "pins.pcf", "--json", "node.json"]
     check_fit(tools.run([*nextpnr, "--pack-only"], folder))

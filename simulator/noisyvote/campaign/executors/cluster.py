@@ -11,7 +11,8 @@ from noisyvote.campaign.backlog import Backlog
 from noisyvote.campaign.executors.worker import BatchResult, Worker, perform_remotely
 from noisyvote_hw.errors import DeviceError, InputError
 
-_CONNECT_S, _FIRST_WORKER_S = 3, 60
+_CONNECT_S = 3
+_FIRST_WORKER_S = 60
 _BATCHES_PER_THREAD = 3  # batches submitted at once, so that no thread waits for the network
 
 
@@ -19,7 +20,8 @@ class DaskExecutor:
     """Runs batches on a Dask cluster. Workers may join and leave, as the scheduler redoes a lost worker's batches."""
 
     def __init__(self, worker: Worker, address: str) -> None:
-        self._address, self._client = address, _connected(address)
+        self._address = address
+        self._client = _connected(address)
         try:
             with warnings.catch_warnings():  # large data is sent this way so that it outlives any one worker
                 warnings.filterwarnings("ignore", "Sending large graph")
@@ -33,7 +35,8 @@ class DaskExecutor:
         """Yield each batch's result as it finishes, until the backlog is empty."""
         from distributed import as_completed
 
-        running, under_way = as_completed(loop=self._client.loop), 0
+        running = as_completed(loop=self._client.loop)
+        under_way = 0
         while backlog.units:
             with self._as_device_errors():
                 threads = max(sum(self._client.nthreads().values()), 1)

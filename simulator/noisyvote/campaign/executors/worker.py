@@ -123,7 +123,8 @@ class Worker:
         """Simulate one unit, and return the record to be stored."""
         scenario = self._scenarios[unit.point]
         if unit.part <= INJECTION:
-            injector, number = self._injector(unit), INJECTION - unit.part
+            injector = self._injector(unit)
+            number = INJECTION - unit.part
             if isinstance(injector, LogicInjector):
                 return injector.part(number)
             return injector.part(number, injection_parts(scenario), progress).packed()
