@@ -13,6 +13,7 @@ from noisyvote.store.manifest import Manifest
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.trial import TrialResult
 from noisyvote.tasks import TASKS, Task
+from noisyvote.wording import Message
 from noisyvote_hw import progress
 from noisyvote_hw.errors import InputError
 
@@ -40,7 +41,7 @@ class StoredRun:
             for finding in findings:
                 finding.mix = store.mix(finding.plan, fit_budgets(finding.fmeda)) if finding.fmeda else None
         if not any(finding.has_results for finding in findings):
-            raise InputError(f"{folder.path} holds no finished trial; run the scenario again to resume")
+            raise InputError(str(Message.of("run.nothing_finished", folder=str(folder.path))))
         for finding, figure in list(snr_saved(findings, TASKS[manifest.task].headline)):
             finding.figures[figure.combiner, figure.metric] = figure
         return cls(folder, manifest, findings)

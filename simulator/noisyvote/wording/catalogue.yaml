@@ -114,6 +114,7 @@ model.recorded_outputs_wrong: >-
 
 # Warnings about a run
 
+run.nothing_finished: "{{ folder }} holds no finished trial; run the scenario again to resume"
 run.unfinished: The run is unfinished, and the figures rest on the trials that are done; run it again to resume.
 run.only_fit_judged: Only the requirements on FIT were judged, so the others are not met; `noisyvote run` judges them.
 run.sites_only_in_fit: >-
