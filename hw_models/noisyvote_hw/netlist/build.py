@@ -16,7 +16,7 @@ from noisyvote_hw.netlist.modules import modules_of
 PROGRAMS = ("yosys", "verilator", "g++", "make")
 
 
-class Design(NamedTuple):
+class TopModule(NamedTuple):
     """A Verilog module with the ports of rtl/node.v, and the values of its parameters."""
 
     sources: tuple[Path, ...]
@@ -40,23 +40,25 @@ def yosys_version() -> str:
 
 
 @cache
-def build(design: Design) -> Build:
+def build(top_module: TopModule) -> Build:
     """Synthesise the design and compile its fault simulator.
 
     Raises DeviceError if a tool is missing or fails, or if the netlist cannot be simulated.
     """
-    read = f"read_verilog {' '.join(file.name for file in design.sources if file.suffix == '.v')}"
-    settings = "".join(f" -chparam {name} {value}" for name, value in design.parameters)
+    read = f"read_verilog {' '.join(file.name for file in top_module.sources if file.suffix == '.v')}"
+    settings = "".join(f" -chparam {name} {value}" for name, value in top_module.parameters)
     files = {
-        "hierarchy.ys": f"{read}; hierarchy -top {design.top}{settings}; rename -top {design.top}; proc",
-        "netlist.ys": f"{read}; {synthesis.script(design.top, dict(design.parameters))}",
+        "hierarchy.ys": f"{read}; hierarchy -top {top_module.top}{settings}; rename -top {top_module.top}; proc",
+        "netlist.ys": f"{read}; {synthesis.script(top_module.top, dict(top_module.parameters))}",
         "version": yosys_version(),
-    } | {file.name: file.read_text(encoding="utf-8") for file in design.sources}
+    } | {file.name: file.read_text(encoding="utf-8") for file in top_module.sources}
     synthesised = json.loads(_built("netlist", files, _synthesise).read_bytes())
-    netlist = Netlist.of(synthesised["netlist"][design.top])
+    netlist = Netlist.of(synthesised["netlist"][top_module.top])
     harness = Path(__file__).with_name("inject.cpp").read_text(encoding="utf-8")
     files = {"lanes.v": lanes.verilog(netlist), "layout.h": lanes.header(netlist), "inject.cpp": harness}
-    return Build(netlist, modules_of(netlist, synthesised["hierarchy"], design.top), _built("lanes", files, _compile))
+    return Build(
+        netlist, modules_of(netlist, synthesised["hierarchy"], top_module.top), _built("lanes", files, _compile)
+    )
 
 
 def _built(name: str, files: Mapping[str, str], recipe: Recipe) -> Path:

@@ -10,7 +10,7 @@ from noisyvote_hw.devices.toolchain.synthesis import COPIES, Hardening
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Memory
 from noisyvote_hw.memory.capacity import Capacity, Demand
-from noisyvote_hw.netlist.build import Design
+from noisyvote_hw.netlist.build import TopModule
 from noisyvote_hw.signal import HardwareSummary
 from noisyvote_hw.sites.base import KnownSite, Site
 
@@ -51,9 +51,9 @@ class Rtl(Site):
         return ("logic",)
 
     @property
-    def design(self) -> Design:
+    def top_module(self) -> TopModule:
         """The Verilog that is synthesised."""
-        return Design(
+        return TopModule(
             tuple(file for file in RTL.files if file.suffix in (".v", ".vh")),
             "node",
             (("COPIES", COPIES[self.hardening]),),

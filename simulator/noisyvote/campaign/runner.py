@@ -91,7 +91,7 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
                 _require_memory(point.scenario)
             if (site := point.scenario.logic) and not options.dask:
                 with under("sites", site.name), progress.phase("Synthesising and compiling the node"):
-                    build(site.design)
+                    build(site.top_module)
             for device in () if injecting else point.scenario.devices:
                 with under("devices", device.name):
                     if options.dask and device.exclusive:

@@ -26,7 +26,7 @@ DATA_PINS = np.array([range(16), np.arange(16) // 2 * 2, np.arange(16) // 4 * 4 
 @pytest.fixture(scope="module")
 def node():
     require(*NETLIST_PROGRAMS)
-    return build(Rtl(fit_per_mbit=1).design)
+    return build(Rtl(fit_per_mbit=1).top_module)
 
 
 @numba.njit

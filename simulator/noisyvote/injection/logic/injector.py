@@ -71,7 +71,7 @@ class LogicInjector:
         images = [system.images[node] for system in whole.by_class for node in whole.live]
         self._steps = np.array([image.program.step for image in images])[:, None]
         with under("sites", site.name):
-            built = build(site.design)
+            built = build(site.top_module)
             self._workload = Workload(built, images, whole.inputs[rows], bool(prepared.design.scrub_every_s))
         population = Population(built, self._workload, stream)
         self._population = population
