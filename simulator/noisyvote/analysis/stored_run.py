@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.findings import Finding, find
 from noisyvote.analysis.sweeps.savings import snr_saved
 from noisyvote.analysis.sweeps.tradeoffs import allow_for_choice
@@ -13,6 +14,7 @@ from noisyvote.store.manifest import Manifest
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.trial import TrialResult
 from noisyvote.tasks import TASKS, Task
+from noisyvote.wording import Message
 from noisyvote_hw import progress
 from noisyvote_hw.errors import InputError
 
@@ -33,11 +35,13 @@ class StoredRun:
             plan.number = number
         with folder.store() as store, progress.phase("Analysing"):
             plans = progress.steps(manifest.points)
-            findings = [find(store.trials(plan), store.injections(plan), store.board_logs(plan)) for plan in plans]
+            findings = [
+                find(TrialSamples.stored(store, plan), store.injections(plan), store.board_logs(plan)) for plan in plans
+            ]
             for finding in findings:
                 finding.mix = store.mix(finding.plan, left_to_memory(finding.fmeda)) if finding.fmeda else None
         if not any(finding.has_results for finding in findings):
-            raise InputError(f"{folder.path} holds no finished trial; run the scenario again to resume")
+            raise InputError(str(Message.of("run.nothing_finished", folder=str(folder.path))))
         allow_for_choice(findings)
         for finding, figure in list(snr_saved(findings, TASKS[manifest.task].headline)):
             finding.figures[figure.combiner, figure.metric] = figure

@@ -49,8 +49,11 @@ class Injections:
     """The injections that some point still lacks. Once one is complete, each of its points gets rates of its own."""
 
     def __init__(self, scenarios: Sequence[Scenario], plans: Sequence[PointPlan], store: Store) -> None:
-        self._scenarios, self._plans, self._store = scenarios, plans, store
-        keys, sharing = CacheKeys(), defaultdict(list)
+        self._scenarios = scenarios
+        self._plans = plans
+        self._store = store
+        keys = CacheKeys()
+        sharing = defaultdict(list)  # the jobs, by the key of their parts
         for point, plan in enumerate(plans):
             for job in _jobs(point, plan):
                 if (0, INJECTION) not in store.finished(self._result_key(job)):
@@ -84,7 +87,7 @@ class Injections:
         return job.case.key(keys.of_logic_parts(scenario) if job.target == "logic" else keys.of_injection(scenario))
 
     def _missing(self, job: Job) -> list[MissingPart]:
-        scenario, finished = self._scenarios[job.point], self._store.finished(self.keys[job])
+        finished = self._store.finished(self.keys[job])
         if job.target == "logic":
             sites = filter(None, (self._scenarios[each.point].logic for each in self._sharing[job]))
             largest = max(sites, key=lambda site: site.injections)
@@ -92,7 +95,7 @@ class Injections:
         elif job.target == "nodes":
             numbers = [0]
         else:
-            numbers = list(range(injection_parts(scenario)))
+            numbers = list(range(injection_parts(self._scenarios[job.point])))
         parts = (INJECTION - number for number in numbers)
         return [MissingPart(part, job) for part in parts if (0, part) not in finished]
 
@@ -123,7 +126,8 @@ def store_mixes(scenarios: Sequence[Scenario], plans: Sequence[PointPlan], store
 
     Points that differ only in their own protection share a search.
     """
-    keys, found = CacheKeys(), dict[tuple, ProtectionMix]()
+    keys = CacheKeys()
+    found: dict[tuple, ProtectionMix] = {}
     wanted = [
         (keys.of_injection(scenario), scenario, plan)
         for scenario, plan in zip(scenarios, plans, strict=True)

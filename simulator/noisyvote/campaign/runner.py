@@ -83,7 +83,7 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
     if options.dask is not None and options.workers is not None:
         raise InputError("--workers counts processes on this machine, and --dask uses a cluster's; give one of them")
     if not options.dask:
-        processes_that_fit(study, injecting)
+        processes_that_fit(study, injecting)  # refuses a study of which not even one process fits
     refuse_what_does_not_fit(study, on_devices=not injecting)
     prepared = set()
     for point in study.points:
@@ -92,7 +92,7 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
                 _require_memory(point.scenario)
             if (site := point.scenario.logic) and not options.dask:
                 with under("sites", site.name), progress.phase("Synthesising and compiling the node"):
-                    build(site.design)
+                    build(site.top_module)
             for device in () if injecting else point.scenario.devices:
                 with under("devices", device.name):
                     if options.dask and device.exclusive:
@@ -115,7 +115,8 @@ def _executor(study: Study, worker: Worker, options: ExecutionOptions, injecting
     if options.dask:
         return DaskExecutor(worker, options.dask)
     takes_turns = not injecting and any(device.exclusive for scenario in scenarios for device in scenario.devices)
-    if (room := processes_that_fit(study, injecting)) < (options.workers or 0):
+    room = processes_that_fit(study, injecting)
+    if options.workers and room < options.workers:
         options.say(f"This machine's memory holds only {room} of the {options.workers} workers.")
     return LocalExecutor(worker, options.workers, options.progress, 1 if takes_turns else room)
 
@@ -136,8 +137,9 @@ def _adopt_folder(
         is_stored = (0, INJECTION) in store.finished(plan.nodes_key)
         plan.injects_nodes |= bool(plan.node_faults) and (injecting or is_stored)
         if injecting:
-            was = before.get((plan.trials_key, str(plan.values)))
-            plan.trials, plan.stopped = (was.trials, was.stopped) if was else (0, None)
+            earlier_plan = before.get((plan.trials_key, str(plan.values)))
+            plan.trials = earlier_plan.trials if earlier_plan else 0
+            plan.stopped = earlier_plan.stopped if earlier_plan else None
     if earlier and manifest.continues(earlier):
         return
     never_began = (

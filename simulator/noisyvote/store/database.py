@@ -13,14 +13,12 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from noisyvote.analysis.estimates.samples import TrialSamples
-from noisyvote.analysis.failure_rates.beam import TrialLog
 from noisyvote.store.records.cases import Case, CaseResults
 from noisyvote.store.records.injection import InjectionResult, NodeFaults
 from noisyvote.store.records.logic import LogicResult
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.protection import FitBudget, ProtectionMix
-from noisyvote.store.records.trial import Record, TrialResult
+from noisyvote.store.records.trial import Record, TrialLog, TrialResult
 from noisyvote.store.upgrade import FORMAT_VERSION, Json, upgraded_injection, upgraded_trial
 from noisyvote_hw.devices.beam.log import LogUpdate, replayed
 from noisyvote_hw.errors import InputError
@@ -81,10 +79,10 @@ class Store:
             stretches = (upgraded_trial(part.content, part.format, plan) for part in parts)
             yield reduce(add, map(TrialResult.model_validate, stretches))
 
-    def trials(self, plan: PointPlan) -> TrialSamples:
-        """Load the point's trials for analysis, without the later trials' weights and links (only for weights.csv)."""
-        results = enumerate(self.trial_results(plan))
-        return TrialSamples(plan, (_without_weights(result) if trial else result for trial, result in results))
+    def results_for_analysis(self, plan: PointPlan) -> Iterator[TrialResult]:
+        """The point's trials, without the later ones' weights and links, which only weights.csv needs."""
+        for trial, result in enumerate(self.trial_results(plan)):
+            yield _without_weights(result) if trial else result
 
     def finished_trials(self, plan: PointPlan) -> set[tuple[int, int]]:
         """Return the (trial, part) of every stored part of the point's trials, also beyond the plan's number."""
@@ -161,6 +159,7 @@ class Store:
         self.put([(_mix_key(plan, budgets), 0, INJECTION, packed(mix))])
 
     def _concluded(self, key: str) -> _Unit | None:
+        """Return the one unit that holds an injection's result, or a mix, under this key."""
         return next(self._units("key = ? AND trial = 0 AND part = ?", key, INJECTION), None)
 
     def _units(self, condition: str, *values: str | int) -> Iterator[_Unit]:
@@ -181,7 +180,7 @@ def _log_key(plan: PointPlan, label: str) -> str:
 
 
 def _mix_key(plan: PointPlan, budgets: Sequence[FitBudget]) -> str:
-    """Requirements and prices are no part of a point's own key."""
+    """The key of a mix, which depends on the requirements and prices that a point's own key leaves out."""
     asked = [[*budget[:2], f"{budget.fit:.9g}"] for budget in budgets]
     cases = plan.fit_cases
     further = [cases.model_dump_json()] if len(cases.listed()) > 1 else []

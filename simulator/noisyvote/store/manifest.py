@@ -109,7 +109,8 @@ class Manifest(Record):
 
 def results_key(point: Point, keys: CacheKeys) -> str:
     """The key of a point's results. Whether they hold a scan of the power depends on the sweep, too."""
-    return keys.of_point(point.scenario) + "+scan" * point.scans_power
+    key = keys.of_point(point.scenario)
+    return f"{key}+scan" if point.scans_power else key
 
 
 def _plan(point: Point, keys: CacheKeys, files: InputFiles) -> PointPlan:

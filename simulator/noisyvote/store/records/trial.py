@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -232,6 +232,11 @@ class OtherDeaths(Record):
     sets: int  # how many there are, with the trial's own
     results: list["TrialResult"] = []  # for all the others, or else for the leading ones
     ranked: list[tuple[int, str]] = []  # each combiner's index and metric for which a closed form ranked all sets
+class TrialLog(NamedTuple):
+    """A recorded device's log of one attempt at a trial."""
+
+    trial: int
+    log: DeviceLog
 
 
 class TrialResult(Record):
