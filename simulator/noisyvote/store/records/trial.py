@@ -232,6 +232,8 @@ class OtherDeaths(Record):
     sets: int  # how many there are, with the trial's own
     results: list["TrialResult"] = []  # for all the others, or else for the leading ones
     ranked: list[tuple[int, str]] = []  # each combiner's index and metric for which a closed form ranked all sets
+
+
 class TrialLog(NamedTuple):
     """A recorded device's log of one attempt at a trial."""
 
