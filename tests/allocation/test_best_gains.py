@@ -132,7 +132,7 @@ def test_a_plug_in_is_measured_and_planned_for_as_its_built_in_twin(sensors):
     assert expected(sensors | {"channels": [AWGN]} | given(own.hardware.gains)) < 1.01 * expected(
         sensors | {"channels": [AWGN], "gains": "joint"}
     )
-    np.testing.assert_allclose(own.rules[0].weights[0], twin.rules[0].weights[0], rtol=0.1)
+    np.testing.assert_allclose(own.design.rules[0].weights[0], twin.design.rules[0].weights[0], rtol=0.1)
 
 
 def test_a_plug_in_with_a_threshold_gets_gains_above_it(sensors):

@@ -83,7 +83,7 @@ def test_the_cost_of_a_coarse_converter_is_that_of_the_closed_form(tmp_path, sam
     keys = {"channels": [{"kind": "awgn", "variance": 1}], "combiners": both("unweighted", {"input_bits": 5})[:1]}
     scenario = perfect(tmp_path, 1, **keys)
     scenario["run"]["sampling"] = sampling
-    assert prepare_trial(scenario).rules[0].grid.step == 2
+    assert prepare_trial(scenario).design.rules[0].grid.step == 2
     (score,) = run_one_trial(scenario).scores
     assert score.sums["error"].mean == rate((norm.sf(2) + 0.5) / 2, 50_000)
     assert score.floating["headline"].mean == rate(norm.sf(1), 50_000)
