@@ -144,3 +144,11 @@ def test_a_run_with_noise_upsets_and_losses_is_repeated_bit_for_bit(targets, com
     assert built.passes_its_vectors
     assert 0 < np.isnan(results).sum() < 100
     np.testing.assert_array_equal(found, results)
+
+
+def test_in_a_vote_between_two_classes_a_sample_of_0_abstains(tmp_path):
+    ensemble = {"kind": "bagging", "size": 3, "max_depth": 2}
+    scenario = on_plant(SCORE > 1, "classification", ensemble, memory={"bits": 8}, combiners=["majority"])
+    built = Built(noisyvote.export(scenario, tmp_path).folder)
+    samples = np.array([[0, 0, -5], [0, 0, 5], [9, -1, -1], [-9, 1, 1]]).T
+    assert built.combine(samples[None], np.ones(samples.shape, bool)).tolist() == [0, 1, 0, 1]

@@ -39,3 +39,10 @@ def test_the_gradient_of_the_variance_matches_finite_differences(lowest, highest
     budget, weights = problem(0, lowest, highest)
     numeric = approx_fprime(weights, lambda sizes: budget.variance(sizes)[0], 1e-6)
     assert budget.variance(weights)[1] == pytest.approx(numeric, rel=1e-4)
+
+
+def test_some_nodes_spend_all_that_the_others_leave_at_their_lowest_gains():
+    budget, weights = problem(0, 0.5, np.inf)
+    nodes, gains = np.array([0, 3]), budget.lowest.copy()
+    gains[nodes] = budget.of(nodes).gains(weights[nodes])
+    assert budget.costs @ gains**2 == pytest.approx(budget.total)

@@ -6,7 +6,8 @@ from functools import cache
 import pytest
 
 import noisyvote
-from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.failure_rates.fmeda import Fmeda, SiteRates
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.requirements import verdict_on
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote_hw.errors import InputError
@@ -84,6 +85,12 @@ def test_a_bit_that_is_silent_on_other_rows_earns_no_coverage():
     ]
     assert any(map(all, bits))
     assert memory.coverage.value == pytest.approx(sum(not silent for silent, _ in bits) / len(bits), rel=0.1)
+
+
+def test_the_limits_of_the_metrics_are_their_extremes_over_the_limits_of_the_rates():
+    rates = SiteRates("logic", 100, detected=Estimate(30, 20, 45), silent=Estimate(10, 5, 20))
+    assert rates.coverage == pytest.approx((30 / 40, 20 / 40, 45 / 50))
+    assert rates.spfm == pytest.approx((0.9, 0.8, 0.95))
 
 
 def test_a_sum_that_lacks_an_injection_is_not_judged():

@@ -7,6 +7,7 @@ import pytest
 
 import noisyvote
 from noisyvote.analysis.stored_run import StoredRun
+from noisyvote.analysis.sweeps.power import power_curves
 from noisyvote.analysis.sweeps.savings import Curve, saved_at_equal_power, snr_curves
 from noisyvote.report.blocks import Table
 from noisyvote.report.summary import sentences
@@ -67,6 +68,15 @@ def test_louder_gains_save_nothing_at_equal_power(tmp_path):
     assert columns["power sent there"] == ("2", "2", "8", "8")
     saved = [float(cell.split()[0]) for cell in columns["dB saved at equal power"][1:]]
     assert saved == pytest.approx([1.94, 0, 1.94], abs=0.1)
+
+
+def test_a_swept_snr_is_drawn_at_the_power_that_does_as_well_at_the_middle_one(tmp_path):
+    """At 0 dB the two nodes send a power of 2 for an MSE of 1/4, and the MSE falls as the power rises."""
+    _, stored = run(tmp_path, {SNR: [10, -10, 0]}, combiners=["bem"])
+    (panel,) = power_curves(stored.findings, "mse").panels.values()
+    (curve,) = panel.values()
+    assert curve.powers == pytest.approx([0.2, 2, 20])
+    assert [estimate.value for estimate in curve.estimates] == pytest.approx([2.5, 0.25, 0.025], rel=0.04)
 
 
 def test_a_twin_is_never_judged_on_joint_gains(tmp_path):

@@ -11,10 +11,14 @@ import pandas as pd
 import pytest
 
 import noisyvote
+from noisyvote.exporting.design import ExportedDesign
+from noisyvote.exporting.vectors import make_vectors
+from noisyvote.scenario.loading.study import load
 from noisyvote_hw.devices.toolchain import tools
 from noisyvote_hw.devices.toolchain.cache import built
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
+from support.exports import Built
 from support.netlists import assert_copies_stand_apart
 from support.scenarios import stumps, trees
 from support.tools import PROGRAMS, require
@@ -33,6 +37,12 @@ DESIGNS = {
     },
     "two classes by signs that can tie": stumps(
         2, memory={"bits": 4, "scrub_every_s": 1}, format={"kind": "sign", "range": "shared"}
+    ),
+    "a boosted regressor, by the signs of sums that can be 0": trees(
+        ensemble={"kind": "gradient_boosting", "size": 3, "max_depth": 4},
+        memory={"bits": 4, "scrub_every_s": 1},
+        format="sign",
+        combiners=["native"],
     ),
 }
 
@@ -64,6 +74,26 @@ def test_it_runs_the_vectors_from_its_images_and_scrubs_them(folders, design):
     assert tools.run(top, folders[design]) == ""
 
 
+def test_a_sum_of_0_is_sent_as_positive_and_a_lost_word_counts_as_its_nodes_mean(folders):
+    """The boosted regressor's vectors hold both cases, so the Verilog and the C can pass them in no other way."""
+    design = ExportedDesign.of(load(list(DESIGNS.values())[3]))
+    vectors = make_vectors(design)
+    is_zero = (vectors.sums[:, :, 0] == 0) & vectors.arrived
+    assert is_zero.any()
+    assert (vectors.samples[is_zero] > 0).all()
+
+    rows = design.prepared.model.split.training
+    outputs = np.array([image.outputs(design.inputs(rows.features)) for image in design.images])
+    levels = np.abs(outputs).mean(axis=1)
+    means = levels * np.where(outputs >= 0, 1, -1).mean(axis=1)
+    words = np.where(vectors.arrived, np.where(vectors.sums[:, :, 0] >= 0, levels, -levels), means)
+    predictions = rows.targets.mean() + words.sum(axis=1)
+    assert (~vectors.arrived[vectors.answered]).any(axis=0).all()
+    assert np.abs(means).min() > 0.01
+    assert vectors.results[vectors.answered] == pytest.approx(predictions[vectors.answered], abs=0.002)
+    assert Built(folders[3].parent).passes_its_vectors
+
+
 @pytest.mark.parametrize(("file", "said"), [("node0.hex", "vector "), ("flash.hex", "after a scrub")])
 def test_the_bench_fails_on_other_contents(folders, tmp_path, file, said):
     changed = shutil.copytree(folders[2], tmp_path / "rtl") / file
@@ -85,18 +115,24 @@ def test_the_synthesised_netlist_passes_the_vectors_too(folders):
     assert int(re.search(r"(\d+) vectors pass in the netlist", built(folders[2], check_netlist).read_text())[1]) > 240
 
 
-def make_words(folder):
+def make_printer(folder, top):
+    """Builds a bench that prints what one module gives for every input."""
     speed = ["-j", "2", "-MAKEFLAGS", "VM_PARALLEL_BUILDS=0 OPT_FAST=-O0 OPT_GLOBAL=-O0"]
-    tools.run(["verilator", "--binary", "-Wno-lint", *speed, "--top-module", "words", "words.sv"], folder)
-    return folder / "obj_dir/Vwords"
+    tools.run(["verilator", "--binary", "-Wno-lint", *speed, "--top-module", top, f"{top}.sv"], folder)
+    return folder / f"obj_dir/V{top}"
+
+
+def printed_by(top, modules, folder):
+    """The fields of each line that the bench `top` prints, with these files beside it."""
+    require(*PROGRAMS["verilator"])
+    (sources := folder / top).mkdir()
+    for file in (*modules, Path(__file__).with_name(f"{top}.sv")):
+        shutil.copy(file, sources)
+    return [line.split() for line in tools.run([built(sources, make_printer, top)], sources).splitlines()[:-1]]
 
 
 def test_the_encoder_rounds_every_sum_as_each_format_does(folders, tmp_path):
-    require(*PROGRAMS["verilator"])
-    (sources := tmp_path / "words").mkdir()
-    for file in (folders[2] / "word_encoder.v", folders[2] / "parameters.vh", Path(__file__).with_name("words.sv")):
-        shutil.copy(file, sources)
-    lines = [line.split() for line in tools.run([built(sources, make_words)], sources).splitlines()[:-1]]
+    lines = printed_by("words", [folders[2] / "word_encoder.v", folders[2] / "parameters.vh"], tmp_path)
     table = pd.DataFrame(lines, columns=["format", "rounding", "saturates", "shift", "sum", "word"])
     assert len(table) == 15 * 17 * 128
     for (kind, rounding, saturates), rows in table.groupby(["format", "rounding", "saturates"]):
@@ -111,6 +147,12 @@ def test_the_encoder_rounds_every_sum_as_each_format_does(folders, tmp_path):
             shifts = shifts - 4
         due, _ = given.codec(np.zeros((1, 1))).encode(np.ldexp(sums, shifts), np.zeros(len(sums), np.int64))
         np.testing.assert_array_equal(words, due, f"{kind} {rounding} {saturates}")
+
+
+def test_the_divider_rounds_every_mean_to_the_nearest_with_halves_away_from_0(folders, tmp_path):
+    dividends, divisors, quotients = np.array(printed_by("quotients", [folders[0] / "divider.v"], tmp_path), int).T
+    assert len(quotients) == sum(15 * divisor + 1 for divisor in range(1, 8))
+    np.testing.assert_array_equal(quotients, np.sign(dividends) * np.floor(np.abs(dividends) / divisors + 0.5))
 
 
 def make_triplicated_node(folder):

@@ -5,6 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from noisyvote_hw.devices.backends.verilator import Verilator
+from noisyvote_hw.devices.beam.attribution import harmless_outcome
 from noisyvote_hw.devices.beam.surroundings import TrialSetting
 from noisyvote_hw.devices.protocol.messages import Command
 from noisyvote_hw.errors import DeviceError
@@ -61,6 +62,12 @@ def test_an_upset_is_scored_logged_and_repaired(protection, word, mask, second, 
     assert (upset.time_s, upset.word, upset.mask) == (20, word, mask)
     assert (upset.widths, upset.outcome, upset.wrong, upset.flagged) == logged
     assert not log.events
+
+
+@pytest.mark.parametrize(("protection", "mask"), [("parity", 1 << 63), ("secded", 0b11 << 57)])
+def test_damaged_check_bits_that_no_inference_read_are_not_logged_as_corrected(protection, mask):
+    """The data bits are sound, but a read would have raised a flag."""
+    assert harmless_outcome(stump(protection), 1, np.array([0, mask, 0], np.uint64)) == "masked"
 
 
 def test_the_blame_goes_to_the_upsets_that_did_the_harm():

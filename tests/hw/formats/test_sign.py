@@ -13,7 +13,8 @@ def test_a_word_is_its_sign_times_the_nodes_mean_size():
 
 
 def test_a_shared_level_is_the_mean_over_all_nodes():
-    assert Sign(range="shared").codec(OUTPUTS).levels.tolist() == [1.25, 1.25]
+    outputs = np.vstack([OUTPUTS, [8, -8, 8, 8]])
+    assert Sign(range="shared").codec(outputs).levels.tolist() == [(2 + 0.5 + 8) / 3] * 3
 
 
 def test_no_other_level_has_a_smaller_squared_error():

@@ -1,10 +1,12 @@
 """The 64 lanes against a plain simulator of one netlist, which follows Yosys's models of the iCE40 cells."""
 
 from graphlib import TopologicalSorter
+from types import SimpleNamespace
 
 import numba
 import numpy as np
 import pytest
+from scipy.stats import uniform
 
 from noisyvote_hw.devices.protocol import framing
 from noisyvote_hw.errors import DeviceError
@@ -16,6 +18,7 @@ from noisyvote_hw.netlist.simulator import Strike, Target, simulate
 from noisyvote_hw.netlist.workload import Workload
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.sites.rtl import Rtl
+from support.chance import assert_follows
 from support.devices import models
 from support.tools import NETLIST_PROGRAMS, require
 
@@ -132,6 +135,13 @@ def test_a_lane_does_not_depend_on_the_others(node):
     apart = [seen for part in (upsets[:5], upsets[5:]) for seen in work.observe(Target.LUT, part)]
     np.testing.assert_equal(list(map(tuple, together)), list(map(tuple, apart)))
     assert any(seen.has_hung for seen in together)
+
+
+def test_a_register_is_struck_as_often_at_any_clock_of_any_load(node):
+    loads = [SimpleNamespace(clocks=clocks, ram_reads=[]) for clocks in (1000, 9000)]
+    population = Population(node, SimpleNamespace(loads=loads), Stream((3,)))
+    upsets = [upset for batch in range(10) for upset, _ in population.batch(Target.REGISTER, batch)]
+    assert_follows([1000 * upset.load + upset.clock for upset in upsets], uniform(0, 10_000))
 
 
 def test_a_netlist_that_differs_from_the_software_is_refused(node, monkeypatch):

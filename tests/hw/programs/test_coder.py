@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noisyvote_hw.programs.coder import FixedCoding
+from noisyvote_hw.programs.coder import DerivedInput, FixedCoding
 from noisyvote_hw.programs.trees.packing import fit_coding, threshold_codes
 from support.forests import stump
 
@@ -43,3 +43,9 @@ def test_fixed_codes_misplace_only_values_within_half_a_step_of_a_threshold(valu
 def test_fixed_codes_saturate_outside_the_training_range():
     coding = FixedCoding.fit(np.array([[0.0], [255]]), 8)
     assert coding.inputs(np.array([[-1e300], [1], [2], [1e300]])).ravel().tolist() == [0, 1, 2, 255]
+
+
+def test_both_ends_of_a_blank_range_are_gaps_and_the_next_numbers_are_not():
+    below, above = np.nextafter([-1, 2], [-np.inf, np.inf])
+    values = DerivedInput(0, gap=np.inf, blank=(-1, 2)).values(np.array([[below], [-1], [np.nan], [2], [above]]))
+    assert values.tolist() == [below, np.inf, np.inf, np.inf, above]

@@ -138,8 +138,10 @@ def test_late_words_are_lost_ones(tmp_path):
     check(perfect(tmp_path, 2, timing=timing | {"deadline_s": 1.5e-3}), "unanswered", math.exp(-1 - 0.5))
 
 
-def test_one_queue_is_m_m_1(tmp_path):
-    timing = {"arrivals": "poisson", "compute": {"kind": "exponential", "mean_s": 5e-4}, "deadline_s": 2e-3}
+@pytest.mark.parametrize("link", [{}, {"link": {"kind": "constant", "mean_s": 1e-3}, "deadline_s": 3e-3}])
+def test_one_queue_is_m_m_1(link, tmp_path):
+    """With or without a link, 2 ms are left for the queue."""
+    timing = {"arrivals": "poisson", "compute": {"kind": "exponential", "mean_s": 5e-4}, "deadline_s": 2e-3} | link
     scenario = perfect(tmp_path, 1, inferences=20_000, timing=timing)
     trial_results = [run_one_trial(scenario, trial) for trial in range(30)]
     assert trial_results[0].scores[0].forecast.values["unanswered"] == pytest.approx(math.exp(-2))
