@@ -182,3 +182,18 @@ def test_scores_are_those_of_the_results():
     assert score.sums["mae"].total == pytest.approx(np.abs(errors).sum())
     assert (score.worst.size, score.worst.inference) == (np.abs(errors).max(), np.abs(errors).argmax())
     assert_mean(score.sums["mse"].slices, score.forecast.values["mse"])
+
+
+@pytest.mark.parametrize("lost", [0, 0.2])
+def test_a_large_offset_leaves_the_mse_alone(lost, tmp_path):
+    rng = np.random.default_rng(1)
+    targets = rng.normal(size=100) * 1e-2
+    outputs = targets[:, None] + rng.normal(size=(100, 5)) * 1e-3
+    combiners = ["bem", "robust_gem", "median", "trimmed_mean"]
+    combiners += [{"kind": kind, "intercept": True} for kind in ("robust_lr", "guarded")]
+    keys = {"combiners": combiners, "channels": [{"kind": "awgn", "variance": 1e-6}, {"kind": "erasure", "rate": lost}]}
+    plain, pascals = (
+        run_one_trial(recorded(tmp_path, outputs + offset, targets + offset, "regression", 5000, **keys)).scores
+        for offset in (0, 101_325)
+    )
+    assert [one.sums["mse"].mean for one in pascals] == pytest.approx([one.sums["mse"].mean for one in plain], rel=1e-4)

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -7,6 +9,8 @@ from noisyvote_hw.channels.awgn import Awgn
 from noisyvote_hw.errors import InputError
 from support.chance import assert_follows, assert_mean, assert_share
 from support.hardware import hardware, send
+from support.scenarios import figure, perfect, rate, recorded
+from support.trials import prepare_trial
 
 ZEROS = np.zeros((3, 1))
 COVARIANCE = np.array([[1, 0.8, -0.5], [0.8, 4, 0], [-0.5, 0, 2]])
@@ -72,3 +76,15 @@ def test_impossible_noise_is_refused(keys, message):
 def test_an_snr_needs_a_signal():
     with pytest.raises(InputError, match="no signal"):
         hardware(ZEROS, signal_power=0, channels=[Awgn(snr_db=0)]).link_model()
+
+
+@pytest.mark.parametrize("nodes", [1, 5])
+def test_the_classifiers_snr_is_the_total_signal_over_the_total_noise(nodes, tmp_path):
+    row = figure(perfect(tmp_path, nodes, channels=[{"kind": "awgn", "snr_db": 0}]), "mismatch")
+    assert row.theory == pytest.approx(math.erfc(math.sqrt(nodes / 2)) / 2)  # 0.1587 for one node
+    assert row.value == rate(row.theory)
+
+
+def test_the_regressors_snr_is_the_targets_variance_over_the_total_noise(tmp_path):
+    scenario = recorded(tmp_path, [[8] * 4, [12] * 4], [8, 12], "regression", channels=[{"kind": "awgn", "snr_db": 10}])
+    np.testing.assert_allclose(prepare_trial(scenario).evidence.noise, np.eye(4) * 4 / 10 / 4)

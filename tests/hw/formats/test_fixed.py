@@ -4,8 +4,11 @@ from apytypes import APyFixedArray, OverflowMode, QuantizationMode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import noisyvote
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import Fixed
+from support.scenarios import recorded
+from support.trials import received, run_one_trial
 
 ROUNDINGS = {
     "nearest_even": QuantizationMode.TIES_EVEN,
@@ -79,3 +82,12 @@ def test_ranges_and_word_lengths_of_each_nodes_own():
     assert Fixed(bits=4).codec(outputs).steps.tolist() == [1, 1]
     assert Fixed(bits=4, range="per_node").codec(outputs).steps.tolist() == [1 / 8, 1]
     assert Fixed(bits=8, fraction_bits=4).codec(outputs, np.array([8, 5])).steps.tolist() == [1 / 16, 1 / 2]
+
+
+@pytest.mark.parametrize(("overflow", "sent"), [("saturate", 7.9375), ("wrap", 4)])
+def test_overflow_is_as_asked_and_is_counted(overflow, sent, tmp_path):
+    word = {"kind": "fixed", "bits": 8, "fraction_bits": 4, "overflow": overflow}
+    scenario = recorded(tmp_path, [[100], [1]], [100, 1], "regression", 1000, format=word)
+    assert received(scenario)[0, :2].tolist() == [sent, 1]
+    assert run_one_trial(scenario).counts["nodes.overflows"] == 500
+    assert any("overflowed" in warning for warning in noisyvote.run(scenario, workers=1).warnings)

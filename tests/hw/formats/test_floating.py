@@ -1,9 +1,14 @@
+import json
+
 import numpy as np
 import pytest
 from apytypes import APyFloatArray, QuantizationMode
 
+import noisyvote
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.floating import Floating
+from support.scenarios import recorded
+from support.trials import run_one_trial
 
 
 def codec(**keys):
@@ -56,3 +61,18 @@ def test_saturation_gives_the_largest_number():
     words, overflowed = quantise(codec(overflow="saturate"), np.array([[65519, 65520, -1e9, np.inf]]))
     assert words.tolist() == [[65504, 65504, -65504, 65504]]
     assert overflowed.tolist() == [[False, True, True, True]]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_flipped_exponents_poison_nothing(task, tmp_path):
+    outputs = np.random.default_rng(1).normal(size=(50, 4))
+    scenario = recorded(
+        tmp_path, outputs, np.sign(outputs[:, 0]), task, 5000, 2, combiners=["native", "median", "guarded"]
+    )
+    scenario["format"] = {"kind": "float", "exponent_bits": 8, "mantissa_bits": 7}
+    scenario["faults"] = [{"kind": "bit_flip", "rate": 0.1}]
+    table = noisyvote.run(scenario, workers=1, out=tmp_path / "out").results
+    assert np.isfinite(table.value).all()
+    assert table[table.metric.isin(["mismatch", "error", "unanswered", "silent"])].value.between(0, 1).all()
+    assert run_one_trial(scenario).counts["faults.bit_flip.non_finite"] > 0
+    json.loads((tmp_path / "out" / "run.json").read_text(), parse_constant=pytest.fail)

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from noisyvote_hw.programs.coder import DerivedInput, FixedCoding
 from noisyvote_hw.programs.trees.packing import fit_coding, threshold_codes
 from support.forests import stump
+from support.scenarios import recorded
+from support.trials import received
 
 numbers = st.lists(st.floats(-1e9, 1e9, width=32), min_size=1, max_size=15)
 
@@ -49,3 +51,10 @@ def test_both_ends_of_a_blank_range_are_gaps_and_the_next_numbers_are_not():
     below, above = np.nextafter([-1, 2], [-np.inf, np.inf])
     values = DerivedInput(0, gap=np.inf, blank=(-1, 2)).values(np.array([[below], [-1], [np.nan], [2], [above]]))
     assert values.tolist() == [below, np.inf, np.inf, np.inf, above]
+
+
+def test_a_threshold_between_two_codes_keeps_them_apart(tmp_path):
+    """The inputs 0 to 3 fill a word of two bits, so the threshold 1.5 has no code of its own."""
+    scenario = recorded(tmp_path, [[0], [1], [2], [3]], [-1, -1, 1, 1], "classification", 4)
+    scenario |= {"ensemble": {"kind": "real_adaboost", "size": 1}, "memory": {"bits": 2, "inputs": "fixed"}}
+    assert np.sign(received(scenario)).tolist() == [[-1, -1, 1, 1]]

@@ -183,3 +183,11 @@ def test_the_bounds_need_gaussian_noise_alone(tmp_path):
     assert run_one_trial(perfect(tmp_path, 2, inferences=1, channels=channels)).bounds == pytest.approx(expected)
     lossy = run_one_trial(perfect(tmp_path, 2, inferences=1, channels=[*channels, ERASURE]))
     assert np.isnan([lossy.bounds[name] for name in expected]).all()
+
+
+@pytest.mark.parametrize(("deadline_s", "unanswered"), [(0.3, 0), (0.299999999, 1)])
+def test_a_tenth_and_two_tenths_of_a_second_are_three(deadline_s, unanswered, tmp_path):
+    compute, link = ({"kind": "constant", "mean_s": mean_s} for mean_s in (0.1, 0.2))
+    timing = {"rate_hz": 10, "compute": compute, "link": link, "deadline_s": deadline_s}
+    row = figure(perfect(tmp_path, 1, inferences=1000, timing=timing), "unanswered")
+    assert row.value == row.theory == unanswered
