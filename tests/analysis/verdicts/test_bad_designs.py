@@ -1,6 +1,7 @@
 """Designs whose true value is known. With the limit just inside it they must not pass, and with room they must.
 
-Each design is a function of the seed, which draws its rows as well as its faults. Add a design for every new kind.
+Each design is a function of the seed, which draws its rows as well as its faults. These are the cases that
+the random audit in tests/audit does not draw, or seldom does.
 """
 
 import math
@@ -9,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from scipy.integrate import quad
-from scipy.stats import binom, norm
+from scipy.stats import norm
 
-from support.scenarios import one_hot, perfect, recorded, symbol_error
+from support.scenarios import perfect, recorded, symbol_error
 from support.verdicts import judge
 
 SEEDS = range(6)
@@ -68,10 +69,7 @@ def erasure(rate):
     return {"kind": "erasure", "rate": rate}
 
 
-BYTES = {"kind": "fixed", "bits": 8, "fraction_bits": 6}
 WIDE = {"kind": "fixed", "bits": 24, "fraction_bits": 1}
-BURST = {"kind": "burst", "enter": 2e-4, "leave": 5e-3}
-BAD_SHARE = 2e-4 / 5.2e-3
 SENSOR_ERROR = norm.sf(2.5**0.5)
 MISSION = {"mission_s": 1e7}
 WEIGHTED = {"sampling": "importance"}
@@ -89,92 +87,18 @@ MEASURABLE = {
     "rows: a rare class": lambda f, r: Design(sensors(f, r, 3000, 0.1), "false_negative_rate", SENSOR_ERROR, "field"),
     "rows: balanced error": lambda f, r: Design(sensors(f, r, 1500, 0.2), "balanced_error", SENSOR_ERROR, "field"),
     "classes: balanced error": lambda f, r: Design(graders(f, r, 900), "balanced_error", symbol_error(3, 2), "field"),
-    "classes and awgn": lambda f, r: Design(
-        graders(f, r, 400, channels=[noise(0.5)]), "error", symbol_error(3, 2**0.5), "field"
-    ),
-    "classes, crashes and impulses": lambda f, r: Design(
-        one_hot(
-            f,
-            1,
-            3,
-            inferences=4000,
-            trials=20,
-            faults=[crash(1, 0.02)],
-            channels=[{"kind": "impulsive", "rate": 0.002, "variance": 1e6}],
-        ),
-        "error",
-        (0.02 + 3 * 0.002 / 2) / 1.02,  # an impulse has the harmful sign half the time
-    ),
     "rows: mse": lambda f, r: Design(gauges(f, r, r.normal(size=200)), "mse", 1, "field"),
     "rows: heavy tails": lambda f, r: Design(gauges(f, r, r.standard_t(5, 600)), "mse", 5 / 3, "field"),
     "rows: mae": lambda f, r: Design(gauges(f, r, r.laplace(size=200)), "mae", 1, "field"),
     "rows: a percentile": lambda f, r: Design(gauges(f, r, r.normal(size=900)), "abs_error_p99", 2.5758, "field"),
-    "rows and awgn": lambda f, r: Design(sensors(f, r, 400, channels=[noise(3)]), "error", norm.sf(1), "field"),
-    "rows and a stuck node": lambda f, r: Design(
-        sensors(f, r, 600, faults=[{"kind": "stuck_at", "nodes": [0], "value": 0}]), "error", norm.sf(2**0.5), "field"
-    ),
-    "awgn and median": lambda f, r: Design(
-        votes(f, channels=[noise(0.4)], combiners=["median"]), "mismatch", binom.sf(1, 3, norm.sf(0.4**-0.5))
-    ),
-    "erasure": lambda f, r: Design(votes(f, channels=[erasure(0.2)]), "unanswered", 0.008, "field"),
-    "burst": lambda f, r: Design(votes(f, 1, channels=[BURST], inferences=20_000), "unanswered", BAD_SHARE, "field"),
-    "crash": lambda f, r: Design(votes(f, 2, faults=[crash(0.1, 0.05)]), "unanswered", 1 / 9, "field"),
-    "crash and burst, guarded": lambda f, r: Design(
-        votes(f, 1, faults=[crash(1, 0.05)], channels=[BURST], combiners=["guarded"], inferences=10_000),
-        "error",
-        1 - (1 - BAD_SHARE) / 1.05,
-    ),
-    "crash and erasure, silent": lambda f, r: Design(
-        votes(f, 1, faults=[crash(0.5, 0.05)], channels=[erasure(0.5)]), "silent", 0.5 / 11
-    ),
-    "bit flips and majority": lambda f, r: Design(
-        votes(f, format=BYTES, faults=[{"kind": "bit_flip", "rate": 0.02}], nodes=1, combiners=["majority"]),
-        "mismatch",
-        0.02,  # only a flip of the sign bit turns ±1 into the other class
-    ),
-    "impulses and awgn": lambda f, r: Design(
-        levels(f, 1, channels=[noise(1), {"kind": "impulsive", "rate": 0.01, "variance": 100}]), "mse", 2
-    ),
     "lmmse with a rough estimate of the fades": lambda f, r: Design(
         votes(f, 1, channels=[noise(0.1), {"kind": "fading", "estimation_error": 0.2}], combiners=["lmmse"]),
         "error",
         (1 - (2 / 3) ** 0.5) / 2,
     ),
-    "the worst death": lambda f, r: Design(
-        votes(f, 2, channels=[noise([0.01, 0.5])], faults=[{"kind": "crash", "worst": 1}]), "error", norm.sf(2**0.5)
-    ),
-    "fading and awgn": lambda f, r: Design(
-        votes(f, 1, channels=[noise(0.1), {"kind": "fading", "block": 20}]), "error", (1 - (5 / 6) ** 0.5) / 2
-    ),
-    "digital and block fading": lambda f, r: Design(
-        votes(f, 1, format="sign", channels=[{"kind": "digital", "ebn0_db": 10}, {"kind": "fading", "block": 20}]),
-        "error",
-        (1 - (10 / 11) ** 0.5) / 2,
-    ),
     "a queue": lambda f, r: Design(votes(f, 1, timing=QUEUE), "latency_p99_s", math.log(100) / 1000, "field"),
     "a queue and a deadline": lambda f, r: Design(
         votes(f, 1, timing=QUEUE | {"deadline_s": 0.003}), "unanswered", math.exp(-3), "field"
-    ),
-    "weighted: a median in awgn": lambda f, r: Design(
-        votes(f, 5, 1, 8000, WEIGHTED, channels=[noise(0.06)], combiners=["median"]),
-        "mismatch",
-        binom.sf(2, 5, norm.sf(0.06**-0.5)),
-    ),
-    "weighted: crashes and bursts": lambda f, r: Design(
-        votes(f, 4, 1, 8000, WEIGHTED, faults=[crash(1e3, 1)], channels=[BURST], combiners=["oracle"]),
-        "error",
-        (1 - (1 - BAD_SHARE) / 1.001) ** 4,
-    ),
-    "wear over a mission": lambda f, r: Design(
-        votes(f, 1, 60, 80, MISSION, faults=[crash(1e7)]), "unanswered", math.exp(-1), "field"
-    ),
-    "drift over a mission": lambda f, r: Design(
-        levels(f, 1, 60, 80, MISSION, faults=[{"kind": "drift", "offset_per_s": 1e-7}]), "mse", 1 / 3
-    ),
-    "a late stuck node and awgn": lambda f, r: Design(
-        votes(f, 1, 60, 80, MISSION, faults=[{"kind": "stuck_at", "value": 0, "onset_s": 5e6}], channels=[noise(1)]),
-        "error",
-        (0.5 + norm.sf(1)) / 2,
     ),
 }
 
@@ -183,26 +107,6 @@ UNSEEN = {
     "few rows": lambda f, r: Design(sensors(f, r, 15), "error", SENSOR_ERROR, "field"),
     "rare bad rows": lambda f, r: Design(
         gauges(f, r, np.where(r.random(60) < 0.01, 1, 0.01)), "mse", 0.01 + 0.99e-4, "field"
-    ),
-    "a rare crash and erasure": lambda f, r: Design(
-        votes(f, 1, faults=[crash(3e4, 300)], channels=[erasure(0.01)], combiners=["guarded"]), "error", 0.02 / 1.01
-    ),
-    "a rare crash, silent": lambda f, r: Design(votes(f, 1, faults=[crash(1e5, 100)]), "silent", 1 / 1001, "field"),
-    "a rare crash and median": lambda f, r: Design(
-        levels(f, 1, faults=[crash(3e4, 300)], channels=[noise(0.001)], combiners=["median"]), "mse", 0.35 / 101
-    ),
-    "two long crashes at once, and erasure": lambda f, r: Design(
-        votes(f, 2, faults=[crash(400, 100)], channels=[erasure(0.3)], combiners=["oracle"]), "error", 0.44**2
-    ),
-    "a long burst and awgn": lambda f, r: Design(
-        votes(f, 1, channels=[noise(0.2), BURST | {"enter": 1e-8, "leave": 1e-6}], combiners=["median"]),
-        "error",
-        1 - norm.cdf(5**0.5) / 1.01,
-    ),
-    "rare impulses and median": lambda f, r: Design(
-        levels(f, 1, channels=[noise(1), {"kind": "impulsive", "rate": 1e-7, "variance": 1e7}], combiners=["median"]),
-        "mse",
-        2,
     ),
     "rare errors that pass a parity check, among frequent losses": lambda f, r: Design(
         levels(f, 1, 5, 2000, format=WIDE, channels=[{"kind": "digital", "ebn0_db": 8.6, "code": "parity"}]),
@@ -222,12 +126,6 @@ UNSEEN = {
         ),
         "mse",
         1 + 1e-12 * 4**23 / 3,
-    ),
-    "a brief outage in a mission": lambda f, r: Design(
-        votes(f, 1, 20, 80, MISSION, faults=[{"kind": "crash", "onset_s": 5e6, "end_s": 5.1e6}]), "unanswered", 0.01
-    ),
-    "slow wear in a mission": lambda f, r: Design(
-        votes(f, 1, 20, 80, MISSION, faults=[crash(5e8)]), "unanswered", 1 - 50 * -math.expm1(-0.02)
     ),
     "weighted: a drift that turns the vote late in a mission": lambda f, r: Design(
         votes(f, 3, 20, 800, MISSION | WEIGHTED, faults=[LATE_DRIFT], channels=[erasure(1e-3)]), "error", 0.005 / 1.01

@@ -138,8 +138,10 @@ def test_late_words_are_lost_ones(tmp_path):
     check(perfect(tmp_path, 2, timing=timing | {"deadline_s": 1.5e-3}), "unanswered", math.exp(-1 - 0.5))
 
 
-def test_one_queue_is_m_m_1(tmp_path):
-    timing = {"arrivals": "poisson", "compute": {"kind": "exponential", "mean_s": 5e-4}, "deadline_s": 2e-3}
+@pytest.mark.parametrize("link", [{}, {"link": {"kind": "constant", "mean_s": 1e-3}, "deadline_s": 3e-3}])
+def test_one_queue_is_m_m_1(link, tmp_path):
+    """With or without a link, 2 ms are left for the queue."""
+    timing = {"arrivals": "poisson", "compute": {"kind": "exponential", "mean_s": 5e-4}, "deadline_s": 2e-3} | link
     scenario = perfect(tmp_path, 1, inferences=20_000, timing=timing)
     trial_results = [run_one_trial(scenario, trial) for trial in range(30)]
     assert trial_results[0].scores[0].forecast.values["unanswered"] == pytest.approx(math.exp(-2))
@@ -181,3 +183,11 @@ def test_the_bounds_need_gaussian_noise_alone(tmp_path):
     assert run_one_trial(perfect(tmp_path, 2, inferences=1, channels=channels)).bounds == pytest.approx(expected)
     lossy = run_one_trial(perfect(tmp_path, 2, inferences=1, channels=[*channels, ERASURE]))
     assert np.isnan([lossy.bounds[name] for name in expected]).all()
+
+
+@pytest.mark.parametrize(("deadline_s", "unanswered"), [(0.3, 0), (0.299999999, 1)])
+def test_a_tenth_and_two_tenths_of_a_second_are_three(deadline_s, unanswered, tmp_path):
+    compute, link = ({"kind": "constant", "mean_s": mean_s} for mean_s in (0.1, 0.2))
+    timing = {"rate_hz": 10, "compute": compute, "link": link, "deadline_s": deadline_s}
+    row = figure(perfect(tmp_path, 1, inferences=1000, timing=timing), "unanswered")
+    assert row.value == row.theory == unanswered
