@@ -38,6 +38,9 @@ class StuckAt(Fault):
         tables: list[Singles] = []  # holds the stuck deviations, once the first tile has shown the nominal words
 
         def stick(tile: Tile, _: Window) -> int:
+            if tile.rows is not None:
+                stuck = (site.each(self.value)[:, None] - tile.nominal.words[site.nodes]).astype(np.float32)
+                return _replace(tile.deviation, site.nodes, stuck, 0)
             if not tables:
                 tables.append(repeated(site.each(self.value)[:, None] - tile.nominal.words[site.nodes]))
             return _replace(tile.deviation, site.nodes, tables[0], tile.first_row)

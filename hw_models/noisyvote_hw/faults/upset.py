@@ -16,7 +16,7 @@ from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import STATE_INFERENCES, Sampler
-from noisyvote_hw.importance.strikes import StrikeProposal
+from noisyvote_hw.importance.strikes import SAMPLE_ROWS, StrikeProposal
 from noisyvote_hw.memory import Image
 from noisyvote_hw.signal import (
     TICKS_PER_S,
@@ -167,7 +167,7 @@ class Upset(StateFault):
         shares = np.tile(site.each(self._field_rates / self._field_rates.mean()), len(firsts))
         if not shares.any():
             return lambda *_: 0
-        proposal = sampler.proposal(self.path, lambda: StrikeProposal(images, inputs, shares))
+        proposal = sampler.proposal(self.path, lambda: StrikeProposal(images, inputs[sampler.rows(0, SAMPLE_ROWS)], shares))
         most = _SATURATED / shares[shares > 0].min()
         sampler.unit = STATE_INFERENCES
 
@@ -182,7 +182,7 @@ class Upset(StateFault):
                 since_scrub_s = site.scrubs.period_s * rng.random(len(ages_s)) if site.scrubs else math.inf
                 per_bit = np.minimum(self.rate_in_trials * self.exposed_s(site, ages_s, since_scrub_s), most)
                 states, found = proposal.draw(rng, per_bit, np.diff(edges), sampler.is_pilot)
-                return (states, edges, found.weights), found
+                return (states, edges, found.weights * sampler.row_weights(tile.start, tile.stop)), found
 
             states, edges, weights = sampler.drawn(self.path, tile, draw)
 
@@ -196,7 +196,7 @@ class Upset(StateFault):
                     own = {at - first: addresses for at, addresses in located if 0 <= at - first < len(site.nodes)}
                     strikes += sum(map(len, own.values()))
                     for damage in self._damages(site, rng, own, tile, start, stop):
-                        sampler.flagged[damage.node] += weights[start - tile.start] * damage.flagged.sum()
+                        sampler.flagged[damage.node] += weights[damage.columns] @ damage.flagged
                         damages.append(damage)
                 return damages, strikes
 
@@ -227,7 +227,9 @@ class Upset(StateFault):
         width of each strike are drawn here.
         """
         assert site.inputs is not None
-        rows = np.arange(start, stop) % len(site.inputs)
+        assert tile.rows is not None
+        columns = slice(start - tile.start, stop - tile.start)
+        rows = tile.rows[columns]
         wider_above = np.cumsum(self.adjacent)[:-1].tolist()
         for place, addresses in struck.items():
             node = int(site.nodes[place])
@@ -240,8 +242,8 @@ class Upset(StateFault):
             outputs = image.outputs(site.inputs[rows], stored)
             flagged = np.isnan(outputs)
             words, _ = quantise(site.codec, outputs, node)
-            deviation = np.where(flagged, np.nan, words - tile.nominal.words[node, rows])
-            yield _Damage(node, slice(start - tile.start, stop - tile.start), deviation, flagged)
+            deviation = np.where(flagged, np.nan, words - tile.nominal.words[node, columns])
+            yield _Damage(node, columns, deviation, flagged)
 
     def processes(
         self, env: simpy.Environment, site: EffectSite, nodes: Sequence[Node], images: Sequence[Image]

@@ -1,4 +1,4 @@
-"""The base of all proposals: a defensive mixture of the true distribution and several biased ones.
+"""The base of the effects' proposals: a defensive mixture of the true distribution and several biased ones.
 
 An inference's weight is its true density divided by the whole mixture's, so a failure mode is found if any component
 covers it. A pilot run shifts the mixture toward the components that find failures, but never empties one.

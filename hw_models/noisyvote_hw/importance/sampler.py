@@ -13,6 +13,7 @@ from noisyvote_hw.importance.events import EventProposal
 from noisyvote_hw.importance.mixture import TRUE_SHARE, Draw, Mixture
 from noisyvote_hw.importance.noise import Boundaries, NoiseProposal
 from noisyvote_hw.importance.rivals import RivalProposal
+from noisyvote_hw.importance.rows import RowProposal
 from noisyvote_hw.memory import Image
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.clock import Window
@@ -42,13 +43,15 @@ class Sampler:
     The main run reaches each tile first and makes the draws, which the paired runs reuse. With many classes, an effect
     draws for all of an inference's words at once, when the first class's tile reaches it.
 
-    `live` holds the indices of the nodes that are switched on, out of `size`. `images` are the memories of all classes.
+    `ranks` are the rows', as `RowProposal` takes them. `live` holds the indices of the nodes that are switched on,
+    out of `size`. `images` are the memories of all classes.
     """
 
     def __init__(
-        self, boundaries: Boundaries, live: Ints, size: int, classes: int = 1, images: Sequence[Image] = ()
+        self, boundaries: Boundaries, ranks: Ints, live: Ints, size: int, classes: int = 1, images: Sequence[Image] = ()
     ) -> None:
         self._boundaries = boundaries
+        self._row_proposal = RowProposal(ranks)
         self._live = live
         self._size = size
         self.classes = classes
@@ -61,11 +64,29 @@ class Sampler:
     def start(self, stream: Stream, is_pilot: bool) -> None:
         """Begin a run on this random stream. A pilot's draws are kept for `learn`."""
         self._stream = stream
+        self._row_key = stream.child("rows").generator().integers(2**64, dtype=np.uint64)
+        self._drawn_rows = 0, np.zeros(0, np.int64)  # the first inference of the latest window, and its rows
         self.is_pilot = is_pilot
         self._tiles: dict[int, _TileDraws] = {}  # by the tile's first inference
         # For each node, under the true distribution: the expected inferences for which it is down, and words it flags.
         self.down = np.zeros(self._size)
         self.flagged = np.zeros(self._size)
+
+    def start_window(self, window: Window) -> Ints:
+        """Draw the rows of a window, unless the main run has done so, and return them."""
+        self._drawn_rows = window.start, self.rows(window.start, window.stop)
+        return self._drawn_rows[1]
+
+    def rows(self, start: int, stop: int) -> Ints:
+        """The evaluation rows of these inferences."""
+        first, drawn = self._drawn_rows
+        if first <= start and stop <= first + len(drawn):
+            return drawn[start - first : stop - first]
+        return self._row_proposal.draw(self._row_key, start, stop)
+
+    def row_weights(self, start: int, stop: int) -> Floats:
+        """The factor that its row puts into the weight of each of these inferences."""
+        return self._row_proposal.weights[self.rows(start, stop)]
 
     def proposal(self, name: str, make: Callable[[], M]) -> M:
         """An effect's proposal, which is made on first use and then lasts through the pilot and the trial."""
@@ -199,7 +220,7 @@ class Sampler:
 
     def weights(self, window: Window) -> Floats:
         """The weight of each inference of a window that has been drawn."""
-        weights = np.ones(window.stop - window.start)
+        weights = self.row_weights(window.start, window.stop)
         for start, kept in self._tiles.items():
             if start >= window.start:
                 for draw in kept.draws.values():
@@ -220,6 +241,7 @@ class Sampler:
 
     def learn(self, importance: Floats) -> None:
         """Adapt every proposal to a round of the pilot. `Mixture.learn` describes `importance`."""
+        self._row_proposal.learn(self.rows(0, importance.shape[1]), importance.sum(axis=0))
         for name, proposal in self._proposals.items():
             tiles = [(start, kept) for start, kept in self._tiles.items() if name in kept.draws]
             if draws := [(kept.draws[name], importance[:, start : kept.stop]) for start, kept in tiles]:
@@ -233,4 +255,5 @@ class Sampler:
     @property
     def largest_weight(self) -> float:
         """An upper bound on the weight of any inference."""
-        return float(np.prod([1 / max(proposal.shares[0], TRUE_SHARE) for proposal in self._proposals.values()]))
+        true_shares = [max(proposal.shares[0], TRUE_SHARE) for proposal in self._proposals.values()]
+        return float(self._row_proposal.weights.max() / np.prod(true_shares))

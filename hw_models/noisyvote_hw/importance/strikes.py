@@ -13,7 +13,7 @@ from noisyvote_hw.programs.base import Inputs
 
 _SCATTERED = (1, 2, 3, 5, 8)  # the numbers of extra strikes in the components that place each independently
 _CLUSTERED = (2, 3)  # the same for those that put them all in one data word or its copies, to defeat a code
-_SAMPLE_ROWS = 256
+SAMPLE_ROWS = 256  # how many drawn rows show which words are read
 _UNREAD = 0.02  # the emphasis on a word that no row reads, as a share of that on one that every row reads
 
 
@@ -21,12 +21,12 @@ class StrikeProposal(Mixture):
     """Extra strikes favour the words that many rows read. Data words are numbered through all the images in turn."""
 
     def __init__(self, images: Sequence[Image], inputs: Inputs, shares: Floats) -> None:
-        """`shares` holds each image's upset rate, relative to the rate that `draw` is given."""
+        """`inputs` are a sample of the rows. `shares` holds each image's upset rate, relative to that given to `draw`."""
         super().__init__(1 + len(_SCATTERED) + len(_CLUSTERED))
         sizes = [len(image.program.words) for image in images]
         self._bits = np.repeat(shares * [image.layout.bits_per_data_word for image in images], sizes)
         self._firsts = np.cumsum([0, *sizes]).tolist()
-        read = np.concatenate([image.reads(inputs[:_SAMPLE_ROWS]).mean(axis=1) for image in images])
+        read = np.concatenate([image.reads(inputs).mean(axis=1) for image in images])
         emphasis = (read + _UNREAD) * (self._bits > 0)
         self._emphasis = emphasis / emphasis.sum()
         self._by_emphasis = np.cumsum(self._emphasis)[:-1]

@@ -42,6 +42,14 @@ class NominalWords:
         return centred
 
 
+class DrawnWords(NominalWords):
+    """The nominal words of the rows that importance sampling drew for one tile, with a column for each inference."""
+
+    @cached_property
+    def centred(self) -> Singles:
+        return (self.words - self.centre).astype(np.float32)
+
+
 class KnownFades(NamedTuple):
     """The amplitudes of some words' fades, as the receiver knows them, (nodes, inferences)."""
 
@@ -84,6 +92,7 @@ class Tile:
     latency_ticks: Ints | None = None  # per inference; -1 where the combiner never decides
     class_index: int = 0  # with many classes, the one whose scores these words are
     source: "Tile | None" = None  # after a shared medium: the tile of words from which these observations come
+    rows: Ints | None = None  # each inference's row, if rows are drawn and not taken in turn; `nominal` has just those
 
     @property
     def sent(self) -> "Tile":
@@ -100,8 +109,12 @@ class Tile:
 
     @property
     def first_row(self) -> int:
-        """The evaluation row of the tile's first inference."""
-        return self.start % self.nominal.rows
+        """The column of `nominal`, and of any `aligned` table, that belongs to the tile's first inference."""
+        return self.start % self.nominal.rows if self.rows is None else 0
+
+    def aligned(self, table: np.ndarray) -> np.ndarray:
+        """A table with the evaluation rows along its last axis, arranged so that the tile reads it from `first_row`."""
+        return table if self.rows is None else table.take(self.rows, axis=-1)
 
     @property
     def fades(self) -> Singles | None:

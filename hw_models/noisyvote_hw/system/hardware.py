@@ -179,6 +179,12 @@ class HardwareSystem:
         """The fault-free quantised words."""
         return self._tables.nominal
 
+    @property
+    def non_finite(self) -> Flags | None:
+        """Where a fault-free word is lost because it is not a finite number, (nodes, rows); None if it never is."""
+        words, _ = self._quantised
+        return np.isnan(words) if np.isnan(words.min()) else None
+
     @cached_property
     def nominal_observations(self) -> NominalWords:
         """What the receiver observes of the nominal words. On separate links it is those words."""

@@ -14,6 +14,7 @@ from noisyvote_hw.base import Flags, Singles, kernel, page_aligned, wide_vectors
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.signal import MAX_WIDTH, Clock, Effect, EffectSite, Stage, Tile, Window
 from noisyvote_hw.signal.node import WordSpan
+from noisyvote_hw.signal.tile import DrawnWords
 from noisyvote_hw.system.hardware import HardwareSystem
 from noisyvote_hw.timing.queues import Queues
 
@@ -40,6 +41,7 @@ class SignalPath:
     def __init__(self, hardware: HardwareSystem, clock: Clock) -> None:
         self._sampler = hardware.sampler
         self._nominal = hardware.nominal
+        self._non_finite = hardware.non_finite if self._sampler else None
         self._class_index = hardware.class_index
         self._medium = hardware.medium
         self._nominal_observations = hardware.nominal_observations
@@ -94,7 +96,14 @@ class SignalPath:
         """A tile of nominal words. Its buffer is reused, so it is valid only until the next call."""
         deviation = self._buffer[: len(self._nominal.words) * (stop - start)].reshape(-1, stop - start)
         deviation.view(np.uint8).fill(0)
-        return Tile(self._nominal, start, deviation, class_index=self._class_index)
+        if self._sampler is None:
+            return Tile(self._nominal, start, deviation, class_index=self._class_index)
+        rows = self._sampler.rows(start, stop)
+        nominal = DrawnWords(self._nominal.words.take(rows, axis=1), self._nominal.centre)
+        tile = Tile(nominal, start, deviation, class_index=self._class_index, rows=rows)
+        if self._non_finite is not None:
+            tile.lose(np.arange(len(deviation)), tile.aligned(self._non_finite))
+        return tile
 
     def through_faults(self, tile: Tile, window: Window, tap: Tap | None) -> None:
         _apply(self._fault_steps, tile, window, tap)

@@ -37,7 +37,7 @@ class Queues:
     def __call__(self, tile: Tile, window: Window) -> int:
         service = self._draw(self._timing.compute, "compute", tile)
         if self._walks is not None:
-            _add_walks(service, self._walks, tile.start)
+            _add_walks(service, tile.aligned(self._walks), tile.first_row)
         if tile.compute_ticks is not None:
             service = np.where(tile.compute_ticks[self._nodes] < 0, service, tile.compute_ticks[self._nodes])
         if tile.down is not None:
@@ -58,7 +58,7 @@ class Queues:
 
 @kernel
 def _add_walks(service: Ints, walks: Ints, start: int) -> None:
-    """Add each row's time in `walks`, (nodes, rows), to the service times from inference `start`, up to NEVER."""
+    """Add each row's time in `walks`, (nodes, rows), to the service times from the row `start` on, up to NEVER."""
     for k in range(len(service)):
         done = 0
         while done < service.shape[1]:

@@ -43,6 +43,7 @@ class Batch(NamedTuple):
     latency_ticks: Ints | None
     last_arrival: int  # the tick at which its last inference arrived
     weights: Floats | None = None  # each inference's likelihood ratio, under importance sampling
+    rows: Ints | None = None  # each inference's evaluation row, under importance sampling; else they come in turn
 
     @property
     def trimmed(self) -> Singles:
@@ -148,6 +149,8 @@ class Simulation:
     def _decide(self, window: Window, inboxes: list[list[WordSpan]]) -> Batch:
         """Carry a window's words to the receiver and combine them, tile by tile."""
         width = window.stop - window.start
+        sampler = self._hardware.sampler
+        rows = sampler.start_window(window) if sampler else None
         flagged = None
         latency = np.empty(width, np.int64) if self._hardware.has_delays else None
         ranges = list(cut(window.start, window.stop, self._tile_width, self._paths[0].switches(window)))
@@ -169,8 +172,8 @@ class Simulation:
             if latency is not None and tiles[0].latency_ticks is not None:
                 latency[columns] = tiles[0].latency_ticks
         last_arrival = int(window.arrivals(window.stop - 1, window.stop)[0])
-        weights = self._hardware.sampler.weights(window) if self._hardware.sampler else None
-        return Batch(window.start, window.stop, self._results, flagged, latency, last_arrival, weights)
+        weights = sampler.weights(window) if sampler else None
+        return Batch(window.start, window.stop, self._results, flagged, latency, last_arrival, weights, rows)
 
     def _sent_tiles(self, ranges: list[tuple[int, int]], path: SignalPath, inbox: list[WordSpan]) -> Iterator[Tile]:
         """The tile for each of these ranges of inferences, as the nodes sent it."""
@@ -180,7 +183,8 @@ class Simulation:
             while waiting and waiting[-1].start < stop:
                 current.append(waiting.pop())
             tile = path.nominal_tile(start, stop)
-            overlay(tile, current)
+            if tile.rows is None:  # importance sampling draws the rows, and the nodes' states on them, by itself
+                overlay(tile, current)
             current = [span for span in current if span.stop > stop]
             if self._tap:
                 self._tap("nodes", tile)

@@ -136,7 +136,7 @@ class PairedRuns:
             self._counts[1] += 0 if batch.flagged is None else np.count_nonzero(batch.flagged)
         else:
             for sums, outcome in zip(self._weighted, (silent, flagged, silent | flagged), strict=True):
-                sums.add(batch.start, np.ascontiguousarray(outcome), batch.weights)
+                sums.add(batch.start, outcome * batch.weights)
 
     def outcomes(self, k: int) -> dict[str, Sum]:
         """Combiner k's silent and detected errors. Weighted sums cannot be added up later, so they come with both."""

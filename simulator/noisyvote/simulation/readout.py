@@ -56,7 +56,10 @@ class Readout:
     def _in_fixed_point(self, tiles: Sequence[Tile], results: Singles) -> None:
         each = [tile.words(self._live) for tile in tiles]
         words = np.array(each) if len(tiles) > 1 else each[0][None]
-        origins = self._truth.origins[np.arange(tiles[0].start, tiles[0].stop) % self._truth.rows]
+        rows = tiles[0].rows
+        if rows is None:
+            rows = np.arange(tiles[0].start, tiles[0].stop) % self._truth.rows
+        origins = self._truth.origins[rows]
         for k, rule in self._fixed.items():
             outputs = rule.outputs(words, origins)
             if len(tiles) > 1:
@@ -71,7 +74,7 @@ class Readout:
             self._bank.settle_close_calls(*sent, self._limits, results, column)
         if self._others:
             words = tile.received(self._live)
-            origins = 0 if self._origins is None else self._origins[tile.first_row :][: tile.width]
+            origins = 0 if self._origins is None else tile.aligned(self._origins)[tile.first_row :][: tile.width]
             for k in self._others:
                 outputs = self.receiver.outputs(k, self._given(k, words, tile), tile.start, self._fades(k, tile))
                 results[k, column : column + tile.width] = outputs - origins
@@ -92,7 +95,8 @@ class Readout:
 
     def _weigh(self, tile: Tile, results: Singles, column: int) -> None:
         if self._bank:
-            table, centred = self._tables[tile.class_index], tile.nominal.centred if tile.lossy else None
+            table = tile.aligned(self._tables[tile.class_index])
+            centred = tile.nominal.centred if tile.lossy else None
             self._bank.weigh(tile.deviation, tile.first_row, table, centred, results, column)
 
     def _fades(self, k: int, tile: Tile) -> KnownFades | None:

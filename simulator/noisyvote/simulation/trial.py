@@ -15,7 +15,7 @@ from noisyvote.simulation.death_sets import select, with_deaths
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.exposure import can_wrap, exposures, word_span, word_spread
 from noisyvote.simulation.hosting import Hosts, hosted
-from noisyvote.simulation.importance import window_size, with_sampler
+from noisyvote.simulation.importance.pilot import window_size, with_sampler
 from noisyvote.simulation.paired_runs import AnyScorer, FloatingRun, PairedRuns, noiseless_baselines
 from noisyvote.simulation.readout import Readout
 from noisyvote.simulation.scoring.confusion import Confusion
@@ -27,6 +27,7 @@ from noisyvote.simulation.scoring.timeline import TimelineRecorder
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
 from noisyvote.store.records.trial import CombinerResult, OtherDeaths, PredictionCurve, Sum, TrialResult
 from noisyvote_hw.devices.beam.log import Logbook
+from noisyvote_hw.importance.rows import EVEN_SHARE
 from noisyvote_hw.signal import TICKS_PER_S, Tile
 
 Progress = Callable[[float], None]  # a callback that takes the share done so far
@@ -120,7 +121,7 @@ class _Trial:
         self._detections = {k: DetectionCounter(guard, hardware.live) for k, guard in guards.items()}
         keeps_slices = is_first or hardware.age_s is not None
         self._scorer = self._new_scorer(keeps_slices * prepared.inferences, is_main=True)
-        self._row_scorer = RowScorer(prepared, stop) if start == 0 else None
+        self._row_scorer = RowScorer(prepared, stop, self._weighted) if start == 0 else None
         self._confusion = Confusion(prepared) if prepared.task.words > 1 and not self._weighted else None
         self._groups_rows = start == 0 and _groups_rows(prepared, is_first)
         self._latencies = LogHistogram(per_octave=64)
@@ -154,7 +155,7 @@ class _Trial:
             if self._confusion:
                 self._confusion.add(batch)
             if self._row_scorer:
-                self._row_scorer.add(batch, self._weighted)
+                self._row_scorer.add(batch)
             if batch.latency_ticks is not None and not sampler:
                 self._latencies.add((batch.latency_ticks / TICKS_PER_S).astype(np.float32))
             if batch.stop <= self._paired:
@@ -231,6 +232,9 @@ class _Trial:
         score = CombinerResult(sums=scorer.sums(k), intercept=rule.intercept)
         if rule.sensitivity is not None:  # an effect may act on the words, or on the observations
             score.sensitivity = rule.sensitivity * max(prepared.hardware.medium.amplification, 1)
+        if self._weighted:
+            is_ranked = not prepared.design.combiners[k].is_plug_in or rule.linear_form is not None
+            score.even_share = None if is_ranked else EVEN_SHARE
         score.by_row = self._row_scorer.summary(k) if self._row_scorer else {}
         if self._row_scorer and self._groups_rows:
             score.sums = {metric: self._row_scorer.grouped(k, metric, sums) for metric, sums in score.sums.items()}

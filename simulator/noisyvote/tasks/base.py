@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from noisyvote_hw.base import Flags, Floats, Singles
+from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.signal import repeated
 
 TaskName = Literal["classification", "regression"]
@@ -161,8 +161,8 @@ class Task(ABC):
         """
 
     @abstractmethod
-    def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
-        """Each inference's loss, by metric, for results that begin at `first_row` and are at most a tile long."""
+    def losses_of(self, results: Singles, truth: GroundTruth, rows: slice | Ints) -> dict[str, np.ndarray]:
+        """Each inference's loss, by metric, for results on these rows. A slice may run a tile past the last row."""
 
     def rows_by_class(self, targets: Floats) -> dict[str, Flags]:
         """The metrics that are the error on one class, each with the rows of that class."""

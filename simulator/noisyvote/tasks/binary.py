@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyvote.tasks.base import Centres, ExpectedLosses, GroundTruth, Mixture, Task, one_is_missing
 from noisyvote.tasks.loss_sums import count_errors
-from noisyvote_hw.base import Flags, Floats, Singles
+from noisyvote_hw.base import Flags, Floats, Ints, Singles
 
 BELOW_ZERO = np.float32(-1e-30)  # the score that stands for a tie which decides -1
 ROUNDING = 1e-13  # a sum below this share of its terms' total magnitude is rounding error, and counts as a tie
@@ -70,8 +70,7 @@ class Binary(Task):
     ) -> None:
         count_errors(results, truth.tiled_targets, truth.tiled_exact, start, truth.rows, width, totals, worst)
 
-    def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
-        rows = slice(first_row, first_row + results.shape[-1])
+    def losses_of(self, results: Singles, truth: GroundTruth, rows: slice | Ints) -> dict[str, np.ndarray]:
         plus = results >= 0
         minus = results < 0  # an unanswered inference is neither
         positive = truth.tiled_targets[rows] > 0

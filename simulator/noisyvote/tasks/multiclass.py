@@ -13,7 +13,7 @@ import numpy as np
 from noisyvote.tasks.base import Centres, ExpectedLosses, GroundTruth, Mixture, Task, one_is_missing
 from noisyvote.tasks.binary import ROUNDING
 from noisyvote.tasks.loss_sums import count_wrong_classes
-from noisyvote_hw.base import Flags, Floats, Singles
+from noisyvote_hw.base import Flags, Floats, Ints, Singles
 
 CLASS_ERROR = "class_error."  # followed by a class's index, it names the error rate on that class's rows
 _MOST_SCORES = 2**19  # cases × classes × rows, beyond which patterns of lost words are not integrated over
@@ -100,8 +100,7 @@ class Multiclass(Task):
     ) -> None:
         count_wrong_classes(results, truth.tiled_targets, truth.tiled_exact, start, truth.rows, width, totals)
 
-    def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
-        rows = slice(first_row, first_row + results.shape[-1])
+    def losses_of(self, results: Singles, truth: GroundTruth, rows: slice | Ints) -> dict[str, np.ndarray]:
         labels = truth.tiled_targets[rows]
         losses = {"error": results != labels, "mismatch": results != truth.tiled_exact[rows]}
         of_classes = {f"{CLASS_ERROR}{k}": losses["error"] & (labels == k) for k in range(self.classes)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyvote.tasks.base import Centres, ExpectedLosses, GroundTruth, Mixture, Task, one_is_missing
 from noisyvote.tasks.loss_sums import sum_errors
-from noisyvote_hw.base import Flags, Floats, Singles
+from noisyvote_hw.base import Flags, Floats, Ints, Singles
 
 
 class Regression(Task):
@@ -60,10 +60,10 @@ class Regression(Task):
         sum_errors(results, truth.tiled_targets, sizes, start, truth.rows, width, totals, worst)
         return sizes
 
-    def losses_of(self, results: Singles, truth: GroundTruth, first_row: int) -> dict[str, np.ndarray]:
+    def losses_of(self, results: Singles, truth: GroundTruth, rows: slice | Ints) -> dict[str, np.ndarray]:
         unanswered = np.isnan(results)
         # With no answer the training mean is predicted, so the error's size is that of the centred target.
-        otherwise = truth.tiled_targets[first_row : first_row + results.shape[-1]]
+        otherwise = truth.tiled_targets[rows]
         sizes = np.minimum(np.abs(np.where(unanswered, otherwise, results)), np.finfo(np.float32).max).astype(float)
         return {"mse": sizes * sizes, "mae": sizes, "unanswered": unanswered}
 

@@ -184,7 +184,9 @@ class TrialSamples:
         """The series' mean with its diagnostics, if it comes from importance sampling."""
         if series.sums[0].terms is None:
             return None
-        return weighted_mean(series.sums, self.plan.design_varies, self.persistence > 0)
+        even_share = self.trial_results[0].scores[series.k].even_share
+        row_draws = math.inf if even_share is None else even_share * self.inferences.sum() / self.rows
+        return weighted_mean(series.sums, self.plan.design_varies, self.persistence > 0, row_draws)
 
     @cached_property
     def _largest_weight(self) -> float:

@@ -13,6 +13,7 @@ from noisyvote.store.records.trial import Sum
 from noisyvote.wording import Message
 
 ENOUGH_SAMPLES = 100  # the least effective sample size to trust; with less, the largest terms may not have come up yet
+_ENOUGH_ROW_DRAWS = 100  # of one row, among which a proposal that was not adapted to it has a few that make it fail
 _ENOUGH_TRIALS = 3  # the least effective number of trials to trust, where trials differ in their design or their age
 
 
@@ -26,10 +27,11 @@ class WeightedMean(NamedTuple):
     doubt: Message | None  # why the interval cannot be trusted, if that is so
 
 
-def weighted_mean(sums: Sequence[Sum], designs_differ: bool, ages_differ: bool) -> WeightedMean:
+def weighted_mean(sums: Sequence[Sum], designs_differ: bool, ages_differ: bool, row_draws: float = math.inf) -> WeightedMean:
     """Estimate a mean from each trial's weighted sums.
 
-    If the trials differ in their designs or their ages, the interval also covers the spread between them.
+    If the trials differ in their designs or their ages, the interval also covers the spread between them. `row_draws` is
+    how often a row is sure to have been drawn, if its margin could not tell that it is hard.
     """
     terms = reduce(add, (trial.terms for trial in sums if trial.terms))
     n = sum(trial.n for trial in sums)
@@ -38,6 +40,8 @@ def weighted_mean(sums: Sequence[Sum], designs_differ: bool, ages_differ: bool) 
     samples = _effective_size([terms.absolute], terms.squares)
     estimate = gamma_interval(value, Z * error) if value > 0 else Estimate(0, 0, Z * error)
     doubt = None if samples >= ENOUGH_SAMPLES else Message.of("doubt.few_samples", samples=samples)
+    if row_draws < _ENOUGH_ROW_DRAWS:
+        doubt = doubt or f"the rows have no known margins, and a hard one may have had only {row_draws:.2g} draws"
     trials_differ = designs_differ or ages_differ
     if trials_differ and len(sums) > 1:
         between = mean(sums, Dependence(math.inf, design_varies=True)) if value > 0 else estimate

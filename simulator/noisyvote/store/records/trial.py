@@ -147,6 +147,9 @@ class CombinerResult(Record):
     intercept: float = 0
     by_row: dict[str, RowLosses] = {}
     ceilings: dict[str, Ceiling] = {}  # by metric, where the reach of the effects gives one
+    # Under importance sampling: None if rows were drawn by their margins under this combiner. Otherwise a hard row is
+    # met only by the draws that are spread evenly, and this is their share.
+    even_share: float | None = 1
     sensitivity: float | None = None  # the most that the output moves if every word moves by 1; None if unknown
     confusion: dict[int, dict[int, int]] = {}  # with K > 2 classes: counts by true class and decision; K is no answer
     widths: dict[str, int] = {}  # in fixed point: the bits of its "input", of any "weight", and of its "score"

@@ -1,4 +1,4 @@
-"""Setting up importance sampling for one trial: a pilot run, on a stream of its own, adapts the proposals."""
+"""The pilot run, which adapts the proposals on a random stream of its own."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ import numpy as np
 from noisyvote.combiners import Rule
 from noisyvote.design import PreparedTrial
 from noisyvote.simulation.engine import Simulation
+from noisyvote.simulation.importance.ranks import one_pass, row_ranks
 from noisyvote.simulation.readout import Readout
 from noisyvote.simulation.scoring.weighted_scorer import WeightedLosses
 from noisyvote_hw.base import Floats, Ints
@@ -33,9 +34,10 @@ def with_sampler(prepared: PreparedTrial) -> tuple[PreparedTrial, WeightedLosses
     """The trial with adapted proposals, and the losses against which its results are weighted."""
     hardware = prepared.hardware
     still = replace(hardware, faults=(), channels=(), timing=hardware.timing.model_copy(update={"deadline_s": None}))
-    passed = Simulation(still, {}, Readout(prepared, still)).run(0, prepared.truth.rows, prepared.scenario.run.window)
-    losses = WeightedLosses(prepared, np.hstack([batch.trimmed.copy() for batch in passed]))
-    sampler = Sampler(_boundaries(prepared), hardware.live, hardware.size, hardware.words, hardware.images)
+    noiseless = one_pass(prepared, still)[0]
+    losses = WeightedLosses(prepared, noiseless)
+    ranks = row_ranks(prepared, noiseless)
+    sampler = Sampler(_boundaries(prepared), ranks, hardware.live, hardware.size, hardware.words, hardware.images)
     prepared = replace(prepared, hardware=replace(hardware, sampler=sampler))
     for round_ in takewhile(lambda done: done < sampler.rounds, count()):
         sampler.start(hardware.stream.child("importance", "pilot", round_), is_pilot=True)
@@ -67,7 +69,7 @@ def _pilot(prepared: PreparedTrial, sampler: Sampler, losses: WeightedLosses) ->
     length = int(np.clip(prepared.inferences * _PILOT_SHARE, _PILOT_LEAST, min(_PILOT_MOST, 32 * window)))
     terms: dict[str, list[Floats]] = {}
     for batch in Simulation(hardware, {}, Readout(prepared, hardware)).run(0, length, window):
-        for _, metric, found, _ in losses.terms(batch):
+        for metric, found in losses.terms(batch):
             terms.setdefault(metric, []).append(found)
         if batch.flagged is not None and batch.weights is not None:
             terms.setdefault("detected", []).append((batch.flagged * batch.weights)[None])
