@@ -1,10 +1,14 @@
 """Importance sampling of digital links and of rates that differ by node, against sums that are written out here."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.stats import gamma, norm
 
+import noisyvote
+from noisyvote.scenario.loading.study import load
 from noisyvote_hw.importance.fades import FadeProposal
 from noisyvote_hw.importance.mixture import TARGETS
 from support.scenarios import figure, one_hot, perfect, recorded
@@ -79,6 +83,69 @@ def test_a_hamming_code_that_miscorrects_the_sign(tmp_path):
     scenario = perfect(tmp_path, 1, **NIBBLE, channels=[digital(12, code="hamming")])
     truth = 9 * flip(12, 4 / 7) ** 2  # a word of ±1 that is wrong in other bits keeps its sign, or is a 0 that says +1
     assert_finds(scenario, "false_negative_rate", truth, has_theory=False)
+
+
+def hamming_sum_mismatch(bits, code, nodes, ebn0_db, is_qam):
+    """The plain sum of equal words of ±`code`, each in a shortened Hamming code with 4 check bits, in Rayleigh fading."""
+    columns = np.array([1, 2, 4, 8, 3, 5, 6, 7, 9, 10, 11, 12, 13, 14][: bits + 4])
+    patterns = np.arange(2 ** len(columns))
+    wrong = patterns[:, None] >> np.arange(len(columns)) & 1
+    syndromes = np.bitwise_xor.reduce(wrong * columns, axis=1)
+    masks = (patterns ^ (syndromes[:, None] == columns) @ 2 ** np.arange(len(columns))) >> 4
+    is_lost = (syndromes > 0) & ~np.isin(syndromes, columns)
+
+    powers = np.geomspace(1e-9, 30, 300)
+    snrs = powers * 10 ** (ebn0_db / 10) * bits / len(columns)
+    flips = norm.sf(np.sqrt(2 * snrs))
+    pair = np.array([(1 - flips) ** 2, flips * (1 - flips), flips**2])
+    if is_qam:
+        first, second, third = norm.sf(np.outer([1, 3, 5], np.sqrt(0.8 * snrs)))
+        pair = np.array([1 - 1.5 * first, (3 * first - 2 * second + third) / 4, second - third / 2])
+    given_fade = reduce(np.multiply, (pair[errors] for errors in (wrong[:, ::2] + wrong[:, 1::2]).T))
+    chances = np.trapezoid(given_fade * powers * np.exp(-powers), np.log(powers))
+
+    half, found = 2 ** (bits - 1), []
+    for sent in (code, -code):
+        word = np.bincount(np.where(is_lost, half, (sent + half) ^ masks), chances, 2 * half)
+        sums = reduce(np.convolve, [word] * nodes)
+        found.append(sums[: half * nodes].sum() if sent > 0 else sums[half * nodes :].sum())
+    return np.mean(found)
+
+
+@pytest.mark.parametrize(("bits", "modulation"), [(8, "bpsk"), (8, "qam16"), (10, "bpsk")])
+def test_a_sum_of_coded_words_over_fading_links(bits, modulation, tmp_path):
+    """Words of up to 8 bits have a table of all their patterns of errors, and longer ones a sample."""
+    channels = ["fading", digital(38, code="hamming", modulation=modulation)]
+    scenario = perfect(
+        tmp_path, 7, format={"kind": "fixed", "bits": bits, "fraction_bits": bits - 2}, channels=channels
+    )
+    truth = hamming_sum_mismatch(bits, 2 ** (bits - 2), 7, 38, modulation == "qam16")
+    assert_finds(scenario, "mismatch", truth, has_theory=False)
+
+
+def test_one_in_a_billion_is_decided_on_coded_links(tmp_path):
+    requirement = {"metric": "mismatch", "at_most": 1e-9, "over": "rows"}
+    scenario = perfect(tmp_path, 7, **NIBBLE, combiners=["lmmse"], requirements=[requirement])
+    scenario["run"] = {"sampling": "importance", "trials": 1, "inferences": 16_000}
+    scenario["sweep"] = {"channels": {str(db): ["fading", digital(db, code="hamming")] for db in (15, 45)}}
+    assert noisyvote.run(scenario, workers=1).requirements.verdict.tolist() == ["fails", "passes"]
+
+
+@pytest.mark.parametrize(
+    ("run", "keys", "length"),
+    [
+        ({}, {}, (1, 160_000)),
+        ({}, {"data": {"name": "breast_cancer"}, "ensemble": {"kind": "real_adaboost", "size": 3}}, (20, 8000)),
+        ({"trials": 20}, {}, (20, 100_000)),
+        ({"sampling": "plain"}, {}, (20, 100_000)),
+        ({}, {"faults": [{"kind": "crash", "mean_up_s": 1e6}]}, (20, 100_000)),
+    ],
+    ids=["one design", "many designs", "as given", "plain", "wear"],
+)
+def test_the_default_run_on_digital_links_is_shorter(run, keys, length, tmp_path):
+    scenario = perfect(tmp_path, 3, **SIGN, channels=[digital(9)]) | keys | {"run": {"sampling": "importance"} | run}
+    (point,) = load(scenario).points
+    assert (point.scenario.run.trials, point.scenario.run.inferences) == length
 
 
 def test_the_squared_error_of_words_that_pass_the_parity_check(tmp_path):

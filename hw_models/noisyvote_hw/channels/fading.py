@@ -8,6 +8,7 @@ from pydantic import Field
 
 from noisyvote_hw.base import MAX_NODES, Decibels, Flags, Floats, Ints, PerNode, Singles, kernel, wide_vectors
 from noisyvote_hw.channels.base import Channel, add_noise
+from noisyvote_hw.channels.fade_aims import aims_of_fades
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.importance.fades import FadeProposal
@@ -132,14 +133,21 @@ class Fading(Channel):
         k_factors, outage_powers = self._levels(site)
         known = 1 - self._error_powers(site)
         self_noise = self._self_noise(site)
-        proposal = sampler.proposal(self.path, lambda: FadeProposal(k_factors))
         is_digital = _are_digital(site)[:, None]
 
+        def received(amplitudes: Singles) -> tuple[Singles, Flags]:
+            parts = amplitudes.copy(), np.zeros_like(amplitudes)  # at a phase of 0
+            return _fades(*parts, 0 * known, known**0.5, outage_powers * known, self.equalise)
+
         def fade(tile: Tile, _: Window) -> int:
+            def make() -> FadeProposal:
+                return FadeProposal(k_factors, aims_of_fades(self, site, sampler, tile, k_factors, received))
+
             def draw(rng: np.random.Generator) -> tuple[tuple[Singles, Flags], Draw]:
-                found = proposal.draw(rng, sampler.dissents(tile, site.nodes) & is_digital, sampler.is_pilot)
-                parts = found.details[0].copy(), np.zeros_like(found.details[0])  # at a phase of 0
-                return _fades(*parts, 0 * known, known**0.5, outage_powers * known, self.equalise), found
+                dissents = sampler.dissents(tile, site.nodes) & is_digital
+                words = tile.words(sampler.live) if is_digital.any() else None
+                found = sampler.proposal(self.path, make).draw(rng, dissents, sampler.is_pilot, words)
+                return received(found.details[0]), found
 
             factors, outages = sampler.drawn(self.path, tile, draw)
             if self_noise.any():

@@ -167,7 +167,9 @@ class Upset(StateFault):
         shares = np.tile(site.each(self._field_rates / self._field_rates.mean()), len(firsts))
         if not shares.any():
             return lambda *_: 0
-        proposal = sampler.proposal(self.path, lambda: StrikeProposal(images, inputs[sampler.rows(0, SAMPLE_ROWS)], shares))
+        proposal = sampler.proposal(
+            self.path, lambda: StrikeProposal(images, inputs[sampler.rows(0, SAMPLE_ROWS)], shares)
+        )
         most = _SATURATED / shares[shares > 0].min()
         sampler.unit = STATE_INFERENCES
 

@@ -1,6 +1,6 @@
 """The proposal for a digital link's errors, whose true probabilities differ from word to word with the fades.
 
-The channel draws one candidate error pattern for each word and each kind of `Harm`, and this proposal chooses among the
+The channel draws a candidate error pattern for each word and each kind of `Harm`, and this proposal chooses among the
 kinds. *Aimed* components exponentially tilt that choice toward a combiner's decision boundary. The others multiply the
 odds of a harm by three factors:
 
@@ -10,7 +10,7 @@ odds of a harm by three factors:
 
 | Component | What it does | Whose failures it covers |
 |---|---|---|
-| Aimed | Tilts each error by what it takes from a weighted sum's margin | A linear combiner's, and `lmmse`'s |
+| Aimed | Tilts each error by what it takes from a weighted sum's margin | A linear combiner's, `lmmse`'s and a vote's |
 | Equal odds | Multiplies all links' odds alike, so errors stay with weak links and deep fades | A vote's |
 | Equal chances | Gives all links about the same chance of an error | That of a rule that trusts strong links more |
 | Learned | Fits all three factors to the pilot's failures | Any |
@@ -25,21 +25,31 @@ import numpy as np
 from noisyvote_hw.base import Flags, Floats, Ints, inlined, kernel
 from noisyvote_hw.importance.mixture import TARGETS, Draw, Failures, Mixture, pilot_failures
 
+# As shares of the sign bit's value. The first divides the words that keep their sign, and the others those that do not.
+HARM_EDGES = np.array([0.2, 0.85, 1.1, 1.25, 1.4, 1.55])
+KINDS = len(HARM_EDGES) + 4  # of `Harm`
 _LEARNED = TARGETS + 1  # the number of learned components
 _BINS = 200
 _BIN_WIDTH = 0.7  # in the natural logarithm of a word's true probability of harm
 _SWEEPS = 25  # of iterative proportional fitting
 _PRIORS = 0.5, 5.0, 5.0  # pseudo-counts that shrink the factors by kind, by link and by bin toward 1
-_KINDS = 4
-_DETECTED = 3  # `Harm.DETECTED`, for the kernels
+_DETECTED = KINDS - 1  # `Harm.DETECTED`, for the kernels
+_AIMED = -2  # in place of a component that `_choose` leaves to `_aim`
 _MOST_AIMS = 4  # how often in one inference the tilt is solved for: at first, and when the margin changes much
+_NEGLIGIBLE_LOG = -8.0  # tilted log odds below which a harm is left out of the search; twice this, and it is not raised
 _STEEPEST = 300.0  # the largest logarithm of a tilt
 
 
 class Harm(IntEnum):
-    """The outcome of a word's bit errors: none, a wrong sign bit, other wrong bits, or a sure loss by detection."""
+    """The kinds of outcome of a word's bit errors: none, a wrong word, or a loss by detection.
 
-    NONE, SIGN, OTHER, DETECTED = range(_KINDS)
+    The kinds between `NONE` and `DETECTED` are wrong words, classed at `HARM_EDGES` by how far they have moved against
+    the decision. Those from `SIGN` on have changed their sign in doing so.
+    """
+
+    NONE = 0
+    SIGN = 3
+    DETECTED = KINDS - 1
 
 
 class Decisions(NamedTuple):
@@ -48,6 +58,7 @@ class Decisions(NamedTuple):
     margins: Floats  # each sum's distance from 0, (sums, inferences)
     weights: Floats  # by how much a rise of each word lowers that, (sums, inferences, links)
     dissents: Flags  # which words are against the plain sum, (inferences, links)
+    voted: Floats | None = None  # if the last sum is a vote, which adds up signs: the words, (inferences, links)
 
 
 class BitErrorProposal(Mixture):
@@ -55,22 +66,20 @@ class BitErrorProposal(Mixture):
 
     rounds = 8
 
-    def __init__(self, typical: Floats, chances: Floats, sums: int) -> None:
-        """Set up the components for `sums` deciding sums.
+    def __init__(self, typical: Floats, chances: Floats, sums: int, detects: bool) -> None:
+        """Set up the components for `sums` deciding sums. `detects` says whether a single wrong bit loses a word.
 
         `typical`, (fades, links, kinds), holds each harm's probability at some representative fades, and `chances`,
         (fades, links), the probabilities of those fades.
         """
         size = typical.shape[1]
-        detects = typical.shape[2] > Harm.DETECTED
         self._harmful = np.ones(typical.shape[2])
         self._harmful[Harm.NONE] = 0
-        sign = np.isin(range(len(self._harmful)), Harm.SIGN)
-        undetected = np.isin(range(len(self._harmful)), (Harm.SIGN, Harm.OTHER))
+        sign = np.isin(range(KINDS), range(Harm.SIGN, Harm.DETECTED))
+        undetected = ~np.isin(range(KINDS), (Harm.NONE, Harm.DETECTED))
 
         # A profile marks the kinds of harm that are made more likely, for an agreeing word and for a dissenting one.
-        # A wrong sign on a dissenting word can only help.
-        fixed: list[list[np.ndarray]] = [[self._harmful, self._harmful], [sign, 0 * sign]]
+        fixed: list[list[np.ndarray]] = [[self._harmful, self._harmful], [sign, sign]]
         if detects:
             fixed.append([undetected, undetected])
 
@@ -94,7 +103,7 @@ class BitErrorProposal(Mixture):
         self._profiles = np.array([*profiles, *range(len(fixed), len(fixed) + _LEARNED)])
         self._by_bin = np.array([*by_bin, *np.ones((_LEARNED, _BINS))])
         self._by_link = np.ones((len(self._profiles), size))
-        raises_losses = (False, True) if detects else (False,)
+        raises_losses = (False, True) if detects else (True,)
         self._aims = list(product(range(sums), raises_losses))
         self._seen = np.zeros((size, _BINS, typical.shape[2]))  # the sum of the chances of the words in each bin
         self._rounds_done = 0
@@ -114,14 +123,18 @@ class BitErrorProposal(Mixture):
         uniforms = rng.random(bins.shape)
         kinds = np.zeros(bins.shape, np.int64)
         orders = np.argsort(-np.abs(decisions.weights), axis=2)
-        aims = [(decisions.margins[k], decisions.weights[k], orders[k], raises) for k, raises in self._aims]
-        factors = self._profiles, self._by_kind, self._by_link.T.copy(), self._by_bin.T.copy()
-        unaimed = np.where(components > len(aims), components - len(aims) - 1, -1)
+        by_sum = [moves] * len(orders)
+        if decisions.voted is not None:
+            words = decisions.voted[..., None]
+            by_sum[-1] = np.sign(words + moves) - np.sign(words)
+        aims = [(by_sum[k], decisions.margins[k], decisions.weights[k], orders[k], raises) for k, raises in self._aims]
+        factors = self._by_kind[self._profiles].transpose(1, 2, 0).copy(), self._by_link.T.copy(), self._by_bin.T.copy()
+        unaimed = np.select([components > len(aims), components == 0], [components - len(aims) - 1, -1], _AIMED)
         _choose(unaimed, chances, bins, decisions.dissents, factors, uniforms, kinds)
         for at, aim in enumerate(aims, 1):
-            _aim(np.flatnonzero(components == at), chances, moves, *aim, uniforms, kinds)
+            _aim(np.flatnonzero(components == at), chances, *aim, uniforms, kinds)
         logs = [np.zeros(len(chances))]
-        logs += [_aim(np.arange(len(chances)), chances, moves, *aim, uniforms[:0], kinds) for aim in aims]
+        logs += [_aim(np.arange(len(chances)), chances, *aim, uniforms[:0], kinds) for aim in aims]
         every = np.vstack([logs, _log_ratios(chances, bins, decisions.dissents, factors, kinds)])
         if not is_pilot:
             return kinds, self.weigh(every, is_pilot)
@@ -140,6 +153,7 @@ class BitErrorProposal(Mixture):
         self._rounds_done += 1
         if self._rounds_done <= self.rounds // 2:  # later, the learned components keep only the share that they earn
             self.try_out(changed)
+        self.try_out([*range(1, 1 + len(self._aims))])  # a learned component flatters itself on its own few failures
 
     def _fit(self, failures: Failures) -> tuple[Floats, Floats, Floats]:
         """Fit the factors by kind, link and bin to the harm in the failures, by iterative proportional fitting."""
@@ -242,12 +256,14 @@ def _choose(
     components: Ints, chances: Floats, bins: Ints, dissents: Flags, factors: Any, uniforms: Floats, kinds: Ints
 ) -> None:
     """Fill `kinds` with draws from the components that are not aimed. Component -1 is the true distribution."""
-    (profiles, by_kind, by_link, by_bin), odds = factors, np.empty(chances.shape[2])
+    (by_kind, by_link, by_bin), odds = factors, np.empty(chances.shape[2])
     for i, own in enumerate(components):
+        if own == _AIMED:
+            continue
         for link in range(chances.shape[1]):
             scale = by_link[link, own] * by_bin[bins[i, link], own] * (own >= 0)
             for kind in range(len(odds)):
-                factor = scale * by_kind[profiles[own], int(dissents[i, link]), kind]
+                factor = scale * by_kind[int(dissents[i, link]), kind, own]
                 odds[kind] = chances[i, link, kind] * (factor if factor > 0 else 1.0)
             kinds[i, link] = _pick(odds, uniforms[i, link])
 
@@ -255,24 +271,28 @@ def _choose(
 @kernel
 def _log_ratios(chances: Floats, bins: Ints, dissents: Flags, factors: Any, kinds: Ints) -> Floats:
     """The log density ratio of each component that is not aimed, (components, inferences)."""
-    profiles, by_kind, by_link, by_bin = factors
-    logs, ratios = np.zeros((len(profiles), len(chances))), np.empty(len(profiles))
-    raised, kept, chosen = np.empty(len(by_kind)), np.empty(len(by_kind)), np.empty(len(by_kind))
+    by_kind, by_link, by_bin = factors
+    count = by_link.shape[1]
+    logs, ratios, raised, kept = np.zeros((count, len(chances))), np.empty(count), np.empty(count), np.empty(count)
     for i in range(len(chances)):
         ratios[:] = 1.0
         for link in range(chances.shape[1]):
-            side, at = int(dissents[i, link]), bins[i, link]
-            for p in range(len(by_kind)):
-                raised[p], kept[p], chosen[p] = 0.0, 0.0, by_kind[p, side, kinds[i, link]]
-                for kind in range(chances.shape[2]):
-                    raised[p] += chances[i, link, kind] * by_kind[p, side, kind]
-                    kept[p] += chances[i, link, kind] * (by_kind[p, side, kind] == 0)
-            for c in range(len(profiles)):
-                p, scale = profiles[c], by_link[link, c] * by_bin[at, c]
-                ratios[c] *= (scale * chosen[p] if chosen[p] > 0 else 1.0) / (kept[p] + scale * raised[p])
-                if not 1e-140 < ratios[c] < 1e140:
-                    logs[c, i], ratios[c] = logs[c, i] + np.log(ratios[c]), 1.0
-        for c in range(len(profiles)):
+            side, at, chosen = int(dissents[i, link]), bins[i, link], kinds[i, link]
+            for c in range(count):
+                raised[c], kept[c] = 0.0, chances[i, link, 0]
+            for kind in range(1, chances.shape[2]):
+                chance = chances[i, link, kind]
+                for c in range(count if chance > 0 else 0):
+                    raised[c] += chance * by_kind[side, kind, c]
+                    kept[c] += chance if by_kind[side, kind, c] == 0 else 0.0
+            extremes = 0
+            for c in range(count):
+                scale, factor = by_link[link, c] * by_bin[at, c], by_kind[side, chosen, c]
+                ratios[c] *= (scale * factor if factor > 0 else 1.0) / (kept[c] + scale * raised[c])
+                extremes += (ratios[c] < 1e-140) | (ratios[c] > 1e140)
+            for c in range(count if extremes else 0):
+                logs[c, i], ratios[c] = logs[c, i] + np.log(ratios[c]), 1.0
+        for c in range(count):
             logs[c, i] += np.log(ratios[c])
     return logs
 
@@ -295,52 +315,77 @@ def _aim(
     errors are tilted so that they are expected to use up what is left of the margin.
     """
     size, count = chances.shape[1:]
-    logs, (harms, own), odds = np.zeros(len(columns)), np.empty((2, size, count)), np.empty(count)
+    logs, odds, tilted = np.zeros(len(columns)), np.empty(count), np.empty(count)
+    # The harms that can be raised, word by word: what each takes from the margin, its log probability, and its kind.
+    listed, their_kinds = np.empty((2, size * count)), np.empty(size * count, np.int64)
+    firsts = np.zeros(size + 1, np.int64)
     for at, i in enumerate(columns):
+        entries = 0
+        for place in range(size):
+            link = orders[i, place]
+            for kind in range(1, count if raises_losses else _DETECTED):
+                harm = weights[i, link] * moves[i, link, kind]
+                if harm > 0 and chances[i, link, kind] > 0:
+                    listed[0, entries], listed[1, entries] = harm, np.log(chances[i, link, kind])
+                    their_kinds[entries], entries = kind, entries + 1
+            firsts[place + 1] = entries
         margin, aimed_at, aims, tilt = margins[i], -1.0, 0, 0.0
         for place in range(size):
             if aims < _MOST_AIMS and margin > 0 and not 0.7 * aimed_at < margin < 1.4 * aimed_at:
-                for later in range(place, size):
-                    link = orders[i, later]
-                    for kind in range(count):
-                        share = min(max(weights[i, link] * moves[i, link, kind] / margin, 0.0), 1.0)
-                        harms[later, kind] = share * (raises_losses or kind != _DETECTED)
-                        own[later, kind] = chances[i, link, kind]
-                aimed_at, aims, tilt = margin, aims + 1, _tilt(harms[place:], own[place:])
-            link = orders[i, place]
+                guess = tilt * margin / aimed_at if aims else 0.0
+                aimed_at, aims, tilt = margin, aims + 1, _tilt(listed, firsts, place, margin, guess)
+            link, total = orders[i, place], 1.0
             if margin <= 0:
                 tilt = 0.0
             for kind in range(count):
-                odds[kind] = chances[i, link, kind] * (np.exp(tilt * harms[place, kind]) if tilt > 0 else 1.0)
+                odds[kind], tilted[kind] = chances[i, link, kind], 0.0
+            for entry in range(firsts[place], firsts[place + 1] if tilt > 0 else 0):
+                kind, exponent = their_kinds[entry], tilt * min(listed[0, entry] / aimed_at, 1.0)
+                if listed[1, entry] + exponent > 2 * _NEGLIGIBLE_LOG:
+                    added = odds[kind] * (np.exp(exponent) - 1)
+                    odds[kind], tilted[kind], total = odds[kind] + added, exponent, total + added
             if len(uniforms):
                 kinds[i, link] = _pick(odds, uniforms[i, link])
-            if tilt > 0:
-                logs[at] += tilt * harms[place, kinds[i, link]] - np.log(odds.sum())
+            if total > 1:
+                logs[at] += tilted[kinds[i, link]] - np.log(total)
             margin -= weights[i, link] * moves[i, link, kinds[i, link]]
     return logs
 
 
 @kernel
-def _tilt(harms: Floats, chances: Floats) -> float:
-    """The exponential tilt at which these harms, as shares of the margin, nearly add up to it; 0 if they cannot."""
+def _tilt(listed: Floats, firsts: Ints, place: int, margin: float, guess: float) -> float:
+    """The exponential tilt at which the harms of the words from `place` on nearly use up the margin; 0 if they cannot.
+
+    Harms count as shares of the margin. Each column of `listed` holds a harm and the logarithm of its probability, and
+    a word's columns begin at its entry in `firsts`. The search starts from a `guess` that is above 0.
+    """
     largest = reach = 0.0
-    for link in range(len(harms)):
-        largest, reach = max(largest, harms[link].max()), reach + harms[link].max()
+    per_margin = 1 / margin
+    for word in range(place, len(firsts) - 1):
+        most = 0.0
+        for entry in range(firsts[word], firsts[word + 1]):
+            most = max(most, min(listed[0, entry] * per_margin, 1.0))
+        largest, reach = max(largest, most), reach + most
     if reach < 1 - 1e-9:
         return 0.0
-    wanted, low, high, tilt = 1 - 0.4 * largest, 0.0, _STEEPEST / largest, 6 / largest
+    wanted, low, high = 1 - 0.4 * largest, 0.0, _STEEPEST / largest
+    tilt = guess if 0 < guess < high else 6 / largest
     for _ in range(12):  # Newton's steps on the logarithm of the mean, kept within a bracket
         mean = variance = 0.0
-        for link in range(len(harms)):
-            total, first, second = chances[link, 0], 0.0, 0.0
-            for kind in range(1, harms.shape[1]):
-                harm = harms[link, kind]
-                odds = chances[link, kind] * (np.exp(tilt * harm) if harm > 0 else 1.0)
-                total, first, second = total + odds, first + odds * harm, second + odds * harm * harm
-            mean, variance = mean + first / total, variance + second / total - (first / total) ** 2
+        for word in range(place, len(firsts) - 1):
+            total, first, second = 1.0, 0.0, 0.0  # the chance of no harm is taken as 1, which it nearly is
+            for entry in range(firsts[word], firsts[word + 1]):
+                harm = min(listed[0, entry] * per_margin, 1.0)
+                log_odds = listed[1, entry] + tilt * harm
+                if log_odds > _NEGLIGIBLE_LOG:
+                    odds = np.exp(log_odds)
+                    total, first, second = total + odds, first + odds * harm, second + odds * harm * harm
+            if first > 0:
+                first, second = first / total, second / total
+                mean, variance = mean + first, variance + second - first * first
         low, high = (tilt, high) if mean < wanted else (low, tilt)
         if abs(mean - wanted) < 0.3 * np.sqrt(max(variance, 0.0)) * min(mean / wanted, 1.0) or high * largest < 0.1:
             break
-        step = tilt + np.log(wanted / max(mean, 1e-300)) * mean / max(variance, 1e-300)
+        step = tilt + np.log(wanted / mean) * mean / max(variance, 1e-300) if mean > 0 else 2.5 * tilt
         tilt = step if low < step < high and step != tilt else (low + high) / 2
     return tilt

@@ -52,7 +52,7 @@ class Mixture:
             self.shares = self._defensive(found / found.sum())
 
     def try_out(self, components: list[int]) -> None:
-        """Move 40% of the biased components' share to these ones, which are newly fitted and have no record yet."""
+        """Move 40% of the biased components' share to these ones, whatever their record."""
         if not components:
             return
         moved = 0.4 * self.shares[1:].sum()

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from noisyvote_hw.base import Flags, Floats, Ints
+from noisyvote_hw.base import Flags, Floats, Ints, Singles
+from noisyvote_hw.importance.aimed_fades import DecidingSum
 from noisyvote_hw.importance.bit_errors import Decisions
 from noisyvote_hw.importance.events import EventProposal
 from noisyvote_hw.importance.mixture import TRUE_SHARE, Draw, Mixture
@@ -23,6 +24,7 @@ T = TypeVar("T")
 M = TypeVar("M", bound=Mixture)
 
 STATE_INFERENCES = 32  # inferences that share one drawn state of memory, as evaluating a state is slow
+_PAST_A_TIE = 1e-6  # a tie usually decides +1, so a positive sum must be taken a little past 0
 
 
 @dataclass
@@ -52,7 +54,7 @@ class Sampler:
     ) -> None:
         self._boundaries = boundaries
         self._row_proposal = RowProposal(ranks)
-        self._live = live
+        self.live = live
         self._size = size
         self.classes = classes
         self.images = images
@@ -128,10 +130,10 @@ class Sampler:
 
     @property
     def linear_decisions(self) -> int:
-        """The number of weighted sums whose sign is a combiner's decision. With many classes there are none."""
+        """The number of sums, of words or of votes, whose sign is a combiner's decision. Many classes have none."""
         if self.classes != 1:
             return 0
-        return len(self._boundaries.sums) + len(self._boundaries.varying)
+        return len(self._boundaries.sums) + len(self._boundaries.varying) + self._boundaries.has_others
 
     def dissents(self, tile: Tile, nodes: Ints) -> Flags:
         """Which of these nodes' words differ in sign from the sum of all words, (nodes, inferences).
@@ -140,24 +142,53 @@ class Sampler:
         """
         if not self.linear_decisions:
             return np.zeros((len(nodes), tile.width), bool)
-        words = np.nan_to_num(tile.words(self._live))
-        return np.asarray(words[np.searchsorted(self._live, nodes)] * np.sign(words.sum(axis=0)) < 0)
+        words = np.nan_to_num(tile.words(self.live))
+        return np.asarray(words[np.searchsorted(self.live, nodes)] * np.sign(words.sum(axis=0)) < 0)
 
     def decisions(self, tile: Tile, nodes: Ints) -> Decisions:
         """The margin of each deciding sum in this tile, and how the words of these nodes affect it."""
         if not self.linear_decisions:
             shape = tile.width, self.classes * len(nodes)
             return Decisions(np.zeros((0, tile.width)), np.zeros((0, *shape)), np.zeros(shape, bool))
-        words = np.nan_to_num(tile.words(self._live))
+        words = np.nan_to_num(tile.words(self.live))
         sums = self._boundaries.sums
         fixed_weights = np.repeat(sums[:, :-1, None], tile.width, axis=2)
         weights = np.vstack([fixed_weights, self._boundaries.weights_in(tile)])
         scores = np.einsum("knw,nw->kw", weights, words)
         scores[: len(sums)] += sums[:, -1:]  # the intercepts
-        places = np.searchsorted(self._live, nodes)
+        places = np.searchsorted(self.live, nodes)
+        voted = None
+        if self._boundaries.has_others:
+            weights = np.vstack([weights, np.ones((1, *words.shape))])
+            scores = np.vstack([scores, np.sign(words).sum(axis=0)])
+            voted = np.ascontiguousarray(words[places].T)
+        margins = np.abs(scores) * np.where(scores < 0, 1 - _PAST_A_TIE, 1 + _PAST_A_TIE)
         against = weights[:, places] * np.where(scores < 0, 1, -1)[:, None]
         dissents = (words[places] < 0) != (words.sum(axis=0) < 0)
-        return Decisions(np.abs(scores), np.ascontiguousarray(against.swapaxes(1, 2)), np.ascontiguousarray(dissents.T))
+        return Decisions(margins, np.ascontiguousarray(against.swapaxes(1, 2)), np.ascontiguousarray(dissents.T), voted)
+
+    def deciding_sums(self, tile: Tile, nodes: Ints, inverse_fades: Singles) -> list[DecidingSum]:
+        """The deciding sums, with the weights that these nodes have at each of some fades, (nodes, fades)."""
+        places = np.searchsorted(self.live, nodes)
+        count = inverse_fades.shape[1]
+        found = [DecidingSum(own[:-1], own[-1], np.tile(own[places, None], count)) for own in self._boundaries.sums]
+        if self._boundaries.has_others:
+            found.append(DecidingSum(np.ones(len(self.live)), 0, np.ones(inverse_fades.shape), is_vote=True))
+
+        # Weights that follow the fades are probed with one link faded at a time, and in the last column with none.
+        links, columns = np.repeat(np.arange(len(nodes)), count), np.arange(inverse_fades.size)
+        scales = np.ones((self._size, len(columns) + 1), np.float32)
+        scales[nodes[links], columns] = inverse_fades.ravel()
+        probe = Tile(tile.nominal, 0, np.zeros_like(scales), noise_scale=scales)
+        for weights in self._boundaries.weights_in(probe):
+            unfaded = weights[:, -1]
+            faded = weights[places[links], columns]
+            # The others' weights make up for the faded one's. No decision depends on that common factor.
+            others_before = np.abs(unfaded).sum() - np.abs(unfaded[places[links]])
+            others_after = np.abs(weights[:, :-1]).sum(axis=0) - np.abs(faded)
+            factors = np.divide(others_before, others_after, out=np.ones(len(faded)), where=others_after > 0)
+            found.append(DecidingSum(unfaded, 0, (faded * factors).reshape(inverse_fades.shape)))
+        return found
 
     def declare_noise(
         self, name: str, tile: Tile, nodes: Ints, variances: Floats, shared: Floats | None = None
@@ -183,13 +214,13 @@ class Sampler:
         if len(self._waiting) == self.classes:
             tiles, self._waiting = self._waiting, []
             for own, noise in zip(tiles, self.drawn("noise", tile, partial(self._draw_noise, tiles)), strict=True):
-                own.deviation[self._live] += noise
+                own.deviation[self.live] += noise
         return 0
 
     def _draw_noise(self, tiles: list[Tile], rng: np.random.Generator) -> tuple[Floats, Draw]:
         """Draw the noise on the live nodes, (classes, nodes, inferences), and its weights."""
         tile = tiles[0]
-        live = self._live
+        live = self.live
         variances = np.zeros((self.classes, self._size, tile.width))
         factors = []
         for (_, class_index), (nodes, own, shared) in self._of(tile).noise.items():

@@ -21,7 +21,7 @@ class StrikeProposal(Mixture):
     """Extra strikes favour the words that many rows read. Data words are numbered through all the images in turn."""
 
     def __init__(self, images: Sequence[Image], inputs: Inputs, shares: Floats) -> None:
-        """`inputs` are a sample of the rows. `shares` holds each image's upset rate, relative to that given to `draw`."""
+        """`inputs` are a sample of the rows. `shares` holds each image's upset rate, relative to `draw`'s."""
         super().__init__(1 + len(_SCATTERED) + len(_CLUSTERED))
         sizes = [len(image.program.words) for image in images]
         self._bits = np.repeat(shares * [image.layout.bits_per_data_word for image in images], sizes)

@@ -129,7 +129,7 @@ def _lead_ends(low: Floats, high: Floats, lossy: Flags) -> Ends:
 def _losses(prepared: PreparedTrial, results: Singles) -> dict[str, Floats]:
     """Each row's loss, by metric."""
     pieces = [
-        prepared.task.losses_of(results[start:stop], prepared.truth, start)
+        prepared.task.losses_of(results[start:stop], prepared.truth, slice(start, stop))
         for start, stop in cut(0, len(results), MAX_WIDTH)
     ]
     return {metric: np.concatenate([piece[metric] for piece in pieces]).astype(float) for metric in pieces[0]}

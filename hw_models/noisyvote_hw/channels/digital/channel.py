@@ -10,13 +10,15 @@ from pydantic import Field
 from noisyvote_hw.base import Decibels, Floats, Ints, PerNode, Singles
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.channels.digital import errors
+from noisyvote_hw.channels.digital.candidates import Candidates
 from noisyvote_hw.channels.digital.codes import CodeName, code_for
 from noisyvote_hw.channels.digital.rates import LOWEST_DB, ErrorRates, error_rates, highest_db
 from noisyvote_hw.channels.fading import fade_states, fades_before, missed_powers
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.channels.response import LinkResponse, ResponseCurve
 from noisyvote_hw.errors import InputError
-from noisyvote_hw.importance.bit_errors import BitErrorProposal, Harm
+from noisyvote_hw.importance.aimed_fades import DECISIONS, LinkErrors
+from noisyvote_hw.importance.bit_errors import BitErrorProposal
 from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
@@ -113,25 +115,26 @@ class Digital(Channel):
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
         """The errors of all classes' words are drawn at once, given the fades that were drawn before them."""
-        links = self._transmission(site, sampler.classes)
         size = len(site.nodes)
-        groups = self._groups()
-        owners = np.tile(site.nodes, sampler.classes)
+        candidates = self._candidates(site, sampler.classes)
 
         def make() -> BitErrorProposal:
             amplitudes, chances = stacked_states(fade_states(site) * sampler.classes)
-            inverse_fades = (1 / amplitudes).astype(np.float32)
-            rng = np.random.default_rng(0)  # it draws only the masks, which are not used here
-            typical, _ = errors.draw_candidates(links, inverse_fades, inverse_fades.shape[1], groups, rng)
-            return BitErrorProposal(typical, chances.T, sampler.linear_decisions)
+            words = np.zeros(amplitudes.shape).T
+            rng = np.random.default_rng(0)  # these chances only set the strengths of some components
+            typical, _ = candidates.draw(rng, (1 / amplitudes).astype(np.float32), words, words > 0, is_thorough=True)
+            return BitErrorProposal(typical, chances.T, sampler.linear_decisions, self.code == "parity")
 
         proposal = sampler.proposal(self.path, make)
 
         def send(tile: Tile, _: Window) -> int:
             def draw(rng: np.random.Generator) -> tuple[Ints, Draw]:
-                chances, masks = errors.draw_candidates(links, _inverse_fades(tile, owners), tile.width, groups, rng)
                 decisions = sampler.decisions(tile, site.nodes)
-                moves = _moves(tile, site, masks) if len(decisions.margins) else np.zeros(masks.shape)
+                words = np.tile(tile.words(site.nodes).T, sampler.classes)  # the first class's stand in for the others'
+                chances, masks = candidates.draw(
+                    rng, _inverse_fades(tile, candidates.owners), words, decisions.dissents
+                )
+                moves = candidates.moves(words, masks) if len(decisions.margins) else np.zeros(masks.shape)
                 chosen, drawn = proposal.draw(rng, chances, moves, decisions, sampler.is_pilot)
                 masks = np.take_along_axis(masks, chosen[..., None], axis=2)[..., 0].T
                 return np.array([*np.nonzero(masks), masks[masks != 0]]), drawn
@@ -143,12 +146,28 @@ class Digital(Channel):
 
         return send
 
-    def _groups(self) -> Ints:
-        """The kind of harm that each stratum of errors does. A code corrects or detects a single error."""
-        groups = np.where(errors.SIGN_IS_WRONG, Harm.SIGN, Harm.OTHER) * (errors.LEAST_ERRORS > 0)
-        if self.code != "none":
-            groups[errors.LEAST_ERRORS == 1] = Harm.DETECTED if self.code == "parity" else Harm.NONE
-        return groups
+    def _candidates(self, site: EffectSite, copies: int = 1) -> Candidates:
+        assert site.codec is not None
+        return Candidates(self._transmission(site, copies), self.code, site.codec, np.tile(site.nodes, copies))
+
+    def mean_snrs(self, site: EffectSite) -> Floats:
+        """The energy of one sent bit over N₀ on each link, at its gain and a fade of 1."""
+        return self._transmission(site).snrs
+
+    def link_errors(self, site: EffectSite, inverse_fades: Singles, leads: Floats) -> LinkErrors:
+        """What each link does to words with these `leads`, (links, levels), at some fades, (links, fades)."""
+        shape = len(leads), 2, leads.shape[1], inverse_fades.shape[1]
+
+        def by_column(table: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(np.broadcast_to(table, shape).reshape(len(leads), -1))
+
+        candidates = self._candidates(site)
+        sent = by_column(leads[:, None, :, None] * DECISIONS).T
+        dissents = by_column(leads[:, None, :, None] < 0).T
+        rng = np.random.default_rng(0)  # the sample only shapes a proposal
+        chances, masks = candidates.draw(rng, by_column(inverse_fades[:, None, None]), sent, dissents, is_thorough=True)
+        tables = chances, candidates.moves(sent, masks)
+        return LinkErrors(leads, *(table.swapaxes(0, 1).reshape(*shape, -1) for table in tables))
 
     def _mean_rates(self, site: EffectSite) -> Iterator[tuple[float, Floats]]:
         """Yield each link's error rates, averaged over its fades.
@@ -226,21 +245,6 @@ def _any_of(chances: Floats, words: int) -> Floats:
 
 def _inverse_fades(tile: Tile, nodes: Ints) -> Singles:
     return _NO_FADES if tile.noise_scale is None else tile.noise_scale[nodes]
-
-
-def _moves(tile: Tile, site: EffectSite, masks: Ints) -> Floats:
-    """By how much these masks, (inferences, links, any), would move the words. A word that is lost moves to 0."""
-    assert site.codec is not None
-    words = np.nan_to_num(tile.words(site.nodes).T).ravel()
-    owners = np.tile(site.nodes, tile.width)
-    arrives = ~np.isnan(tile.deviation[site.nodes].T)
-    moves = np.zeros(masks.shape)
-    codes, _ = site.codec.encode(words, owners)
-    for at in range(1, masks.shape[2]):
-        own = masks[..., at].ravel()
-        after = np.where(own == errors.LOST, 0, np.nan_to_num(site.codec.decode(codes ^ np.maximum(own, 0), owners)))
-        moves[..., at] = ((after - words) * (own != 0)).reshape(arrives.shape) * arrives
-    return moves
 
 
 def _deliver(tile: Tile, site: EffectSite, found: Ints) -> int:

@@ -13,6 +13,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from noisyvote_hw.base import Floats, Ints, Singles, inlined, kernel
 
@@ -20,6 +21,7 @@ STRATA = 12
 LEAST_ERRORS = np.add.outer([0, 1, 1, 2], [0, 1, 2]).ravel()  # in each stratum
 SIGN_IS_WRONG = np.arange(STRATA) >= 6
 LOST = -1  # in place of a mask: the word failed its check
+_IMPOSSIBLE = 1e-290  # importance sampling draws no errors whose probability is below this
 _MOST_PAIRS = 19  # in the longest codeword
 _BOUNDS = 1024  # the entries in the table of `error_bounds`
 _BOUNDS_PER_SNR = 8  # its entries for each unit of linear SNR
@@ -151,32 +153,81 @@ def draw_errors(
     return words, bits
 
 
+class SentWords(NamedTuple):
+    """The words whose errors `draw_candidates` classes by their harm. The first two are (inferences, links)."""
+
+    codes: Ints
+    directions: Floats  # +1 where a fall of the word's value does harm, and -1 where a rise does
+    bit_values: Floats  # (links, bits): what each bit adds to the value when it is set, as a share of the sign bit's
+
+
 @kernel
 def draw_candidates(
-    links: Transmission, inverse_fades: Singles, width: int, groups: Ints, rng: np.random.Generator
+    links: Transmission,
+    inverse_fades: Singles,
+    sent: SentWords,
+    groups: Ints,
+    tries: Ints,
+    edges: Floats,
+    rng: np.random.Generator,
 ) -> tuple[Floats, Ints]:
-    """For importance sampling: each group of strata's probability, and a decoded error mask drawn from within it.
+    """For importance sampling: the probability of each kind of harm, and a decoded error mask of that kind.
 
-    Both are (inferences, links, groups). `groups` gives each stratum's group, and group 0 must hold the strata that do
-    no harm. Within a group, the draw follows the true distribution.
+    Both are (inferences, links, kinds). The kinds are those of `Harm`, and `edges` are `HARM_EDGES`.
+    `groups` gives each stratum's group: 0 if it does no harm, 1 if its sign bit is wrong, 3 if it is sure to be lost,
+    and else 2. About `tries` evenly spaced patterns stand in for each word's, and share their group's probability.
+    So a kind that is picked at these probabilities brings a mask that has exactly the true distribution.
     """
-    at_least, own, shape = np.empty((_MOST_PAIRS + 1, 3)), np.empty(STRATA), (width, len(links.snrs), groups.max() + 1)
+    at_least, own, by_group = np.empty((_MOST_PAIRS + 1, 3)), np.empty(STRATA), np.empty(4)
+    shape = (len(tries), len(links.snrs), len(edges) + 4)
     chances, masks = np.zeros(shape), np.zeros(shape, np.int64)
-    for k in range(len(links.snrs)):
-        known, pair = -1.0, (1.0, 0.0, 0.0)
-        for i in range(width):
-            snr = _snr(links, inverse_fades, k, i)
-            if snr != known:
-                known, pair = snr, _pair(snr, links.is_qam)
-                _stratify(pair, links.lengths[k], at_least, own)
-            for stratum in range(STRATA):
-                chances[i, k, groups[stratum]] += own[stratum]
-            for group in range(1, shape[2]):
-                left = rng.random() * chances[i, k, group]
+    syndromes, repairs, (codes, directions, bit_values) = links.syndromes, links.repairs, sent
+    snrs, lengths, all_checks, is_qam = links.snrs, links.lengths, links.checks, links.is_qam
+    known, pair = -1.0, (1.0, 0.0, 0.0)
+    for i in range(len(tries)):
+        for k in range(len(snrs)):
+            snr = snrs[k] / np.float64(inverse_fades[k, i]) ** 2 if inverse_fades.shape[1] else snrs[k]
+            length, checks = lengths[k], all_checks[k]
+            if snr != known or length != lengths[k - 1]:
+                known, pair = snr, _pair(snr, is_qam)
+                _stratify(pair, length, at_least, own)
+                by_group[0] = by_group[1] = by_group[2] = by_group[3] = 0.0
                 for stratum in range(STRATA):
-                    if groups[stratum] == group and left < own[stratum]:
-                        pattern = _pattern(stratum, left / own[stratum], pair, links.lengths[k], at_least)
-                        masks[i, k, group] = _decoded(pattern, links, k)
-                        break
-                    left -= own[stratum] * (groups[stratum] == group)
+                    by_group[groups[stratum]] += own[stratum]
+            chances[i, k, 0], chances[i, k, -1], masks[i, k, -1] = by_group[0], by_group[3], LOST
+            for group in range(1, 3):
+                if by_group[group] < _IMPOSSIBLE:
+                    continue
+                mass = by_group[group] / max(tries[i, k] // 2, 1)
+                left = rng.random() * mass
+                for stratum in range(STRATA):
+                    if groups[stratum] != group:
+                        continue
+                    while left < own[stratum]:
+                        pattern = _pattern(stratum, left / own[stratum], pair, length, at_least)
+                        left += mass
+
+                        # This is `_decoded`, over the wrong bits alone, as it is the busiest loop.
+                        syndrome, rest = 0, pattern if checks else 0
+                        while rest:
+                            syndrome, rest = syndrome ^ syndromes[k, trailing_zeros(rest)], rest & (rest - 1)
+                        if repairs[k, syndrome] < 0:
+                            chances[i, k, -1] += mass
+                            continue
+                        mask = rest = (pattern ^ repairs[k, syndrome]) >> checks
+
+                        fall = 0.0
+                        while rest:
+                            bit, rest = trailing_zeros(rest), rest & (rest - 1)
+                            fall += (2 * (codes[i, k] >> bit & 1) - 1) * bit_values[k, bit]
+                        harm = fall * directions[i, k]
+                        kind = int(mask > 0) + int(harm >= edges[0])
+                        if harm > 0 and mask >> (length - checks - 1):
+                            kind = 3
+                            for edge in range(1, len(edges)):
+                                kind += harm >= edges[edge]
+                        chances[i, k, kind] += mass
+                        if not masks[i, k, kind] or rng.random() * chances[i, k, kind] < mass:  # reservoir sampling
+                            masks[i, k, kind] = mask
+                    left -= own[stratum]
     return chances, masks

@@ -27,11 +27,13 @@ class WeightedMean(NamedTuple):
     doubt: Message | None  # why the interval cannot be trusted, if that is so
 
 
-def weighted_mean(sums: Sequence[Sum], designs_differ: bool, ages_differ: bool, row_draws: float = math.inf) -> WeightedMean:
+def weighted_mean(
+    sums: Sequence[Sum], designs_differ: bool, ages_differ: bool, row_draws: float = math.inf
+) -> WeightedMean:
     """Estimate a mean from each trial's weighted sums.
 
-    If the trials differ in their designs or their ages, the interval also covers the spread between them. `row_draws` is
-    how often a row is sure to have been drawn, if its margin could not tell that it is hard.
+    If the trials differ in their designs or their ages, the interval also covers the spread between them.
+    `row_draws` is how often a row is sure to have been drawn, if its margin could not tell that it is hard.
     """
     terms = reduce(add, (trial.terms for trial in sums if trial.terms))
     n = sum(trial.n for trial in sums)

@@ -9,6 +9,7 @@ from noisyvote.datasets import Data
 from noisyvote.datasets.tables.reader import read_numbers
 from noisyvote.scenario.loading.error_messages import explain_errors
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote.scenario.schema.weighting import with_default_length
 from noisyvote_hw.base import Section
 from noisyvote_hw.errors import InputError, suggest, under
 
@@ -39,7 +40,7 @@ class Validator:
             with under(key):
                 if key != "data":
                     self._load(key, given[key], getattr(scenario, key))
-        return scenario.model_copy(update={"data": self._data_for(scenario, names["data"])})
+        return with_default_length(scenario.model_copy(update={"data": self._data_for(scenario, names["data"])}))
 
     def _data_for(self, scenario: Scenario, name: tuple[Any, ...]) -> Data:
         """Load the data as the ensemble needs them: an imported model has its own categories, and keeps gaps."""

@@ -1,11 +1,30 @@
-"""The parts of a scenario that importance sampling does not support."""
+"""What importance sampling asks of a scenario: the parts that it does not support, and the length of its run."""
 
+from noisyvote.scenario.schema.dependence import design_varies, is_stationary
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.scenario import Scenario
+from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.upset import Upset
 
 _PLAIN = "remove it, or say `run.sampling: plain`"
+_DIGITAL_INFERENCES = 160_000  # in all trials together
+
+
+def with_default_length(scenario: Scenario) -> Scenario:
+    """The scenario with a shorter run, if it weights digital links and leaves the run's length open.
+
+    Such words are the slowest to draw, and each trial has a pilot of its own. So trials that could only repeat one
+    another become one. Where the hardware changes with time, the length is part of the question, and stays.
+    """
+    run = scenario.run
+    is_open = not run.model_fields_set & {"trials", "inferences"} and run.precision is None
+    is_digital = any(isinstance(channel, Digital) for channel in scenario.channels)
+    if not (run.is_weighted and is_open and is_digital and is_stationary(scenario)):
+        return scenario
+    trials = run.trials if design_varies(scenario) else 1
+    shorter = run.model_copy(update={"trials": trials, "inferences": _DIGITAL_INFERENCES // trials})
+    return scenario.model_copy(update={"run": shorter})
 
 
 def obstacle(scenario: Scenario) -> InputError | None:

@@ -104,7 +104,9 @@ def _of_sum(gaps: Floats, leads: Floats, weights: Floats, hazards: Sequence[Haza
     return margins
 
 
-def _of_vote(gaps: Floats, leads: Floats, distances: Floats, arrived: Floats, hazards: Sequence[Hazard]) -> list[Floats]:
+def _of_vote(
+    gaps: Floats, leads: Floats, distances: Floats, arrived: Floats, hazards: Sequence[Hazard]
+) -> list[Floats]:
     """The lead of a vote, and the cost at which each hazard undoes it. Noise turns a word at its `distances`."""
     margins = [gaps]
     for hazard in hazards:

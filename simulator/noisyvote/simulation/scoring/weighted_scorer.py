@@ -80,7 +80,7 @@ class WeightedLosses:
         self.known = self.task.losses_of(noiseless, self.truth, slice(self.truth.rows))  # by metric, (combiners, rows)
 
     def terms(self, batch: Batch, metrics: Container[str] | None = None) -> Iterator[tuple[str, Floats]]:
-        """For these metrics or all: each inference's weighted loss beyond the noiseless one, (combiners, inferences)."""
+        """By metric, for these or all: the weighted losses beyond the noiseless ones, (combiners, inferences)."""
         assert batch.weights is not None
         assert batch.rows is not None
         for metric, losses in self.task.losses_of(batch.trimmed, self.truth, batch.rows).items():
