@@ -125,16 +125,16 @@ def test_a_sum_of_coded_words_over_fading_links(bits, modulation, tmp_path):
 
 def test_one_in_a_billion_is_decided_on_coded_links(tmp_path):
     requirement = {"metric": "mismatch", "at_most": 1e-9, "over": "rows"}
-    scenario = perfect(tmp_path, 7, **NIBBLE, combiners=["lmmse"], requirements=[requirement])
+    scenario = perfect(tmp_path, 9, **SIGN, combiners=["lmmse"], requirements=[requirement])
     scenario["run"] = {"sampling": "importance", "trials": 1, "inferences": 16_000}
-    scenario["sweep"] = {"channels": {str(db): ["fading", digital(db, code="hamming")] for db in (15, 45)}}
+    scenario["sweep"] = {"channels": {str(db): ["fading", digital(db, code="hamming")] for db in (5, 20)}}
     assert noisyvote.run(scenario, workers=1).requirements.verdict.tolist() == ["fails", "passes"]
 
 
 @pytest.mark.parametrize(
     ("run", "keys", "length"),
     [
-        ({}, {}, (1, 160_000)),
+        ({}, {}, (1, 500_000)),
         ({}, {"data": {"name": "breast_cancer"}, "ensemble": {"kind": "real_adaboost", "size": 3}}, (20, 8000)),
         ({"trials": 20}, {}, (20, 100_000)),
         ({"sampling": "plain"}, {}, (20, 100_000)),

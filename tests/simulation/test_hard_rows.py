@@ -49,7 +49,8 @@ def over_events(chances, is_failure):
 
 
 def test_flips_and_the_error_on_each_class(tmp_path):
-    finding = analyse(table(tmp_path, [1.5] * 9, [0.375] * 9, **FLIPS))
+    longer = {"run": RUN["run"] | {"inferences": 15 * ROWS}}
+    finding = analyse(table(tmp_path, [1.5] * 9, [0.375] * 9, **FLIPS) | longer)
     hard = chance_of_a_negative_sum(-24, 9)[1]
     assert_finds(finding, "mismatch", hard / ROWS)
     assert_finds(finding, "silent", hard / ROWS)

@@ -8,7 +8,9 @@ from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.upset import Upset
 
 _PLAIN = "remove it, or say `run.sampling: plain`"
-_DIGITAL_INFERENCES = 160_000  # in all trials together
+_DIGITAL_WORDS = 3_600_000  # in a lone trial, as far as its inferences stay within these limits
+_FEWEST, _MOST = 100_000, 500_000
+_PER_DESIGN = 8000  # inferences in each of many trials
 
 
 def with_default_length(scenario: Scenario) -> Scenario:
@@ -22,9 +24,12 @@ def with_default_length(scenario: Scenario) -> Scenario:
     is_digital = any(isinstance(channel, Digital) for channel in scenario.channels)
     if not (run.is_weighted and is_open and is_digital and is_stationary(scenario)):
         return scenario
-    trials = run.trials if design_varies(scenario) else 1
-    shorter = run.model_copy(update={"trials": trials, "inferences": _DIGITAL_INFERENCES // trials})
-    return scenario.model_copy(update={"run": shorter})
+    if design_varies(scenario):
+        length = {"inferences": _PER_DESIGN}
+    else:
+        words = scenario.size * scenario.data.task_type.words
+        length = {"trials": 1, "inferences": min(max(_DIGITAL_WORDS // words, _FEWEST), _MOST)}
+    return scenario.model_copy(update={"run": run.model_copy(update=length)})
 
 
 def obstacle(scenario: Scenario) -> InputError | None:

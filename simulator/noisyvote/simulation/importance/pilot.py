@@ -8,6 +8,7 @@ import numpy as np
 
 from noisyvote.combiners import Rule
 from noisyvote.design import PreparedTrial
+from noisyvote.scenario.schema.dependence import is_stationary
 from noisyvote.simulation.engine import Simulation
 from noisyvote.simulation.importance.ranks import one_pass, row_ranks
 from noisyvote.simulation.readout import Readout
@@ -67,6 +68,9 @@ def _pilot(prepared: PreparedTrial, sampler: Sampler, losses: WeightedLosses) ->
     """Run one round, and say how much each inference mattered to each target. Every metric counts alike."""
     hardware, window = prepared.hardware, window_size(prepared.hardware)
     length = int(np.clip(prepared.inferences * _PILOT_SHARE, _PILOT_LEAST, min(_PILOT_MOST, 32 * window)))
+    if not is_stationary(prepared.scenario):  # its inferences come more slowly, so that it meets late onsets too
+        rate_hz = hardware.timing.rate_hz * length / max(prepared.inferences, length)
+        hardware = replace(hardware, timing=hardware.timing.model_copy(update={"rate_hz": rate_hz}))
     terms: dict[str, list[Floats]] = {}
     for batch in Simulation(hardware, {}, Readout(prepared, hardware)).run(0, length, window):
         for metric, found in losses.terms(batch):
