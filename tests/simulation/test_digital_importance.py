@@ -86,7 +86,7 @@ def test_a_hamming_code_that_miscorrects_the_sign(tmp_path):
 
 
 def hamming_sum_mismatch(bits, code, nodes, ebn0_db, is_qam):
-    """The plain sum of equal words of ±`code`, each in a shortened Hamming code with 4 check bits, in Rayleigh fading."""
+    """The plain sum of equal words of ±`code`, in a Hamming code with 4 check bits, over Rayleigh fading."""
     columns = np.array([1, 2, 4, 8, 3, 5, 6, 7, 9, 10, 11, 12, 13, 14][: bits + 4])
     patterns = np.arange(2 ** len(columns))
     wrong = patterns[:, None] >> np.arange(len(columns)) & 1

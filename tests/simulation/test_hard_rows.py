@@ -128,5 +128,5 @@ def test_a_plug_in_is_doubted_until_each_row_has_had_enough_draws(tmp_path):
 
     keys = {"channels": [{"kind": "awgn", "variance": 0.04}], "combiners": [Mean(kind="mean"), "unweighted"]}
     figures = analyse(table(tmp_path, [1] * 3, [1] * 3, **keys)).figures
-    assert "no known margins" in figures["mean", "mismatch"].doubt
+    assert figures["mean", "mismatch"].doubt.code == "doubt.unranked_rows"
     assert not figures["unweighted", "mismatch"].doubt

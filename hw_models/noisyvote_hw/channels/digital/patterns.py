@@ -23,7 +23,7 @@ class PatternTable(NamedTuple):
     exponents: Ints  # (classes, 5): how many pairs have 0, 1 and 2 errors, and whether a lone top bit is right or wrong
     counts: Floats  # (cases, kinds, classes)
     firsts: Ints  # (cases, kinds, classes): where those patterns begin in `masks`
-    masks: Ints  # (cases, patterns): the wrong bits after decoding, or `LOST`
+    masks: np.ndarray  # (cases, patterns): the wrong bits after decoding, or `LOST`
 
 
 @lru_cache(maxsize=4)

@@ -43,7 +43,7 @@ def weighted_mean(
     estimate = gamma_interval(value, Z * error) if value > 0 else Estimate(0, 0, Z * error)
     doubt = None if samples >= ENOUGH_SAMPLES else Message.of("doubt.few_samples", samples=samples)
     if row_draws < _ENOUGH_ROW_DRAWS:
-        doubt = doubt or f"the rows have no known margins, and a hard one may have had only {row_draws:.2g} draws"
+        doubt = doubt or Message.of("doubt.unranked_rows", draws=row_draws)
     trials_differ = designs_differ or ages_differ
     if trials_differ and len(sums) > 1:
         between = mean(sums, Dependence(math.inf, design_varies=True)) if value > 0 else estimate

@@ -20,7 +20,7 @@ class RunSettings(Section):
         ge=1,
         le=MAX_TRIALS,
         description="Independent repeats, each with its own split, training and faults. 20 give a usable interval. "
-        "Importance sampling of digital links has a [shorter default](rare.md#the-length-of-a-run).",
+        "Importance sampling of digital links has a shorter default run.",
     )
     inferences: int = Field(
         100_000,

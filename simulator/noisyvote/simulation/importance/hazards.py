@@ -43,8 +43,8 @@ def hazards(hardware: HardwareSystem) -> list[Hazard]:
     if losses.any() and (errors.any() or variances.any()):
         found += [Hazard(loss_costs, never, sizes, 0 * variances), Hazard(never, error_costs, sizes, variances)]
     if distribution.values_intractable or distribution.erasures_intractable:
-        for nodes in dict.fromkeys(tuple(site.nodes) for _, site in system.effects()):
-            alike = np.where(np.isin(live, nodes), 1, np.inf)[:, None]
+        for struck in dict.fromkeys(tuple(site.nodes) for _, site in system.effects()):
+            alike = np.where(np.isin(live, struck), 1, np.inf)[:, None]
             found += [Hazard(alike, never, sizes, 0 * variances), Hazard(never, alike, sizes, 0 * variances)]
     return found
 

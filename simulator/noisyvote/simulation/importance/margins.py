@@ -128,7 +128,7 @@ def _better(
 
 def _value(harms: Floats, costs: Floats, gaps: Floats) -> Floats:
     """The harm for each unit of cost. Harm beyond the gap is of no use."""
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.asarray(np.where(harms > 0, np.minimum(harms / gaps, 1), 0) / (costs + 1e-9))
 
 
