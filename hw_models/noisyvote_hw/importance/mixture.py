@@ -1,4 +1,4 @@
-"""The base of all proposals: a defensive mixture of the true distribution and several biased ones.
+"""The base of the effects' proposals: a defensive mixture of the true distribution and several biased ones.
 
 An inference's weight is its true density divided by the whole mixture's, so a failure mode is found if any component
 covers it. A pilot run shifts the mixture toward the components that find failures, but never empties one.
@@ -52,7 +52,7 @@ class Mixture:
             self.shares = self._defensive(found / found.sum())
 
     def try_out(self, components: list[int]) -> None:
-        """Move 40% of the biased components' share to these ones, which are newly fitted and have no record yet."""
+        """Move 40% of the biased components' share to these ones, whatever their record."""
         if not components:
             return
         moved = 0.4 * self.shares[1:].sum()
