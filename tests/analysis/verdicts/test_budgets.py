@@ -104,9 +104,10 @@ def test_a_drift_too_small_to_matter_passes_within_a_mission_only(tmp_path):
 def test_a_declared_site_spoils_its_share_of_the_mission(tmp_path):
     """At 1,000 FIT, the mean chance of a fault over ten years is 1e-6 × 87,667 h / 2."""
     scenario = perfect(tmp_path, 3, inferences=80, sites=[{"kind": "declared", "label": "clock", "fit": 1000}])
-    judgement = only(scenario, "error", {"mission_s": TEN_YEARS}, at_most=0.01, over="rows")
-    assert (judgement.verdict, judgement.estimate.high) == ("undecided", pytest.approx(0.04383, rel=1e-3))
-    assert "run.mission_s" in str(only(scenario, "error", at_most=0.5, over="rows").reason)
+    scenario["requirements"] = [{"metric": "error", "at_most": 0.01, "over": "rows"}]
+    (judged,) = noisyvote.run(scenario, overrides={"run.mission_s": TEN_YEARS}, workers=1).requirements.itertuples()
+    assert (judged.verdict, judged.high) == ("undecided", pytest.approx(0.04383, rel=1e-3))
+    assert "run.mission_s" in noisyvote.run(scenario, workers=1).requirements.reason[0]
 
 
 def test_a_capture_is_a_sample_of_its_link(tmp_path):
@@ -137,7 +138,7 @@ def test_the_advised_run_decides_five_nodes_that_are_often_down(seed, tmp_path):
 
 
 def test_the_cheapest_of_thirty_bad_designs_is_named_in_at_most_one_sweep_of_twenty():
-    """Each design's true rate is its limit. Judged alone, one of the thirty would pass in over a third of the sweeps."""
+    """Each design's true rate is its limit. Judged alone, one of the thirty passes in over a third of the sweeps."""
     requirement, basis = Requirement(metric="error", at_most=0.01), Message.of("basis.steady")
 
     def judgement(errors):
