@@ -375,6 +375,7 @@ remedy.both: "{{ first }} with {{ second }}"
 remedy.any_of: >-
   {% if changes %}{{ changes | join(", or ") }} would decide it{% if on_rows %}. If{% endif %}{% else %}if{% endif %}{%
   if on_rows %} these rows are all that there are, say `over: rows`{% endif %}
+remedy.on_rows_with: "if these rows are all that there are, `over: rows` with {{ change }} would decide it"
 remedy.more_evidence: the lower limit counts only the harm that was seen, and more rows or injections would raise it
 remedy.held_out_rows: "evaluate on held-out rows, or say `over: rows`"
 remedy.trainings: "{{ trainings | count }} trainings would decide it, which `run.trials: {{ trials }}` gives"

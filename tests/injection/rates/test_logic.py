@@ -110,7 +110,7 @@ def test_a_small_sample_asks_for_more_injections_and_a_clear_one_fails():
     found = result([upset(0.5)] * 70 + [upset()] * 630)
     assert "`injections: 70000` would decide it" in judged(found, at_most=1.06, over="rows")[1]
     assert "rarer row" not in judged(found, at_most=1.1, over="rows")[1]
-    assert all(words in judged(found, at_most=1.2)[1] for words in ("rarer row", "reconfiguring every 0.01 s"))
+    assert all(words in judged(found, at_most=1.2)[1] for words in ("rarer row", "`over: rows` with reconfiguring"))
     assert judged(found, at_most=0.5)[0] == "fails"
 
 

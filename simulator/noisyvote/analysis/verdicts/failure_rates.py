@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from noisyvote.analysis.failure_rates.cases import Spread
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.failure_rates.memory import MemorySite
-from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question
+from noisyvote.analysis.failure_rates.sites import FaultSite, Question
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.entries import (
     AGE,
@@ -241,21 +241,24 @@ class _Adviser:
         def is_allowed(highs: list[float], for_new_rows: list[float]) -> bool:
             return grid.spread(list(map(Estimate.exact, highs)), for_new_rows).interval.high <= allowed
 
-        def suffices(forecasts: tuple[Forecast, ...]) -> bool:
-            for_new_rows = [each.for_new_rows for each in forecasts]
-            highs = [each.on_rows for each in forecasts] if question.rows == "rows" else for_new_rows
-            return is_allowed(highs, for_new_rows)
+        def sufficient_changes(on_rows: bool) -> Iterator[Message]:
+            """The mildest change of each kind that suffices."""
+            for kind in zip(*(site.forecasts(each, question) for each in results), strict=True):
+                for forecasts in zip(*kind, strict=False):
+                    for_new_rows = [each.for_new_rows for each in forecasts]
+                    if is_allowed([each.on_rows for each in forecasts] if on_rows else for_new_rows, for_new_rows):
+                        yield forecasts[0].change
+                        break
 
-        changes: list[Message] = []
-        for kind in zip(*(site.forecasts(each, question) for each in results), strict=True):
-            found = next(filter(suffices, zip(*kind, strict=False)), None)
-            if found and not (changes and found[0].change.code == "remedy.both"):
-                changes.append(found[0].change)
+        found = list(sufficient_changes(on_rows=question.rows == "rows"))
+        changes = [change for change in found if change.code != "remedy.both"] or found
         highs_on_rows = [rate.limits.on_rows[2] for rate in rates]
         on_rows = question.rows == "field" and is_allowed(highs_on_rows, [rate.in_field[2] for rate in rates])
-        if not (changes or on_rows):
-            return None if self._is_inside else Message.of("remedy.more_evidence")
-        return Message.of("remedy.any_of", changes=changes, on_rows=on_rows)
+        if changes or on_rows:
+            return Message.of("remedy.any_of", changes=changes, on_rows=on_rows)
+        if change := next(sufficient_changes(on_rows=True), None):
+            return Message.of("remedy.on_rows_with", change=change)
+        return None if self._is_inside else Message.of("remedy.more_evidence")
 
     def _allowed(self, site: FaultSite) -> float:
         """The highest upper limit of this site with which the requirement passes, once all the remedies are taken."""
