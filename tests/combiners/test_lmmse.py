@@ -116,7 +116,8 @@ def test_on_fading_digital_links_it_beats_a_vote(tmp_path):
 
 
 def test_importance_sampling_follows_its_weights(tmp_path):
-    found = figure(perfect(tmp_path, 30, channels=faded(0.6), combiners=["lmmse"]) | {"run": WEIGHTED}, "mismatch")
+    scenario = perfect(tmp_path, 30, channels=faded(0.6), combiners=["lmmse"])
+    found = figure(scenario | {"run": WEIGHTED | {"trials": 3}}, "mismatch")
     truth = maximal_ratio(30, (1 / 2.2) ** 0.5)
     assert truth < 2e-9
     assert found.value == pytest.approx(truth, rel=0.15)
