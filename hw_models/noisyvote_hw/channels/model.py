@@ -10,12 +10,15 @@ from noisyvote_hw.channels.response import LinkResponse, ResponseCurve
 from noisyvote_hw.signal.fades import STEADY, FadeStates, stacked_states
 
 _LEAST_AMPLITUDE = 1e-40  # stands for a gain of 0, and keeps the noise finite
-_LEAST_ARRIVING = 1e-12
+_LEAST_ARRIVING = 1e-12  # a floor on the probability of arrival, so that one can condition on it
 
 
 @dataclass(eq=False)
 class LinkModel:
     """What each node's link does to its words. Each channel adds its own part, in `Channel.model`.
+
+    An analog link sends a word as an amplitude, and adds noise to it. A digital link sends its bits, and is described
+    by a `ResponseCurve`, as is a plug-in channel that has been measured.
 
     Gains are given as (nodes,), or as (nodes, m) for m choices at once, and results have the same shape.
     """
@@ -81,7 +84,12 @@ class LinkModel:
 
     def of(self, nodes: Ints) -> "LinkModel":
         """The model of just these nodes' links, which are listed in rising order."""
-        kept = [(own, curve, np.flatnonzero(np.isin(own, nodes))) for own, curve in self.curves]
+        curves = []
+        for curve_nodes, curve in self.curves:
+            kept = np.flatnonzero(np.isin(curve_nodes, nodes))
+            if len(kept):
+                renumbered = np.searchsorted(nodes, curve_nodes[kept])
+                curves.append((renumbered, curve.of(kept)))
         return LinkModel(
             self.means[nodes],
             self.variances[nodes],
@@ -92,7 +100,7 @@ class LinkModel:
             self.saturation[nodes],
             [self.fades[node] for node in nodes],
             [self.raw_fades[node] for node in nodes],
-            [(np.searchsorted(nodes, own[places]), curve.of(places)) for own, curve, places in kept if len(places)],
+            curves,
         )
 
     @cached_property
@@ -127,9 +135,10 @@ class LinkModel:
         noise = np.empty(columns.shape)
         for k, column in enumerate(columns.T):
             found = self.given(column, amplitudes)
-            worth = chances * (1 - found.loss) / (spreads + found.noise)
-            missed = (chances * found.loss + worth * found.noise).sum(axis=1)
-            noise[:, k] = missed / np.maximum(worth.sum(axis=1), 1e-100)
+            # With P the mean precision, N = (1 - s P) / P. The numerator is summed from positive terms, lest it cancel.
+            precisions = chances * (1 - found.loss) / (spreads + found.noise)
+            numerator = (chances * found.loss + precisions * found.noise).sum(axis=1)
+            noise[:, k] = numerator / np.maximum(precisions.sum(axis=1), 1e-100)
         return noise.reshape(np.shape(gains))
 
     def _additive(self, gains: Floats) -> Floats:
@@ -149,8 +158,8 @@ class LinkModel:
         """The response of all `curves` in series, at these products of gain and fade, (nodes, any number)."""
         if len(self.curves) == 1 and len(self.curves[0][0]) == self.size:
             return self.curves[0][1].at(amplitudes)
-        found = np.zeros((4, *amplitudes.shape))
-        found[0] = 1
+        found = np.zeros((4, *amplitudes.shape))  # the four fields of a LinkResponse
+        found[0] = 1  # a perfect link has a slope of 1
         for nodes, curve in self.curves:
             found[:, nodes] = LinkResponse(*found[:, nodes]).then(curve.at(amplitudes[nodes]))
         return LinkResponse(*found)
@@ -163,6 +172,7 @@ class LinkModel:
             levels = gains[:, some, None] * amplitudes[:, None]
             found = self._of_curves(levels.reshape(self.size, -1))
             slopes, offsets, variances, losses = (values.reshape(levels.shape) for values in found)
+            # The probability of each fade state, given that the word arrives.
             arriving = chances[:, None] * np.maximum(1 - losses, _LEAST_ARRIVING)
             arriving /= arriving.sum(axis=2, keepdims=True)
             slope, offset = ((arriving * values).sum(axis=2, keepdims=True) for values in (slopes, offsets))

@@ -42,23 +42,27 @@ class BitFlip(Fault):
 
     def check(self, setting: HardwareSummary) -> None:
         super().check(setting)
-        self._word_bits(setting)
+        self._word_bits(setting)  # raises if the words have no format, and so no bits
 
     def stage(self, site: EffectSite) -> Stage:
         assert site.codec is not None
         keys = site.stream.keys(site.nodes)
         bits = site.codec.bits[site.nodes]
         rates = site.each(self.rate)
-        found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
+        hits = np.empty((3, len(keys) * MAX_WIDTH), np.int64)  # the node, column and bit mask of each word that is hit
 
         def flip(tile: Tile, _: Window) -> int:
-            words, flips = draws.rare_hits(keys, site.nodes, bits, rates, tile.start, tile.stop, found)
-            return flips - flip_bits(tile, site, found, words)
+            words_hit, flips = draws.rare_hits(keys, site.nodes, bits, rates, tile.start, tile.stop, hits)
+            flips_on_lost_words = flip_bits(tile, site, hits, words_hit)
+            return flips - flips_on_lost_words
 
         return flip
 
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
-        """Draw the flips from a proposal whose components favour all bits alike, the top few, or the sign alone."""
+        """The stage under importance sampling.
+
+        Flips are drawn from a mixture proposal, whose components favour all bits alike, the top few, or the sign alone.
+        """
         assert site.codec is not None
         # An inference has a word for each class and node. Each bit of each word is one of the proposal's places.
         lengths = np.tile(site.codec.bits[site.nodes], sampler.classes)
@@ -84,7 +88,9 @@ class BitFlip(Fault):
 
             hits, classes = sampler.drawn(self.path, tile, draw)
             hits = hits.compress(classes == tile.class_index, axis=1)
-            return int(np.bitwise_count(hits[2]).sum()) - flip_bits(tile, site, hits, hits.shape[1])
+            flips = int(np.bitwise_count(hits[2]).sum())
+            flips_on_lost_words = flip_bits(tile, site, hits, hits.shape[1])
+            return flips - flips_on_lost_words
 
         return flip
 
@@ -95,5 +101,7 @@ class BitFlip(Fault):
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         assert site.codec is not None
-        each = zip(site.each(self.rate), site.codec.bits[site.nodes], strict=True)
-        describe_flips(distribution, site, (np.where(np.eye(bits), rate, rate * rate) for rate, bits in each))
+        by_node = zip(site.each(self.rate), site.codec.bits[site.nodes], strict=True)
+        # The probability that bits b and c both flip: the rate if they are the same bit, and otherwise its square.
+        joint_chances = (np.where(np.eye(bits), rate, rate * rate) for rate, bits in by_node)
+        describe_flips(distribution, site, joint_chances)

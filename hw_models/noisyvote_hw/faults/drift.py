@@ -21,7 +21,8 @@ from noisyvote_hw.signal import (
     WordDistribution,
 )
 
-# Of a random walk, and of the time that random arrivals take. A chance of 1e-23 lies beyond.
+# The standard deviations at which a random walk, and the time that Poisson arrivals take, count as bounded.
+# A Gaussian goes further with a probability of 1e-23.
 _DEVIATIONS = 10
 
 
@@ -65,13 +66,14 @@ class Drift(Fault):
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         """The reach is that at the end of the mission. Without a mission or an end, the drift has no limit."""
+        # Allow for one more trial beyond the span, and for its Poisson arrivals to run late.
         overrun_s = setting.duration_s + _DEVIATIONS * math.sqrt(setting.duration_s / setting.rate_hz)
         elapsed_s = max(min(self.end_s or math.inf, setting.span_s + overrun_s) - self.onset_s, 0)
         largest_word = max(map(abs, site.word_range))
         per_s = np.abs(site.each(self.offset_per_s)) + np.abs(site.each(self.gain_per_s)) * largest_word
         moves = per_s * elapsed_s + _DEVIATIONS * site.each(self.walk_per_root_s) * math.sqrt(elapsed_s)
         ends = bool(setting.mission_s or self.end_s)
-        return Exposure(float(self._walks), 1, Reach(float(moves.max()), is_limit=ends))
+        return Exposure(state=float(self._walks), strike=1, reach=Reach(float(moves.max()), is_limit=ends))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         distribution.mark_values_intractable(f"{self.name} changes with time")

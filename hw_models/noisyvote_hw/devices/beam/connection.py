@@ -14,7 +14,8 @@ _PAUSE_S = 0.1
 class Connection(ExitStack):
     """Holds a link open. Opening it again starts an emulator afresh, and resets a board that is wired for that.
 
-    `patience` is the number of failures after which that is done. Before it, a board's watchdog has its chance.
+    `patience` is the number of failed tries after which the link is reopened. Until then the open link is tried again,
+    which gives a board's watchdog its chance. `within_s` is the time allowed for a recovery.
     """
 
     def __init__(self, open_link: Callable[[], AbstractContextManager[Link]], patience: int, within_s: float) -> None:
@@ -27,6 +28,7 @@ class Connection(ExitStack):
 
     @property
     def retries(self) -> int:
+        """The link's retries, summed over every time that it was opened."""
         return self._earlier_retries + (self._link.retries if self._link else 0)
 
     def open(self) -> Link:
@@ -42,7 +44,8 @@ class Connection(ExitStack):
     ) -> None:
         """Greet the device and perform the action, until that succeeds. Raises DeviceError once the time is up.
 
-        `on_failure` is given the error of each try that fails.
+        `on_failure` is given the error of each try that fails. `has_failed` says that the device has just failed to
+        answer, which counts as one try towards `patience`.
         """
         deadline_s = monotonic() + self._within_s
         failures = 1 if has_failed else 0

@@ -19,7 +19,7 @@ class FoundUpset(NamedTuple):
     widths: tuple[int, ...]  # of the strikes that count towards the rate: runs of neighbouring inverted bits
     outcome: Outcome  # at the node's output
     wrong: int = 0  # outputs that it changed without a flag
-    flagged: int = 0
+    flagged: int = 0  # outputs on which the node flagged an error
     stuck: int = 0  # the bits that rewriting did not restore
 
 

@@ -1,4 +1,7 @@
-"""Where a recorded device is: how it is reached, and by which clock it is exposed."""
+"""The test environment of a recorded device: how its link is opened, and which clock times its exposure.
+
+A recorded device has `on_mismatch: record`: its errors are logged, as in a radiation test, and do not end the run.
+"""
 
 import math
 import time
@@ -22,7 +25,11 @@ class TrialSetting(NamedTuple):
 
 
 class Surroundings:
-    """A real test, which is timed by the wall clock and in which the host causes nothing. See also `Irradiation`."""
+    """A real test, which is timed by the wall clock and in which the host injects nothing.
+
+    So `reach` and `pass_over` do nothing here. They are hooks for the subclass `emulated_beam.Irradiation`, which
+    injects events (upsets, hangs and restarts) into an emulator, in simulated time.
+    """
 
     def __init__(self, open_link: Callable[[], AbstractContextManager[Link]]) -> None:
         self.open = open_link
@@ -35,7 +42,10 @@ class Surroundings:
         return time.time()
 
     def reach(self, inference: int) -> float:
-        """Cause the events that are due before this inference, and return the inference that the next one precedes."""
+        """Advance to this inference, and inject the events that are due before it.
+
+        Returns the first inference after the next event, or infinity if there will be none.
+        """
         return math.inf
 
     def pass_over(self, inference: int) -> None:

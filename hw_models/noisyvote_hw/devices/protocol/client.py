@@ -58,12 +58,13 @@ class Client:
         self._check_capacity(images)
         addresses = [0, *accumulate(len(image.words) for image in images[:-1])]
         placed = list(map(_Placed, range(len(images)), addresses, images))
-        codes = dict.fromkeys(image.protection for image in images)
-        self._groups = [[node for node in placed if node.image.protection == code] for code in codes]
+        protections = dict.fromkeys(image.protection for image in images)
+        self._groups = [[node for node in placed if node.image.protection == protection] for protection in protections]
         self._define(self._groups[0])
         words = np.concatenate([image.words for image in images])
         self.load(0, words)
         if len(self._groups) > 1:
+            # Taking turns needs the memory to survive a RESET. Only most words need match, as some may be upset.
             self._define(self._groups[1])
             if np.mean(self.read(0, len(words)) == words) < 0.5:
                 remedy = "give its nodes one protection, and the others to another device"
@@ -111,6 +112,7 @@ class Client:
 
     def infer(self, inputs: Inputs) -> Results:
         """Run every installed node on every row of the inputs, and return the results, (rows, nodes)."""
+        # The group that the device is already set up for goes first, which saves one change of protection.
         groups = sorted(self._groups, key=lambda group: group is not self._defined)
         results = np.hstack([self._infer(group, inputs) for group in groups])
         return results[:, np.argsort([node.place for group in groups for node in group])]
@@ -124,11 +126,11 @@ class Client:
         codes = inputs.astype(messages.code_type(value_bits))
         result = messages.result_type(value_bits, self.limits.counts_cycles)
         row_bytes = len(group) * result.itemsize
-        fitting = min(self._room_bytes // codes[0].nbytes, _BATCH_BYTES // row_bytes, _BATCH_STEPS // steps)
-        most = max(1, fitting)
+        rows_that_fit = min(self._room_bytes // codes[0].nbytes, _BATCH_BYTES // row_bytes, _BATCH_STEPS // steps)
+        batch_rows = max(1, rows_that_fit)
         data = bytearray()
-        for at in range(0, len(codes), most):
-            batch = codes[at : at + most]
+        for at in range(0, len(codes), batch_rows):
+            batch = codes[at : at + batch_rows]
             data += self._call(Command.INFER, batch.tobytes(), len(batch) * row_bytes)
         return np.frombuffer(data, result).reshape(len(codes), len(group))
 

@@ -19,7 +19,10 @@ PROTECTIONS: tuple[Protection, ...] = ("none", "parity", "secded", "tmr")
 
 
 def check_program(program_type: type[Program] | None, runner: str, remedy: str) -> None:
-    """Raise InputError unless the nodes hold the family of programs that the protocol defines."""
+    """Raise InputError unless the nodes hold the family of programs that the protocol defines.
+
+    The message starts with `runner`, such as "a device", and ends with `remedy`.
+    """
     if program_type is None:
         raise InputError(f"{runner} runs only {PROGRAM.family}, and these nodes hold none; {remedy}")
     if program_type is not PROGRAM:
@@ -50,7 +53,7 @@ class Status(IntEnum):
 
 REQUEST_HEAD = Struct("<BB")  # sequence, command
 REPLY_HEAD = Struct("<BBB")  # sequence, command | REPLY, status
-LIMITS = Struct("<BBB?HHIH")
+LIMITS = Struct("<BBB?HHIH")  # the fields of `Limits`
 RESET = Struct("<HBB")  # features, value bits, protection
 DEFINE = Struct("<IHHHH")  # address, slot, vertices, trees, depth
 READ = Struct("<IH")  # address, count
@@ -65,7 +68,7 @@ class Limits(NamedTuple):
     """The capabilities and capacities that a device reports in reply to HELLO."""
 
     version: int
-    protection_mask: int
+    protection_mask: int  # bit i is set if the device supports PROTECTIONS[i]
     value_bits: int
     counts_cycles: bool
     features: int

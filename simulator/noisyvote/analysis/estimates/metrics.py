@@ -1,4 +1,7 @@
-"""Every metric of one point, with its interval and its closed form."""
+"""Every metric of one point of a sweep, with its confidence interval and its closed form.
+
+Throughout, `k` is the index of a combiner. The closed form is the value that theory predicts: `trials.forecast`.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -140,7 +143,7 @@ def bound(trials: TrialSamples, k: int, name: str) -> float | None:
 def _regression(trials: TrialSamples, k: int) -> Iterator[_Metric]:
     """The normalised MSE, the parts of the MSE, and the percentiles of the absolute error."""
     squared = trials.series(k, "mse")
-    fault_free = trials.paired_run(k, "sound")
+    fault_free = trials.paired_run(k, "sound")  # quantised, but with no fault or noise
     if min(result.target_variance for result in trials.trial_results) > 1e-60:
         scales = [1 / result.target_variance for result in trials.trial_results]
         scaled = Series(k, list(map(_scaled, squared.sums, scales)))
@@ -172,7 +175,8 @@ def percentile(
 ) -> Estimate:
     """A percentile of combiner k's absolute error, or else of the latency, for a sample of this many rows.
 
-    The upper limit puts the unseen share of these states, by default the rare ones, at the top of the distribution.
+    The trials may have missed a lasting state of a fault. So the upper limit assumes that the share of inferences that
+    these `states` could take unseen lies at the top of the distribution. By default they are the rare states.
     With `more_trials` it is the interval that so many times the trials would give.
     """
     by_trial = (result.latency if k is None else result.scores[k].tail for result in trials.trial_results)
@@ -186,7 +190,9 @@ def percentile(
     high = math.inf
     if raised_share < 1:
         high = intervals.percentile(histograms, raised_share, dependence, rows, more_trials).high
-    if k is None:
+    if (
+        k is None
+    ):  # a latency has no upper limit until the queues have settled, except for a deadline or a known maximum
         if trials.states.is_overloaded or trials.states.inferences_to_settle:
             high = math.inf
         longest_s = trials.plan.longest_s if trials.plan.deadline_s is None else trials.plan.deadline_s
