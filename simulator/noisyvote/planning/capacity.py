@@ -36,7 +36,8 @@ def check_logic(scenario: Scenario, model: TrainedModel, live: Iterable[int]) ->
     if not (scenario.logic and scenario.memory):
         return
     images, on = model.loaded(scenario.memory).images, set(live)
-    largest = max((at for at in range(len(images)) if at % scenario.size in on), key=lambda at: len(images[at].words))
+    live_images = [at for at in range(len(images)) if at % scenario.size in on]
+    largest = max(live_images, key=lambda at: len(images[at].words))
     try:
         spread = model.programmed.way_to_spread(largest % scenario.size)
         scenario.logic.capacity.check(Demand.of([images[largest]]), "one image needs", spread)
@@ -48,8 +49,10 @@ def surely_fits(scenario: Scenario) -> bool:
     """Whether any model that the scenario can give would fit, so that none need be trained to find out."""
     ensemble, data, size = scenario.ensemble, scenario.data, scenario.size
     holders = [(device.capacity, device.placed(size)) for device in scenario.devices]
-    holders += [(scenario.processor.capacity, [node]) for node in range(size)] if scenario.processor else []
-    holders += [(scenario.logic.capacity, [node]) for node in range(size)] if scenario.logic else []
+    if scenario.processor:
+        holders += [(scenario.processor.capacity, [node]) for node in range(size)]
+    if scenario.logic:
+        holders += [(scenario.logic.capacity, [node]) for node in range(size)]
     if not holders or ensemble.program_type is None:
         return True
     limit = ensemble.size_limit(data)
@@ -63,12 +66,12 @@ def _demand(scenario: Scenario, word_counts: Sequence[int], inputs: int, nodes: 
     """What these nodes need together, given the data words of every node."""
     memory, program_type = scenario.memory, scenario.ensemble.program_type
     assert program_type is not None
-    each = [copies(memory.protection_of(node)) if memory else 1 for node in nodes]
+    copy_counts = [copies(memory.protection_of(node)) if memory else 1 for node in nodes]
     return Demand(
-        words=sum(word_counts[node] * count for node, count in zip(nodes, each, strict=True)),
+        words=sum(word_counts[node] * count for node, count in zip(nodes, copy_counts, strict=True)),
         features=inputs,
         value_bits=memory.bits if memory else 0,
         images=len(nodes) * scenario.data.task_type.words,
-        tripled=max(each) > 1,
+        tripled=max(copy_counts) > 1,
         way_to_shrink=program_type.way_to_shrink,
     )

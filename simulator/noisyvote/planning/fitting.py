@@ -1,4 +1,7 @@
-"""Fitting combiners to the training rows, as the hardware would deliver them."""
+"""Fitting combiners to the training rows, as the hardware would deliver them.
+
+What a combiner is fitted to is its `Evidence`: the words on those rows, their targets, and the covariance of the noise.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +21,7 @@ from noisyvote_hw.formats.fixed import FixedCodec
 from noisyvote_hw.signal.tile import NominalWords
 from noisyvote_hw.system.hardware import HardwareSystem
 
-_DEVIATIONS = 6  # of the links' noise, which one word in 500 million passes
+_DEVIATIONS = 6  # standard deviations of the links' noise to leave room for; one word in 500 million goes further
 
 
 def evidence_before_links(model: TrainedModel, hardware: HardwareSystem) -> Evidence:
@@ -85,9 +88,8 @@ def _word_range(hardware: HardwareSystem, evidence: Evidence) -> WordRange:
         usual = 2 * usual + _DEVIATIONS * deviation  # a fade that is not equalised can also magnify a word
     codec, live = hardware.codec, hardware.live
     if isinstance(codec, FixedCodec):
-        return WordRange(
-            usual, float(np.ldexp(codec.steps, codec.bits - 1)[live].max()), float(codec.steps[live].min())
-        )
+        full_scales = np.ldexp(codec.steps, codec.bits - 1)
+        return WordRange(usual, float(full_scales[live].max()), float(codec.steps[live].min()))
     if codec is None and hardware.images:
         programs = [system.images[node].program for system in hardware.by_class for node in live]
         reach = max(program.sum_limit * program.step for program in programs)

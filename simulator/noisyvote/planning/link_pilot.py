@@ -15,9 +15,10 @@ from noisyvote_hw.system.hardware import HardwareSystem
 from noisyvote_hw.timing.section import Timing
 
 INFERENCES = 8192  # at each gain
-_STEP_DB, _REFINED = 3.0, 12
-_STEPS_BELOW = 14  # the usual gain, which covers deep fades
-_SIGNIFICANT = 5.0  # standard errors, from which on a slope or an offset is believed
+_STEP_DB = 3.0  # between the levels that are measured
+_SUBSTEPS = 12  # into which each step is divided by interpolation
+_STEPS_BELOW = 14  # steps below the usual gain: enough to cover deep fades
+_SIGNIFICANT = 5.0  # the standard errors by which a slope must differ from 1, or an offset from 0, to be kept
 
 
 def levels_db(size: int, varies: bool) -> Floats:
@@ -48,22 +49,25 @@ def measure(channel: Channel, hardware: HardwareSystem, gains: Floats, levels: F
         medium=SEPARATE_LINKS,
     )
     found = [_response(replace(alone, gains=gains * 10 ** (level / 20))) for level in levels]
-    table = LinkResponse(*np.moveaxis(np.array(found * 2 if len(found) == 1 else found), 0, -1))
+    if len(found) == 1:  # a curve needs two levels, so make it flat
+        found = [found[0], found[0]]
+    table = LinkResponse(*np.moveaxis(np.array(found), 0, -1))
     return _refined(ResponseCurve.through(20 * np.log10(gains) + levels[0], _STEP_DB, table), table.loss)
 
 
 def _refined(curve: ResponseCurve, losses: Floats) -> ResponseCurve:
     """The curve in finer steps. Losses that end somewhere between two levels are taken to last up to the second."""
-    places = np.arange(_REFINED * (losses.shape[1] - 1) + 1) / _REFINED
+    places = np.arange(_SUBSTEPS * (losses.shape[1] - 1) + 1) / _SUBSTEPS
     found = curve.at(10 ** ((curve.firsts_db[:, None] + places * curve.step_db) / 20))
     below, above = losses[:, np.floor(places).astype(int)], losses[:, np.ceil(places).astype(int)]
     loss = np.where(np.minimum(below, above) < 0.01 * np.maximum(below, above), np.maximum(below, above), found.loss)
-    return ResponseCurve.through(curve.firsts_db, curve.step_db / _REFINED, found._replace(loss=loss))
+    return ResponseCurve.through(curve.firsts_db, curve.step_db / _SUBSTEPS, found._replace(loss=loss))
 
 
 def _response(hardware: HardwareSystem) -> LinkResponse:
     """Regress each node's errors on its words."""
-    sums, means = np.zeros((6, hardware.size)), hardware.nominal.moments[0][:, None]
+    sums = np.zeros((6, hardware.size))  # of 1, x, e, x², xe and e² over the centred words x that arrive with errors e
+    means = hardware.nominal.moments[0][:, None]
 
     def add(stage: str, tile: Tile) -> None:
         if stage == "combined":
@@ -76,12 +80,17 @@ def _response(hardware: HardwareSystem) -> LinkResponse:
         pass
     counts = np.maximum(sums[0], 1)
     word, error, word_square, product, error_square = sums[1:] / counts
-    spread, covariance = word_square - word**2, product - word * error
-    believed = _SIGNIFICANT**2 * error_square / counts
-    varies = spread > 1e-12 * (word_square + np.square(means[:, 0]))
-    shrink = np.where(varies & (covariance**2 > believed * spread), covariance / np.where(varies, spread, 1), 0)
-    offset = error - shrink * word
-    offset *= offset**2 > believed
-    explained = 2 * (shrink * product + offset * error - shrink * offset * word) - shrink**2 * word_square - offset**2
+    variance = word_square - word**2
+    covariance = product - word * error
+
+    # Fit e = slope × x + offset by least squares, and set each coefficient to 0 unless it is significant.
+    threshold = _SIGNIFICANT**2 * error_square / counts
+    varies = variance > 1e-12 * (word_square + np.square(means[:, 0]))
+    has_slope = varies & (covariance**2 > threshold * variance)
+    slope = np.where(has_slope, covariance / np.where(varies, variance, 1), 0)
+    offset = error - slope * word
+    has_offset = offset**2 > threshold
+    offset *= has_offset
+    explained = 2 * (slope * product + offset * error - slope * offset * word) - slope**2 * word_square - offset**2
     loss = 1 - sums[0] / (INFERENCES * hardware.words)
-    return LinkResponse(1 + shrink, offset, np.maximum(error_square - explained, 0), loss)
+    return LinkResponse(1 + slope, offset, np.maximum(error_square - explained, 0), loss)

@@ -56,7 +56,8 @@ def of_faults(evidence: Evidence, hardware: HardwareSystem, inferences: int) -> 
     """
     timing = hardware.unpaced.timing.model_copy(update={"deadline_s": None})
     hardware = replace(hardware, channels=(), timing=timing, stream=hardware.stream.child("pilot"), clocked=False)
-    passes, (sums, counts) = pilot_passes(inferences, hardware.rows), np.zeros((2, *evidence.words.shape))
+    passes = pilot_passes(inferences, hardware.rows)
+    sums, counts = np.zeros((2, *evidence.words.shape))  # of the deviations that arrive, for each node and row
     products = np.zeros((hardware.size, hardware.size))
 
     def add_means(tile: Tile) -> None:
@@ -70,12 +71,12 @@ def of_faults(evidence: Evidence, hardware: HardwareSystem, inferences: int) -> 
     _run(hardware, passes, add_means)
     sent = np.maximum(counts.sum(axis=1, keepdims=True), 1)
     usual = (sums + counts * evidence.words).sum(axis=1, keepdims=True) / sent  # for rows that never got through
-    bias = np.where(
-        counts > 0, sums / np.maximum(counts, 1), sums.any(axis=1, keepdims=True) * (usual - evidence.words)
-    )
-    if sums.any():
+    node_deviates = sums.any(axis=1, keepdims=True)
+    bias = np.where(counts > 0, sums / np.maximum(counts, 1), node_deviates * (usual - evidence.words))
+    if sums.any():  # a second run, with the same draws, gives the covariance about those means
         _run(hardware, passes, add_products)
-    losses, known = 1 - counts.mean(axis=1) / passes, hardware.distribution()
+    losses = 1 - counts.mean(axis=1) / passes
+    known = hardware.distribution()
     if not known.erasures_intractable:
         losses = np.zeros(hardware.size)
         for nodes, chance in known.erasures:

@@ -1,5 +1,6 @@
 """Choosing each node's link, word length and gain, on the training rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -23,7 +24,7 @@ from noisyvote_hw.errors import InputError, under
 from noisyvote_hw.progress import phase
 from noisyvote_hw.system.hardware import HardwareSystem
 
-_MIXED = 256  # words on which links are compared
+_PROBE_WORDS = 256  # the words on which links are compared
 
 
 def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) -> tuple[HardwareSystem, Safety | None]:
@@ -96,8 +97,8 @@ def _robust_design(scenario: Scenario, evidence: Evidence, links: LinkModel) -> 
 
 def _links(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) -> Ints:
     """The link for each node that gives the robust rule its lowest loss."""
-    (evidence, losses), listed = _planned_for(scenario, model, hardware), hardware.link_model()
-    if listed.is_correlated:
+    evidence, losses = _planned_for(scenario, model, hardware)
+    if hardware.link_model().is_correlated:
         remedy = "describe the links by their variances, or remove this"
         raise InputError(f"chooses among independent links, and these are correlated; {remedy}", "allocation", "links")
 
@@ -112,14 +113,20 @@ def _links(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) ->
 
 
 def _badness(scenario: Scenario, evidence: Evidence, hardware: HardwareSystem) -> Floats:
-    """Each link's steady noise, if all nodes sent the same mix of everyone's words at the same usual gain."""
-    size, mixed = hardware.size, np.sort(hardware.outputs[:, :: -(-hardware.outputs.shape[1] // _MIXED)], axis=None)
-    outputs, first = (
-        np.tile(np.resize(mixed[size // 2 :: size], _MIXED * hardware.words), (size, 1)),
-        np.zeros(size, int),
-    )
-    codec = scenario.format.codec(outputs, hardware.codec.bits[first]) if scenario.format and hardware.codec else None
-    measured = {name: curve.of(first) for name, curve in hardware.measured.items()}
+    """Each link's equivalent additive noise variance, if all nodes sent the same words at the same usual gain.
+
+    Those words are evenly spaced quantiles of all nodes' outputs.
+    """
+    size = hardware.size
+    stride = math.ceil(hardware.outputs.shape[1] / _PROBE_WORDS)
+    pooled = np.sort(hardware.outputs[:, ::stride], axis=None)
+    quantiles = np.resize(pooled[size // 2 :: size], _PROBE_WORDS * hardware.words)
+    outputs = np.tile(quantiles, (size, 1))
+    as_node_0 = np.zeros(size, int)  # every node takes node 0's word length and measured curves
+    codec = None
+    if scenario.format and hardware.codec:
+        codec = scenario.format.codec(outputs, hardware.codec.bits[as_node_0])
+    measured = {name: curve.of(as_node_0) for name, curve in hardware.measured.items()}
     links = replace(hardware, outputs=outputs, codec=codec, measured=measured).link_model()
     gains = np.full(size, np.sqrt(np.mean(np.square(scenario.gains.usual(evidence)))))
     return steady_noise(links, gains, np.full(size, loss_spreads(evidence).mean()))
@@ -132,17 +139,17 @@ def _bits(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) -> 
     assert shares.total_bits is not None
     evidence, losses = _planned_for(scenario, model, hardware)
     unrounded = replace(evidence, words=outputs if evidence.bias is None else outputs + evidence.bias)
-    links, errors = _described(hardware, losses), []
+    links = _described(hardware, losses)
     _, gains, weights = _robust_design(scenario, unrounded, links)
     gains, spreads = np.where(gains > 0, gains, 1), loss_spreads(unrounded)
+    errors = []
     for bits in range(shares.min_bits, shares.max_bits + 1):
         sized = replace(hardware, codec=scenario.format.codec(outputs, np.full(size, bits)))
         own = links if links.is_analog else _described(sized, losses)
         errors.append(_word_errors(sized, own, gains, spreads))
     harm = np.square(weights)[:, None] * np.column_stack(errors)
-    return shares.min_bits + share_bits(
-        harm - harm.min(axis=1, keepdims=True), shares.total_bits - size * shares.min_bits
-    )
+    spare_bits = shares.total_bits - size * shares.min_bits
+    return shares.min_bits + share_bits(harm - harm.min(axis=1, keepdims=True), spare_bits)
 
 
 def _word_errors(hardware: HardwareSystem, links: LinkModel, gains: Floats, spreads: Floats) -> Floats:

@@ -1,4 +1,7 @@
-"""What gains that survive deaths buy, and what they cost while all nodes are alive."""
+"""The benefit of transmit gains that are planned to survive the death of some nodes, and their cost while all live.
+
+Three sets of gains are compared: "equal" ones, "fragile" ones that are the best for no deaths, and "surviving" ones.
+"""
 
 import numpy as np
 from scipy.optimize import brentq
@@ -15,7 +18,7 @@ from noisyvote_hw.base import Floats
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.system.hardware import HardwareSystem
 
-_MOST_DB = 60
+_MOST_DB = 60  # the largest saving of power that is searched for
 
 
 def assess(evidence: Evidence, links: LinkModel, budget: Budget, hardware: HardwareSystem, deaths: int) -> Safety:
@@ -23,20 +26,27 @@ def assess(evidence: Evidence, links: LinkModel, budget: Budget, hardware: Hardw
 
     A classifier's mismatch is given only where its formula is exact, and otherwise the error of its score.
     """
-    gains, is_exact = hardware.gains, has_exact_formula(hardware, links) and evidence.bias is None
+    gains = hardware.gains
+    is_exact = has_exact_formula(hardware, links) and evidence.bias is None
     is_exact &= evidence.words.shape[1] <= MOST_MARGINS
-    equal, fragile = equal_gains(budget), gains_that_survive(evidence, links, budget, 0)
-    objectives, has_classes = Objectives(evidence, links, equal), evidence.task_type.has_classes
+    equal = equal_gains(budget)
+    fragile = gains_that_survive(evidence, links, budget, 0)
+    objectives = Objectives(evidence, links, equal)
+    has_classes = evidence.task_type.has_classes
     planned = objectives.near(gains, deaths)
     losses = {}
     for name, own in {"equal": equal, "fragile": fragile, "surviving": gains}.items():
         sets, harms, is_exhaustive = planned.worst(own, deaths)
         alive, worst = planned.loss.loss(np.array([planned.cost(own), harms[0]]))
         if has_classes and not is_exact:
-            alive, worst = (_score_error(objectives.by_error, own, dead) for dead in (sets[0, :0], sets[0]))
+            no_deaths = sets[0, :0]
+            alive = _score_error(objectives.by_error, own, no_deaths)
+            worst = _score_error(objectives.by_error, own, sets[0])
         found = Deaths(nodes=sets[0].tolist(), is_certain=is_exhaustive, sets=len(sets))
         losses[name] = PlannedLoss(alive=alive, worst=worst, deaths=found, live_nodes=np.count_nonzero(own))
-    metric = "mse" if not has_classes else "mismatch" if is_exact else "score_error"
+    metric = "mse"
+    if has_classes:
+        metric = "mismatch" if is_exact else "score_error"
     return Safety(deaths=deaths, metric=metric, losses=losses, cost_db=_power_saved_db(planned, fragile, gains))
 
 

@@ -27,7 +27,9 @@ from noisyvote_hw.progress import phase
 from noisyvote_hw.system.hardware import HardwareSystem
 
 MOST_SETS = 5000
-_SHORT_WORDS, _LONG_WORDS, _FINALISTS = 2**16, 2**20, 8
+_SHORT_WORDS = 2**16  # in the pilot run that ranks all sets
+_LONG_WORDS = 2**20  # in the pilot run that tries the finalists
+_FINALISTS = 8
 _LONGEST_PILOT = 2**15  # inferences, unless one pass has more
 _FEW_LOSSES = 0.01  # the share of words that a formula may take to arrive, although they are lost
 _ENOUGH_FAILURES = 200  # of the worst set in a pilot run, for its count to tell the sets apart
@@ -64,9 +66,10 @@ def _search(
     model: TrainedModel,
     hardware: HardwareSystem,
 ) -> Deaths:
-    """Sets hold places among the live nodes. A node that is switched off cannot die."""
+    """Find the worst nodes for one crash. Sets hold indices into the live nodes, as one that is off cannot die."""
     places = np.flatnonzero(np.isin(hardware.live, crash.placed(hardware.size)))
-    if len(places) <= (count := crash.worst or 0):
+    count = crash.worst or 0
+    if len(places) <= count:
         return Deaths(nodes=hardware.live[places].tolist(), is_certain=True, sets=1)
     ranking = _ranked_by_formula(combiner, rule, evidence, model, hardware, places, count)
     if ranking and evidence.links and has_exact_formula(hardware, evidence.links):
@@ -107,11 +110,18 @@ def _ranked_by_formula(
     form = rule.form_by_pattern
     if form is None or (links.mean(gains).loss > _FEW_LOSSES).any():
         return None
-    return rank_sets(lambda sets: np.array([_linear_loss(form, evidence, s) for s in sets]), places, count, MOST_SETS)
+
+    def harms(sets: Sets) -> Floats:
+        return np.array([_linear_loss(form, evidence, dead) for dead in sets])
+
+    return rank_sets(harms, places, count, MOST_SETS)
 
 
 def _linear_loss(form: LinearForm, evidence: Evidence, dead: Ints) -> float:
-    """A trace of noise lets a noiseless classifier's sets be ranked, by their failures and then by their margins."""
+    """The training loss of a linear rule without these dead nodes.
+
+    A trace of noise lets a noiseless classifier's sets be ranked, by their failures and then by their margins.
+    """
     weights, intercept = form.given(np.isin(np.arange(evidence.size), dead, invert=True))
     sums = weights @ evidence.words + intercept
     variance = max(weights @ evidence.noise @ weights, 1e-12 * sums.var() + 1e-200)
@@ -126,9 +136,11 @@ class _Pilot:
     ) -> None:
         hardware = replace(hardware.unpaced, stream=hardware.stream.child("worst deaths"), clocked=False)
         self._rule, self._centres, self._task = rule, model.centres, evidence.task_type
-        passes = max(min(_LONG_WORDS // (len(hardware.live) * hardware.words), _LONGEST_PILOT) // hardware.rows, 1)
+        inferences = min(_LONG_WORDS // (len(hardware.live) * hardware.words), _LONGEST_PILOT)
+        passes = max(inferences // hardware.rows, 1)
         words, self._fades = record(hardware, passes * hardware.rows, software_cores(hardware), combiner.is_told_faults)
-        self._words, self._rows = words.reshape(hardware.words, len(hardware.live), -1), hardware.rows
+        self._words = words.reshape(hardware.words, len(hardware.live), -1)  # (classes, nodes, inferences)
+        self._rows = hardware.rows
         has_classes = self._task.has_classes
         self._targets = evidence.targets if has_classes else model.split.training.targets - model.centres.result
 
@@ -138,7 +150,8 @@ class _Pilot:
         passes = min(count, self._words.shape[2]) // self._rows
         columns = np.arange(passes * self._rows) if passes else np.arange(count) * self._rows // count
         kept, targets = self._words.take(columns, axis=2), self._targets[columns % self._rows]
-        fades, harms = self._fades.of(columns) if self._fades else None, []
+        fades = self._fades.of(columns) if self._fades else None
+        harms = []
         for dead in sets:
             left, receiver = kept.copy(), Receiver([self._rule], self._centres, classes=len(kept))
             left[:, dead] = np.nan
@@ -152,7 +165,9 @@ class _Pilot:
             return float(np.square(np.nan_to_num(outputs).astype(float) - targets).mean())
         decisions = np.where(np.isnan(outputs), np.nan, np.where(outputs >= 0, 1, -1))
         if outputs.ndim > 1:
-            decide(outputs, decisions := np.empty(len(targets), np.float32))
+            decisions = np.empty(len(targets), np.float32)
+            decide(outputs, decisions)
         margins = self._task.margins(np.nan_to_num(outputs).astype(float).reshape(1, -1), targets)
         closeness = 1 - margins.mean() / (np.sqrt(np.square(margins).mean()) or 1)
+        # The closeness lies between 0 and 2, so its term stays below 1 and only breaks ties.
         return np.count_nonzero(decisions != targets) + float(closeness) / 2.5

@@ -2,7 +2,9 @@
 
 Each word lies in an interval about its nominal value. A weighted sum, a vote and a trimmed mean are monotone in each
 word, so their outputs lie between those for the intervals' ends. That is how flips on two of five voters are shown to
-turn no vote, without a single trial.
+turn no vote, without a single trial. This is interval arithmetic, and a ceiling is a worst-case bound.
+
+An effect's reach is the most by which it can move a word. "Sound" results are those with no fault or noise.
 """
 
 import numpy as np
@@ -19,9 +21,8 @@ from noisyvote_hw.signal import MAX_WIDTH
 
 _FAR = 1e60  # stands for a move without a limit, as 0 × infinity would be NaN
 _ROUNDING = 1e-5  # more than the relative error of the engine's float32 sums
-_MOST_WORDS = (
-    2**22
-)  # in the table of nominal words; beyond that, the intervals would take more memory than they are worth
+# The largest table of nominal words. Beyond that, the intervals would take more memory than they are worth.
+_MOST_WORDS = 2**22
 
 Ends = tuple[Floats, Floats]  # the lowest and the highest that some values can be
 
@@ -37,7 +38,9 @@ def ceilings(prepared: PreparedTrial, exposures: Exposures) -> list[dict[str, Ce
         own = _of_answers(prepared, combiner, exposures)
         if sound is not None and not combiner.persistence:
             is_monotone = words is not None and not combiner.is_told_faults
-            outputs = _output_ends(rule, words, exposures.can_be_lost[design.live]) if words and is_monotone else None
+            outputs = None
+            if words and is_monotone:
+                outputs = _output_ends(rule, words, exposures.can_be_lost[design.live])
             of_results = _of_decisions if prepared.task.has_classes else _of_predictions
             own |= of_results(prepared, rule, sound[k], outputs)
             if "mismatch" in own:
@@ -139,6 +142,7 @@ def _of_decisions(prepared: PreparedTrial, rule: Rule, sound: Singles, scores: E
     """A classifier's ceilings. A row whose decision can change counts as wrong."""
     can_change = np.ones(len(sound), bool) if scores is None else _can_change(rule, sound, *scores)
     losses = _losses(prepared, sound)
+    # For each metric: the loss that it averages, and the rows over which it does.
     rows_of = {metric: (metric, np.ones(len(sound), bool)) for metric in ("error", "mismatch")}
     rows_of |= {metric: ("error", rows) for metric, rows in prepared.task.class_metrics(prepared.truth).items()}
     found = {
@@ -151,15 +155,15 @@ def _of_decisions(prepared: PreparedTrial, rule: Rule, sound: Singles, scores: E
 
 def _can_change(rule: Rule, sound: Singles, low: Floats, high: Floats) -> Flags:
     """The rows on which scores within these intervals can give another decision than the `sound` one."""
-    moves = (high > low).any(axis=0)
+    can_move = (high > low).any(axis=0)
     slack = 0 if rule.is_vote else _ROUNDING * np.abs([low, high]).min(axis=0).mean()
     if len(low) == 1:
         can_be_negative = low[0] < 0 if rule.is_vote else low[0] <= slack
-        return np.asarray(moves & can_be_negative & (high[0] >= -slack))
+        return np.asarray(can_move & can_be_negative & (high[0] >= -slack))
     rows, decided = np.arange(len(sound)), sound.astype(int)
     rivals = high.copy()
     rivals[decided, rows] = -np.inf
-    return np.asarray(moves & (rivals.max(axis=0) >= low[decided, rows] - slack))
+    return np.asarray(can_move & (rivals.max(axis=0) >= low[decided, rows] - slack))
 
 
 def _of_predictions(prepared: PreparedTrial, rule: Rule, sound: Singles, outputs: Ends | None) -> dict[str, Ceiling]:
@@ -168,7 +172,7 @@ def _of_predictions(prepared: PreparedTrial, rule: Rule, sound: Singles, outputs
         return {}
     low, high = (end[0] - prepared.truth.targets for end in outputs)
     errors = np.maximum(np.abs([low, high]).max(axis=0), np.abs(sound))
-    if errors.max() > _FAR**0.5:
+    if errors.max() > _FAR**0.5:  # a move without a limit has reached the prediction
         return {}
     can_change = (high > low) & (high - low + _ROUNDING * errors > prepared.scenario.run.tolerance)
     errors += _ROUNDING * (errors + np.abs(prepared.truth.targets - prepared.truth.centres.result))

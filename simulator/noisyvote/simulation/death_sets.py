@@ -1,6 +1,7 @@
 """Choosing the sets of deaths with which a trial is run again, so that a verdict holds for the worst of them.
 
-Few sets are all run. Many are ranked by the closed form on the evaluation rows, and the leading ones are run.
+A set of deaths names the nodes that each `crash: {worst: K}` takes. If there are few sets, all are run. If there are
+many, they are ranked by the closed form on the evaluation rows, and only the worst are run.
 """
 
 from dataclasses import replace
@@ -58,12 +59,14 @@ def select(prepared: PreparedTrial) -> Selection:
 def _leading(prepared: PreparedTrial, sets: list[DeathSet]) -> Selection:
     """The worst of these sets by the closed form of each required figure, if all sets have one."""
     design = prepared.design
+    # Each set's harm, by (combiner's index, metric, whether the requirement is an upper limit).
     harms: dict[tuple[int, str, bool], list[float]] = {figure: [] for figure in judged_figures(prepared.scenario)}
     for deaths in sets:
         if not harms:
             break
         model = AnalyticModel(with_deaths(prepared, deaths))
-        forms = {k: model.of(design.combiners[k], design.rules[k]) for k in {k for k, _, _ in harms}}
+        judged_combiners = {k for k, _, _ in harms}
+        forms = {k: model.of(design.combiners[k], design.rules[k]) for k in judged_combiners}
         for figure in list(harms):
             k, metric, is_upper_limit = figure
             value = ranking_value(forms[k].values, metric)
@@ -71,5 +74,8 @@ def _leading(prepared: PreparedTrial, sets: list[DeathSet]) -> Selection:
                 del harms[figure]
             else:
                 harms[figure].append(value if is_upper_limit else -value)
-    leading = {at for each in harms.values() for at in np.argsort(np.negative(each), kind="stable")[:LEADING_SETS]}
+    leading: set[int] = set()
+    for harm_by_set in harms.values():
+        worst_first = np.argsort(np.negative(harm_by_set), kind="stable")
+        leading.update(worst_first[:LEADING_SETS])
     return Selection([sets[at] for at in sorted(leading)], len(sets), [(k, metric) for k, metric, _ in harms])

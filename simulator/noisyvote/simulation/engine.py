@@ -1,4 +1,9 @@
-"""The SimPy model of one trial: a clock, a process for each node and each fault, and the fusion process."""
+"""The SimPy model of one trial: a clock, a process for each node and each fault, and the fusion process.
+
+The clock cuts the inferences into windows. At the end of each, the nodes hand over the spans in which their words were
+not the nominal ones. The fusion process lays those into tiles, which hold all nodes' words over a few thousand
+inferences, carries each tile through the faults and channels, and has the combiners read it.
+"""
 
 import time
 from collections import Counter

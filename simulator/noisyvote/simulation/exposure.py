@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import reduce
-from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +42,9 @@ def exposures(prepared: PreparedTrial) -> Exposures:
             can_be_lost[nodes] |= reach.loses
 
             own = _record(exposure, effect.is_stationary(setting))
-            is_another_draw = effect.path in found and not effect.takes_all_words
-            found[effect.path] = _of_both(found[effect.path], own, is_another_draw) if effect.path in found else own
+            if effect.path in found:  # it has acted on an earlier class's words too
+                own = _of_both(found[effect.path], own, are_independent=not effect.takes_all_words)
+            found[effect.path] = own
 
     if hardware.has_delays and hardware.timing.deadline_s is not None:
         timing = hardware.slowest_timing
@@ -97,12 +97,11 @@ def can_wrap(design: Design) -> bool:
     if not (isinstance(design.codec, FixedCodec) and design.codec.wraps):
         return False
     for at, image in enumerate(design.images):
-        _, overflows = quantise(
-            design.codec, np.multiply(image.program.sum_range, image.program.step), at % design.size
-        )
+        extreme_outputs = np.multiply(image.program.sum_range, image.program.step)
+        _, overflows = quantise(design.codec, extreme_outputs, at % design.size)
         if overflows.any():
             return True
-    return not design.images
+    return not design.images  # without images, nothing bounds the outputs
 
 
 def word_spread(prepared: PreparedTrial) -> float:
@@ -110,6 +109,10 @@ def word_spread(prepared: PreparedTrial) -> float:
     hardware = prepared.hardware
     words = hardware.of_live_observations(hardware.nominal_observations.words)
     stand_ins = prepared.task.stand_ins(prepared.evidence.words, prepared.evidence.averaged)
-    farthest = np.ptp(words, axis=0) if stand_ins is None else reduce(np.maximum, map(abs, map(sub, words, stand_ins)))
+    if stand_ins is None:  # a lost word is replaced by a mean of the others
+        farthest = np.ptp(words, axis=0)
+    else:
+        distances = (abs(node_words - stand_in) for node_words, stand_in in zip(words, stand_ins, strict=False))
+        farthest = reduce(np.maximum, distances)
     farthest = np.maximum(farthest, hardware.medium.harm_of_loss(hardware.nominal.words))
     return float(np.sqrt(np.square(farthest).mean()))

@@ -40,8 +40,10 @@ class Hosts:
 
     @property
     def counts(self) -> dict[str, int]:
-        pairs = ((f"devices.{name}", host) for name, host in self.hosts.items())
-        counts = {f"{name}.{what}": getattr(host, what) for name, host in pairs for what in ("served", "retries")}
+        counts = {}
+        for name, host in self.hosts.items():
+            counts[f"devices.{name}.served"] = host.served
+            counts[f"devices.{name}.retries"] = host.retries
         return counts | {f"devices.{name}.injected": log.entries for name, log in self.logs.items()}
 
     @property
@@ -60,8 +62,10 @@ def hosted(
         for device in devices:
             assert hardware.inputs is not None
             nodes = [node for node in device.placed(hardware.size) if hardware.gains[node] > 0]
-            places = (first + node for first in range(0, len(hardware.images), hardware.size) for node in nodes)
-            if images := {at: hardware.images[at] for at in places}:
+            # With many classes a node has an image for each, and the images of one class lie together.
+            class_starts = range(0, len(hardware.images), hardware.size)
+            images = {first + node: hardware.images[first + node] for first in class_starts for node in nodes}
+            if images:
                 stream = hardware.stream.child("devices", device.name)
                 logbook = (logbooks or {}).get(device.name, Logbook())
                 setting = TrialSetting(hardware.size, hardware.timing.rate_hz, hardware.scrub_every_s, stream, logbook)

@@ -1,6 +1,7 @@
 """Paired runs: the same trial, with the same draws and weights, and some of its effects left out.
 
-They give the outcomes, against the hardware without its faults, and the terms of the error budget.
+This is the method of common random numbers. Comparing with the run without faults tells whether a fault was masked,
+silent or detected. Runs with one effect at a time give the terms of the error budget.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,11 +41,11 @@ class EffectSelection(NamedTuple):
     def of(self, hardware: HardwareSystem) -> HardwareSystem:
         """This hardware with only the selected effects, in virtual time."""
         hardware = hardware.unpaced
-        timing = hardware.timing.model_copy(
-            update={} if self.deadline else dict.fromkeys(("compute", "clock_hz", "link"))
-        )
+        no_delays = {"compute": None, "clock_hz": None, "link": None}
+        timing = hardware.timing.model_copy(update={} if self.deadline else no_delays)
         faults = [fault for fault in hardware.faults if fault.name in self.faults]
-        channels, clocked = hardware.channels if self.links else (), hardware.clocked and self.deadline
+        channels = hardware.channels if self.links else ()
+        clocked = hardware.clocked and self.deadline
         return replace(
             hardware, faults=faults, channels=channels, timing=timing, clocked=clocked, recorded=self.devices
         )
@@ -100,12 +101,15 @@ class PairedRuns:
         self._prepared, self._whole = prepared, EffectSelection.whole(prepared.hardware)
         self._fault_free = self._whole._replace(faults=(), devices=False)
         self._terms = {"total": self._whole}
-        self._terms |= {f"faults.{name}": EffectSelection((name,)) for name in self._whole.faults}
-        self._terms |= {"links": EffectSelection(links=True)} if self._whole.links else {}
-        self._terms |= {"deadline": EffectSelection(deadline=True)} if self._whole.deadline else {}
-        self._terms |= {UNDISTURBED: self._whole._replace(devices=False)} if self._whole.devices else {}
-        if outcomes_only:
-            self._terms = {"total": self._whole}
+        if not outcomes_only:
+            for name in self._whole.faults:
+                self._terms[f"faults.{name}"] = EffectSelection(faults=(name,))
+            if self._whole.links:
+                self._terms["links"] = EffectSelection(links=True)
+            if self._whole.deadline:
+                self._terms["deadline"] = EffectSelection(deadline=True)
+            if self._whole.devices:
+                self._terms[UNDISTURBED] = self._whole._replace(devices=False)
         self._scorers = {selection: new_scorer() for selection in self._terms.values()}
         self._by_row = {selection: RowScorer(prepared, stop) for selection in self._scorers if groups_rows}
         self._runs: dict[EffectSelection, Iterator[Batch]] = {}
@@ -117,6 +121,7 @@ class PairedRuns:
             self._runs[selection] = simulation.run(start, stop, window)
         self._counts = np.zeros((2, len(prepared.design.rules)), np.int64)  # silent, and detected
         sampler = prepared.hardware.sampler
+        # Under importance sampling, the weighted counts: silent, detected, and either.
         self._weighted = [WeightedSums(len(prepared.design.rules), sampler.unit) for _ in range(3)] if sampler else []
 
     def add(self, batch: Batch) -> None:
@@ -139,7 +144,10 @@ class PairedRuns:
                 sums.add(batch.start, outcome * batch.weights)
 
     def outcomes(self, k: int) -> dict[str, Sum]:
-        """Combiner k's silent and detected errors. Weighted sums cannot be added up later, so they come with both."""
+        """Combiner k's silent and detected errors.
+
+        Under importance sampling their union, "unmasked", is given too, as weighted sums cannot be added up later.
+        """
         if not (self._whole.devices or self._prepared.scenario.faults or requires_outcomes(self._prepared.scenario)):
             return {}
         if self._weighted and self._whole.faults:
@@ -150,6 +158,7 @@ class PairedRuns:
         return {"silent": Sum.count(self._counts[0, k], n), "detected": Sum.count(self._counts[1, k], n)}
 
     def budget(self, k: int) -> dict[str, Sum]:
+        """Combiner k's headline metric in the run for each term of the error budget."""
         return {
             name: _headline(self._prepared, self._scorers[selection], self._by_row.get(selection), k)
             for name, selection in self._terms.items()
@@ -165,13 +174,17 @@ class FloatingRun:
     def __init__(
         self, prepared: PreparedTrial, start: int, stop: int, window: int, hosts: Hosts, scorer: AnyScorer
     ) -> None:
-        self._prepared, self._scorer, hardware = prepared, scorer, prepared.hardware.unpaced
-        cores, readout = software_cores(hardware, hosts.compute_ticks), Readout(prepared.in_floating_point, hardware)
+        self._prepared = prepared
+        self._scorer = scorer
+        hardware = prepared.hardware.unpaced
+        cores = software_cores(hardware, hosts.compute_ticks)
+        readout = Readout(prepared.in_floating_point, hardware)
         self._run = Simulation(hardware, cores, readout).run(start, stop, window)
         self._gaps = np.zeros((2, len(prepared.design.rules)))  # their sum, and that of their squares
 
     def add(self, batch: Batch) -> None:
-        self._scorer.add(floating := next(self._run))
+        floating = next(self._run)
+        self._scorer.add(floating)
         if self._prepared.task.has_classes:
             gaps = self._prepared.task.differ(batch.trimmed, floating.trimmed, 0).astype(float)
         else:

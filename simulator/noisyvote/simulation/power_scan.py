@@ -1,5 +1,6 @@
 """Short runs of one trial with all its gains scaled alike, which give its policy a curve against power."""
 
+import math
 from collections.abc import Callable
 
 from noisyvote.design import PreparedTrial
@@ -16,7 +17,8 @@ _MOST_INFERENCES = 20_000
 def power_scan(prepared: PreparedTrial, at_power: Callable[[PreparedTrial, float], PreparedTrial]) -> PowerScan:
     """Run the trial at each of `STEPS_DB`, with the same draws. `at_power` plans it anew for a step in decibels."""
     rows = prepared.truth.rows
-    inferences = -(-min(prepared.inferences, _MOST_INFERENCES) // rows) * rows
+    passes = math.ceil(min(prepared.inferences, _MOST_INFERENCES) / rows)
+    inferences = passes * rows
     by_step = [_losses(at_power(prepared, step), inferences) for step in STEPS_DB]
     by_combiner = [list(losses) for losses in zip(*by_step, strict=True)]
     return PowerScan(steps_db=list(STEPS_DB), inferences=inferences, losses=by_combiner)

@@ -24,14 +24,15 @@ class Readout:
 
     def __init__(self, prepared: PreparedTrial, hardware: HardwareSystem) -> None:
         task, truth, words = prepared.task, prepared.truth, hardware.nominal_observations.words
-        self.receiver, self.size = (
-            Receiver(prepared.design.rules, truth.centres, classes=task.words),
-            len(prepared.design.rules),
-        )
+        self.receiver = Receiver(prepared.design.rules, truth.centres, classes=task.words)
+        self.size = len(prepared.design.rules)
         self._told = [combiner.is_told_faults for combiner in prepared.design.combiners]
-        self.needs_fault_mask, self._live = any(self._told), hardware.live_observations
+        self.needs_fault_mask = any(self._told)
+        self._live = hardware.live_observations
+        # A regressor's result is held as its error: the prediction minus this origin.
         self._origins = None if task.has_classes else truth.tiled_targets
         rules = self.receiver.rules
+        # The rules fall into three groups, by index: linear forms, rules in fixed point, and all others.
         forms = {k: form for k, rule in enumerate(rules) if (form := rule.linear_form) and not self._told[k]}
         self._fixed = {k: rule for k, rule in enumerate(rules) if isinstance(rule, FixedRule)}
         self._others = [k for k in range(self.size) if k not in forms and k not in self._fixed]
@@ -68,6 +69,7 @@ class Readout:
                 results[k] = outputs[0]
 
     def _score(self, tile: Tile, results: Singles, column: int) -> None:
+        """Write the results for regression or two classes, where each node sends one word."""
         self._weigh(tile, results, column)
         if self._bank and self._origins is None:
             sent = tile.deviation, tile.first_row, tile.nominal.words
@@ -80,20 +82,24 @@ class Readout:
                 results[k, column : column + tile.width] = outputs - origins
 
     def _decide(self, tiles: Sequence[Tile], decisions: Singles) -> None:
+        """Write the decisions among many classes, from one tile for each class."""
         side_by_side = self._scores.reshape(self.size, -1)
         for tile in tiles:
             self._weigh(tile, side_by_side, tile.class_index * MAX_WIDTH)
         words = np.empty((len(tiles), len(self._live), tiles[0].width), np.float32)
-        for tile in tiles if self._others else ():
-            words[tile.class_index] = tile.received(self._live)
+        if self._others:
+            for tile in tiles:
+                words[tile.class_index] = tile.received(self._live)
         for k in range(self.size):
             if k in self._others:
-                given = self._given(k, words, tiles[0]), tiles[0].start, self._fades(k, tiles[0])
-                decide(self.receiver.scores(k, *given), decisions[k])
+                given = self._given(k, words, tiles[0])
+                scores = self.receiver.scores(k, given, tiles[0].start, self._fades(k, tiles[0]))
+                decide(scores, decisions[k])
             elif k not in self._fixed:
                 decide(self._scores[k], decisions[k])
 
     def _weigh(self, tile: Tile, results: Singles, column: int) -> None:
+        """Write the linear rules' results: their tabulated nominal results, plus the weighted deviations."""
         if self._bank:
             table = tile.aligned(self._tables[tile.class_index])
             centred = tile.nominal.centred if tile.lossy else None

@@ -66,7 +66,10 @@ def _cores(prepared: PreparedTrial) -> dict[int, SoftwareCore]:
 def _run(
     prepared: PreparedTrial, hardware: HardwareSystem, cores: dict[int, SoftwareCore], start: int, wanted: list[int]
 ) -> Iterator[Replay]:
-    """Each wanted inference is a window of its own, so that the nodes' state is that at its arrival."""
+    """Simulate from `start`, and yield a replay of each wanted inference.
+
+    Each of those is a window of its own, so that the nodes' state is that at its arrival.
+    """
     readout, everyone = Readout(prepared, hardware), np.arange(hardware.size)
     stages: dict[str, Floats] = {}
     down = np.zeros(hardware.size, bool)
@@ -82,18 +85,22 @@ def _run(
     for batch in simulation.run(start, wanted[-1] + 1, prepared.scenario.run.window, cuts):
         if batch.start not in wanted:
             continue
-        row, remarks = batch.start % prepared.truth.rows, [["down"] * int(is_down) for is_down in down]
+        row = batch.start % prepared.truth.rows
+        remarks = [["down"] if is_down else [] for is_down in down]
         remarks += [[] for _ in range((hardware.words - 1) * hardware.size)]
         shown = {"model": prepared.model.exact.evaluation.outputs[:, row :: prepared.truth.rows].T.ravel()}
         if cores:
-            shown["memory"] = np.array([_from_memory(hardware, t, core, row, remarks[t]) for t, core in cores.items()])
-        shown |= {"sent": stages.pop("nodes")} | stages
+            outputs = [_from_memory(hardware, image, core, row, remarks[image]) for image, core in cores.items()]
+            shown["memory"] = np.array(outputs)
+        shown["sent"] = stages.pop("nodes")
+        shown |= stages
         del shown["combined"]
         for node in np.flatnonzero(hardware.gains == 0):
             remarks[node].append("switched off")
         for combiner, rule in zip(prepared.design.combiners, readout.receiver.rules, strict=True):
-            for node in () if rule.dropped is None else hardware.live[rule.dropped[:, 0]]:
-                remarks[node].append(f"dropped by {combiner.name}")
+            if rule.dropped is not None:
+                for node in hardware.live[rule.dropped[:, 0]]:
+                    remarks[node].append(f"dropped by {combiner.name}")
         ticks = -1 if batch.latency_ticks is None else batch.latency_ticks[0]
         results = batch.results[:, 0] + prepared.truth.origins[row]
         latency_s = None if ticks < 0 else ticks / TICKS_PER_S
@@ -110,11 +117,14 @@ def _run(
 
 
 def _from_memory(hardware: HardwareSystem, node: int, core: SoftwareCore, row: int, remarks: list[str]) -> float:
+    """A node's output on this row from its memory as it now is. Any upsets and flag are appended to `remarks`."""
     assert hardware.inputs is not None
     image, damage = hardware.images[node], core.damage
     hits = [(int(word), bit) for word in np.flatnonzero(damage) for bit in range(64) if int(damage[word]) >> bit & 1]
     remarks += [f"upset in word {word}, bit {bit} ({image.field(word, bit)})" for word, bit in hits[:3]]
-    remarks += [f"{len(hits) - 3} more upset bits"] * (len(hits) > 3)
+    if len(hits) > 3:
+        remarks.append(f"{len(hits) - 3} more upset bits")
     output = float(image.outputs(hardware.inputs[row : row + 1], image.words ^ damage)[0])
-    remarks += ["flags an error"] * bool(np.isnan(output))
+    if np.isnan(output):
+        remarks.append("flags an error")
     return output

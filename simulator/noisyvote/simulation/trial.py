@@ -32,9 +32,9 @@ from noisyvote_hw.signal import TICKS_PER_S, Tile
 
 Progress = Callable[[float], None]  # a callback that takes the share done so far
 
-_PACED_WINDOW_S = 0.02
-_CURVE_ROWS = 1000
-_UNFORMATTED_BITS = 32
+_PACED_WINDOW_S = 0.02  # the length of a window in a run that keeps pace with the wall clock
+_CURVE_ROWS = 1000  # the most rows in a stored prediction curve
+_UNFORMATTED_BITS = 32  # the length assumed for a word that has no format, to price sending it
 _COUNTLESS = 10**18  # the most sets of deaths that a record counts
 
 
@@ -104,9 +104,11 @@ class _Trial:
         stop: int,
         for_verdicts_only: bool = False,
     ) -> None:
-        self._window, self._weighted = prepared.scenario.run.window, None
+        self._window = prepared.scenario.run.window
+        self._weighted = None  # the losses under importance sampling
         if prepared.scenario.run.is_weighted:
-            self._window, (prepared, self._weighted) = window_size(prepared.hardware), with_sampler(prepared)
+            self._window = window_size(prepared.hardware)
+            prepared, self._weighted = with_sampler(prepared)
         self._prepared, self._hosts, self._start, self._stop = prepared, hosts, start, stop
         scenario, hardware, truth = prepared.scenario, prepared.hardware, prepared.truth
         if hardware.timing.is_paced:
@@ -114,20 +116,20 @@ class _Trial:
         paired = paired_inferences(scenario, truth.rows)
         if for_verdicts_only and not requires_outcomes(scenario):
             paired = 0
-        self._paired = min(paired, stop)
+        self._paired = min(paired, stop)  # the inference at which the paired runs end
         readout = Readout(prepared, hardware)
         combiners = prepared.design.combiners
         guards = {k: rule for k, rule in enumerate(readout.receiver.rules) if combiners[k].detects_faults}
         self._detections = {k: DetectionCounter(guard, hardware.live) for k, guard in guards.items()}
         keeps_slices = is_first or hardware.age_s is not None
-        self._scorer = self._new_scorer(keeps_slices * prepared.inferences, is_main=True)
+        self._scorer = self._new_scorer(prepared.inferences if keeps_slices else 0, is_main=True)
         self._row_scorer = RowScorer(prepared, stop, self._weighted) if start == 0 else None
         self._confusion = Confusion(prepared) if prepared.task.words > 1 and not self._weighted else None
         self._groups_rows = start == 0 and _groups_rows(prepared, is_first)
         self._latencies = LogHistogram(per_octave=64)
         self._paired_runs = self._floating_run = self._recorder = None
         if start < paired:
-            new_scorer = partial(self._new_scorer, is_first * paired)
+            new_scorer = partial(self._new_scorer, paired if is_first else 0)
             self._paired_runs = PairedRuns(
                 prepared, start, self._paired, self._window, hosts, new_scorer, for_verdicts_only, self._groups_rows
             )
@@ -141,9 +143,14 @@ class _Trial:
         self._wants_curve = is_shown and keeps_curve(scenario)
         self._predictions: list[np.ndarray] = []
         self._simulation = Simulation(hardware, hosts.cores(hardware), readout, self._see)
-        self._simulation.marked_until += stop if guards else self._paired if self._recorder else 0
+        # Scoring a guard and drawing the timeline both need to know which words the faults altered.
+        if guards:
+            self._simulation.marked_until += stop
+        elif self._recorder:
+            self._simulation.marked_until += self._paired
 
     def _new_scorer(self, sliced: int, is_main: bool = False) -> AnyScorer:
+        """A scorer that keeps slices of the first `sliced` inferences. `is_main` is False for a paired run."""
         if self._weighted and (sampler := self._prepared.hardware.sampler):
             return WeightedScorer(self._weighted, len(self._prepared.design.rules), sampler.unit, sliced, not is_main)
         return Scorer.sliced(self._prepared, sliced, keeps_tails=is_main)
@@ -217,6 +224,7 @@ class _Trial:
         )
 
     def _device_load(self) -> float:
+        """The utilisation of the busiest live node: its mean compute time, measured or modelled, times the rate."""
         hardware, timing = self._prepared.hardware, self._prepared.hardware.timing
         service_s = np.zeros(hardware.size)
         for image, ticks in self._hosts.compute_ticks.items():
@@ -266,7 +274,10 @@ class _Trial:
         if energy is None:
             return None
         duration_s = (self._stop - self._start) / hardware.timing.rate_hz
-        counts = [[(node.counts["computed"], node.counts["flagged"]) for node in own] for own in self._simulation.nodes]
+        counts = [
+            [(node.counts["computed"], node.counts["flagged"]) for node in class_nodes]
+            for class_nodes in self._simulation.nodes
+        ]
         computed, flagged = np.sum(counts, axis=0, dtype=float)[hardware.live].T
         sent = computed - flagged
         if sampler := hardware.sampler:
@@ -274,9 +285,9 @@ class _Trial:
             sent = computed - sampler.flagged[hardware.live] * computed / (hardware.words * (self._stop - self._start))
         scrubbed = hardware.stored_bits[hardware.live] * duration_s / (hardware.scrub_every_s or np.inf)
         bits = hardware.codec.bits[hardware.live] if hardware.codec else _UNFORMATTED_BITS
-        each = 0 if hardware.cycles is None else hardware.cycles.mean(axis=1)[hardware.live] / hardware.words
+        word_cycles = 0 if hardware.cycles is None else hardware.cycles.mean(axis=1)[hardware.live] / hardware.words
         return energy.joules(
-            computed, computed * each, sent * bits, hardware.gains[hardware.live], scrubbed, duration_s
+            computed, computed * word_cycles, sent * bits, hardware.gains[hardware.live], scrubbed, duration_s
         )
 
     def _predicted_curve(self) -> PredictionCurve:
