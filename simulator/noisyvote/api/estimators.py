@@ -96,7 +96,9 @@ class _RobustEnsemble:
         ndarray of shape (rows,)
             The predictions, or the classes.
         """
-        return self._answers(self._combined(self.node_outputs(X), check_random_state(random_state).randint(2**31 - 1)))
+        outputs = self.node_outputs(X)
+        seed = check_random_state(random_state).randint(2**31 - 1)
+        return self._answers(self._combined(outputs, seed))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R² or accuracy under the noise, over enough passes through the rows for 20,000 inferences.
@@ -115,18 +117,22 @@ class _RobustEnsemble:
         """
         outputs, truth = self.node_outputs(X), column_or_1d(y)
         check_consistent_length(outputs, truth, sample_weight)
-        rows = np.tile(np.arange(len(truth)), math.ceil(_SCORED_INFERENCES / len(truth)) if self.noise_.any() else 1)
+        passes = math.ceil(_SCORED_INFERENCES / len(truth)) if self.noise_.any() else 1
+        rows = np.tile(np.arange(len(truth)), passes)
         answers = self._answers(self._combined(outputs[rows], self._noise_seed))
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
         return float(self._metric(truth[rows], answers, sample_weight=weights))
 
     def _fit(self, X: Floats, codes: Any) -> Self:
-        """`codes` are the targets as the libraries take them: the numbers, or the classes' indices."""
+        """Train the ensemble and fit the combiner. `codes` are the targets: the numbers, or the classes' indices."""
         combiner, rng = _combiner(self.combiner), check_random_state(self.random_state)
         self._noise_seed, training_seed = rng.randint(2**31 - 1, size=2).tolist()
-        self.ensemble_, rows = self._ensemble(X, codes, training_seed), Rows(X, codes, np.arange(len(X)))
+        self.ensemble_ = self._ensemble(X, codes, training_seed)
+        rows = Rows(X, codes, np.arange(len(X)))
         model = TrainedModel(Split(rows, rows), self.ensemble_)
-        outputs, self._centres, self._power = model.exact.training.outputs, model.centres, model.signal_power
+        outputs = model.exact.training.outputs
+        self._centres = model.centres
+        self._power = model.signal_power
         combiner.check(self._task.name, len(outputs))
         self._channels = _channels(self.snr_db, self.noise, len(outputs), self._power)
         evidence, (self.rule_,) = fit_rules([combiner], model, self._hardware(outputs, 0))
@@ -135,20 +141,28 @@ class _RobustEnsemble:
 
     def _hardware(self, outputs: Floats, seed: int | None) -> HardwareSystem:
         """Nodes with these outputs, (nodes, rows), on links that are noiseless if there is no seed."""
-        links, channels = np.arange(len(outputs)), () if seed is None else self._channels
-        signal = np.ascontiguousarray(outputs), self._centres.word, self._power
-        gains, stream = np.ones(len(links)), Stream((seed or 0,))
-        return HardwareSystem(*signal, gains, links, stream, Timing(), channels=channels, words=self._task.words)
+        return HardwareSystem(
+            outputs=np.ascontiguousarray(outputs),
+            centre=self._centres.word,
+            signal_power=self._power,
+            gains=np.ones(len(outputs)),
+            links=np.arange(len(outputs)),
+            stream=Stream((seed or 0,)),
+            timing=Timing(),
+            channels=() if seed is None else self._channels,
+            words=self._task.words,
+        )
 
     def _combined(self, outputs: Floats, seed: int | None = None) -> Floats:
         """The combiner's outputs, with each row taken by itself: `guarded` keeps no memory of nodes here."""
         rows, classes = len(outputs), self._task.words
         words = received_words(self._hardware(outputs.T.reshape(-1, classes * rows), seed), rows)
-        receiver = Receiver([self.rule_], self._centres, False, classes)
+        receiver = Receiver([self.rule_], self._centres, remembers=False, classes=classes)
         found = receiver.scores(0, words.reshape(classes, -1, rows)).T if classes > 1 else receiver.outputs(0, words)
         return found.astype(float) + self._centres.result
 
     def _ensemble(self, X: Floats, codes: Any, seed: int) -> Ensemble:
+        """The nodes that `estimator` stands for, trained on these rows unless it is frozen or "recorded"."""
         if isinstance(self.estimator, str):
             if self.estimator != "recorded":
                 raise InputError(f"estimator cannot be '{self.estimator}'; give a tree ensemble, 'recorded' or None")
@@ -161,7 +175,7 @@ class _RobustEnsemble:
         estimator = bagged(10, max_depth=6) if self.estimator is None else clone(self.estimator)
         if estimator.get_params(deep=False).get("random_state", 0) is None:
             estimator.set_params(random_state=seed)
-        is_frozen = estimator is self.estimator
+        is_frozen = estimator is self.estimator  # cloning a FrozenEstimator returns the same object
         model = from_estimator(estimator if is_frozen else estimator.fit(X, codes))
         if model.forest.task != self._task:
             raise InputError(f"the {model.source} is for {model.forest.task}; give an estimator for {self._task}")
@@ -171,7 +185,8 @@ class _RobustEnsemble:
         columns = feature_columns(model, names) if is_frozen else np.arange(X.shape[1])
         if model.rules.categories:
             raise InputError(f"the {model.source} has categorical features; run it in a scenario, with noisyvote.run")
-        return routed(model, [Source(column) for column in columns.tolist()], X.shape[1]).deal(model.forest.rounds)
+        sources = [Source(column) for column in columns.tolist()]
+        return routed(model, sources, X.shape[1]).deal(model.forest.rounds)
 
     def _answers(self, combined: Floats) -> Any:
         return combined
@@ -342,8 +357,9 @@ def _channels(snr_db: float | None, noise: ArrayLike | None, nodes: int, signal_
         raise InputError(f"noise has shape {given.shape} for {nodes} nodes; give one variance, one each or a matrix")
     keys = {"covariance" if given.ndim == 2 else "variance": given.tolist()} if snr_db is None else {"snr_db": snr_db}
     try:
-        return [Awgn.model_validate(keys)] * (snr_db is None or signal_power > 0)
+        channel = Awgn.model_validate(keys)
     except ValidationError:
         if snr_db is None:
             raise InputError(_NO_COVARIANCE) from None
         raise InputError(f"snr_db cannot be {snr_db}; give a number from -200 to 200, or None for no noise") from None
+    return [channel] if snr_db is None or signal_power > 0 else []

@@ -158,7 +158,8 @@ def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] |
         try:
             run_study(study, folder, options, injecting)
         except BaseException as error:
-            if not out and holds_exposure(folder):  # it cannot be measured again, so it outlives the temporary folder
+            # The log of a real board's exposure cannot be measured again, so it must outlive a temporary folder.
+            if not out and holds_exposure(folder):
                 kept = shutil.copytree(folder.path, mkdtemp(prefix="noisyvote-exposure-"), dirs_exist_ok=True)
                 error.add_note(f"The board's exposure is in {kept}; give that folder as `out`.")
             elif isinstance(error, DeviceError) and holds_exposure(folder):

@@ -21,24 +21,27 @@ _MOST_ENTRIES = 6
 def describe(given: str, overrides: list[str], timed: bool = False) -> None:
     """Validate a scenario, and print its sections, its sweep, the amount of work and any warnings."""
     study = load(given, parse_overrides(overrides))
-    processes_that_fit(study)
+    processes_that_fit(study)  # called only to refuse a study that does not fit in memory
     refuse_what_does_not_fit(study)
     first, scenarios = study.points[0], [point.scenario for point in study.points]
     say(f"{given} is valid.{' At the first point of its sweep:' if first.values else ''}\n")
     table([], _parts(first.scenario))
     say()
     for path in first.values:
-        say(f"It sweeps {path} over {listed(dict.fromkeys(point.values[path] for point in study.points), 12)}.")
+        distinct_values = dict.fromkeys(point.values[path] for point in study.points)
+        say(f"It sweeps {path} over {listed(distinct_values, 12)}.")
     plans = [PointPlan.of(point, "") for point in study.points]
     say(_work(study, plans))
     say(_time(study, plans) if timed else "To estimate how long it takes here, add --time.")
+    # The first point at which each caution holds. In reverse order, an earlier point overwrites a later one.
     first_points = {str(caution): point for point in reversed(study.points) for caution in cautions(point.scenario)}
-    for note in dict.fromkeys(
-        note for scenario in scenarios for note in scenario.data.notes if note not in first_points
-    ):
-        say(note)
+    distinct_notes = dict.fromkeys(note for scenario in scenarios for note in scenario.data.notes)
+    for note in distinct_notes:
+        if note not in first_points:
+            say(note)
     for caution, point in first_points.items():
-        say(f"Warning: {caution}{f' This holds first at {point.source.point}.' if point.values else ''}")
+        where = f" This holds first at {point.source.point}." if point.values else ""
+        say(f"Warning: {caution}{where}")
 
 
 def _parts(scenario: Scenario) -> Iterator[tuple[str, str]]:
@@ -87,7 +90,10 @@ def _value(value: object) -> str:
     if isinstance(value, tuple) and value and isinstance(value[0], tuple):
         return f"{len(value)} × {len(value[0])}"
     if isinstance(value, tuple):
-        return f"[{', '.join(map(_value, value[:_MOST_ENTRIES]))}{', ...' * (len(value) > _MOST_ENTRIES)}]"
+        entries = [_value(entry) for entry in value[:_MOST_ENTRIES]]
+        if len(value) > _MOST_ENTRIES:
+            entries.append("...")
+        return f"[{', '.join(entries)}]"
     if value is None or isinstance(value, bool):
         return {None: "null", True: "true", False: "false"}[value]
     return f"{value:.10g}" if isinstance(value, float) else str(value)
@@ -98,12 +104,12 @@ def _work(study: Study, plans: list[PointPlan]) -> str:
     scenarios = [point.scenario for point in study.points]
     words = sum(plan.trials * plan.inferences * plan.nodes for plan in plans)
     first = scenarios[0]
-    factors = map(counted, (len(plans), first.run.trials, first.inferences()), ("point", "trial", "inference"))
+    factors = counted(len(plans), "point"), counted(first.run.trials, "trial"), counted(first.inferences(), "inference")
     varies = len({(plan.trials, plan.inferences) for plan in plans}) > 1
+    where = " at the first point" if varies else ""
     memory = _memory(scenarios, plans, injecting=False)
     said = [
-        f"The work is {' × '.join(factors)}{' at the first point' * varies}, "
-        f"and a trial simulates {number(first.setting.duration_s)} s.",
+        f"The work is {' × '.join(factors)}{where}, and a trial simulates {number(first.setting.duration_s)} s.",
         f"That is {number(words)} node-samples in all, in about {memory} of memory.",
     ]
     if first.run.mission_s:

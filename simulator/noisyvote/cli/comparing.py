@@ -31,13 +31,16 @@ def compare(first: Path, second: Path) -> None:
     if len(pairs) < max(len(run.findings) for run in runs):
         sizes = f"of A's {len(runs[0].findings):,} and B's {len(runs[1].findings):,}"
         say(f"\n{counted(len(pairs), 'design')} {sizes} can be compared, by the swept values.")
-    if lone := [label for own, other in (runs, runs[::-1]) for label in own.labels if label not in other.labels]:
+    only_in_a = [label for label in runs[0].labels if label not in runs[1].labels]
+    only_in_b = [label for label in runs[1].labels if label not in runs[0].labels]
+    if lone := only_in_a + only_in_b:
         say(f"\nCombiners are compared by their labels, and only one run has {listed(lone)}.")
     _print_verdicts(pairs)
     _print_figures(runs, pairs)
 
 
 def _print(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a title and a table, without its empty columns."""
     say(f"\n{title}")
     if used := [at for at in range(len(header)) if any(row[at] for row in rows)]:
         table([header[at] for at in used], ([row[at] for at in used] for row in rows[:_MOST_ROWS]))
@@ -67,20 +70,26 @@ def _print_figures(runs: list[StoredRun], pairs: list[_Pair]) -> None:
     """List the figures that moved, and then the headline and required ones that did not."""
     found = [(pair, change) for pair in pairs for change in changes(*map(_with_trials, runs, pair))]
     measured = [(pair, change) for pair in pairs for change in device_changes(*pair)]
-    if not (tests := len(found) + len(measured)):
+    tests = len(found) + len(measured)  # for the Bonferroni correction
+    if not tests:
         say("\nThe runs have no figure in common.")
         return
-    leading = {runs[0].headline, *(need.metric for pair in pairs for point in pair for need in point.plan.requirements)}
-    leading |= {"cross_section_cm2_per_bit", "rate_per_bit_s"}
+    # The leading metrics come first, and are listed even if they did not move.
+    leading = {runs[0].headline, "cross_section_cm2_per_bit", "rate_per_bit_s"}
+    for pair in pairs:
+        for finding in pair:
+            leading.update(requirement.metric for requirement in finding.plan.requirements)
     for own, noun, whose, name in (
         (measured, "measured rate", "device", quantity_name),
         (found, "figure", "combiner", metric_name),
     ):
         moved = [(pair, change) for pair, change in own if change.has_moved(tests)]
         still = [(pair, change) for pair, change in own if change.metric in leading and not change.has_moved(tests)]
-        rows = [_row(*each, name, True) for each in sorted(moved, key=lambda each: each[1].metric not in leading)]
-        rows += [_row(*each, name, False) for each in still]
-        title = f"Of {counted(len(own), noun)}, {f'{len(moved):,}' if moved else 'none'} moved by more than chance:"
+        moved.sort(key=lambda each: each[1].metric not in leading)
+        rows = [_row(pair, change, name, has_moved=True) for pair, change in moved]
+        rows += [_row(pair, change, name, has_moved=False) for pair, change in still]
+        how_many = f"{len(moved):,}" if moved else "none"
+        title = f"Of {counted(len(own), noun)}, {how_many} moved by more than chance:"
         if own:
             _print(title, ["design", whose, "metric", "A", "B", "change"], rows)
     say(
@@ -96,6 +105,8 @@ def _with_trials(run: StoredRun, finding: Finding) -> Run:
 
 def _row(pair: _Pair, change: Change, name: Callable[[str], str], has_moved: bool) -> list[str]:
     before, after = change.before, change.after
-    direction = "higher in B" if after.value > before.value else "lower in B"
-    said = direction if has_moved else "none" if before.value == after.value else "not resolved"
+    if has_moved:
+        said = "higher in B" if after.value > before.value else "lower in B"
+    else:
+        said = "none" if before.value == after.value else "not resolved"
     return [_title(pair), change.combiner, name(change.metric), interval(before), interval(after), said]

@@ -103,7 +103,11 @@ def check(
     from noisyvote_hw.devices import conformance
     from noisyvote_hw.devices.base import Device
 
-    kind, keys = (device, {}) if device in list(Emulator) else ("serial", {"url": device, "baud": baud})
+    keys: dict[str, object]
+    if device in list(Emulator):
+        kind, keys = device, {}
+    else:
+        kind, keys = "serial", {"url": device, "baud": baud}
     keys |= _hardened(kind, hardening)
     try:
         chosen = Device.kinds()[kind].model_validate({"timeout_s": timeout_s, **keys})
@@ -116,7 +120,8 @@ def check(
         typer.echo(f"{device}: {room}, {limits.value_bits}-bit values; {cycles}")
         for name, failure in conformance.outcomes(client, seed):
             typer.echo(f"  FAIL  {name}: {failure}" if failure else f"  ok    {name}")
-            failures += failure is not None
+            if failure is not None:
+                failures += 1
         if failures:
             raise DeviceError(f"it failed {failures} of the checks")
     typer.echo("It conforms.")
@@ -150,6 +155,7 @@ def _writing(out: Path, group: str) -> Iterator[Path]:
     from noisyvote.store.owner import Owner
 
     with TemporaryDirectory() as scratch:
-        yield (made := Path(scratch))
+        made = Path(scratch)
+        yield made
         files = {file.relative_to(made).as_posix(): file.read_bytes() for file in made.rglob("*") if file.is_file()}
     Owner(out).replace(group, files.items())

@@ -18,7 +18,8 @@ def export(
     """Write one design into a folder, and say what it is and how to check it."""
     with showing_progress(), progress.phase("Exporting"):
         study = load(scenario, parse_overrides(overrides))
-        make_room(folder := out or Path("exports", study.name))
+        folder = out or Path("exports", study.name)
+        make_room(folder)
         design = ExportedDesign.of(study, combiner, trial)
         cautions = write(design, folder, table_rows)
     bits = sum(image.size_bits for images in design.node_images for image in images)

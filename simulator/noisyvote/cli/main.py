@@ -19,8 +19,7 @@ def main() -> None:
             _run()
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        sys.unraisablehook = lambda _: None  # of objects that were left half made
-
+        sys.unraisablehook = lambda _: None  # silences errors in the finalisers of objects that were left half made
         sys.exit(say_stopped())
     finally:
         atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)  # nothing is left to stop by then

@@ -30,10 +30,13 @@ class _Line:
         line = Table.grid(padding=(0, 1))
         if phases := self._phases:
             whole, part = phases[0], phases[-1]
-            is_shown, self._last_title = len(phases) > 1 and part.title == self._last_title, part.title
+            shows_part = len(phases) > 1 and part.title == self._last_title
+            self._last_title = part.title
             bar = ProgressBar(total=1, completed=whole.share or 0, width=24, pulse=whole.share is None)
             elapsed = timedelta(seconds=int(monotonic() - self._began))
-            words = f"{_percent(whole)} {elapsed}" + f"  {part.title} {_percent(part)}" * is_shown
+            words = f"{_percent(whole)} {elapsed}"
+            if shows_part:
+                words += f"  {part.title} {_percent(part)}"
             line.add_row(Text(whole.title), bar, Text(words, no_wrap=True))
         return line
 
@@ -45,7 +48,8 @@ def _percent(phase: Phase) -> str:
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Show the phases of the work that is done inside, on a terminal only. The line is erased at the end."""
-    if not (console := Console(stderr=True)).is_terminal:
+    console = Console(stderr=True)
+    if not console.is_terminal:
         yield
         return
     line = _Line()

@@ -45,7 +45,7 @@ def perform(
             raise
         stored = _published(folder, None)
         _print(stored, None, "fit_silent" if injecting else stored.headline)
-    return int(not stored.passes)
+    return 0 if stored.passes else 1
 
 
 def rebuild(path: Path, point: int | None) -> None:
@@ -102,9 +102,11 @@ def _print_figures(finding: Finding, metric: str) -> None:
     trivial = number(finding.trivial_error if metric == "error" else None)
     rows = [
         [label, interval(reported(finding, label, metric)), number(figure.theory, 4), trivial]
-        for label in (*finding.plan.labels, "")
+        for label in (*finding.plan.labels, "")  # the hardware's own figures have an empty label
         if (figure := finding.figures.get((label, metric)))
     ]
-    if shown := [at for at in range(len(header)) if any(row[at] != number(None) for row in rows)]:
+    blank = number(None)
+    shown = [at for at in range(len(header)) if any(row[at] != blank for row in rows)]
+    if shown:
         table([header[at] for at in shown], ([row[at] for at in shown] for row in rows))
         say()

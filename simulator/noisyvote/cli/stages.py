@@ -17,11 +17,14 @@ def print_stages(prepared: PreparedTrial, replay: Replay) -> None:
     in_force = [effect.name for effect in effects if effect.onset_s <= replay.time_s < (effect.end_s or math.inf)]
     say(f"Switched on at that time: {listed(in_force, 20) or 'no fault or channel'}.\n")
     stages = [name.partition(".")[2] or name for name in replay.stages]
-    gains, classes, rows = prepared.hardware.gains, prepared.task.words, []
+    gains, classes = prepared.hardware.gains, prepared.task.words
+    rows = []
     for node, index in product(range(len(gains)), range(classes)):
-        word, place = index * len(gains) + node, [node, index][: 1 + (classes > 1)]
+        word = index * len(gains) + node
+        place = [node, index] if classes > 1 else [node]
         rows.append([*place, number(gains[node]), *_words(replay, word), "; ".join(replay.remarks[word])])
-    table(["node", *["class"] * (classes > 1), "gain", *stages, ""], rows)
+    place_header = ["node", "class"] if classes > 1 else ["node"]
+    table([*place_header, "gain", *stages, ""], rows)
     say("\n  A column holds the word after that stage, with the gain divided out; * marks a change after sending.\n")
     _print_results(prepared, replay)
     say("" if replay.latency_s is None else f"\nThe decision came {number(replay.latency_s, 6)} s after the arrival.\n")
@@ -34,16 +37,19 @@ def _row(prepared: PreparedTrial, replay: Replay) -> str:
 
 
 def _words(replay: Replay, word: int) -> list[str]:
+    """One word's value after each stage, with a star where a fault or a channel changed it."""
     cells, before = [], math.nan
     for stage, values in replay.stages.items():
         value = float(values[word])
         is_changed = stage not in _BEFORE_EFFECTS and value != before and not math.isnan(before)
-        cells.append(("no word" if math.isnan(value) else f"{value:.7g}") + "*" * is_changed)
+        text = "no word" if math.isnan(value) else f"{value:.7g}"
+        cells.append(f"{text}*" if is_changed else text)
         before = value
     return cells
 
 
 def _print_results(prepared: PreparedTrial, replay: Replay) -> None:
-    results, task = zip(prepared.design.combiners, replay.results.tolist(), strict=True), prepared.task
+    task = prepared.task
+    results = zip(prepared.design.combiners, replay.results.tolist(), strict=True)
     rows = [[combiner.name, *task.describe_result(prepared.truth, replay.row, result)] for combiner, result in results]
     table(["combiner", *task.result_columns, ""], rows)

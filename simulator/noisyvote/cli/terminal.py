@@ -11,7 +11,7 @@ from typing import Any
 _if_stopped: list[str] = []
 
 
-class _Unheard(io.FileIO):
+class _BrokenPipeTolerant(io.FileIO):
     """Standard output or error, which drops what is written once its reader has gone."""
 
     def write(self, content: Any, /) -> int:
@@ -26,8 +26,8 @@ def outlive_closed_pipes() -> None:
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # it was closed from the start
             setattr(sys, name, io.TextIOWrapper(io.FileIO(os.devnull, "w"), "utf-8"))
-        elif stream is getattr(sys, f"__{name}__"):
-            buffer = io.BufferedWriter(_Unheard(stream.fileno(), "w", closefd=False))
+        elif stream is getattr(sys, f"__{name}__"):  # nothing has redirected it
+            buffer = io.BufferedWriter(_BrokenPipeTolerant(stream.fileno(), "w", closefd=False))
             setattr(sys, name, io.TextIOWrapper(buffer, stream.encoding, stream.errors, line_buffering=True))
 
 

@@ -38,7 +38,8 @@ class TraceOptions(NamedTuple):
 
 def show(given: str, overrides: list[str], wanted: TraceOptions) -> None:
     """Replay inferences of a scenario or a results folder, and print each node's value at each stage."""
-    changes, is_folder = parse_overrides(overrides), Path(given, "run.json").is_file()
+    changes = parse_overrides(overrides)
+    is_folder = Path(given, "run.json").is_file()
     if wanted.worst_of is not None and (wanted.names_an_inference or not is_folder):
         raise InputError("--worst-of looks the inference up; give a results folder, and no --trial or --inference")
     if is_folder:
@@ -47,7 +48,8 @@ def show(given: str, overrides: list[str], wanted: TraceOptions) -> None:
         point, wanted = _from_folder(stored, changes, wanted)
     else:
         point = _point(load(given, changes), wanted.point or 0)
-    trial, at = wanted.trial or 0, f" at {point.source.point}" if point.values else ""
+    trial = wanted.trial or 0
+    at = f" at {point.source.point}" if point.values else ""
     with threadpool_limits(1), point.source.locating():  # one thread, as in a run, so that sums come out the same
         with showing_progress():
             prepared = prepare(point.scenario, train(point.scenario, trial), trial)
@@ -80,7 +82,8 @@ def _from_folder(stored: StoredRun, changes: dict[str, object], wanted: TraceOpt
     if not wanted.names_an_inference:
         wanted = _worst(finding, wanted.worst_of or featured_combiner(stored, finding))
     if changes:
-        say(f"Replayed{f' at {point.source.point}' if point.values else ''}, with {listed(changes)} changed.")
+        at = f" at {point.source.point}" if point.values else ""
+        say(f"Replayed{at}, with {listed(changes)} changed.")
         point = point.changed(changes)
     return point, wanted
 
