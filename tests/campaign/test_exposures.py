@@ -112,7 +112,7 @@ def test_a_dead_board_loses_nothing_and_its_fluence_is_added_without_it(tmp_path
 
 
 def test_the_command_reports_a_board_that_dies_in_its_first_trial_and_names_no_path(tmp_path):
-    need = {"requirements": [{"metric": "unanswered", "at_most": 1}]}
+    need = {"requirements": [{"metric": "unanswered", "at_most": 0.99}]}
     with plugged(board := Exposed((0, 3, 0))) as device:
         (file := tmp_path / "beam.yaml").write_text(json.dumps(scenario(device.url) | need))
         ran = command("run", file, "--out", out := tmp_path / "out", "--set", f"sweep.devices.board.url=[{device.url}]")
@@ -150,7 +150,7 @@ def test_an_exposure_goes_on_at_another_port_after_an_upgrade(tmp_path, monkeypa
     assert [trial for _, trial, _ in performed] == [0, 1, 2, 3]
     assert masks(resumed) == first.masks + second.masks
 
-    required = scenario(ABSENT, fluence_per_cm2=FLUENCE) | {"requirements": [{"metric": "unanswered", "at_most": 1}]}
+    required = scenario(ABSENT, fluence_per_cm2=FLUENCE) | {"requirements": [{"metric": "unanswered", "at_most": 0.99}]}
     ended = campaign(required, tmp_path)
     assert (len(performed), ended["upsets"]) == (4, resumed["upsets"])
     assert frame(ended, "requirements").verdict.tolist() == ["undecided"]  # the trials that it survived prove nothing

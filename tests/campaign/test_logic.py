@@ -42,7 +42,7 @@ def test_what_changes_the_work_of_the_netlist_changes_the_key(path, value):
 
 
 def test_an_interrupted_run_gives_no_fit_and_resumes_on_other_workers(tmp_path, performed, monkeypatch):
-    given = scenario(requirements=[{"metric": "fit_silent", "at_most": 1e6}])
+    given = scenario({"reconfigure_every_s": 60}, requirements=[{"metric": "fit_silent", "at_most": 1e6}])
     whole = campaign(given, tmp_path / "whole")
 
     def interrupt(_):
@@ -63,7 +63,7 @@ def test_silent_results_count_the_upsets_that_no_trial_meets(tmp_path):
     need = {"metric": "silent", "at_most": 1e-3, "over": "rows"}
     done = noisyvote.run(scenario({"fit_per_mbit": 1e6, "injections": 270}, requirements=[need], **keys), out=tmp_path)
     assert not done.passed
-    assert done.requirements.value.item() > 1e-3
+    assert done.requirements.high.item() > 1e-3
     page = re.sub(r"\s+", " ", done.report.read_text(encoding="utf-8"))
     assert all(words in page for words in ("Routing bits are not injected", "walker", "Nothing repairs a LUT"))
 

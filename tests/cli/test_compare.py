@@ -29,10 +29,10 @@ def link(folder, variance, **keys):
 def test_it_names_the_key_the_verdict_and_the_figure(tmp_path):
     """The error is Q(1) = 0.159 against Q(2) = 0.023."""
     limit = [{"metric": "error", "at_most": 0.1, "over": "rows"}]
-    lossy = link(tmp_path, 0.25, requirements=limit, faults=[{"kind": "stuck_at", "value": 1, "onset_s": 1e6}])
+    lossy = link(tmp_path, 0.25, requirements=limit, faults=[{"kind": "drift", "gain_per_s": 0}])
     said = compared(tmp_path, link(tmp_path, 1, requirements=limit), lossy)
     assert "channels.awgn.variance | 1 | 0.25" in said
-    assert "faults.stuck_at | – | kind stuck_at" in said
+    assert "faults.drift | – | kind drift" in said
     assert "error rate ≤ 0.1 on these rows | native | fails | passes" in said
     assert re.search(r"native \| error rate \| 0\.1[56].* \| 0\.02.* \| lower in B", said)
 

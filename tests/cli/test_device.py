@@ -58,7 +58,7 @@ def test_the_bitstream_fits_an_hx8k_and_routes_at_40_mhz(tmp_path):
         (["build", "firmware", "--baud", "9600"], "are for a bitstream"),
         (["build", "bitstream", "--baud", "5000000"], "cannot make 5,000,000 baud"),
         (["build", "firmware", "--sources", "."], "has no node.ld"),
-        (["build", "firmware", "--out", "file/below"], "cannot use file/below"),
+        (["build", "firmware", "--out", "file/below"], "cannot write to file/below"),
         (["build", "firmware", "--hardening", "duplicated"], "are for a bitstream"),
         (["check", "qemu", "--hardening", "duplicated"], "is for verilator and bitstreams"),
         (["check", ""], "url: "),

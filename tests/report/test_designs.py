@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from noisyvote.analysis.intervals import Estimate
+from noisyvote.analysis.verdicts.entries import SAMPLING, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.requirements import Judgement
 from noisyvote.report.topics.designs import decisive_end
 from noisyvote.scenario.schema.requirement import Requirement
+from noisyvote.wording import Message
 from support.commands import command
 from support.scenarios import stumps
 
@@ -44,4 +45,6 @@ def test_each_design_is_one_row_with_the_cheapest_first(tmp_path):
     ],
 )
 def test_a_cell_never_seems_to_contradict_its_verdict(limit, estimate, shown):
-    assert decisive_end(Judgement(Requirement(metric="mse", **limit), "", Estimate(*estimate))) == shown
+    value, low, high = estimate
+    budget = UncertaintyBudget(value, (Entry(SAMPLING, Message.of("basis.not_needed"), high - value, value - low),))
+    assert decisive_end(Judgement(Requirement(metric="mse", **limit), "", budget)) == shown

@@ -116,11 +116,11 @@ def test_each_age_has_enough_trials_for_a_useful_interval(tmp_path):
     assert all(0.02 < low < 0.1 < high < 0.3 for _, low, high in curve.values())
 
 
-def test_without_a_mission_the_verdict_says_how_long_it_holds(tmp_path):
+def test_a_late_fault_leaves_the_verdict_undecided_without_a_mission(tmp_path):
     scenario = perfect(
         tmp_path, 1, faults=[{"kind": "crash", "onset_s": 500}], requirements=[{"metric": "unanswered", "at_most": 0.1}]
     )
     results = noisyvote.run(scenario, workers=1)
-    assert results.summary[0].startswith("Every requirement is met, for the first 100 s only")
-    assert results.requirements.holds_for_s.tolist() == [100]
+    assert results.requirements.verdict.item() == "undecided"
+    assert "run.mission_s" in results.requirements.reason.item()
     assert any("begins after each trial has ended" in warning for warning in results.warnings)

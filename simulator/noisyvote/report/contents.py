@@ -63,7 +63,7 @@ SECTIONS = (
     Section("Trade-offs", tradeoffs.across_points),
     Section("Costs", tradeoffs.costs, "screen"),
     Section("Combiners compared", metrics.compared),
-    Section("Combining in fixed point", metrics.fixed_point),
+    Section("Combining in fixed point", metrics.fixed_point, "screen"),
     Section("Error budget", failures.error_budget, "screen"),
     Section("Outcomes, latency and the worst case", failures.outcomes),
     Section("The guard", failures.guards),

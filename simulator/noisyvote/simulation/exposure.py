@@ -48,7 +48,8 @@ def exposures(prepared: PreparedTrial) -> Exposures:
 
     if hardware.has_delays and hardware.timing.deadline_s is not None:
         timing = hardware.slowest_timing
-        can_be_late = hardware.clocked or timing.can_be_late(hardware.size)
+        # A new row can have a longer walk than any evaluation row.
+        can_be_late = hardware.clocked or timing.can_be_late(hardware.size) or prepared.scenario.walks_can_be_late
         is_random = timing.is_random or hardware.clocked
         found["deadline"] = ExposureRecord(
             state=is_random, strike=can_be_late, reach=0, loses=can_be_late, flags=False, settles=True

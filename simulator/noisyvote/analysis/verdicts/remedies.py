@@ -187,6 +187,8 @@ def _more_simulation(figure: Figure, largest: Entry, factor: float) -> Remedy:
     inferences = _rounded_up(run.inferences) if run.inferences > plan.inferences else None
     sampling = "importance" if run.is_weighted and not plan.is_weighted else None
     changes = {"run.sampling": sampling, "run.trials": trials, "run.inferences": inferences}
+    if sampling:  # which can have a shorter run by default
+        changes |= {"run.trials": trials or done, "run.inferences": inferences or plan.inferences}
     settings = tuple(f"{path}={value}" for path, value in changes.items() if value)
     remedy = Message.of("remedy.simulate", is_weighted=bool(sampling), trials=trials, inferences=inferences)
     more_trials = None if sampling else (trials or done) / done * (inferences or plan.inferences) / plan.inferences

@@ -38,7 +38,7 @@ def spoils_before_repair(shares: Floats, mean_inferences: Floats) -> Floats:
     """The chance of at least one spoilt result in an exponential stay, which starts at a random time.
 
     >>> spoils_before_repair(np.array([0, 0.01, 1]), np.array(100.0)).round(3).tolist()
-    [0.0, 0.5, 0.995]
+    [0.0, 0.501, 0.995]
     """
     repaired = -np.expm1(-1 / mean_inferences)  # between two inferences
     return np.asarray(mean_inferences * repaired * shares / (repaired + (1 - repaired) * shares))

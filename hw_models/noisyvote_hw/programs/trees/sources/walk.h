@@ -1,5 +1,5 @@
 /* The walk through a memory image. The firmware and every exported design share it.
- * noisyvote_hw/memory/image.py is the reference, and layout.py gives the word. */
+ * noisyvote_hw/programs/trees/walk.py is the reference, and layout.py gives the word. */
 #ifndef NOISYVOTE_WALK_H
 #define NOISYVOTE_WALK_H
 

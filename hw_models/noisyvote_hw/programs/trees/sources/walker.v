@@ -1,4 +1,4 @@
-// Walks one node's image on one row. noisyvote_hw/memory/image.py is the reference, and layout.py gives the word.
+// Walks one node's image on one row. noisyvote_hw/programs/trees/walk.py is the reference, and layout.py gives the word.
 // For a scrubber it reads one vertex instead, and writes it back if the protection corrected it.
 //
 // A leaf takes 2 clocks and a branch 3. Parity adds 1 to each, SECDED 2 and TMR 3.
