@@ -23,11 +23,12 @@ BAD = 0.95  # times the truth
 GOOD = 10
 _SPLITS = 4  # whose builds stand for all trainings
 _HIGHEST_RATE = 0.35
+_LEAST_FIT = 1e-25  # a scenario holds no number under 1e-30
 # The good limit is judged only if the rows are expected to hold this many harmful ones.
 _ENOUGH_HARMED = 1.5
 _ENOUGH_HARMED_FROM_BELOW = 10
 # The cost of an advised run is forecast and not timed, so that an outcome depends on the seed alone.
-CAP_S = 30
+CAP_S = 90
 _TRIAL_S = {"plain": 0.015, "importance": 0.1}
 _INFERENCE_S = {"plain": 2e-7, "importance": 5e-6}
 
@@ -119,7 +120,7 @@ def _case(design, keeps_few_rows):
     """The design's case, or None if its truth is 0, too large, or too rare for an affordable run."""
     truth = truth_of(design, builds_of(design))
     if design.metric in FIT_METRICS:
-        is_suited = truth.value > 0
+        is_suited = truth.value > _LEAST_FIT
         has_good_limit = has_rows = design.observations > 100
     else:
         share = truth.value / _worst_loss(design)

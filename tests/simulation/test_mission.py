@@ -124,3 +124,17 @@ def test_a_late_fault_leaves_the_verdict_undecided_without_a_mission(tmp_path):
     assert results.requirements.verdict.item() == "undecided"
     assert "run.mission_s" in results.requirements.reason.item()
     assert any("begins after each trial has ended" in warning for warning in results.warnings)
+
+
+@pytest.mark.parametrize(("final_offset", "deviation", "verdict"), [(0.3, 0.2, "passes"), (1.004, 1e-4, "undecided")])
+def test_a_drift_is_bounded_by_its_extremes(tmp_path, final_offset, deviation, verdict):
+    """The first errs under Q(3.5) / 2 = 1.2e-4 at any age. The second errs on half the rows in the last 0.4% only."""
+    scenario = perfect(
+        tmp_path,
+        1,
+        faults=[{"kind": "drift", "offset_per_s": final_offset / YEARS}],
+        channels=[{"kind": "awgn", "variance": deviation**2}],
+        requirements=[{"metric": "error", "at_most": 0.0019, "over": "rows"}],
+    )
+    results = noisyvote.run(scenario | {"run": {"mission_s": YEARS, "trials": 20, "inferences": 40_000}}, workers=1)
+    assert results.requirements.verdict.item() == verdict

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+import noisyvote
 from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw.errors import InputError
 from support.campaigns import campaign, noisy, read
@@ -119,3 +120,13 @@ def test_a_later_format_is_refused(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(InputError, match=r"run\.json has format 99"):
         read(tmp_path)
+
+
+def test_a_run_from_python_is_resumed_from_yaml(tmp_path):
+    member = {"estimator": "MLPRegressor", "parameters": {"hidden_layer_sizes": [4], "max_iter": 1}}
+    scenario = {"data": {"name": "diabetes"}, "ensemble": {"kind": "bagging", "size": 2, **member}}
+    scenario |= {"combiners": ["bem"], "run": {"trials": 1, "inferences": 100}}
+    (file := tmp_path / "scenario.yaml").write_text(json.dumps(scenario, indent=1))
+    for given in (scenario, file):
+        noisyvote.run(given, out=tmp_path / "out", workers=1)
+    assert not (tmp_path / "out/earlier").exists()

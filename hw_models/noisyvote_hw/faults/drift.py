@@ -1,9 +1,10 @@
 """Slow drift of a node's output."""
 
 import math
+from typing import Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from noisyvote_hw.base import Floats, NonNegative, Number, PerNode, Singles, kernel
 from noisyvote_hw.errors import InputError
@@ -40,6 +41,8 @@ class Drift(Fault):
         0, description="Standard deviation of each node's own random walk after one second, in output units."
     )
 
+    _held_s: float | None = PrivateAttr(None)  # if set, the drift stays as it is so long after its onset
+
     @model_validator(mode="after")
     def _has_a_rate(self) -> "Drift":
         if not self.model_fields_set & {"offset_per_s", "gain_per_s", "walk_per_root_s"}:
@@ -64,11 +67,24 @@ class Drift(Fault):
     def can_be_weighted(self) -> bool:
         return super().can_be_weighted and not self._walks
 
+    def _longest_s(self, setting: HardwareSummary) -> float:
+        """The longest time since the onset. It allows for one more trial, and for its Poisson arrivals to run late."""
+        overrun_s = setting.duration_s + _DEVIATIONS * math.sqrt(setting.duration_s / setting.rate_hz)
+        return max(min(self.end_s or math.inf, setting.span_s + overrun_s) - self.onset_s, 0)
+
+    def at_its_extremes(self, setting: HardwareSummary) -> tuple[Self, ...]:
+        if self._walks or not setting.mission_s:
+            return ()
+        return self._held_at(0), self._held_at(self._longest_s(setting))
+
+    def _held_at(self, elapsed_s: float) -> Self:
+        held = self.model_copy(update={"onset_s": 0, "end_s": None})
+        held._held_s = elapsed_s
+        return held
+
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         """The reach is that at the end of the mission. Without a mission or an end, the drift has no limit."""
-        # Allow for one more trial beyond the span, and for its Poisson arrivals to run late.
-        overrun_s = setting.duration_s + _DEVIATIONS * math.sqrt(setting.duration_s / setting.rate_hz)
-        elapsed_s = max(min(self.end_s or math.inf, setting.span_s + overrun_s) - self.onset_s, 0)
+        elapsed_s = self._longest_s(setting)
         largest_word = max(map(abs, site.word_range))
         per_s = np.abs(site.each(self.offset_per_s)) + np.abs(site.each(self.gain_per_s)) * largest_word
         moves = per_s * elapsed_s + _DEVIATIONS * site.each(self.walk_per_root_s) * math.sqrt(elapsed_s)
@@ -87,6 +103,8 @@ class Drift(Fault):
 
         def drift(tile: Tile, window: Window) -> int:
             elapsed_s = window.arrivals(tile.start, tile.stop) / TICKS_PER_S + (site.age_s - self.onset_s)
+            if self._held_s is not None:
+                elapsed_s = np.full_like(elapsed_s, self._held_s)
             words = tile.words(site.nodes) * (1 + gains * elapsed_s) + offsets * elapsed_s
             if self._walks:
                 steps = walks * np.sqrt(np.abs(np.diff(elapsed_s, prepend=last_s)))

@@ -221,6 +221,13 @@ class Effect(Placed):
         share = self.active_share(setting.span_s)
         return exposure._replace(state=share * exposure.state, strike=share * exposure.strike)
 
+    def at_its_extremes(self, setting: HardwareSummary) -> tuple[Self, ...]:
+        """If it moves each word along a straight line with age: steady effects for the two ends of that line.
+
+        A linear combiner's loss at any age is then at most the sum of its losses under these. By default it has none.
+        """
+        return ()
+
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         """Update the closed-form distribution of the words with this effect, as it is while active."""
         distribution.mark_intractable(f"{self.name} has no closed form")

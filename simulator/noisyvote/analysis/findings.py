@@ -158,7 +158,7 @@ def _add_footprint_and_price(finding: Finding, trials: TrialSamples) -> None:
 
 
 def _add_trials(finding: Finding, trials: TrialSamples) -> None:
-    finding.first = trials.trial_results[0].model_copy(update={"other_deaths": None})
+    finding.first = trials.trial_results[0].model_copy(update={"other_deaths": None, "at_extremes": {}})
     finding.persists = trials.persistence > 0
     finding.states = trials.states.all
     finding.figures = {(figure.combiner, figure.metric): figure for figure in figures(trials)}

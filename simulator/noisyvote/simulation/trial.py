@@ -1,6 +1,7 @@
 """Simulating and scoring one trial, or one stretch of it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,13 @@ import numpy as np
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
 from noisyvote.scenario.schema.deaths import compares_deaths
-from noisyvote.scenario.schema.dependence import design_varies, keeps_curve, paired_inferences, requires_outcomes
+from noisyvote.scenario.schema.dependence import (
+    bracketed_fault,
+    design_varies,
+    keeps_curve,
+    paired_inferences,
+    requires_outcomes,
+)
 from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.death_sets import select, with_deaths
@@ -27,6 +34,7 @@ from noisyvote.simulation.scoring.timeline import TimelineRecorder
 from noisyvote.simulation.scoring.weighted_scorer import WeightedScorer
 from noisyvote.store.records.trial import CombinerResult, OtherDeaths, PredictionCurve, Sum, TrialResult
 from noisyvote_hw.devices.beam.log import Logbook
+from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.importance.rows import EVEN_SHARE
 from noisyvote_hw.signal import TICKS_PER_S, Tile
 
@@ -51,6 +59,7 @@ def run_trial(
     The first trial of a point keeps more: slices for intervals within it, a timeline, and any prediction curve.
     A recorded device that has one of the `logbooks`, by its label, writes to it as the trial runs.
     For a verdict on the worst deaths, the trial is run again with other sets of nodes. Such a trial is never split.
+    Nor is one that is run again at the extremes of a drift.
     """
     baselines = noiseless_baselines(prepared, _groups_rows(prepared, is_first)) if start == 0 else {}
     selection = select(prepared) if compares_deaths(prepared.scenario) else None
@@ -66,7 +75,20 @@ def run_trial(
             trial = _Trial(other, hosts.in_software, is_first, 0, prepared.inferences, for_verdicts_only=True)
             trial.run(_share_of(progress, done, runs))
             result.other_deaths.results.append(_without_weights(trial.result(baselines)))
+    if fault := bracketed_fault(prepared.scenario):
+        result.at_extremes[fault.path] = []
+        for extreme in fault.at_its_extremes(prepared.scenario.setting):
+            other = _with_fault(prepared, extreme)
+            trial = _Trial(other, hosts.in_software, is_first, 0, prepared.inferences, for_verdicts_only=True)
+            trial.run(None)
+            result.at_extremes[fault.path].append(_without_weights(trial.result(baselines)))
     return result
+
+
+def _with_fault(prepared: PreparedTrial, fault: Fault) -> PreparedTrial:
+    """The same trial, with the same draws, and with this fault in place of the one of its name."""
+    faults = [fault if own.name == fault.name else own for own in prepared.hardware.faults]
+    return replace(prepared, hardware=replace(prepared.hardware.unpaced, faults=faults))
 
 
 def _groups_rows(prepared: PreparedTrial, is_first: bool) -> bool:

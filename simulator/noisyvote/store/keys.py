@@ -9,7 +9,7 @@ from typing import Any
 
 import noisyvote_hw
 from noisyvote.scenario.schema.deaths import comparison_settings
-from noisyvote.scenario.schema.dependence import keeps_curve, paired_inferences, requires_outcomes
+from noisyvote.scenario.schema.dependence import bracketed_fault, keeps_curve, paired_inferences, requires_outcomes
 from noisyvote.scenario.schema.injected import injected_design
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Section
@@ -49,6 +49,7 @@ class CacheKeys:
             requires_outcomes(scenario),
             keeps_curve(scenario),
             *comparison_settings(scenario),
+            bracketed_fault(scenario) is not None,
         ]
         # Fault sites count only in the FIT, and change no trial.
         sections = [value for name, value in scenario if name not in (*_WITHOUT_EFFECT, "sites")]

@@ -254,6 +254,7 @@ basis.always_met: >-
   trial{% endif %}
 basis.state: forms of it that no trial met may take up {{ unseen | number }} of the time, at their worst harm
 basis.never_fired: it never fired, so its chance of {{ chance | number }} counts at its worst harm
+basis.extremes: at any age it does no more harm than at its two extremes together, at which each trial was run again
 basis.by_chance: its chance of {{ chance | number }} counts at its worst harm
 basis.within_reach: >-
   it strikes at most {{ chance | number }} of the inferences, and all effects at their worst take the figure no further

@@ -13,6 +13,7 @@ import numpy as np
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.metrics import SUMS_OF, MetricEstimate, metric_estimate, percentile
+from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
 from noisyvote.analysis.verdicts.entries import AGE, CLOSED_FORM, ROWS, SAMPLING, TRAININGS, Entry, UncertaintyBudget
@@ -60,6 +61,8 @@ class Figure:
         ways = [self._sampled(forecast, value, by_chance=frozenset())]
         if rare := self._tighter_by_chance(forecast):
             ways.append(self._sampled(forecast, value, by_chance=rare))
+        if self._extremes:
+            ways.append(self._sampled(forecast, value, by_chance=rare.union(self._extremes)))
         if by_reach and (bounded := self._within_reach(forecast, value, lowest=ways[0].interval.low)):
             ways.append(bounded)
         best = min(ways, key=lambda way: way.interval.high)
@@ -210,7 +213,12 @@ class Figure:
                 continue
             if name in by_chance:
                 chance = states[name].chance
-                yield Entry(name, Message.of("basis.by_chance", chance=chance), chance * self.loss.harm(states[name]))
+                basis = (
+                    Message.of("basis.extremes")
+                    if name in self._extremes
+                    else Message.of("basis.by_chance", chance=chance)
+                )
+                yield Entry(name, basis, chance * self._harm(states[name], forecast))
             elif self.theory is not None:
                 yield Entry(name, Message.of("basis.closed_form"))
             elif name in states:
@@ -227,10 +235,44 @@ class Figure:
         if state.reach is None and state.is_rare and not self.loss.is_rate and forecast.trials < ENDLESS:
             return Entry(state.name, Message.of("basis.unknown_reach"), math.inf)
         unseen = state.unseen_after(forecast.trials)
-        margin = unseen * self.loss.harm(state)
+        margin = unseen * self._harm(state, forecast)
         if state.never_fired and unseen == state.chance:
             return Entry(state.name, Message.of("basis.never_fired", chance=unseen), margin)
         return Entry(state.name, Message.of("basis.state", unseen=unseen), margin, is_statistical=True)
+
+    @cached_property
+    def _extremes(self) -> dict[str, list["Figure"]]:
+        """By a drift's name, this figure with the drift at either extreme. They bound it under a linear combiner."""
+        trials, loss = self.trials, self.loss
+        if not trials.plan.combiners[loss.k].is_linear or METRICS[loss.metric].percentile:
+            return {}
+        found = {}
+        for state in self._states:
+            runs = (result.at_extremes.get(state.name, ()) for result in trials.trial_results)
+            figures = []
+            for results in zip(*runs, strict=False):
+                samples = TrialSamples(trials.plan, results)
+                if measured := metric_estimate(samples, loss.k, loss.required):
+                    figures.append(Figure(Loss(samples, loss.k, loss.required), measured, False, []))
+            if figures:
+                found[state.name] = figures
+        return found
+
+    @property
+    def is_bracketed(self) -> bool:
+        """Whether runs at a drift's extremes bound the figure."""
+        return bool(self._extremes)
+
+    def _harm(self, state: State, forecast: Forecast) -> float:
+        """The most that the loss can be in this state: by its reach, or by the sum of the losses at its extremes."""
+        harm = self.loss.harm(state)
+        if state.name not in self._extremes:
+            return harm
+        total = 0.0
+        for figure in self._extremes[state.name]:
+            value = figure.measured.value
+            total += value + figure._sampling(Forecast(forecast.trials), value, frozenset([state.name])).above
+        return min(harm, total)
 
     def _site(self, state: State) -> Entry:
         """No trial simulates a site's faults, so their share of the time counts in full."""

@@ -232,7 +232,9 @@ def _is_slow(run: _Run) -> bool:
 
 
 def _drifts(figure: Figure) -> bool:
-    """Whether a drift can move the figure. Its harm can set in at any age, so only more trials find it."""
+    """Whether a drift can move the figure, with no run at its extremes. Only more trials then find its harm."""
+    if figure.is_bracketed:
+        return False
     return any(effect.drifts and figure.loss.is_moved_by(name) for name, effect in figure.trials.plan.effects.items())
 
 

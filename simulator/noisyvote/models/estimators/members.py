@@ -20,6 +20,7 @@ def make_estimator(given: Any, parameters: dict[str, Any]) -> Any:
     from sklearn.base import clone
     from sklearn.utils import all_estimators
 
+    parameters = _in_built_in_types(parameters)
     if isinstance(given, str):
         classes = dict(all_estimators(["classifier", "regressor"]))
         name = given.rpartition(".")[2] if given.startswith("sklearn.") else given
@@ -34,6 +35,13 @@ def make_estimator(given: Any, parameters: dict[str, Any]) -> Any:
     except (TypeError, ValueError) as error:
         raise InputError(f"{error}", "parameters") from None
     return estimator
+
+
+def _in_built_in_types(value: Any) -> Any:
+    """A copy in plain lists and dicts. Those from YAML know their lines, which would enter the estimator's digest."""
+    if isinstance(value, dict):
+        return {key: _in_built_in_types(item) for key, item in value.items()}
+    return list(map(_in_built_in_types, value)) if isinstance(value, list) else value
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ import numpy as np
 from noisyvote.scenario.schema.links import plans_from_pilot
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote_hw.faults.base import StateFault
+from noisyvote_hw.channels.digital.channel import Digital
+from noisyvote_hw.faults.base import Fault, StateFault
 from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.signal import Effect, HardwareSummary
 
@@ -63,6 +64,19 @@ def design_varies(scenario: Scenario) -> bool:
     """Return whether trials differ in their rows, their model or their fitted weights."""
     has_pilot = plans_from_pilot(scenario) or any(combiner.needs_pilot for combiner in scenario.combiners)
     return scenario.data.varies or scenario.ensemble.is_random or has_pilot
+
+
+def bracketed_fault(scenario: Scenario) -> Fault | None:
+    """The fault at whose two extremes each trial is run again, so that a verdict can bound the ages between them.
+
+    That needs it to be the only such fault, and the links to keep a straight line straight.
+    """
+    setting = scenario.setting
+    found = [fault for fault in scenario.faults if not fault.is_inert and fault.at_its_extremes(setting)]
+    bends_words = any(isinstance(effect, Digital) or effect.is_plug_in for effect in scenario.effects)
+    if len(found) != 1 or bends_words or scenario.recorded_devices or not scenario.requirements:
+        return None
+    return found[0]
 
 
 def can_be_split(scenario: Scenario) -> bool:

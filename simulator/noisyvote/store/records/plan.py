@@ -36,6 +36,7 @@ class CombinerRecord(Record):
     kind: str
     twin: str | None = None  # the label of its non-robust twin, if the scenario has that
     persistence: float = 0
+    is_linear: bool = False
     may_decline: bool  # whether it may give no answer although some word arrives
     is_fitted: bool  # whether the training rows shape its weights, or the gains, links or bits under it
 
@@ -320,6 +321,7 @@ def _combiner_record(combiner: Combiner, scenario: Scenario) -> CombinerRecord:
         kind=combiner.kind,
         twin=twin,
         persistence=combiner.persistence,
+        is_linear=combiner.is_linear,
         may_decline=combiner.is_told_faults or combiner.is_plug_in,
         is_fitted=is_fitted,
     )

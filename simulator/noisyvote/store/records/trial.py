@@ -271,6 +271,7 @@ class TrialResult(Record):
     device_logs: dict[str, DeviceLog] = {}  # of the recorded devices, by label
     largest_weight: float = 1  # that importance sampling could have given an inference
     other_deaths: OtherDeaths | None = None  # if a requirement needs them
+    at_extremes: dict[str, list["TrialResult"]] = {}  # by an effect's name, the same trial with it at either extreme
 
     def __add__(self, other: "TrialResult") -> "TrialResult":
         scores = [
