@@ -8,7 +8,7 @@ import numpy as np
 
 from noisyvote_hw.base import Bits, Flags, Floats, Ints
 from noisyvote_hw.memory.layout import WordLayout
-from noisyvote_hw.memory.protection import Protection, copies, protect, read
+from noisyvote_hw.memory.protection import Protection, addresses, copies, protect, read
 from noisyvote_hw.programs.base import Inputs, Program
 
 CHECK_FIELD = "check"  # the name of the check bits, beside the program's own fields
@@ -18,7 +18,7 @@ CHECK_FIELD = "check"  # the name of the check bits, beside the program's own fi
 class Image:
     """One program in a node's memory. A method that takes `stored` reads those words in place of the intact ones."""
 
-    words: Bits
+    words: Bits  # in logical order: under TMR, at 3 × word + copy
     protection: Protection
     program: Program
 
@@ -29,6 +29,16 @@ class Image:
     @cached_property
     def layout(self) -> WordLayout:
         return WordLayout.of(self.program.positions, self.protection)
+
+    @cached_property
+    def addresses(self) -> Ints:
+        """The physical address of each of `words`: under TMR copy × data words + word, and otherwise its index."""
+        return addresses(len(self.program.words), self.protection)
+
+    @cached_property
+    def by_address(self) -> Ints:
+        """The index into `words` of what each physical address holds, so `words[by_address]` is the memory as built."""
+        return np.argsort(self.addresses)
 
     @property
     def stored_bits(self) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from noisyvote_hw.base import Bits, Flags, inlined, kernel
+from noisyvote_hw.base import Bits, Flags, Ints, inlined, kernel
 
 Protection = Literal["none", "parity", "secded", "tmr"]
 
@@ -29,8 +29,17 @@ _REPAIRS[_SYNDROMES] = [1 << i for i in range(len(_SYNDROMES))]
 
 
 def copies(protection: Protection) -> int:
-    """How many stored words hold one data word. TMR keeps its three copies at consecutive addresses."""
+    """How many stored words hold one data word. Arrays of stored words list a word's copies one after another."""
     return 3 if protection == "tmr" else 1
+
+
+def addresses(data_words: int, protection: Protection) -> Ints:
+    """The physical address of each stored word. TMR's copies lie apart, so that one strike does not reach two.
+
+    >>> addresses(2, "tmr").tolist()
+    [0, 2, 4, 1, 3, 5]
+    """
+    return np.arange(copies(protection) * data_words).reshape(copies(protection), data_words).T.ravel()
 
 
 def check_bits(protection: Protection) -> list[int]:

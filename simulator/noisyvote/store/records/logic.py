@@ -54,6 +54,8 @@ class LogicResult(Record):
     silent: list[LogicRate]
     detected: list[LogicRate]  # with the hung, and without those that are also silent
     silent_share: list[dict[str, Triple | None]]  # of all results, by `over`; None if upsets stay for ever
+    fit_corrected: float = 0  # of the upsets that triplication outvotes
+    fit_latent: float = 0  # of those that stay unnoticed in a copy or a checker, and that no reconfiguration finds
 
     @property
     def injections(self) -> int:
