@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from noisyvote.campaign.injections import Injections, Job
+from noisyvote.scenario.schema.dependence import model_varies
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.store.database import Store
 from noisyvote.store.records.plan import PointPlan
@@ -41,7 +42,7 @@ class _ModelGroup:
     ) -> None:
         first = next(iter(scenarios.values()))
         self._key = key
-        self._retrains = first.data.varies or first.ensemble.is_random
+        self._retrains = model_varies(first)
         self._plans = {point: plans[point] for point in scenarios}
         self._finished = {point: store.finished_trials(plan) for point, plan in self._plans.items()}
         self._injected = {point: injections.missing_parts(point) for point in scenarios}

@@ -18,6 +18,7 @@ from noisyvote.injection.memory.work import injection_parts
 from noisyvote.injection.nodes.injector import NodeFaultInjector
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import Point, Study
+from noisyvote.scenario.schema.dependence import model_varies
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.simulation.trial import run_trial
 from noisyvote.store.keys import CacheKeys
@@ -63,7 +64,7 @@ def timed_durations(study: Study, plans: Sequence[PointPlan]) -> Durations:
     for point, plan, times in zip(points, plans, map(_PointTimes._make, interpolated.T), strict=True):
         scenario = point.scenario
         model = keys.of_model(scenario)
-        trainings = plan.trials if scenario.data.varies or scenario.ensemble.is_random else 1
+        trainings = plan.trials if model_varies(scenario) else 1
         first_training_s[model] = plan.fit_cases.trainings * times.training_s
         all_trainings_s[model] = max(all_trainings_s.get(model, 0), trainings * times.training_s)
         trials_s += plan.trials * max(times.trial_s, plan.duration_s if plan.is_paced else 0)

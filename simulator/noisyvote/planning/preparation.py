@@ -31,9 +31,14 @@ def stream_of(scenario: Scenario, trial: int) -> Stream:
     return Stream((scenario.seed, trial))
 
 
+def _design_stream(scenario: Scenario, trial: int) -> Stream:
+    """The stream that splits the rows, trains the model and runs the pilots of the design that this trial takes."""
+    return stream_of(scenario, scenario.run.designing_trial(trial))
+
+
 def train(scenario: Scenario, trial: int) -> TrainedModel:
     """Split the rows as this trial does, and train the ensemble on its training rows."""
-    stream = stream_of(scenario, trial)
+    stream = _design_stream(scenario, trial)
     split = scenario.data.split(stream.child("split").generator())
     with under("ensemble"), progress.phase("Training"):
         ensemble = scenario.ensemble.train(scenario.data, split.training, stream.child("training").generator())
@@ -52,17 +57,23 @@ def prepare(scenario: Scenario, model: TrainedModel, trial: int) -> PreparedTria
 
     outputs, inputs = model.loaded(scenario.memory).evaluation
     rows = model.split.evaluation
-    cycles = _cycles(scenario, model, rows, inputs)
-    age_s = _age_s(scenario, trial, len(rows.targets))
-    in_service = replace(hardware, outputs=outputs, inputs=inputs, cycles=cycles, age_s=age_s, faults=faults)
+    in_service = replace(
+        hardware,
+        outputs=outputs,
+        inputs=inputs,
+        cycles=_cycles(scenario, model, rows, inputs),
+        stream=stream_of(scenario, trial),
+        age_s=_age_s(scenario, trial, len(rows.targets)),
+        faults=faults,
+    )
     return PreparedTrial(design, scenario, model, design.installed_in(in_service), evidence, deaths, safety)
 
 
 def at_power(prepared: PreparedTrial, decibels: float) -> PreparedTrial:
-    """The trial with all gains scaled to raise the power by `decibels`, and its combiners fitted to those gains."""
+    """The first trial with all gains scaled to raise the power by `decibels`, and its combiners fitted to those."""
     hardware, scenario, model = prepared.hardware, prepared.scenario, prepared.model
     design = replace(prepared.design, gains=prepared.design.gains * 10 ** (decibels / 20))
-    training = replace(_on_training_rows(scenario, model, 0), stream=hardware.stream, measured=hardware.measured)
+    training = replace(_on_training_rows(scenario, model, 0), measured=hardware.measured)
     evidence, rules = fit_rules(design.combiners, model, design.installed_in(training), scenario.inferences())
     design = replace(design, rules=tuple(rules))
     return replace(prepared, design=design, hardware=design.installed_in(hardware), evidence=evidence)
@@ -128,7 +139,7 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
         signal_power=model.signal_power,
         gains=np.ones(size),
         links=np.arange(size),
-        stream=stream_of(scenario, trial),
+        stream=_design_stream(scenario, trial),
         timing=scenario.timing,
         codec=scenario.format.codec(loaded.training.outputs, bits) if scenario.format else None,
         faults=[fault for fault in scenario.faults if not is_worst_crash(fault)],

@@ -53,7 +53,9 @@ def _watched(found: Measurement) -> str:
 def _rows(stored: StoredRun, finding: Finding) -> str:
     judged_over = {requirement.over for requirement in finding.plan.requirements}
     if "field" not in judged_over:
-        return f"The {'training' if finding.plan.on_training_rows else 'held-out'} rows of this data set."
+        plan = finding.plan
+        of_one_trial = "" if plan.frozen_trial is None else f", as trial {plan.frozen_trial} has them"
+        return f"The {'training' if plan.on_training_rows else 'held-out'} rows of this data set{of_one_trial}."
     rows = stored.manifest.data["rows"]
     but = ", except where a requirement is on these rows" if "rows" in judged_over else ""
     return f"New rows from the same source as the {rows:,} rows of the data{but}."

@@ -41,6 +41,7 @@ class CacheKeys:
         """Return the key of a point's stored results. It omits the number of trials, so that a run can be extended."""
         run = scenario.run
         settings = [
+            run.freeze,
             run.inferences,
             run.tolerance,
             run.mission_s,
@@ -79,7 +80,7 @@ class CacheKeys:
 
     def of_model(self, scenario: Scenario) -> str:
         """Return the key of the trained ensemble. Points with the same key can share each trial's ensemble."""
-        return self._digest([scenario.seed, scenario.data, scenario.ensemble])
+        return self._digest([scenario.seed, scenario.run.freeze, scenario.data, scenario.ensemble])
 
     def _digest(self, parts: list[Any]) -> str:
         return self._sha256(parts)[:32]

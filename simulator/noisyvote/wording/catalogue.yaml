@@ -244,7 +244,7 @@ remedy.new_rows: take those rows out of the test file
 basis.these_rows: the evaluation rows are taken to be all that there are
 basis.any_row: the figure is the same on any row
 basis.frozen: the figure depends on nothing that a trial trains anew
-basis.one_training: the verdict is for this one trained design, which is the one that `export` writes
+basis.one_training: the verdict is for this one trained design, which `export` can write
 basis.trainings: the verdict is for the mean over trainings, of which {{ trainings | count }} were measured
 basis.cannot_move: it cannot make this figure worse
 basis.closed_form: the closed form gives its harm exactly
@@ -380,7 +380,7 @@ remedy.on_rows_with: "if these rows are all that there are, `over: rows` with {{
 remedy.more_evidence: the lower limit counts only the harm that was seen, and more rows or injections would raise it
 remedy.held_out_rows: "evaluate on held-out rows, or say `over: rows`"
 remedy.trainings: "{{ trainings | count }} trainings would decide it, which `run.trials: {{ trials }}` gives"
-remedy.one_design: "judge the one design that is built, with `run.trials: 1`"
+remedy.one_design: "judge the one design that is built, with `run.freeze: 0`"
 remedy.declare: judge FIT without it, and give its own failure rate as a `declared` site
 remedy.steady: judge FIT with a steady link in its place, as bad as it gets
 remedy.repair_sooner: an earlier scrub or repair would narrow that

@@ -164,7 +164,7 @@ def _worst_nodes(plan: PointPlan, spreads: _Spreads) -> Iterator[Entry]:
 def _trainings(plan: PointPlan, spreads: _Spreads) -> Entry:
     cases = plan.fit_cases
     if not cases.is_retrained:
-        is_one_of_many = plan.design_varies and plan.trains_model
+        is_one_of_many = plan.is_one_of_many_designs and plan.trains_model
         return Entry(TRAININGS, Message.of("basis.one_training") if is_one_of_many else Message.of("basis.frozen"))
     basis = Message.of("basis.trainings", trainings=cases.trainings)
     if cases.trainings == 1:

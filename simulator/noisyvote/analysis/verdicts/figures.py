@@ -173,9 +173,9 @@ class Figure:
         """The spread between many trainings is part of the sampling. Between a few, it is itself uncertain."""
         plan, trainings = self.trials.plan, len(self._by_trial)
         is_fitted = plan.trains_model or plan.combiners[self.loss.k].is_fitted
-        if not (plan.design_varies and is_fitted and self.loss.row_ceiling):
+        if not (plan.is_one_of_many_designs and is_fitted and self.loss.row_ceiling):
             return Entry(TRAININGS, Message.of("basis.frozen"))
-        if len(self.trials) == 1:
+        if len(self.trials) == 1 or not plan.design_varies:
             return Entry(TRAININGS, Message.of("basis.one_training"))
         margin = 0.0
         if 1 < trainings * forecast.trials < ENOUGH_TRIALS and trainings > 1 and self._by_trial.any():

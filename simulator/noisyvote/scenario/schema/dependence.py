@@ -60,10 +60,19 @@ def is_stationary(scenario: Scenario) -> bool:
     return scenario.slowest_timing.persistence() < math.inf and not scenario.is_clocked and settles(scenario)
 
 
+def has_pilot(scenario: Scenario) -> bool:
+    """Return whether the allocation or a combiner is fitted to a pilot run, which lasts as long as a trial."""
+    return plans_from_pilot(scenario) or any(combiner.needs_pilot for combiner in scenario.combiners)
+
+
+def model_varies(scenario: Scenario) -> bool:
+    """Return whether trials differ in their rows or their model."""
+    return scenario.run.freeze is None and (scenario.data.varies or scenario.ensemble.is_random)
+
+
 def design_varies(scenario: Scenario) -> bool:
     """Return whether trials differ in their rows, their model or their fitted weights."""
-    has_pilot = plans_from_pilot(scenario) or any(combiner.needs_pilot for combiner in scenario.combiners)
-    return scenario.data.varies or scenario.ensemble.is_random or has_pilot
+    return model_varies(scenario) or (scenario.run.freeze is None and has_pilot(scenario))
 
 
 def bracketed_fault(scenario: Scenario) -> Fault | None:

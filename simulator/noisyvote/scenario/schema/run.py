@@ -22,6 +22,13 @@ class RunSettings(Section):
         description="Independent repeats, each with its own split, training and faults. 20 give a usable interval. "
         "Importance sampling of digital links has a shorter default run.",
     )
+    freeze: int | None = Field(
+        None,
+        ge=0,
+        lt=MAX_TRIALS,
+        description="Judge one design: every trial takes the rows, model, allocation and weights of this trial, and "
+        "has faults, noise and an age of its own. Default: each trial makes its own design.",
+    )
     inferences: int = Field(
         100_000,
         ge=1,
@@ -88,6 +95,10 @@ class RunSettings(Section):
     def is_weighted(self) -> bool:
         """Whether the run uses importance sampling, which gives each inference a weight."""
         return self.sampling == "importance"
+
+    def designing_trial(self, trial: int) -> int:
+        """The trial whose rows, model, allocation and weights this one takes."""
+        return trial if self.freeze is None else self.freeze
 
     @model_validator(mode="after")
     def _room_to_grow(self) -> Self:

@@ -1,6 +1,6 @@
 """What importance sampling asks of a scenario: the parts that it does not support, and the length of its run."""
 
-from noisyvote.scenario.schema.dependence import design_varies, is_stationary
+from noisyvote.scenario.schema.dependence import design_varies, has_pilot, is_stationary
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.channels.digital.channel import Digital
@@ -24,7 +24,7 @@ def with_default_length(scenario: Scenario) -> Scenario:
     is_digital = any(isinstance(channel, Digital) for channel in scenario.channels)
     if not (run.is_weighted and is_open and is_digital and is_stationary(scenario)):
         return scenario
-    if design_varies(scenario):
+    if design_varies(scenario) or has_pilot(scenario):  # a frozen design keeps the length of its pilot
         length = {"inferences": _PER_DESIGN}
     else:
         words = scenario.size * scenario.data.task_type.words

@@ -109,6 +109,7 @@ class PointPlan(Record):
     persistence: float | None  # as in EffectRecord, of the queues
     duration_s: float
     design_varies: bool  # whether each trial has rows, a model or weights of its own
+    frozen_trial: int | None = None  # whose design every trial takes, under `run.freeze`
     on_training_rows: bool
     tolerance: float
     scrub_every_s: float | None
@@ -121,7 +122,7 @@ class PointPlan(Record):
     settles: bool  # whether the faults and channels are known to be in a steady state
     is_overloaded: bool
     deadline_s: float | None
-    training_rows: int | None  # the rows that each trial's split leaves out; None if each trial draws new rows
+    training_rows: int | None  # the rows that a trial leaves for others to evaluate; None if each draws new rows
     subjects_per_row: float  # the independent observations for each evaluation row
     rows: RowsRecord = RowsRecord()
     trains_model: bool
@@ -168,6 +169,7 @@ class PointPlan(Record):
             persistence=_finite_or_none(dependence.queue_persistence(scenario)),
             duration_s=scenario.setting.duration_s,
             design_varies=dependence.design_varies(scenario),
+            frozen_trial=scenario.run.freeze,
             on_training_rows=scenario.data.evaluate_on == "train",
             tolerance=scenario.run.tolerance,
             scrub_every_s=scenario.setting.scrub_every_s,
@@ -222,6 +224,11 @@ class PointPlan(Record):
         return (self.on_training_rows and self.trains_model) or self.rows.learnt_share > _MOSTLY
 
     @property
+    def is_one_of_many_designs(self) -> bool:
+        """Whether another trial, or freezing another, would give another design."""
+        return self.design_varies or self.frozen_trial is not None
+
+    @property
     def trials_key(self) -> str:
         """The key under which its trials are stored."""
         return self.exposure.key if self.exposure else self.key
@@ -249,6 +256,8 @@ class PointPlan(Record):
 
 def _rows_left_out(scenario: Scenario) -> int | None:
     data = scenario.data
+    if scenario.run.freeze is not None:  # further trials bring no further rows
+        return 0
     if data.is_synthetic:
         return None
     return 0 if data.test_file else data.facts.rows - data.evaluation_rows
