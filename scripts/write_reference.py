@@ -137,8 +137,12 @@ def _values(schema: Schema) -> str:
         return NESTED.get(schema["$ref"].rpartition("/")[2], "a [delay](#delays)")
     if "enum" in schema:
         return ", ".join(f"`{value}`" for value in schema["enum"])
+    if "prefixItems" in schema:
+        return f"[{', '.join(map(_values, schema['prefixItems']))}]"
     if schema.get("type") == "array":
         return f"list of [{_values(schema['items'])}]"
+    if isinstance(entries := schema.get("additionalProperties"), dict):
+        return f"mapping to {_values(entries)}"
     if schema.get("format") == "path":
         return "path"
     return " ".join([NOUNS.get(schema.get("type", ""), "object"), _range(schema)]).strip()

@@ -112,6 +112,11 @@ class Tile:
         """The column of `nominal`, and of any `aligned` table, that belongs to the tile's first inference."""
         return self.start % self.nominal.rows if self.rows is None else 0
 
+    @property
+    def evaluation_rows(self) -> Ints:
+        """Each inference's row."""
+        return np.arange(self.start, self.stop) % self.nominal.rows if self.rows is None else self.rows
+
     def aligned(self, table: np.ndarray) -> np.ndarray:
         """A table with the evaluation rows along its last axis, arranged so that the tile reads it from `first_row`."""
         return table if self.rows is None else table.take(self.rows, axis=-1)

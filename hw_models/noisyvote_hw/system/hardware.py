@@ -78,6 +78,7 @@ class HardwareSystem:
     inputs: Inputs | None = None
     scrub_every_s: float | None = None
     cycles: Floats | None = None  # of each node's walks on each row, (nodes, rows), if they take time or energy
+    refused: Flags | None = None  # the rows that are turned away before any node works on them; None if none is
     clocked: bool = False  # whether devices report compute times
     recorded: bool = False  # whether the outputs of some device are taken as they come
     age_s: float | None = None  # how far into the mission the trial starts; None without a mission
@@ -112,6 +113,21 @@ class HardwareSystem:
     @property
     def rows(self) -> int:
         return self.outputs.shape[1] // self.words
+
+    @cached_property
+    def accepted(self) -> Ints:
+        """The indices of the rows that are not refused."""
+        return np.arange(self.rows) if self.refused is None else np.flatnonzero(~self.refused)
+
+    def on_rows(self, rows: Ints) -> "HardwareSystem":
+        """The same hardware, with only these of its rows."""
+        return replace(
+            self,
+            outputs=self.outputs.reshape(self.size, self.words, -1).take(rows, axis=2).reshape(self.size, -1),
+            inputs=None if self.inputs is None else self.inputs[rows],
+            cycles=None if self.cycles is None else self.cycles.take(rows, axis=1),
+            refused=self.refused[rows] if self.refused is not None and self.refused[rows].any() else None,
+        )
 
     @property
     def stored_bits(self) -> Ints:

@@ -42,6 +42,7 @@ class SignalPath:
         self._sampler = hardware.sampler
         self._nominal = hardware.nominal
         self._non_finite = hardware.non_finite if self._sampler else None
+        self._refused = hardware.refused
         self._class_index = hardware.class_index
         self._medium = hardware.medium
         self._nominal_observations = hardware.nominal_observations
@@ -115,7 +116,16 @@ class SignalPath:
         """The tile of observations that the receiver gets for this tile of words."""
         observed = self._medium.observe(tile, self._nominal_observations)
         _apply(self._medium_steps, observed, window, tap=None)
+        if self._refused is not None:
+            self._refuse(self._refused[tile.evaluation_rows], tile, observed)
         return observed
+
+    @staticmethod
+    def _refuse(refused: Flags, sent: Tile, observed: Tile) -> None:
+        """Undo the inferences on refused rows: nothing reaches the combiner, and no fault raises a flag."""
+        observed.lose(np.arange(len(observed.deviation)), np.tile(refused, (len(observed.deviation), 1)))
+        if sent.flagged is not None:
+            sent.flagged = sent.flagged & ~refused
 
 
 def carry(

@@ -35,7 +35,7 @@ def describe(given: str, overrides: list[str], timed: bool = False) -> None:
     say(_time(study, plans) if timed else "To estimate how long it takes here, add --time.")
     # The first point at which each caution holds. In reverse order, an earlier point overwrites a later one.
     first_points = {str(caution): point for point in reversed(study.points) for caution in cautions(point.scenario)}
-    distinct_notes = dict.fromkeys(note for scenario in scenarios for note in scenario.data.notes)
+    distinct_notes = dict.fromkeys(str(note) for scenario in scenarios for note in scenario.data_notes)
     for note in distinct_notes:
         if note not in first_points:
             say(note)

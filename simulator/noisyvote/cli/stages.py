@@ -13,6 +13,8 @@ _BEFORE_EFFECTS = ("model", "memory", "sent")  # these round, so a difference th
 
 def print_stages(prepared: PreparedTrial, replay: Replay) -> None:
     say(_row(prepared, replay))
+    if replay.row not in prepared.hardware.accepted:
+        say("It lies outside data.ranges, so the design refuses it, and no word below reaches a combiner.")
     effects = [effect for effect, _ in prepared.hardware.effects()]
     in_force = [effect.name for effect in effects if effect.onset_s <= replay.time_s < (effect.end_s or math.inf)]
     say(f"Switched on at that time: {listed(in_force, 20) or 'no fault or channel'}.\n")

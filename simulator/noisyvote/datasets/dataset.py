@@ -71,7 +71,9 @@ class Dataset:
 
     def digest(self) -> str:
         """Return a SHA-256 of everything in it that can change a result."""
-        digest = hashlib.sha256(repr((self.columns, self.labels, self.header, self.places)).encode())
+        described = repr((self.columns, self.labels, self.header, self.places))
+        # The ranges are the scenario's and not the table's. A board's exposure goes on only under the same digest.
+        digest = hashlib.sha256(described.replace(", range=None)", ")").encode())
         for array in (self.features, self.targets, self.groups):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)

@@ -1,7 +1,7 @@
 """What is known of each feature beside its values, and the reading of a column of categories."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from noisyvote.datasets.labels import clashing_numbers, codes_by_row
 from noisyvote.datasets.tables.notation import Decimal, to_number
 from noisyvote.datasets.tables.table import Column, Table, normalise_name
-from noisyvote_hw.base import Floats
+from noisyvote_hw.base import Flags, Floats
 
 Category = float | str
 
@@ -25,6 +25,7 @@ class Feature(NamedTuple):
     name: str = ""  # empty where the file gives none
     has_gaps: bool = False
     categories: tuple[Category, ...] | None = None  # sorted
+    range: tuple[float, float] | None = None  # the lowest and the highest number that the design takes
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,21 @@ class ModelNeeds:
     keeps_gaps: bool = False
     categories: Callable[[tuple[str, ...]], Mapping[int, Collection[str]]] | None = None
     classes: tuple[str, ...] = ()
+
+
+def outside_ranges(features: Sequence[Feature], rows: Floats, in_float32: bool) -> Flags:
+    """Return which rows, (rows, features), have a number outside its feature's range. A gap is within any range.
+
+    `in_float32` rounds the numbers and the ends first, as the built code has them.
+    """
+    precision = np.float32 if in_float32 else np.float64
+    outside = np.zeros(len(rows), bool)
+    for feature, column in zip(features, rows.T, strict=True):
+        if feature.range:
+            low, high = np.array(feature.range, precision)
+            values = column.astype(precision)
+            outside |= (values < low) | (values > high)
+    return outside
 
 
 def read_categories(

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     Field,
     ModelWrapValidatorHandler,
     PrivateAttr,
@@ -18,7 +19,7 @@ from pydantic import (
 
 from noisyvote.datasets.dataset import ColumnRoles, Dataset, Rows, Split
 from noisyvote.datasets.download import PublishedFile
-from noisyvote.datasets.features import Feature, ModelNeeds, likely_marker
+from noisyvote.datasets.features import Feature, ModelNeeds, likely_marker, outside_ranges
 from noisyvote.datasets.labels import Positive
 from noisyvote.datasets.named import NAMED, SYNTHETIC
 from noisyvote.datasets.sources import read_file, read_frame, read_named, synthetic_outline
@@ -30,8 +31,8 @@ from noisyvote.datasets.tables.table import ReadOptions, find_column
 from noisyvote.datasets.units import Units, effective_count
 from noisyvote.tasks import TASKS, Task, TaskName, task_for
 from noisyvote.wording import Message
-from noisyvote_hw.base import Flags, Floats, InputFile, Ints, Section, Singles
-from noisyvote_hw.errors import InputError, suggest
+from noisyvote_hw.base import Flags, Floats, InputFile, Ints, Number, Section, Singles
+from noisyvote_hw.errors import InputError, suggest, under
 
 ColumnKey = Annotated[StrictInt | str, Field(union_mode="left_to_right")]
 NAMES = (*NAMED, *SYNTHETIC)
@@ -54,6 +55,13 @@ class Shares(NamedTuple):
 
     overall: float
     by_class: dict[str, float]
+
+
+class _Ranges(dict[int | str, tuple[float, float]]):
+    """The ranges by column. They can be hashed, as every section can."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
 
 class Data(Section):
@@ -85,6 +93,11 @@ class Data(Section):
         None,
         description="What becomes of a row that lacks a feature. Default: `keep` for an imported model whose library "
         "takes missing values, and else `drop`.",
+    )
+    ranges: Annotated[dict[ColumnKey, tuple[Number, Number]], AfterValidator(_Ranges)] | None = Field(
+        None,
+        description="`{column: [low, high]}`, ends included. The design refuses a row with a number outside its range, "
+        "which leaves that inference unanswered. Default: any number is taken.",
     )
     group: ColumnKey | None = Field(
         None,
@@ -146,6 +159,16 @@ class Data(Section):
     @classmethod
     def _one_or_many(cls, given: Any) -> Any:
         return (given,) if isinstance(given, str | int | float) else given
+
+    @field_validator("ranges", mode="before")
+    @classmethod
+    def _pairs_by_column(cls, given: Any) -> Any:
+        if not isinstance(given, dict | None):
+            raise InputError("must give each column its ends, as in {volts: [0, 5]}")
+        for column, ends in (given or {}).items():
+            if not isinstance(ends, list | tuple) or len(ends) != 2 or any(isinstance(end, bool) for end in ends):
+                raise InputError("must be two numbers, [low, high]", column)
+        return given or None
 
     @field_validator("name")
     @classmethod
@@ -220,7 +243,8 @@ class Data(Section):
             return self
         data = self.model_copy()
         data._needs = needs
-        vars(data).pop("_dataset", None)
+        for name in ("_dataset", "features"):
+            vars(data).pop(name, None)
         return data
 
     @cached_property
@@ -240,7 +264,9 @@ class Data(Section):
         return read_frame(self.table, self.test_file, options, roles)
 
     def load(self) -> None:
-        """Read the rows, and refuse a split that leaves either side empty."""
+        """Read the rows, and refuse ranges that do not fit them and a split that leaves either side empty."""
+        if self.rows_outside_ranges(in_float32=True) == len(self._judged_targets):
+            raise InputError("every row is outside them, so none would be answered; check their units", "ranges")
         rows = self.facts.rows
         units = self._units
         if not self._is_split:
@@ -274,12 +300,33 @@ class Data(Section):
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The features' names, with x0, x1, ... where the table gives none."""
-        return tuple(feature.name or f"x{at}" for at, feature in enumerate(self.features))
+        return tuple(feature.name or f"x{at}" for at, feature in enumerate(self._dataset.columns))
 
-    @property
+    @cached_property
     def features(self) -> tuple[Feature, ...]:
-        """Each feature's name, whether it has gaps, and its categories."""
-        return self._dataset.columns
+        """Each feature's name, whether it has gaps, and its categories or its range."""
+        features = list(self._dataset.columns)
+        for column, (low, high) in (self.ranges or {}).items():
+            with under("ranges", column):
+                at = self.feature_index(self._name_or_index(column))
+                if features[at].categories is not None:
+                    raise InputError("this column holds categories, which have no range; remove it")
+                if features[at].range:
+                    raise InputError("this column has a range already, under another name; remove one")
+                if low > high:
+                    raise InputError(f"its low end, {low:g}, is above its high end, {high:g}; give [low, high]")
+            features[at] = features[at]._replace(range=(low, high))
+        return tuple(features)
+
+    def _name_or_index(self, key: int | str) -> int | str:
+        """The column that a mapping's key means. JSON and `--set` write an index as text."""
+        is_index = isinstance(key, str) and key.removeprefix("-").isdecimal() and key not in self._dataset.header
+        return int(key) if is_index else key
+
+    def rows_outside_ranges(self, in_float32: bool) -> int:
+        """How many of the rows that may be evaluated have a number outside its range; 0 for rows not drawn yet."""
+        outside = outside_ranges(self.features, self.judged_features, in_float32)
+        return 0 if self.is_synthetic else int(np.count_nonzero(outside))
 
     @property
     def gap_markers(self) -> Singles:
@@ -363,6 +410,8 @@ class Data(Section):
         found = []
         if self.independent:
             found.append(Message.of("assumption.independent_rows"))
+        if self.ranges:
+            found.append(Message.of("assumption.ranges"))
         gaps = len(self._dataset.targets_of_gaps)
         if gaps and not self.dropped_unasked.overall:
             found.append(Message.of("assumption.no_gaps"))

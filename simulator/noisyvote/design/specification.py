@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from noisyvote.combiners import Combiner
-from noisyvote.datasets.features import Feature
+from noisyvote.datasets.features import Feature, outside_ranges
 from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote_hw.base import Singles
+from noisyvote_hw.base import Flags, Floats, Singles
 from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.toolchain.synthesis import COPIES
 from noisyvote_hw.formats.base import Format
@@ -39,6 +39,15 @@ class Specification:
     timing: Timing
     energy: Energy | None
     combiners: tuple[Combiner, ...]
+
+    @property
+    def has_ranges(self) -> bool:
+        """Whether some feature has a range, so that a row can be refused."""
+        return any(feature.range for feature in self.features)
+
+    def refuses(self, rows: Floats) -> Flags:
+        """Which of these rows, (rows, features), get no answer as they lie outside the features' ranges."""
+        return outside_ranges(self.features, rows, in_float32=bool(self.protections))
 
 
 def specification_of(scenario: Scenario) -> Specification:

@@ -48,6 +48,7 @@ class Baseline:
         self._has_links = effects.links
         is_noisy = effects.links or effects.deadline
         self.passes = noise_passes(rows) if is_noisy else 1
+        self._refused = None if hardware.refused is None else np.tile(hardware.refused, self.passes)  # by column
         self.words, fades = record(self.hardware, rows * self.passes, {})
 
         is_disturbed = is_noisy or bool(self._present)
@@ -110,12 +111,13 @@ class Baseline:
             if len(overflows):
                 centred = after[overflows] - self.hardware.centre
                 differs[overflows] = response.changes_to(place, columns[overflows], centred)
-            yield differs
+            yield differs if self._refused is None else differs & ~self._refused[columns]
 
     def arriving(self, place: int, node: int, before: Floats, after: Floats) -> Floats:
         """The word that arrives in each column if the node sends `after` for `before` there."""
         moves, after = self._moves(place, node, np.arange(len(before)), before, after)
-        return np.where(np.isnan(moves), after - self.hardware.centre, self.words[place] + moves)
+        words = np.where(np.isnan(moves), after - self.hardware.centre, self.words[place] + moves)
+        return words if self._refused is None else np.where(self._refused, np.nan, words)
 
     def _moves(self, place: int, node: int, columns: Ints, before: Floats, after: Floats) -> tuple[Floats, Floats]:
         """By how much the received words move, and `after` as the link decodes it."""

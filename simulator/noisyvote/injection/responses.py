@@ -117,6 +117,7 @@ class _Linear(Response):
                 weights, intercepts = form.given(~np.isnan(words))
             terms = weights * np.nan_to_num(words)
             self._scores[part] = terms.sum(axis=1) + intercepts - centres.result
+            self._scores[part][np.isnan(words).all(axis=1)] = np.nan
             self._rounding[part] = ROUNDING * np.abs(terms).sum(axis=1)
             if self._weights is not None:
                 self._weights[:, part] = weights.T

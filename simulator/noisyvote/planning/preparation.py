@@ -57,11 +57,13 @@ def prepare(scenario: Scenario, model: TrainedModel, trial: int) -> PreparedTria
 
     outputs, inputs = model.loaded(scenario.memory).evaluation
     rows = model.split.evaluation
+    refused = design.refuses(rows.features)
     in_service = replace(
         hardware,
         outputs=outputs,
         inputs=inputs,
         cycles=_cycles(scenario, model, rows, inputs),
+        refused=refused if refused.any() else None,
         stream=stream_of(scenario, trial),
         age_s=_age_s(scenario, trial, len(rows.targets)),
         faults=faults,

@@ -56,11 +56,20 @@ def _overflows_to_infinity(prepared: PreparedTrial) -> bool:
 
 
 def _of_answers(prepared: PreparedTrial, combiner: Combiner, exposures: Exposures) -> dict[str, Ceiling]:
-    """The ceiling of `unanswered`. An inference goes unanswered only if every word is lost."""
+    """The ceiling of `unanswered`. An inference goes unanswered only if its row is refused or every word is lost."""
     if combiner.is_told_faults or combiner.is_plug_in or _overflows_to_infinity(prepared):
         return {}
     all_can_be_lost = exposures.can_be_lost[prepared.design.live].all()
-    return {"unanswered": Ceiling(sound=0, worst=all_can_be_lost, sound_on_any_row=True, worst_on_any_row=True)}
+    refused = float(_refused(prepared).mean())
+    on_any_row = not prepared.design.has_ranges
+    worst = 1 if all_can_be_lost else refused
+    return {"unanswered": Ceiling(sound=refused, worst=worst, sound_on_any_row=on_any_row, worst_on_any_row=on_any_row)}
+
+
+def _refused(prepared: PreparedTrial) -> Flags:
+    """The rows that stay unanswered whatever the effects do."""
+    refused = prepared.hardware.refused
+    return np.zeros(prepared.truth.rows, bool) if refused is None else refused
 
 
 def _decides_exactly(prepared: PreparedTrial, combiner: Combiner) -> bool:
@@ -68,7 +77,7 @@ def _decides_exactly(prepared: PreparedTrial, combiner: Combiner) -> bool:
     design = prepared.design
     is_quantised = bool(design.codec or design.images or combiner.fixed_point)
     is_whole = len(design.live) == design.size and not design.medium.is_shared
-    return combiner.kind == "native" and is_whole and not is_quantised
+    return combiner.kind == "native" and is_whole and not (is_quantised or design.has_ranges)
 
 
 def _sound_results(prepared: PreparedTrial) -> Singles:
@@ -141,6 +150,7 @@ def _losses(prepared: PreparedTrial, results: Singles) -> dict[str, Floats]:
 def _of_decisions(prepared: PreparedTrial, rule: Rule, sound: Singles, scores: Ends | None) -> dict[str, Ceiling]:
     """A classifier's ceilings. A row whose decision can change counts as wrong."""
     can_change = np.ones(len(sound), bool) if scores is None else _can_change(rule, sound, *scores)
+    can_change &= ~_refused(prepared)
     losses = _losses(prepared, sound)
     # For each metric: the loss that it averages, and the rows over which it does.
     rows_of = {metric: (metric, np.ones(len(sound), bool)) for metric in ("error", "mismatch")}
@@ -160,7 +170,7 @@ def _can_change(rule: Rule, sound: Singles, low: Floats, high: Floats) -> Flags:
     if len(low) == 1:
         can_be_negative = low[0] < 0 if rule.is_vote else low[0] <= slack
         return np.asarray(can_move & can_be_negative & (high[0] >= -slack))
-    rows, decided = np.arange(len(sound)), sound.astype(int)
+    rows, decided = np.arange(len(sound)), np.nan_to_num(sound).astype(int)
     rivals = high.copy()
     rivals[decided, rows] = -np.inf
     return np.asarray(can_move & (rivals.max(axis=0) >= low[decided, rows] - slack))
@@ -171,12 +181,12 @@ def _of_predictions(prepared: PreparedTrial, rule: Rule, sound: Singles, outputs
     if outputs is None:
         return {}
     low, high = (end[0] - prepared.truth.targets for end in outputs)
-    errors = np.maximum(np.abs([low, high]).max(axis=0), np.abs(sound))
+    losses, refused = _losses(prepared, sound), _refused(prepared)
+    errors = np.where(refused, losses["mae"], np.maximum(np.abs([low, high]).max(axis=0), losses["mae"]))
     if errors.max() > _FAR**0.5:  # a move without a limit has reached the prediction
         return {}
-    can_change = (high > low) & (high - low + _ROUNDING * errors > prepared.scenario.run.tolerance)
+    can_change = ~refused & (high > low) & (high - low + _ROUNDING * errors > prepared.scenario.run.tolerance)
     errors += _ROUNDING * (errors + np.abs(prepared.truth.targets - prepared.truth.centres.result))
-    losses = _losses(prepared, sound)
     return {
         "mse": Ceiling(sound=losses["mse"].mean(), worst=np.square(errors).mean()),
         "mae": Ceiling(sound=losses["mae"].mean(), worst=errors.mean()),

@@ -57,10 +57,7 @@ class Readout:
     def _in_fixed_point(self, tiles: Sequence[Tile], results: Singles) -> None:
         each = [tile.words(self._live) for tile in tiles]
         words = np.array(each) if len(tiles) > 1 else each[0][None]
-        rows = tiles[0].rows
-        if rows is None:
-            rows = np.arange(tiles[0].start, tiles[0].stop) % self._truth.rows
-        origins = self._truth.origins[rows]
+        origins = self._truth.origins[tiles[0].evaluation_rows]
         for k, rule in self._fixed.items():
             outputs = rule.outputs(words, origins)
             if len(tiles) > 1:

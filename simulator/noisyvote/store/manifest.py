@@ -62,9 +62,9 @@ class Manifest(Record):
     def of(cls, study: Study, keys: CacheKeys) -> Self:
         scenarios = [point.scenario for point in study.points]
         files = InputFiles(study)
-        datasets = {id(scenario.data): scenario.data for scenario in scenarios}
+        readings = {(id(scenario.data), scenario.memory is None): scenario for scenario in scenarios}
         ensembles = {id(scenario.ensemble): scenario.ensemble for scenario in scenarios}
-        notes = [note for data in datasets.values() for note in data.messages]
+        notes = [note for scenario in readings.values() for note in scenario.data_notes]
         notes += [note for ensemble in ensembles.values() for note in ensemble.notes]
         return cls(
             name=study.name,

@@ -37,6 +37,9 @@ class GroundTruth:
     def rows(self) -> int:
         return len(self.targets)
 
+    def on_rows(self, rows: Ints) -> "GroundTruth":
+        return GroundTruth(self.targets[rows], self.exact[rows], self.origins[rows], self.centres)
+
     @cached_property
     def tiled_targets(self) -> Singles:
         """The targets minus the training mean, repeated to fill any tile."""

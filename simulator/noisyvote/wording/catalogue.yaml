@@ -54,6 +54,9 @@ data.target_of_many_classes: The target is {{ column }}, with {{ classes }} clas
 data.target_of_two_classes: >-
   The target is {{ column }}: '{{ positive }}' is the positive class and '{{ negative }}' the negative.
 data.kept_gaps: Kept {{ rows | count }} rows that lack a feature.
+data.outside_ranges: >-
+  Of the {{ rows | count }} rows that may be evaluated, {{ outside | count }} lie outside `data.ranges`. The design
+  refuses such a row, which counts as unanswered.
 data.dropped_rows: >-
   Dropped {{ dropped | count }} of {{ rows | count }} rows for a missing value: the first on line {{ line }}, most often
   in {{ column }}.
@@ -192,6 +195,7 @@ theory.may_decline: the combiner may decline to answer
 theory.few_effective_samples: importance sampling found too few effective samples
 theory.rounding: its weights are so large that they magnify the rounding of the words to 32 bits
 theory.fixed_point: the combiner runs in fixed point
+theory.all_refused: every evaluation row is outside the ranges
 theory.unknown_combiner: the combiner has no closed form
 theory.varying_weights: its weights differ from one inference to the next
 theory.nonlinear_with_many_classes: with many classes, only a linear combiner has one
@@ -233,6 +237,7 @@ basis.rows: >-
 basis.assuming: "{{ basis }}, assuming that {{ assumptions | join('; and that ') }}"
 assumption.independent_rows: the rows are independent, as `data.independent` says
 assumption.not_searched: no rows repeat or follow one another, which the release that ran it did not check
+assumption.ranges: the ranges were not read off the evaluation rows
 assumption.no_gaps: no new row lacks a feature, as the rows that did were dropped
 assumption.unlabelled_rows: the rows that lack a target or a subject are like the others
 assumption.read_rightly: the table was meant as the notes say that it was read

@@ -161,7 +161,8 @@ class TrialSamples:
     def estimate(self, metric: str, series: Series) -> Estimate:
         """Estimate the mean of a series, with the kind of interval that suits this metric."""
         is_loss = metric not in ("unanswered", "detected")  # those two depend on the hardware alone
-        dependence = self.dependence(series.k if is_loss else None, by_row=is_loss)
+        by_row = is_loss or (metric == "unanswered" and self.plan.rows.has_ranges)  # unless rows are refused
+        dependence = self.dependence(series.k if is_loss else None, by_row)
         interval_of = intervals.rate if METRICS[metric].is_rate else intervals.mean
         if series.is_noiseless:
             if not self.plan.design_varies:

@@ -1,6 +1,5 @@
 """Injecting batches of upsets into the netlist, and passing what the node sends through the links and combiners."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,12 +62,11 @@ class LogicInjector:
         assert whole.inputs is not None
         stream = whole.stream.child("logic")
         rows = stream.child("rows").generator().permutation(whole.rows)[: site.rows]
-        outputs = whole.outputs.reshape(whole.size, whole.words, -1)[:, :, rows].reshape(whole.size, -1)
-        hardware = replace(whole, outputs=outputs, inputs=whole.inputs[rows])
+        hardware = whole.on_rows(rows)
         self._baseline = Baseline(prepared, hardware)
         # A dead node's flags would hide the wrong sums of the others.
         self._live = [node for node in whole.live.tolist() if not self._baseline.is_dead(node)] or whole.live.tolist()
-        self._outputs = outputs.reshape(whole.size, whole.words, -1)
+        self._outputs = hardware.outputs.reshape(whole.size, whole.words, -1)
         images = [system.images[node] for system in whole.by_class for node in self._live]
         self._steps = np.array([image.program.step for image in images])[:, None]
         with under("sites", site.name):
@@ -106,7 +104,8 @@ class LogicInjector:
         ]
         distinct = {sums.tobytes(): sums for sums in delivered}.values()  # the passes often agree
         silent = np.max([np.zeros(len(self._baseline.responses)), *map(self._silent_shares, distinct)], axis=0)
-        detected = max(seen.flagged.mean(axis=1).max(), seen.scrub_failed)
+        flags = seen.flagged[:, self._baseline.hardware.accepted].sum(axis=1) / self._subject.rows
+        detected = max(flags.max(), seen.scrub_failed)
         lasts = (target == Target.LUT or seen.is_changed) and not seen.has_hung
         return Effects(module, silent.tolist(), float(detected), seen.has_hung, bool(delivered), lasts)
 

@@ -78,6 +78,7 @@ class BitFlipInjector:
         system, node, place = source
         program = source.program
         assert system.inputs is not None
+        inputs, groups = system.inputs[system.accepted], self._groups[system.accepted]  # a refused row reads no word
         strikes = Strikes.of(program.positions, self._widest)
         patterns = strikes.patterns
         zone = Zone(strikes, sum(1 << at for at, nodes in enumerate(self._struck) if node in nodes))
@@ -88,7 +89,9 @@ class BitFlipInjector:
             shape = len(self._responses) + 1, len(fields), len(patterns) + 1
             counts = np.zeros((*shape, len(self._sample.group_columns)), np.int32)
             moved = np.zeros(shape, bool)
-            for changed, done in program.flip_effects(run, patterns, system.inputs, self._groups, counts[-1]):
+            for changed, done in program.flip_effects(run, patterns, inputs, groups, counts[-1]):
+                if system.refused is not None:
+                    changed = changed._replace(rows=system.accepted[changed.rows])
                 self._count_silent(source, changed, sent, counts, moved)
                 yield run.start + len(run) * done
             counts[-1] *= self._passes  # a detected error does not depend on the links' noise

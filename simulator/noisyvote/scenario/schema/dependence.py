@@ -46,13 +46,15 @@ def settles(scenario: Scenario) -> bool:
 def losses_depend_on_rows(scenario: Scenario) -> bool:
     """Whether the input row can decide if a word is lost.
 
-    It can through an error flag, a float that overflows, a compute time that misses the deadline, or a plug-in.
+    It can through a range, an error flag, a float that overflows, a compute time that misses the deadline, or a
+    plug-in.
     """
     kinds = (*scenario.effects, *scenario.combiners)
     has_floats = scenario.format is not None and not scenario.format.codec(np.zeros((1, 1))).weighs_bits
     is_timed_by_row = scenario.is_clocked or scenario.walks_can_be_late
     can_flag = bool(scenario.recorded_devices) or any(isinstance(kind, Upset) for kind in kinds)
-    return has_floats or is_timed_by_row or can_flag or any(kind.is_plug_in for kind in kinds)
+    has_plug_in = any(kind.is_plug_in for kind in kinds)
+    return bool(scenario.data.ranges) or has_floats or is_timed_by_row or can_flag or has_plug_in
 
 
 def is_stationary(scenario: Scenario) -> bool:

@@ -63,6 +63,7 @@ _TITLES = {
     "flux_per_cm2_s": "flux",
     "fixed_point": "combiner in fixed point",
     "format": "word format",
+    "freeze": "frozen trial",
     "hangs_per_s": "hang rate",
     "read_back_every_s": "read-back period",
     "restarts_per_s": "restart rate",

@@ -15,6 +15,7 @@ from noisyvote.models.base import EnsembleKind
 from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import RunSettings
+from noisyvote.wording import Message
 from noisyvote_hw.base import Labelled, Section
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.devices.base import Device
@@ -103,6 +104,15 @@ class Scenario(Section):
     def effects(self) -> tuple[Effect, ...]:
         """The faults and channels whose strength is above zero."""
         return tuple(effect for effect in (*self.faults, *self.channels) if not effect.is_inert)
+
+    @property
+    def data_notes(self) -> list[Message]:
+        """What the user should know of how the data were read, and of the rows that the design refuses."""
+        data = self.data
+        if not data.ranges or data.is_synthetic:
+            return data.messages
+        outside = data.rows_outside_ranges(in_float32=self.memory is not None)
+        return [*data.messages, Message.of("data.outside_ranges", outside=outside, rows=len(data.judged_features))]
 
     @property
     def logic(self) -> Rtl | None:

@@ -13,6 +13,7 @@ from noisyvote.design import PreparedTrial
 from noisyvote.scenario.schema.metrics import BOUNDS
 from noisyvote.simulation.closed_forms.erasures import ErasureModel
 from noisyvote.simulation.closed_forms.log_link import HIGHEST_VARIANCE, lognormal_losses
+from noisyvote.simulation.closed_forms.refusals import with_refused_rows
 from noisyvote.simulation.closed_forms.signs import FlippedSigns, flipped_signs
 from noisyvote.simulation.receiver import Receiver
 from noisyvote.store.records.trial import ClosedForm
@@ -38,7 +39,8 @@ def _named(found: Bounds) -> dict[str, float]:
 class AnalyticModel:
     """The closed forms of one trial, from the distribution of its observations and of their losses.
 
-    The methods say "words" for what the combiners are given. On a shared medium those are its observations.
+    The methods say "words" for what the combiners are given. On a shared medium those are its observations. They
+    work on the rows that the design accepts, and the refused ones are added last.
     """
 
     def __init__(self, prepared: PreparedTrial) -> None:
@@ -46,6 +48,9 @@ class AnalyticModel:
         self._task = prepared.task
         self._truth = prepared.truth
         hardware = prepared.hardware
+        if 0 < len(hardware.accepted) < hardware.rows:
+            self._truth = self._truth.on_rows(hardware.accepted)
+            hardware = hardware.on_rows(hardware.accepted)
         distribution = hardware.distribution()
         live = hardware.live_observations
         self._erasures = ErasureModel(distribution, live)
@@ -60,8 +65,16 @@ class AnalyticModel:
 
     def of(self, combiner: Combiner, rule: Rule) -> ClosedForm:
         """The closed forms of one combiner, or the reason why it has none."""
+        refused = self._prepared.hardware.refused
+        if refused is None:
+            return self._on_accepted_rows(combiner, rule)
+        if refused.all():
+            return ClosedForm(values={"unanswered": 1}, missing=Message.of("theory.all_refused"))
+        return with_refused_rows(self._on_accepted_rows(combiner, rule), self._task, self._prepared.truth, refused)
+
+    def _on_accepted_rows(self, combiner: Combiner, rule: Rule) -> ClosedForm:
         if rule.floating:
-            return self._in_fixed_point(self.of(combiner, rule.floating))
+            return self._in_fixed_point(self._on_accepted_rows(combiner, rule.floating))
         forecast = self._closed_forms(combiner, rule)
         if isinstance(rule, LinkedRule):
             self._note_exponential_tails(forecast, rule)
@@ -119,6 +132,8 @@ class AnalyticModel:
         """Whether the classification paper's bounds hold: two classes, with Gaussian noise and nothing else."""
         is_known = self._erasures.never and not (self._unknown or self._erasures.unknown)
         is_noisy = self._task is BINARY and bool(self._gaussian.any())
+        if self._prepared.hardware.refused is not None:
+            return False
         return is_noisy and is_known and not self._variance.any() and np.array_equal(self._mean, self._nominal)
 
     def bounds(self) -> dict[str, float]:

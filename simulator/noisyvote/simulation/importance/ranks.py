@@ -40,7 +40,10 @@ def row_ranks(prepared: PreparedTrial, noiseless: Singles) -> Ints:
     """
     classes = [np.flatnonzero(rows) for rows in prepared.task.class_metrics(prepared.truth).values()]
     ranks = np.full(prepared.truth.rows, prepared.truth.rows)
+    refused = prepared.hardware.refused
     for margin in _margins(prepared, noiseless):
+        if refused is not None:  # nothing can change the result of such a row
+            margin = np.where(refused, np.inf, margin)
         ranks = np.minimum(ranks, _ranks(margin))
         for rows in classes:
             ranks[rows] = np.minimum(ranks[rows], len(classes) * _ranks(margin[rows]))

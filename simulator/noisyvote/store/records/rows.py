@@ -18,6 +18,7 @@ class RowsRecord(Record):
     dropped_share: float = 0  # of all rows: those that lack a feature, and were dropped without the user's word
     dropped_shares: dict[str, float] = Field(default_factory=dict)
     dropped_mse: float = 0  # on those rows, of predicting the mean
+    has_ranges: bool = False  # whether the design refuses the rows outside `data.ranges`
     assumptions: tuple[Message, ...] = ()
 
     @classmethod
@@ -33,5 +34,6 @@ class RowsRecord(Record):
             dropped_share=dropped.overall,
             dropped_shares=dropped.by_class,
             dropped_mse=data.dropped_mse,
+            has_ranges=bool(data.ranges),
             assumptions=(*data.assumptions, *scenario.ensemble.assumptions),
         )

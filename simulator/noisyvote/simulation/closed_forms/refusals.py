@@ -1,0 +1,25 @@
+"""From the closed forms on the rows that a design accepts to those on all rows, of which it refuses some."""
+
+import numpy as np
+
+from noisyvote.store.records.trial import ClosedForm
+from noisyvote.tasks import GroundTruth, Task
+from noisyvote_hw.base import Flags
+
+
+def with_refused_rows(accepted: ClosedForm, task: Task, truth: GroundTruth, refused: Flags) -> ClosedForm:
+    """The closed forms on all the rows of `truth`. A refused row is unanswered, whatever befalls the hardware."""
+    unanswered = task.losses_of(np.full(truth.rows, np.nan, np.float32), truth, np.arange(truth.rows))
+    if "mse" in unanswered:
+        unanswered |= {"mse_generalisation": unanswered["mse"], "mse_noise": np.zeros(truth.rows)}
+    classes = task.class_metrics(truth)
+    values = {name: 1.0 for name, rows in classes.items() if rows.any() and "error" in accepted.values}
+    for metric, value in accepted.values.items():
+        values[metric] = float(np.where(refused, unanswered[metric], value)[classes.get(metric, slice(None))].mean())
+    whole = accepted.model_copy(update={"values": values})
+    if np.isfinite(values.get("mse", np.inf)):
+        kept = 1 - float(refused.mean())
+        between_the_kinds = np.where(refused, unanswered["mse"], accepted.values["mse"]).var()
+        whole.variance_within = kept * accepted.variance_within
+        whole.variance_between = kept * accepted.variance_between + float(between_the_kinds)
+    return whole
