@@ -85,7 +85,8 @@ def faults(scenario, size, unit):
             section("stuck_bit", bit=pick(0, int(scenario["format"]["kind"] != "sign")), level=pick(0, 1)),
         ]
     if "memory" in scenario:
-        kinds += [section("upset", rate_per_bit_s=pick(0.01, 0), optional={"adjacent": pick([0.5, 0.5])})] * 2
+        shapes = {"adjacent": pick([0.5, 0.5]), "across_words": pick([0.5, 0, 0, 0.5])}
+        kinds += [section("upset", rate_per_bit_s=pick(0.01, 0), optional=shapes)] * 2
     return effects(kinds, size)
 
 

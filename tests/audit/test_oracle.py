@@ -109,6 +109,19 @@ def test_upsets_are_flagged_as_the_code_says():
     assert truth("fit_detected", "secded") == _close_to(FIT_S * 3 * math.comb(14, 2) * 1e-18 * 10, 1e-3)
 
 
+def test_strikes_across_words_are_one_failure_and_meet_in_more_ways():
+    """Of a stump's three addresses, one starts a strike on the root and a leaf, and two start one on both leaves."""
+    stump = Stump(0, 0.5, np.array([[-1.0], [1.0]]))
+
+    def detected(protection):
+        memory = {"bits": 4, "protection": protection, "scrub_every_s": 10}
+        faults = [{"kind": "upset", "rate_per_bit_s": 1e-9, "across_words": [0, 1]}]
+        return _truth([[0], [1]], [0, 1], "fit_detected", stumps=[stump], memory=memory, faults=faults)
+
+    assert detected("parity") == _close_to(FIT_S * 3 * 8 * 1e-9, 1e-3)
+    assert detected("secded") == _close_to(FIT_S * 3**2 * math.comb(14, 2) * 1e-18 * 10, 1e-3)
+
+
 def test_one_voter_fails_as_it_crashes_and_two_when_their_crashes_meet():
     crash = {"kind": "crash", "mean_up_s": 3.6e9, "mean_down_s": 3600, "diagnostic_coverage": 0.75}
     assert _voters(1, "fit_silent", faults=[crash]) == _close_to(250, 1e-5)

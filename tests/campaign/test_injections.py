@@ -33,6 +33,7 @@ def test_protections_scrub_periods_and_rates_share_the_flips(tmp_path, performed
         {"sweep": {"run.tolerance": [0, 5]}},
         {"sweep": {"memory.bits": [4, 6]}},
         {"sweep": {"faults.upset.adjacent": {"one": [1], "two": [0.5, 0.5]}}},
+        {"sweep": {"faults.upset.across_words": {"two": [0.5, 0.5], "three": [0.5, 0, 0.5]}}},
         {"sweep": {"faults.upset.nodes": {"first": [0], "second": [1]}}},
         {"sweep": {"memory.protection": ["none", "tmr"]}, "combiners": [{"kind": "robust_lr", "calibrate": True}]},
     ],

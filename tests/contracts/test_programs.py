@@ -118,6 +118,19 @@ def test_the_effects_of_flips_are_those_of_running_again(family, first_block):
 
 
 @every_family
+def test_the_effects_of_joint_flips_are_those_of_running_again(family):
+    program, inputs, patterns = intact(family)
+    spans = np.arange(len(program.words) - 1)[:, None] + np.arange(2)
+    flags = np.zeros((len(spans), len(patterns) + 1, len(inputs)), np.int32)
+    found = np.zeros(flags.shape) + sums(program, inputs)
+    for changed, _ in program.joint_flip_effects(spans, patterns, inputs, np.arange(len(inputs)), flags):
+        found.reshape(-1, len(inputs))[changed.flips, changed.rows] = changed.sums
+    found[flags > 0] = np.nan
+    expected = [[sums(program, inputs, span, pattern) for pattern in patterns] for span in spans]
+    np.testing.assert_array_equal(found[:, :-1], expected)
+
+
+@every_family
 def test_no_flip_does_more_than_its_bounds_allow(family):
     program, inputs, patterns = intact(family)
     bounds = program.flip_bounds(range(program.block_count), patterns)

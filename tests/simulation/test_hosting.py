@@ -7,7 +7,7 @@ from support.tools import PROGRAMS, require
 from support.trials import run_one_trial
 
 FAULTS = [
-    {"kind": "upset", "rate_per_bit_s": 0.02, "adjacent": [0.6, 0.4]},
+    {"kind": "upset", "rate_per_bit_s": 0.02, "adjacent": [0.6, 0.4], "across_words": [0.7, 0.3]},
     {"kind": "crash", "mean_up_s": 0.1, "mean_down_s": 0.02},
 ]
 

@@ -1,7 +1,7 @@
 """Single-event upsets in node memory."""
 
 import math
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ import simpy
 from pydantic import Field, model_validator
 from simpy.events import ProcessGenerator
 
-from noisyvote_hw.base import Bits, Flags, Floats, Ints, NonNegative, PerNode, Positive, Probability
+from noisyvote_hw.base import Flags, Floats, Ints, NonNegative, PerNode, Positive, Probability
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import STATE_INFERENCES, Sampler
-from noisyvote_hw.importance.strikes import SAMPLE_ROWS, StrikeProposal
+from noisyvote_hw.importance.strikes import SAMPLE_ROWS, Strike, StrikeProposal
 from noisyvote_hw.memory import Image
+from noisyvote_hw.memory.strike import LONGEST_SIDE, StrikeShapes
 from noisyvote_hw.signal import (
     TICKS_PER_S,
     EffectSite,
@@ -53,7 +54,7 @@ class Upset(StateFault):
 
     injects = "upsets"
     rank = 1  # after crashes, as a node that is down flags nothing
-    other_lists = "nodes", "adjacent"
+    other_lists = "nodes", "adjacent", "across_words"
     kind: str = "upset"
     rate_per_bit_s: PerNode[NonNegative] | None = Field(
         None, description="Strikes per stored bit and second: one number, or one per node."
@@ -68,17 +69,27 @@ class Upset(StateFault):
     adjacent: tuple[Probability, ...] = Field(
         (1,),
         min_length=1,
-        max_length=16,
+        max_length=LONGEST_SIDE,
         description="The shares of strikes that flip 1, 2, 3... neighbouring bits of one word. Default: always one.",
+    )
+    across_words: tuple[Probability, ...] = Field(
+        (1,),
+        min_length=1,
+        max_length=LONGEST_SIDE,
+        description="The shares of strikes that flip the same bits at 1, 2, 3... consecutive addresses of one image, "
+        "whatever their width. Default: always one.",
     )
 
     @model_validator(mode="after")
     def _one_rate(self) -> "Upset":
         if (self.rate_per_bit_s is None) == (self.fit_per_mbit is None):
             raise InputError("needs exactly one of rate_per_bit_s and fit_per_mbit")
-        if not math.isclose(sum(self.adjacent), 1, abs_tol=1e-6):
-            raise InputError(f"the shares add up to {sum(self.adjacent):g}; make them add up to 1", "adjacent")
+        self.shapes.check()
         return self
+
+    @property
+    def shapes(self) -> StrikeShapes:
+        return StrikeShapes(self.adjacent, self.across_words)
 
     @property
     def _field_rates(self) -> Floats:
@@ -151,13 +162,6 @@ class Upset(StateFault):
         """Whether a trial stands for any moment of endless service, and so starts in the steady state."""
         return site.scrubs is not None and not (site.in_mission or self.is_timed)
 
-    def strike_masks(self, image: Image, bits: Ints, draws: Floats) -> Bits:
-        """The mask that a strike at each of `bits` flips. The uniform `draws` choose the strikes' widths."""
-        further_bits = np.searchsorted(np.cumsum(self.adjacent)[:-1], draws, "right")
-        distinct, which = np.unique(further_bits, return_inverse=True)
-        masks = [[image.layout.mask(bit, 1 + further) for bit in range(len(image.stored_bits))] for further in distinct]
-        return np.array(masks, np.uint64, ndmin=2)[which, bits]
-
     def weighted_stage(self, site: EffectSite, sampler: Sampler) -> Stage:
         """Draw a state of memory for each few inferences: the time since the last scrub, and the strikes in it."""
         assert site.inputs is not None
@@ -168,13 +172,13 @@ class Upset(StateFault):
         if not shares.any():
             return lambda *_: 0
         proposal = sampler.proposal(
-            self.path, lambda: StrikeProposal(images, inputs[sampler.rows(0, SAMPLE_ROWS)], shares)
+            self.path, lambda: StrikeProposal(images, inputs[sampler.rows(0, SAMPLE_ROWS)], shares, self.shapes)
         )
         most = _SATURATED / shares[shares > 0].min()
         sampler.unit = STATE_INFERENCES
 
         def strike(tile: Tile, window: Window) -> int:
-            def draw(rng: np.random.Generator) -> tuple[tuple[list[Ints], Ints, Floats], Draw]:
+            def draw(rng: np.random.Generator) -> tuple[tuple[list[list[Strike]], Ints, Floats], Draw]:
                 """The states, the inferences at which they change, and each inference's weight."""
                 first_edge = tile.start - tile.start % STATE_INFERENCES + STATE_INFERENCES
                 edges = np.array([tile.start, *np.arange(first_edge, tile.stop, STATE_INFERENCES), tile.stop])
@@ -194,8 +198,10 @@ class Upset(StateFault):
                 strikes = 0
                 first = tile.class_index * len(site.nodes)
                 for struck, start, stop in zip(states, edges[:-1], edges[1:], strict=True):
-                    located = proposal.locate(struck).items()
-                    own = {at - first: addresses for at, addresses in located if 0 <= at - first < len(site.nodes)}
+                    own = defaultdict(list)
+                    for each in struck:
+                        if 0 <= each.image - first < len(site.nodes):
+                            own[each.image - first].append(each)
                     strikes += sum(map(len, own.values()))
                     for damage in self._damages(site, rng, own, tile, start, stop):
                         sampler.flagged[damage.node] += weights[damage.columns] @ damage.flagged
@@ -218,29 +224,27 @@ class Upset(StateFault):
         self,
         site: EffectSite,
         rng: np.random.Generator,
-        struck: dict[int, list[int]],
+        struck: dict[int, list[Strike]],
         tile: Tile,
         start: int,
         stop: int,
     ) -> Iterator[_Damage]:
         """Yield what each struck node sends for the inferences `start` to `stop`.
 
-        `struck` maps an index into `site.nodes` to the addresses of the data words that were hit there. The bit and the
-        width of each strike are drawn here.
+        `struck` maps an index into `site.nodes` to the strikes there. The bit of each is drawn here.
         """
         assert site.inputs is not None
         assert tile.rows is not None
         columns = slice(start - tile.start, stop - tile.start)
         rows = tile.rows[columns]
-        wider_above = np.cumsum(self.adjacent)[:-1].tolist()
-        for place, addresses in struck.items():
+        for place, strikes in struck.items():
             node = int(site.nodes[place])
             image = site.images[node]
             stored = image.words.copy()
-            word_bits = image.layout.bits_per_data_word
-            for address, (where, width) in zip(addresses, rng.random((len(addresses), 2)).tolist(), strict=True):
-                word, bit = divmod(address * word_bits + int(where * word_bits), len(image.stored_bits))
-                stored[word] ^= np.uint64(image.layout.mask(bit, 1 + bisect_right(wider_above, width)))
+            for strike, where in zip(strikes, rng.random(len(strikes)).tolist(), strict=True):
+                mask = np.uint64(image.layout.mask(int(where * len(image.stored_bits)), strike.width))
+                for address in strike.addresses:
+                    stored[image.by_address[address]] ^= mask
             outputs = image.outputs(site.inputs[rows], stored)
             flagged = np.isnan(outputs)
             words, _ = quantise(site.codec, outputs, node)
@@ -263,8 +267,8 @@ class Upset(StateFault):
         """Give one node the upsets from before the trial, `per_bit` of them on average for each stored bit."""
         if count := rng.poisson(per_bit * image.size_bits):
             words, bits = np.divmod(rng.integers(image.size_bits, size=count), len(image.stored_bits))
-            damage = np.zeros_like(image.words)
-            np.bitwise_xor.at(damage, words, self.strike_masks(image, bits, rng.random(count)))
+            by_address = self.shapes.draw_many(rng, image.layout, len(image.words), image.addresses[words], bits)
+            damage = by_address[image.addresses]
             for word in np.flatnonzero(damage):
                 node.upset(int(word), int(damage[word]))
             site.counts["injected"] += int(count)
@@ -275,11 +279,11 @@ class Upset(StateFault):
         """The Poisson process of strikes on one node's memory."""
         mean_gap_s = 1 / (float(rate) * image.size_bits)
         onset, end = self.active_ticks(site.age_s)
-        wider_above = np.cumsum(self.adjacent)[:-1]
         yield env.timeout(onset)
         while env.now + (gap := ticks(mean_gap_s * rng.standard_exponential())) < end:
             yield env.timeout(gap)
             word, bit = divmod(int(rng.random() * image.size_bits), len(image.stored_bits))
-            width = 1 + int(np.count_nonzero(wider_above <= rng.random()))
-            node.upset(word, image.layout.mask(bit, width))
+            addresses, mask = self.shapes.draw(rng, image.layout, len(image.words), image.addresses.item(word), bit)
+            for address in addresses:
+                node.upset(image.by_address.item(address), mask)
             site.counts["injected"] += 1

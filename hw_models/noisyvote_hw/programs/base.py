@@ -155,21 +155,30 @@ class Program(ABC):
         Yields the changed sums in batches, each with the share of the work that is done. A batch may be overwritten by
         the next. `flags` is (the blocks' words, patterns + 1, groups), and `groups` gives each row's group. Each row
         that ends in a detected error is counted in `flags`. The place after the last pattern counts the word's readers.
+        """
+        spans = np.arange(len(self.words))[self.addresses(blocks), None]
+        return self.joint_flip_effects(spans, patterns, inputs, groups, flags)
 
-        By default the program runs again for each flip, on the rows that read the word.
+    def joint_flip_effects(
+        self, spans: Ints, patterns: Ints, inputs: Inputs, groups: Ints, flags: Counts
+    ) -> Iterator[tuple[ChangedSums, float]]:
+        """As `flip_effects`, but each pattern goes into all the words of a span at once. `spans` is (spans, words).
+
+        A span takes the place of a word in the results, and its readers are the rows that read any of its words.
+        By default the program runs again for each flip, on those rows.
         """
         words = self.words.copy()
         none_broken = np.zeros(len(self.words), bool)
         intact = self.run(inputs, words, none_broken)
         reads = self.reads(inputs, words, none_broken)
-        for place, address in enumerate(range(len(words))[self.addresses(blocks)]):
-            rows = np.flatnonzero(reads[address])
+        for place, span in enumerate(spans):
+            rows = np.flatnonzero(reads[span].any(axis=0))
             readers = inputs[rows]
             sums = np.empty((len(patterns), len(rows)))
             for index, pattern in enumerate(patterns.astype(np.uint64)):
-                words[address] = self.words[address] ^ pattern
+                words[span] = self.words[span] ^ pattern
                 sums[index] = self.run(readers, words, none_broken)
-            words[address] = self.words[address]
+            words[span] = self.words[span]
 
             pattern_of, reader_of = np.nonzero(np.isnan(sums))
             np.add.at(flags[place], (pattern_of, groups[rows[reader_of]]), 1)
@@ -181,11 +190,12 @@ class Program(ABC):
             yield changed, (place + 1) / len(flags)
 
     def flip_bounds(self, blocks: range, patterns: Ints) -> FlipBounds:
-        """What each error pattern can do in each word of these blocks, which shows the flips that are always masked.
+        """What each error pattern can do in each word of these blocks, which shows the flips that are always masked."""
+        return self.joint_flip_bounds(np.arange(len(self.words))[self.addresses(blocks), None], patterns)
 
-        By default every flip can do anything.
-        """
-        shape = len(self.words[self.addresses(blocks)]), len(patterns)
+    def joint_flip_bounds(self, spans: Ints, patterns: Ints) -> FlipBounds:
+        """What each error pattern can do in all the words of each span at once. By default it can do anything."""
+        shape = len(spans), len(patterns)
         anywhere = np.array([np.full(shape, -self.sum_limit), np.full(shape, self.sum_limit - 1)])
         return FlipBounds(np.ones(shape[0], bool), np.ones(shape, bool), anywhere[1] - anywhere[0], anywhere, anywhere)
 

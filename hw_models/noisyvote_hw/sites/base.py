@@ -11,6 +11,7 @@ from noisyvote_hw.memory import Memory
 from noisyvote_hw.signal import HardwareSummary
 
 KnownSite = Literal["memory", "logic", "configuration", "clock", "supply", "processor"]
+Nature = Literal["transient", "permanent"]  # whether a fault can be undone, as by a rewrite or a restart
 
 MEMORY: KnownSite = "memory"
 KNOWN_SITES: dict[KnownSite, str] = {

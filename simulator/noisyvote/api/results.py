@@ -55,7 +55,9 @@ class Results:
         10⁹ hours): protection, bits, combiner, metric, value, low, high.
     fmeda : pandas.DataFrame
         The failure rates of each fault site, in FIT: site, combiner, fit, fit_safe, fit_detected, fit_silent, their
-        limits, and the diagnostic coverage. `results` holds their sums.
+        limits, the diagnostic coverage, fit_corrected, fit_latent and nature. `results` holds their sums.
+    fmeda_metrics : pandas.DataFrame
+        The metrics of ISO 26262-5, for transient and for permanent faults: nature, combiner, metric, value, low, high.
     logic : pandas.DataFrame
         From the site `rtl`, the outcomes in each module: kind, module, bits, open_bits, injections, combiner, outcome,
         count, share, low, high.
@@ -68,7 +70,7 @@ class Results:
     device_events : pandas.DataFrame
         Its hangs, restarts and unexplained errors: device, trial, time_s, utc, event, inferences, detail.
     device_rates : pandas.DataFrame
-        Its rates, cross-sections and multi-bit shares: device, quantity, count, value, low, high.
+        Its rates, cross-sections and shares of strikes by size: device, quantity, count, value, low, high.
     passed : bool
         Whether every requirement is shown to be met at every point. True if there are no requirements.
     summary : list of str
@@ -99,6 +101,7 @@ class Results:
     bits: pd.DataFrame
     fit: pd.DataFrame
     fmeda: pd.DataFrame
+    fmeda_metrics: pd.DataFrame
     logic: pd.DataFrame
     protection: pd.DataFrame
     upsets: pd.DataFrame

@@ -47,7 +47,7 @@ def reach(bounds: FlipBounds, step: float, codec: Codec | None, node: int) -> Re
 
 def _coarsest_step(codec: Codec, words: Floats, node: int) -> Floats:
     """The spacing of the format's values at the largest of these words, which bounds what rounding adds to a move."""
-    largest = np.array([np.abs(np.nan_to_num(words)).max()])
+    largest = np.array([np.abs(np.nan_to_num(words)).max(initial=0)])
     nodes = np.array([node])
     code = codec.encode(largest, nodes)[0]
     return abs(codec.decode(code ^ 1, nodes) - codec.decode(code, nodes))

@@ -19,7 +19,8 @@ _UNCERTAINTY = "combiner metric at_most at_least over source below above is_stat
 _PROTECTION = "node protection bits combiner fit_silent fit_detected removed_per_bit in_cheapest_mix"
 _FMEDA = (
     "site combiner fit fit_safe fit_detected fit_silent fit_safe_low fit_safe_high fit_detected_low fit_detected_high "
-    "fit_silent_low fit_silent_high diagnostic_coverage diagnostic_coverage_low diagnostic_coverage_high"
+    "fit_silent_low fit_silent_high diagnostic_coverage diagnostic_coverage_low diagnostic_coverage_high "
+    "fit_corrected fit_corrected_low fit_corrected_high fit_latent fit_latent_low fit_latent_high nature"
 )
 
 
@@ -45,6 +46,7 @@ def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
         "device_events": table(beam.EVENTS, beam.event_rows),
         "device_rates": table(beam.RATES, beam.rate_rows),
         "fmeda": table(_FMEDA, _fmeda),
+        "fmeda_metrics": table("nature combiner metric value low high", _fmeda_metrics),
         "logic": table("kind module bits open_bits injections combiner outcome count share low high", _logic),
     }
 
@@ -113,7 +115,22 @@ def _fmeda(_: StoredRun, finding: Finding) -> Iterator[Row]:
             rates = row.safe, row.detected, row.silent
             values = [rate.value for rate in rates]
             limits = [end for rate in rates for end in (rate.low, rate.high)]
-            yield row.site, label, row.fit, *values, *limits, *(row.coverage or _NO_ESTIMATE)
+            coverage = row.coverage or _NO_ESTIMATE
+            yield row.site, label, row.fit, *values, *limits, *coverage, *row.corrected, *row.latent, row.nature
+
+
+def _fmeda_metrics(_: StoredRun, finding: Finding) -> Iterator[Row]:
+    if finding.fmeda is None:
+        return
+    for label in finding.plan.labels:
+        for total in finding.fmeda.by_nature(label):
+            metrics = {
+                "single_point_fault_metric": total.spfm,
+                "latent_fault_metric": total.lfm,
+                "diagnostic_coverage": total.coverage,
+                "fit_silent": total.silent,
+            }
+            yield from ((total.nature, label, name, *estimate) for name, estimate in metrics.items() if estimate)
 
 
 def _logic(_: StoredRun, finding: Finding) -> Iterator[Row]:

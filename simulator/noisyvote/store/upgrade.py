@@ -46,6 +46,9 @@ def upgraded_manifest(manifest: Json) -> Json:
                 combiner["may_decline"] = combiner["kind"] == "oracle" or combiner["kind"] not in Combiner.kinds()
             plan.setdefault("counts_memory_copy", plan["scrub_every_s"] is not None)
             plan["rows"] = _rows(manifest)
+            for site in (site for site in plan["sites"] if site.get("declared")):
+                fit, detected, silent = site["declared"]
+                site["latent"] = [0, 0, max(fit - detected - silent, 0)]  # as if no share were stated
     return manifest | {"format_version": FORMAT_VERSION}
 
 
@@ -80,8 +83,23 @@ def upgraded_injection(injection: Json, stored_format: int) -> Json:
             for protected in injection["protections"].values():
                 for limits in (protected["rates"] or {}).get("limits", []):
                     limits["doubt"] = _verbatim(limits.get("doubt"))
+        _add_corrected(injection)
         injection["field_names"] = ["threshold", "leaf_value", "feature", "pointer", "leaf_flag", "check"]
     return injection
+
+
+def _add_corrected(injection: Json) -> None:
+    """Format 1 did not count the upsets that a code corrects. They stay among the safe ones, and all may be latent."""
+    for name, protected in injection["protections"].items():
+        if rates := protected["rates"]:
+            most = 0 if name in ("none", "parity") else _every_upset(injection, protected)
+            rates["fit_corrected"] = [[0, 0, 0]] * len(rates["fit_silent"])
+            rates["fit_latent"] = [[0, 0, most]] * len(rates["fit_silent"])
+
+
+def _every_upset(injection: Json, protected: Json) -> float:
+    """The FIT of all the upsets under one protection."""
+    return float(protected["bits"] * (injection["fit_per_mbit"] or math.inf) / 1e6)
 
 
 def _add_fit_cases(plan: Json, scenario: Json) -> None:
@@ -219,7 +237,7 @@ def _extend_injection(injection: Json) -> None:
     doubt = Message.of("basis.fit.earlier_release")
     for protected in injection["protections"].values():
         if rates := protected["rates"]:
-            every_upset = protected["bits"] * (injection["fit_per_mbit"] or math.inf) / 1e6
+            every_upset = _every_upset(injection, protected)
             rates["limits"] = [
                 {
                     "on_rows": interval,

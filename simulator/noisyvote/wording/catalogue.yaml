@@ -425,6 +425,9 @@ beam.scattered_bits: >-
 beam.burst: >-
   One read-back of device '{{ device }}' found {{ strikes | count }} strikes, more than a steady rate explains. The beam
   was uneven, or one event hit many words, and then the Poisson interval is too narrow.
+beam.tall_strike: >-
+  One event on device '{{ device }}' flipped the same bits of {{ words | count }} consecutive words. The `upset` entry
+  counts it as a strike on {{ most }}, which is the most that it can have; declare such events as a site.
 beam.stuck_bits: >-
   Rewriting did not restore some bits of device '{{ device }}' ({{ bits | count }} found); they are no part of its rate.
 beam.log_missing: >-

@@ -50,6 +50,22 @@ def test_the_intervals_cover_what_the_beam_was_given(kind, monkeypatch):
     assert set(results.theory.verdict) == {"assumptions not met"}
 
 
+def test_strikes_across_words_are_counted_once_at_the_devices_own_addresses(monkeypatch):
+    struck, befall = [], Irradiation._befall
+    monkeypatch.setattr(Irradiation, "_befall", lambda self, event: (struck.append(event), befall(self, event)))
+    monkeypatch.setattr("noisyvote.api.running.publish", lambda stored: None)
+    beam = {"rate_per_bit_s": RATE / 2, "across_words": [0.5, 0.3, 0.2]}
+    scenario = in_a_beam("verilator", beam, read_back_every_s=0.02)
+    scenario["seed"] = 2  # under which no strike undoes another before a read-back
+    results = noisyvote.run(scenario | {"memory": {"bits": 8, "protection": "tmr"}}, workers=1)
+    rates = results.device_rates.set_index("quantity")
+    assert rates["count"]["rate_per_bit_s"] == results.upsets.strikes.sum() == len(struck) < len(results.upsets) / 1.4
+    for height, share in enumerate([0.5, 0.3, 0.2], 1):
+        assert rates.low[f"share_of_{height}_word_strikes"] < share < rates.high[f"share_of_{height}_word_strikes"]
+    assert "silent" in set(results.upsets.outcome)  # a device keeps TMR's copies side by side
+    assert any("across_words: [" in line for line in results.summary)
+
+
 def test_each_strike_is_logged_and_a_fluence_is_added_without_a_new_run(tmp_path, monkeypatch):
     struck, ask = [], Irradiation._befall
     monkeypatch.setattr(Irradiation, "_befall", lambda self, event: (struck.append(event), ask(self, event)))
@@ -106,6 +122,48 @@ def test_the_upper_entry_bounds_each_width_also_those_that_were_not_met():
     assert fault.rate_per_bit_s * np.array(fault.adjacent)[[0, 1, 2, 4]] == pytest.approx(limits, rel=1e-3)
 
 
+def read_back(*words, read_backs=100):
+    """A measurement from the time, the address, the mask and the widths of each changed word."""
+    measurement = measured(read_backs=read_backs)
+    for time_s, address, mask, widths in words:
+        measurement.logs[0].upsets.append(FoundUpset(time_s, None, 0, address, address, mask, widths, "masked"))
+    return measurement
+
+
+def test_the_same_bits_at_consecutive_addresses_in_one_read_back_are_one_strike():
+    one_tall = [(1, 4, 0b110, (2,)), (1, 5, 0b100110, (2, 1)), (1, 6, 0b110, (2,))]
+    with_unused_bits = [(2, 0, 0b11, (1,)), (2, 1, 0b11, (1,))]
+    apart = [(3, 7, 1, (1,)), (4, 8, 1, (1,)), (4, 10, 1, (1,)), (4, 11, 2, (1,))]
+    found = read_back(*one_tall, *with_unused_bits, *apart)
+    assert (found.heights, found.widths) == ({1: 5, 2: 1, 3: 1}, {1: 6, 2: 1})
+    fault = Upset(**parse(upset_entry(found)))
+    assert fault.across_words == pytest.approx([5 / 7, 1 / 7, 1 / 7], abs=2e-6)
+    assert fault.rate_per_bit_s == pytest.approx(7 / 2e5, rel=1e-3)
+    upper = Upset(**parse(upset_entry(found, upper=True)))
+    limits = chi2.ppf(0.975, 2 * np.array([5, 1, 1]) + 2) / 2 / 2e5
+    assert (upper.rate_per_bit_s * np.array(upper.across_words) > 0.999 * limits).all()
+    column = read_back(*((1, address, 1, (1,)) for address in range(40)))
+    assert any("40 consecutive words" in str(caution) for caution in column.cautions())
+
+
+@pytest.mark.parametrize("share", [0, 0.05])
+def test_strikes_that_meet_by_chance_are_not_taken_for_one(share):
+    """Each read-back finds 1% of the bits flipped, so 1% of the strikes lie just after another."""
+    rng, words, strikes = np.random.default_rng(0), [], 0
+    for time_s in range(1000):
+        masks = np.zeros(101, int)
+        for _ in range(rng.poisson(20)):
+            address = rng.integers(100)
+            masks[address : address + 1 + (rng.random() < share)] ^= 1 << rng.integers(20)
+            strikes += 1
+        words += [(time_s, at, mask, (1,) * mask.bit_count()) for at, mask in enumerate(masks.tolist()) if mask]
+    found = read_back(*words, read_backs=1000)
+    value, low, high = found.share_of_height(2)
+    assert low <= share < high
+    assert value == pytest.approx(share, abs=0.004)
+    assert found.strikes == pytest.approx(0.99 * strikes, rel=0.004)  # another 1% undo each other
+
+
 def test_hangs_and_unexplained_errors_become_sites_at_their_rates_in_the_field():
     events = [DeviceEvent(1, None, kind, 1, "") for kind in ("hang", "restart", "restart", "unexplained")]
     beam = {"fluence_per_cm2": 1e10, "flux_per_cm2_s": None, "field_flux_per_cm2_h": 13}
@@ -115,6 +173,7 @@ def test_hangs_and_unexplained_errors_become_sites_at_their_rates_in_the_field()
     fits = [chi2.ppf(0.975, 2 * count + 2) / 2 / 0.8e10 * 13e9 for count in (3, 1)]
     assert [stops.fit_detected, unexplained.fit_silent] == pytest.approx(fits, rel=1e-3)
     assert stops.fit_silent == 0
+    assert stops.nature == unexplained.nature == "transient"
 
 
 def test_the_first_page_and_compare_are_about_the_beam(tmp_path, monkeypatch):

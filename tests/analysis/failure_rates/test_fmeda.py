@@ -3,10 +3,11 @@
 import re
 from functools import cache
 
+import numpy as np
 import pytest
 
 import noisyvote
-from noisyvote.analysis.failure_rates.fmeda import SiteRates
+from noisyvote.analysis.failure_rates.site_rates import SiteRates
 from noisyvote.analysis.intervals import Estimate
 from noisyvote_hw.errors import InputError
 from support.campaigns import campaign
@@ -90,6 +91,56 @@ def test_the_limits_of_the_metrics_are_their_extremes_over_the_limits_of_the_rat
     assert rates.spfm == pytest.approx((0.9, 0.8, 0.95))
 
 
+def metrics_of(results):
+    return {(row.nature, row.metric): (row.value, row.low, row.high) for row in results.fmeda_metrics.itertuples()}
+
+
+def test_many_transient_faults_do_not_dilute_a_poorly_covered_supply(tmp_path):
+    routing = declared("routing", 1000, 0.1, 0.9, nature="transient", latent=0.099)
+    sites = [routing, declared("supply", 10, 1, 0.6, latent=0.3), declared("clock", 10, 0.4, 1)]
+    done = noisyvote.run(perfect(tmp_path, 1, inferences=8, sites=sites), out=tmp_path / "out")
+    metrics = metrics_of(done)
+    assert done.fmeda.nature.tolist() == ["transient", "permanent", "permanent"]
+    assert metrics["transient", "single_point_fault_metric"] == pytest.approx([1 - 10 / 1000] * 3)
+    assert metrics["transient", "latent_fault_metric"] == pytest.approx([1 - 99 / 990] * 3)
+    assert metrics["permanent", "single_point_fault_metric"] == pytest.approx([1 - 4 / 20] * 3)
+    # The clock states no latent share, so its 6 FIT of harmless faults may all be latent.
+    assert metrics["permanent", "latent_fault_metric"] == pytest.approx([1 - 3 / 16, 1 - 9 / 16, 1 - 3 / 16])
+    page = re.sub(r"\s+", " ", done.report.read_text(encoding="utf-8"))
+    assert "For transient faults, the single-point fault metric is 99%, and the latent-fault metric is 90%." in page
+    assert "For permanent faults, the single-point fault metric is 80%," in page
+
+
+@pytest.mark.parametrize(("scrub_s", "latent"), [(None, 1), (4e6, 1 - 1 / 8), (1e5, 1 / 20)])
+def test_a_corrected_upset_is_covered_and_is_latent_until_a_scrub_finds_it(scrub_s, latent):
+    """A stay is cut short by the mission's end in its last scrub period, for half the strikes there."""
+    scenario = trees(2, memory={"bits": 6, "protection": "tmr", "scrub_every_s": scrub_s}, faults=MEMORY["faults"])
+    scenario["run"]["mission_s"] = 1e6
+    ((plan, injection),) = injected(scenario)
+    (memory,) = finding_of(plan, injection).fmeda.rows("bem")
+    plain = noisyvote.inject(trees(2, memory={"bits": 6}), workers=1).bits
+    harmful = ((plain.silent + plain.detected) > 0).mean()
+    assert (memory.corrected.value, memory.safe.value) == pytest.approx(
+        memory.fit * np.array([harmful, 1 - harmful]), 1e-4
+    )
+    assert memory.coverage.low > 0.9999
+    assert memory.nature == "transient"
+    assert 1 - memory.lfm.value == pytest.approx(harmful * latent, rel=1e-4)
+
+
+def test_a_crash_that_is_never_repaired_is_permanent_and_latent_unless_it_is_noticed(tmp_path):
+    """Two of three voters carry on without the third, so nearly every unnoticed crash stays hidden."""
+    lasting = {"kind": "crash", "label": "wear", "mean_up_s": 3.6e12, "diagnostic_coverage": 0.6}
+    passing = {"kind": "crash", "label": "reset", "mean_up_s": 3.6e9, "mean_down_s": 1}
+    scenario = perfect(tmp_path, 3, inferences=8, faults=[lasting, passing], sites=[declared("clock", 0)])
+    scenario["run"]["mission_s"] = 1e6
+    done = noisyvote.run(scenario, workers=1)
+    rows = done.fmeda.set_index("site")
+    assert rows.nature[["wear", "reset"]].tolist() == ["permanent", "transient"]
+    assert rows.fit_latent[["wear", "reset"]].tolist() == pytest.approx([3 * 0.4, 0])
+    assert metrics_of(done)["permanent", "latent_fault_metric"][0] == pytest.approx(0.6)
+
+
 def test_a_sum_that_lacks_an_injection_is_not_judged():
     assert finding_of(with_memory().plan).fmeda is None
     assert judged_fit(with_memory().plan, at_most=1e9).estimate is None
@@ -108,6 +159,8 @@ def test_a_changed_declaration_changes_the_verdict_and_repeats_no_trial(tmp_path
         ([declared("memory", 1)], "choose another label"),
         ([declared("clock", 1, 50)], "dangerous"),
         ([declared("clock", 1, covers=["clocks"])], "covers"),
+        ([declared("clock", 1, 0.5, 0.5, latent=0.8)], "at most 0.75 can be latent"),
+        ([declared("clock", 1, nature="soft")], "nature"),
         ([declared("clock", 1)] * 2, "two items"),
         ([{"kind": "rtl", "fit_per_mbit": 1}], "only trees"),
     ],

@@ -124,6 +124,8 @@ def upset(draft):
             memory["scrub_every_s"] = draft.pick(0.01, 0.01, 0.01, 60)
             if memory["scrub_every_s"] * RATE_HZ > 100:
                 draft.design.observations = 0
+        if draft.sometimes(0.3):  # a stump has three words, so a strike on four gets past TMR
+            keys["across_words"] = draft.pick([0.9, 0.1], [0.5, 0.5], [0.7, 0.2, 0, 0.1])
         return keys | {"fit_per_mbit": draft.between(100, 1e7)}
     if draft.sometimes(0.8):
         memory["scrub_every_s"] = exposed_s = draft.pick(0.01, 0.05, 60)

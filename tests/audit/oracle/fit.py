@@ -1,7 +1,8 @@
 """True failure rates, in FIT: for each fault that has a rate, how often it comes times its chance to do harm.
 
 Faults that are simply present are the condition under which the others are judged. Faults that meet are counted if they
-are upsets of one word, two crashes, or flips. Other meetings are bounded, and the bound is given as the error.
+are upsets of one word (or of one image, with `across_words`), two crashes, or flips. Other meetings are bounded, and
+the bound is given as the error.
 """
 
 from itertools import combinations, permutations
@@ -55,8 +56,52 @@ def _met_at_all(shares, inferences):
     return 1 - spared**whole * (1 - part * shares)
 
 
+def _struck_nodes(keys, hardware, present):
+    """Each live node that an upset strikes, and the chance that each result of its walk does silent harm."""
+    memory = hardware.memory
+    dead = {node for fault in present if fault["kind"] == "crash" for node in hardware.placed(fault)}
+    for node in set(hardware.placed(keys)) - dead - set(np.flatnonzero(hardware.gains == 0)):
+        harms = _silent_shares(hardware, present, [node], memory.values * memory.steps[node, 0])
+        harms[:, -1] = 0
+        yield node, harms
+
+
+def _upset_across_words(keys, hardware, present):
+    """Every strike and every pair is tried on the whole image. Sets of three are bounded."""
+    memory = hardware.memory
+    row_shares = hardware.design.source.shares
+    period_s = hardware.design.scenario["memory"]["scrub_every_s"]
+    rate = strike_rate(keys)
+    phases, widths = gauss_legendre([0, 1], _PHASES)
+    alone, silent_pairs, flagged_pairs = memory.whole_strikes(keys.get("adjacent", [1]), keys["across_words"])
+    strikes = rate * alone[1].sum()  # on one image, each second
+
+    def failures(shares, rates, earlier):
+        """Their rate, where the last strike of each meets this number of earlier ones."""
+        met = [rates @ _met_at_all(shares, (1 - phase) * period_s * RATE_HZ) for phase in phases]
+        return rate * widths * (rate * period_s * phases) ** earlier @ met
+
+    total = np.zeros(5)
+    for node, harms in _struck_nodes(keys, hardware, present):
+        intact = memory.results(node, 0, np.zeros((1, 3), int))
+        for earlier, (readings, rates) in enumerate([alone, silent_pairs]):
+            results = memory.results(node, 0, readings)
+            flow = rate * rates * (rate * period_s / 2) ** earlier
+            total[0] += failures(row_shares @ np.take_along_axis(harms, results, axis=1), rates, earlier)
+            total[2] += flow @ ((results != intact) & ~np.isnan(memory.values[results])).any(axis=0)
+            total[3] += flow @ readings.any(axis=1) * period_s / 2
+        for earlier, (readings, rates) in enumerate([alone, flagged_pairs]):
+            total[1] += failures(
+                row_shares @ np.isnan(memory.values[memory.results(node, 0, readings)]), rates, earlier
+            )
+        total[4] += strikes * (strikes * period_s) ** 2 / 6
+    return _Row(*total[:4], left_out=total[4] + total[2] * total[3])
+
+
 def upset(keys, hardware, present):
     """A strike comes at a uniform time between two scrubs, and meets the strikes that came before it."""
+    if "across_words" in keys:
+        return _upset_across_words(keys, hardware, present)
     memory = hardware.memory
     row_shares = hardware.design.source.shares
     period_s = hardware.design.scenario["memory"]["scrub_every_s"]
@@ -65,11 +110,8 @@ def upset(keys, hardware, present):
     flows = [rate * memory.readings(rate * period_s * at, keys.get("adjacent", [1]), True) for at in phases]
     flows = widths[:, None] * flows
     stays = (1 - phases) * period_s * RATE_HZ
-    dead = {node for fault in present if fault["kind"] == "crash" for node in hardware.placed(fault)}
     total = np.zeros(4)
-    for node in set(hardware.placed(keys)) - dead - set(np.flatnonzero(hardware.gains == 0)):
-        harms = _silent_shares(hardware, present, [node], memory.values * memory.steps[node, 0])
-        harms[:, -1] = 0
+    for node, harms in _struck_nodes(keys, hardware, present):
         for results in memory.results_by_reading(node, 0):
             is_flagged = np.isnan(memory.values[results])
             silent = row_shares @ np.take_along_axis(harms, results, axis=1)

@@ -6,6 +6,7 @@ value, or likewise one more than the largest.
 """
 
 from functools import lru_cache, reduce
+from itertools import product
 
 import numpy as np
 
@@ -66,6 +67,47 @@ class Memory:
         intact = after_root[:, :1]
         by_leaf = [np.where(intact == self._flagged + 1 + side, after_leaves[side], ends[intact]) for side in (0, 1)]
         return np.array([ends[after_root], *by_leaf])
+
+    def results(self, node, word, readings):
+        """The result, (types, states), when the three vertices have these readings, (states, vertices)."""
+        after_root, after_leaves = self._steps_of_walk(node, word)
+        results = after_root[:, readings[:, 0]]
+        for side in (0, 1):
+            results = np.where(results == self._flagged + 1 + side, after_leaves[side, readings[:, 1 + side]], results)
+        return results
+
+    def whole_strikes(self, adjacent, across_words):
+        """The readings of an image after one strike, and after two that the code would each stop.
+
+        Each is the distinct readings, (states, vertices), and the rate of each in strikes per bit, or in their square.
+        A pair is given twice: for silent failures, and for detected ones, where neither strike is flagged alone.
+        """
+        width = len(self._positions) + _CHECK_BITS[self._protection]
+        size = 9 if self._protection == "tmr" else 3
+        shares, flips = [], []
+        for (span, one), (height, other) in product(enumerate(adjacent, 1), enumerate(across_words, 1)):
+            for address, bit in product(range(size if other else 0), range(width)):
+                shares.append(one * other)
+                flips.append(np.zeros(size, int))
+                flips[-1][max(min(address, size - height), 0) :][:height] = (2**span - 1) << min(bit, width - span)
+        shares, flips = np.array(shares), np.array(flips)
+
+        def read(masks):
+            if self._protection != "tmr":
+                return _decoded(self._positions, self._protection)[masks]
+            a, b, c = np.split(masks, 3, axis=-1)
+            return a & b | a & c | b & c
+
+        def distinct(readings, rates):
+            states, which = np.unique(readings.reshape(-1, 3), axis=0, return_inverse=True)
+            return states, np.bincount(which.ravel(), rates.ravel(), len(states))
+
+        def pairs(chosen):
+            return distinct(read(flips[chosen, None] ^ flips[chosen]), np.outer(shares[chosen], shares[chosen]))
+
+        alone = read(flips)
+        is_stopped = (alone % (2 * self._leaf_flag) == 0).all(axis=1)
+        return distinct(alone, shares), pairs(is_stopped), pairs((alone == 0).all(axis=1))
 
     def _steps_of_walk(self, node, word):
         """Where each reading of the root leads, (types, readings), and each of the leaves, (2, readings).

@@ -13,8 +13,8 @@ from noisyvote_hw.devices.beam.surroundings import Surroundings, TrialSetting
 from noisyvote_hw.devices.protocol import messages
 from noisyvote_hw.devices.protocol.link import Link
 from noisyvote_hw.errors import InputError
-from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.memory import Image
+from noisyvote_hw.memory.strike import LONGEST_SIDE, StrikeShapes
 
 _MOST_PER_INFERENCE = 10  # events, past which no read-back could tell them apart
 
@@ -24,16 +24,28 @@ class EmulatedBeam(Section):
 
     rate_per_bit_s: NonNegative = Field(0, description="Strikes per bit in use and second.")
     adjacent: tuple[Probability, ...] = Field(
-        (1,), min_length=1, max_length=16, description="The shares of strikes that flip 1, 2, 3... neighbouring bits."
+        (1,),
+        min_length=1,
+        max_length=LONGEST_SIDE,
+        description="The shares of strikes that flip 1, 2, 3... neighbouring bits.",
+    )
+    across_words: tuple[Probability, ...] = Field(
+        (1,),
+        min_length=1,
+        max_length=LONGEST_SIDE,
+        description="The shares of strikes that flip the same bits at 1, 2, 3... consecutive device addresses.",
     )
     hangs_per_s: NonNegative = Field(0, description="Hangs a second. Each costs four times `timeout_s` of real time.")
     restarts_per_s: NonNegative = Field(0, description="Restarts a second, in which the device loses its memory.")
 
     @model_validator(mode="after")
     def _whole_shares(self) -> "EmulatedBeam":
-        if not math.isclose(sum(self.adjacent), 1, abs_tol=1e-6):
-            raise InputError(f"the shares add up to {sum(self.adjacent):g}; make them add up to 1", "adjacent")
+        self.shapes.check()
         return self
+
+    @property
+    def shapes(self) -> StrikeShapes:
+        return StrikeShapes(self.adjacent, self.across_words)
 
 
 class Target(Protocol):
@@ -59,7 +71,7 @@ class Irradiation(Surroundings):
         self._images = images
         self._rate_hz = setting.rate_hz
         self._rng = setting.stream.generator()
-        self._upset = Upset(rate_per_bit_s=beam.rate_per_bit_s, adjacent=beam.adjacent)
+        self._shapes = beam.shapes
         strikes = [beam.rate_per_bit_s * image.size_bits for image in images]
         self._rates = np.array([*strikes, beam.hangs_per_s, beam.restarts_per_s])
         if (each := self._rates.sum() / setting.rate_hz) > _MOST_PER_INFERENCE:
@@ -105,5 +117,7 @@ class Irradiation(Surroundings):
         else:
             image = self._images[event]
             word, bit = divmod(int(self._rng.integers(image.size_bits)), len(image.stored_bits))
-            (mask,) = self._upset.strike_masks(image, np.array([bit]), self._rng.random(1)).tolist()
-            self._link.ask(messages.Command.FLIP, messages.FLIP.pack(self._addresses[event] + word, mask))
+            # A device holds an image's words in their logical order, so TMR's copies are neighbours here.
+            words, mask = self._shapes.draw(self._rng, image.layout, len(image.words), word, bit)
+            for struck in words:
+                self._link.ask(messages.Command.FLIP, messages.FLIP.pack(self._addresses[event] + struck, mask))

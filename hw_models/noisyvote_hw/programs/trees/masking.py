@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Ints, kernel
 from noisyvote_hw.programs.base import FlipBounds
-from noisyvote_hw.programs.trees.layout import feature_of, is_leaf, pointer_of, value_of
+from noisyvote_hw.programs.trees.layout import POINTER_AT, feature_of, is_leaf, pointer_of, value_of
 from noisyvote_hw.programs.trees.rewalk import IntactTrees
 
 
@@ -55,7 +55,30 @@ class Subtrees:
             after=np.array([least, most]),
         )
 
-    def _ends(self, vertices: slice, patterns: Ints) -> tuple[Flags, Flags, Flags, Ints, Ints]:
+    def joint_bounds(self, spans: Ints, patterns: Ints, anything: FlipBounds) -> FlipBounds:
+        """What each pattern can do in all the vertices of each span at once.
+
+        While no pointer or leaf flag changes, each walk stays on its tree's branches, and the vertices' moves add up.
+        That takes in a vertex that no input reads, as a changed branch may lead to it.
+        Other patterns can do `anything`.
+        """
+        vertices = spans.ravel()
+        shape = *spans.shape, len(patterns)
+        can_flag, can_answer, _, new_low, new_high = self._ends(vertices, patterns)
+        moves = np.maximum(new_high - self._low[vertices, None], self._high[vertices, None] - new_low)
+        move = np.where(can_answer, moves, 0).reshape(shape).sum(axis=1)
+        low, high = self.sum_range
+        keeps_shape = patterns >> POINTER_AT == 0
+        is_read = np.asarray(self._is_read[spans].any(axis=1))
+        return FlipBounds(
+            is_read=is_read,
+            can_flag=(can_flag.reshape(shape).any(axis=1) | ~keeps_shape) & is_read[:, None],
+            move=np.where(keeps_shape, move, anything.move) * is_read[:, None],
+            before=np.array([np.full(move.shape, low), np.full(move.shape, high)]),
+            after=np.where(keeps_shape, [low - move, high + move], anything.after),
+        )
+
+    def _ends(self, vertices: slice | Ints, patterns: Ints) -> tuple[Flags, Flags, Flags, Ints, Ints]:
         """How the walk of a tree can end once it has read the changed word.
 
         Returns whether it can be flagged, whether it can go unflagged, whether it is sure to go on to the trees that

@@ -14,7 +14,7 @@ from noisyvote_hw.programs.trees import walk
 from noisyvote_hw.programs.trees.layout import FEATURE_AT, LEAF_AT, POINTER_AT, feature_of, is_leaf, value_of
 from noisyvote_hw.programs.trees.masking import Subtrees
 from noisyvote_hw.programs.trees.paths import LeafSearch
-from noisyvote_hw.programs.trees.rewalk import IntactTrees, rewalk
+from noisyvote_hw.programs.trees.rewalk import IntactTrees, rewalk, rewalk_spans
 
 _SOURCES = Path(__file__).with_name("sources")
 
@@ -99,8 +99,16 @@ class TreeProgram(Program):
     ) -> Iterator[tuple[ChangedSums, float]]:
         return rewalk(self._intact, blocks, patterns, inputs, groups, flags)
 
+    def joint_flip_effects(
+        self, spans: Ints, patterns: Ints, inputs: Inputs, groups: Ints, flags: Counts
+    ) -> Iterator[tuple[ChangedSums, float]]:
+        return rewalk_spans(self._intact, spans, patterns, inputs, groups, flags)
+
     def flip_bounds(self, blocks: range, patterns: Ints) -> FlipBounds:
         return self._subtrees.bounds(self.addresses(blocks), patterns)
+
+    def joint_flip_bounds(self, spans: Ints, patterns: Ints) -> FlipBounds:
+        return self._subtrees.joint_bounds(spans, patterns, super().joint_flip_bounds(spans, patterns))
 
     @cached_property
     def _intact(self) -> IntactTrees:

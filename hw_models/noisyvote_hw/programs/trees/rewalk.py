@@ -1,15 +1,15 @@
-"""Walking the trees again after one word has changed, without repeating what that word cannot change.
+"""Walking the trees again after a word has changed, or a span of words, without repeating what that cannot change.
 
 A row reads the changed word in one tree. The trees before it are as they were, and so is any run of trees that the walk
 enters by a root, which a row's prefix sums give at once. The results equal those of `walk.sums`.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from noisyvote_hw.base import Bits, Ints, inlined, kernel
+from noisyvote_hw.base import Bits, Flags, Ints, inlined, kernel
 from noisyvote_hw.programs.base import ChangedSums, Counts, Inputs
 from noisyvote_hw.programs.trees.layout import FEATURE_AT, FEATURE_BITS, LEAF_AT, POINTER_AT, POINTER_BITS, VALUE_BITS
 
@@ -58,6 +58,22 @@ def rewalk(
             size = _rewalk(words, *trees[1:], *rows, first, stop, trees.roots[span.start], patterns, flags, found)
             done = first_row + len(block) * (stop - span.start) / len(span)
             yield ChangedSums(*found[:, :size]), done / len(inputs)
+
+
+def rewalk_spans(
+    trees: IntactTrees, spans: Ints, patterns: Ints, inputs: Inputs, groups: Ints, flags: Counts
+) -> Iterator[tuple[ChangedSums, float]]:
+    """`Program.joint_flip_effects`."""
+    words = trees.words.copy()  # the kernel changes each span in turn
+    rows_at_once = max(min(_MOST_WALKS // len(patterns), _MOST_SUMS // (len(trees.roots) - 1), len(inputs)), 1)
+    found = np.empty((3, _MOST_WALKS + rows_at_once * len(patterns)), np.int64)
+    for first_row in range(0, len(inputs), rows_at_once):
+        block = inputs[first_row : first_row + rows_at_once]
+        rows = block, first_row, groups, _prefix_sums(words, trees.roots, trees.value_bits, block)
+        done = 0
+        while done < len(spans):
+            size, done = _rewalk_spans(words, *trees[1:], *rows, spans, done, patterns, flags, found)
+            yield ChangedSums(*found[:, :size]), (first_row + len(block) * done / len(spans)) / len(inputs)
 
 
 @kernel
@@ -129,9 +145,8 @@ def _rewalk(
             for p in range(len(patterns)):
                 changed = words[vertex] = word ^ patterns[p]
                 if patterns[p] >> POINTER_AT:  # the pointer or the leaf flag has changed
-                    _astray(
-                        words, rooted, before, inputs, readers, vertex, level, tree, value_bits, features, depth, totals
-                    )
+                    start = vertex, level, tree, tree
+                    _astray(words, rooted, before, inputs, readers, start, value_bits, features, depth, totals)
                 elif is_leaf:
                     for i in range(len(readers)):
                         totals[i] = turned[i] + _signed(changed, value_bits)
@@ -160,6 +175,75 @@ def _rewalk(
     return np.int64(count)  # type: ignore[return-value]
 
 
+@kernel
+def _rewalk_spans(
+    words: Ints,
+    roots: Ints,
+    rooted: Ints,
+    value_bits: int,
+    features: int,
+    depth: int,
+    inputs: Inputs,
+    first_row: int,
+    groups: Ints,
+    before: Ints,
+    spans: Ints,
+    first: int,
+    patterns: Ints,
+    flags: Counts,
+    found: Ints,
+) -> tuple[int, int]:
+    """Flip the spans from `first` on while `found` has room. Returns the number of changed sums, and the next span."""
+    places = len(patterns) + 1
+    count = 0
+    order, totals = np.empty(len(inputs), np.uint64), np.empty(len(inputs), np.int64)
+    is_struck = np.zeros(len(words), np.bool_)
+    for slot in range(first, len(spans)):
+        if count + len(inputs) * len(patterns) > found.shape[1]:
+            return count, slot
+        span = spans[slot]
+        tree = np.searchsorted(roots, span.min(), "right") - 1
+        last = np.searchsorted(roots, span.max(), "right") - 1
+        is_struck[span] = True
+        readers = order[: _find_readers(words, roots[tree : last + 1], is_struck, inputs, order)]
+        is_struck[span] = False
+        for row in readers:
+            flags[slot, places - 1, groups[first_row + np.int64(row)]] += 1
+
+        start = roots[tree], 0, tree, last
+        for p in range(len(patterns)):
+            for vertex in span:
+                words[vertex] ^= patterns[p]
+            _astray(words, rooted, before, inputs, readers, start, value_bits, features, depth, totals)
+            for vertex in span:
+                words[vertex] ^= patterns[p]
+            for i, row in enumerate(readers):
+                if totals[i] == _FLAGGED:
+                    flags[slot, p, groups[first_row + np.int64(row)]] += 1
+                elif totals[i] != before[-1, row]:
+                    found[0, count] = slot * places + p
+                    found[1, count] = first_row + np.int64(row)
+                    found[2, count] = totals[i]
+                    count += 1
+    return count, len(spans)
+
+
+@kernel
+def _find_readers(words: Ints, roots: Ints, is_struck: Flags, inputs: Inputs, readers: Bits) -> int:
+    """List the rows that read a struck word of the intact trees at these roots, and return how many they are."""
+    count = 0
+    for row in range(len(inputs)):
+        for root in roots:
+            at = root
+            while not (is_struck[at] or words[at] >> LEAF_AT):
+                at = _child(words[at], inputs[row, _feature(words[at])])
+            if is_struck[at]:
+                readers[count] = row
+                count += 1
+                break
+    return count
+
+
 @inlined
 def _split(word: int, inputs: Inputs, readers: Bits, spare: Bits) -> int:
     """Put the rows that go left at this branch first, and return how many they are."""
@@ -181,18 +265,18 @@ def _astray(
     before: Ints,
     inputs: Inputs,
     readers: Bits,
-    vertex: int,
-    level: int,
-    tree: int,
+    start: tuple[Any, Any, Any, Any],
     value_bits: int,
     features: int,
     depth: int,
     totals: Ints,
 ) -> None:
-    """Write the sum of each reader's walk, which goes on from a vertex whose pointer or leaf flag has changed.
+    """Write the sum of each reader's walk, which may leave the order of the trees.
 
+    `start` holds the vertex from which it goes on, that vertex's level and tree, and the last tree that has changed.
     A walk that comes round to the same tree repeats itself from there, so its whole laps are multiplied out.
     """
+    vertex, level, tree, last = start
     trees = len(before) - 1
     for i, row in enumerate(readers):
         total = before[np.uint64(tree), row]
@@ -212,8 +296,8 @@ def _astray(
             remaining -= 1
             at = _pointer(word)
             branches = 0
-            if at < len(words) and rooted[np.uint64(at)] >= 0:
-                entered = rooted[np.uint64(at)]
+            entered = rooted[np.uint64(at)] if at < len(words) else -1
+            if entered >= 0 and not tree < entered <= last:
                 run = min(tree - entered + (trees if entered > tree else 0), remaining)
                 reached = entered + run
                 remaining -= run

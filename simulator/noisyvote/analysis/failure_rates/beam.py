@@ -1,7 +1,7 @@
 """What a recorded device's trials measure: its rates of upsets, hangs and restarts, and its cross-sections."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
@@ -9,13 +9,14 @@ from typing import get_args
 import numpy as np
 from scipy.special import gammainc, gammaincinv
 
+from noisyvote.analysis.failure_rates.beam_strikes import FoundStrike, Shape, strikes_in, without_coincidences
 from noisyvote.analysis.intervals import TAIL, Estimate, clopper_pearson
 from noisyvote.store.records.plan import PointPlan, RecordingRecord
 from noisyvote.store.records.trial import TrialLog, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.devices.beam.log import DeviceLog, EventKind, FoundUpset
+from noisyvote_hw.memory.strike import LONGEST_SIDE
 
-WIDEST = 16  # bits of a strike that an `upset` fault can have
 _FIT_PER_MBIT = 1e15  # for one upset per bit and hour
 _FIT = 1e9  # for one failure an hour
 _PAST_SECDED = 3  # bits of the narrowest strike that SECDED can miss
@@ -58,9 +59,32 @@ class Measurement:
         return [upset for log in self.logs for upset in log.upsets]
 
     @cached_property
+    def found_strikes(self) -> list[list[FoundStrike]]:
+        """For each log, the flips that look like one strike each."""
+        return list(map(strikes_in, self.logs))
+
+    @cached_property
+    def _seen(self) -> Counter[Shape]:
+        return Counter(strike.shape for strikes in self.found_strikes for strike in strikes)
+
+    @cached_property
+    def _shapes(self) -> Counter[Shape]:
+        return without_coincidences(list(zip(self.logs, self.found_strikes, strict=True)))
+
+    @cached_property
     def widths(self) -> Counter[int]:
         """The strikes, by the number of neighbouring bits that each flipped."""
-        return Counter(min(width, WIDEST) for upset in self.upsets for width in upset.widths)
+        return _by_side(shape.width for shape in self._shapes.elements())
+
+    @cached_property
+    def heights(self) -> Counter[int]:
+        """The strikes, by the number of consecutive words that each flipped."""
+        return _by_side(shape.height for shape in self._shapes.elements())
+
+    @cached_property
+    def _seen_heights(self) -> Counter[int]:
+        """The same, if no two strikes had met by chance."""
+        return _by_side(shape.height for shape in self._seen.elements())
 
     @property
     def strikes(self) -> int:
@@ -70,15 +94,28 @@ class Measurement:
         """The share of the strikes that flipped this many bits."""
         return clopper_pearson(self.widths[width] / self.strikes, self.strikes)
 
+    def share_of_height(self, height: int) -> Estimate:
+        """The share of the strikes that flipped this many words. Its interval holds with or without coincidences."""
+        seen = clopper_pearson(self._seen_heights[height] / self._seen.total(), self._seen.total())
+        value = self.heights[height] / self.strikes
+        shift = value - seen.value
+        return Estimate(value, seen.low + min(shift, 0), seen.high + max(shift, 0)).clipped(0, 1)
+
     @property
     def multi_bit_share(self) -> Estimate | None:
         return clopper_pearson(1 - self.widths[1] / self.strikes, self.strikes) if self.strikes else None
 
     @property
-    def most_strikes(self) -> dict[int, float]:
+    def most_by_width(self) -> dict[int, float]:
         """The upper limit of the mean count of each width that was seen, and of each that decides a code's worth."""
         widths = {*range(1, _PAST_SECDED + 1), *self.widths}
         return {width: poisson_rate(self.widths[width], 1).high for width in widths}
+
+    @property
+    def most_by_height(self) -> dict[int, float]:
+        """The same for each height that was seen, and for one and two words."""
+        counts = self.heights | self._seen_heights
+        return {height: poisson_rate(counts[height], 1).high for height in {1, 2, *counts}}
 
     def events(self, kind: EventKind) -> list[int]:
         """How many inferences each event of this kind took."""
@@ -144,6 +181,8 @@ class Measurement:
         if self.strikes:
             for width in range(1, max([2, *self.widths]) + 1):
                 found[f"share_of_{width}_bit_strikes"] = self.widths[width], self.share(width)
+            for height in range(1, max([2, *self._seen_heights]) + 1):
+                found[f"share_of_{height}_word_strikes"] = self.heights[height], self.share_of_height(height)
         return {name: (count, rate) for name, (count, rate) in found.items() if rate}
 
     def cautions(self) -> Iterator[Message]:
@@ -158,6 +197,8 @@ class Measurement:
         if (merged := self._merged_share()) > _MATERIAL:
             yield Message.of("beam.merged_strikes", device=self.label, share=merged)
         yield from self._clusters()
+        if (tallest := max((shape.height for shape in self._seen), default=0)) > LONGEST_SIDE:
+            yield Message.of("beam.tall_strike", device=self.label, words=tallest, most=LONGEST_SIDE)
         if stuck := sum(upset.stuck.bit_count() for upset in self.upsets):
             yield Message.of("beam.stuck_bits", device=self.label, bits=stuck)
         if self.recording.fluence_per_cm2:
@@ -173,12 +214,12 @@ class Measurement:
 
     def _merged_share(self) -> float:
         """About the share of strikes that another hides, by touching or undoing it before the next read-back."""
-        flipped = sum(width * count for width, count in self.widths.items())
+        flipped = sum(sum(upset.widths) for upset in self.upsets)
         return 2 * flipped / max(sum(log.bits * log.read_backs for log in self.logs), 1)
 
     def _clusters(self) -> Iterator[Message]:
         """Test that strikes are independent, within a word and within a read-back."""
-        found = Counter[tuple[int, float]]()  # the strikes, by log and read-back
+        found = Counter[tuple[int, float]]()  # the runs of flips, by log and read-back
         for number, log in enumerate(self.logs):
             for upset in log.upsets:
                 found[number, upset.time_s] += len(upset.widths)
@@ -186,11 +227,17 @@ class Measurement:
         scattered = sum(len(upset.widths) > 1 for upset in self.upsets)
         if scattered and gammainc(scattered, by_chance) < _SURPRISE:
             yield Message.of("beam.scattered_bits", device=self.label, words=scattered, by_chance=by_chance)
-        most = max(found.values(), default=0)
+        by_read_back = (Counter(strike.time_s for strike in strikes) for strikes in self.found_strikes)
+        most = max((count for counts in by_read_back for count in counts.values()), default=0)
         read_backs = self.total("read_backs")
         share = np.max([log.bits for log in self.logs]) * self.total("watched_s") / self.bit_seconds
         if most and read_backs * gammainc(most, share * self.strikes / read_backs) < _SURPRISE:
             yield Message.of("beam.burst", device=self.label, strikes=most)
+
+
+def _by_side(sides: Iterable[int]) -> Counter[int]:
+    """Count widths or heights. Those that an `upset` fault cannot have count as the largest that it can."""
+    return Counter(min(side, LONGEST_SIDE) for side in sides)
 
 
 def measurements(

@@ -1,9 +1,9 @@
 """The failure modes, effects and diagnostic analysis (FMEDA): each fault site's failure rates, and their sum."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import get_args
 
 import numpy as np
 
@@ -11,63 +11,15 @@ from noisyvote.analysis.failure_rates.cases import Spread
 from noisyvote.analysis.failure_rates.logic import LogicSite
 from noisyvote.analysis.failure_rates.memory import MemorySite
 from noisyvote.analysis.failure_rates.nodes import NodeFaultSite
+from noisyvote.analysis.failure_rates.site_rates import SiteRates
 from noisyvote.analysis.failure_rates.sites import DeclaredSite, FaultSite, Question
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.store.records.cases import Case, CaseResults
-from noisyvote.store.records.injection import InjectionResult
+from noisyvote.store.records.injection import InjectionResult, Triple
 from noisyvote.store.records.logic import LogicResult
 from noisyvote.store.records.plan import PointPlan
-from noisyvote_hw.sites.base import KNOWN_SITES, MEMORY, KnownSite
-
-_ZERO = Estimate.exact(0.0)
-
-
-class SiteRates(NamedTuple):
-    """One row of an FMEDA, in FIT. The intervals are for new rows.
-
-    >>> clock = SiteRates("clock", 4, Estimate.exact(1.5), Estimate.exact(0.5))
-    >>> clock.safe.value, clock.coverage.value, clock.spfm.value
-    (2.0, 0.75, 0.875)
-    """
-
-    site: str  # its label; empty for the sum of all sites
-    fit: float  # the rate of all its faults
-    detected: Estimate
-    silent: Estimate
-    also_silent: float = 0  # the part of `detected` that is silent on other rows, and so counts in both
-    origin: str = ""  # where its figures come from
-
-    @property
-    def safe(self) -> Estimate:
-        """The rate of the faults that change no result and raise no flag."""
-        return Estimate.exact(self.fit).minus(added([self.detected, self.silent])).clipped(0, self.fit)
-
-    @property
-    def coverage(self) -> Estimate | None:
-        """The diagnostic coverage: the share of the dangerous faults that are detected and never silent."""
-        caught = self.detected.minus(Estimate.exact(self.also_silent)).clipped(0, self.fit)
-        missed = self.silent
-        if not caught.value + missed.value:
-            return None
-
-        def share(caught_fit: float, missed_fit: float) -> float:
-            return caught_fit / (caught_fit + missed_fit) if caught_fit else 0
-
-        return Estimate(
-            share(caught.value, missed.value), share(caught.low, missed.high), share(caught.high, missed.low)
-        )
-
-    @property
-    def spfm(self) -> Estimate | None:
-        """The single-point fault metric, with every silent failure counted as a single-point or a residual fault."""
-        if not self.fit:
-            return None
-        return Estimate(*(min(end / self.fit, 1) for end in self.silent)).complement()
-
-
-def added(estimates: Iterable[Estimate]) -> Estimate:
-    """The sum of estimates that may depend on each other in any way. Its limits are the sums of their limits."""
-    return Estimate(*map(sum, zip(_ZERO, *estimates, strict=True)))
+from noisyvote_hw.base import Ints
+from noisyvote_hw.sites.base import KNOWN_SITES, MEMORY, KnownSite, Nature
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,31 +96,48 @@ class Fmeda:
 
     def spreads(self, question: Question) -> dict[FaultSite, Spread]:
         """Each site's rate over all the cases. In each training, the dead nodes are the worst for the sum."""
-        found = []
-        totals = np.zeros((self.plan.fit_cases.trainings, len(self.plan.fit_cases.deaths)))
+        worst = self._worst_deaths(question)
+        spreads = {}
         for site in self.sites:
             grid = site.grid(question.rows)
             rates = [site.rate(self.results[case], question) for case in grid.cases]
-            totals += grid.over_mission([rate.in_field[0] for rate in rates])
-            found.append((site, grid, rates))
+            judged = [rate.judged(question.rows) for rate in rates]
+            spreads[site] = grid.spread(judged, [rate.in_field[2] for rate in rates], worst)
+        return spreads
 
-        worst = totals.argmax(axis=1)
-        return {
-            site: grid.spread(
-                [rate.judged(question.rows) for rate in rates], [rate.in_field[2] for rate in rates], worst
-            )
-            for site, grid, rates in found
-        }
+    def _worst_deaths(self, question: Question) -> Ints:
+        """For each training, the set of dead nodes under which the sum of the sites' rates is highest."""
+        totals = np.zeros((self.plan.fit_cases.trainings, len(self.plan.fit_cases.deaths)))
+        for site in self.sites:
+            grid = site.grid(question.rows)
+            totals += grid.over_mission([site.rate(self.results[case], question).in_field[0] for case in grid.cases])
+        return np.asarray(totals.argmax(axis=1))
 
     def rows(self, combiner: str) -> list[SiteRates]:
         """The rates of each of the `sites`."""
         k = self.plan.labels.index(combiner)
         question = Question(k, is_silent=True)
         silent, detected = self.spreads(question), self.spreads(question._replace(is_silent=False))
+        worst = self._worst_deaths(question)
+
+        def over_cases(site: FaultSite, in_case: Callable[[CaseResults, int], Triple]) -> Estimate:
+            grid = site.grid("field")
+            estimates = [Estimate(*in_case(self.results[case], k)) for case in grid.cases]
+            return grid.spread(estimates, [estimate.high for estimate in estimates], worst).interval
+
         rows = []
         for site in self.sites:
-            fit = np.mean([site.rate(self.results[case], question).fit for case in site.grid("field").cases])
-            row = SiteRates(site.label, float(fit), detected[site].interval, silent[site].interval, origin=site.origin)
+            fit = float(np.mean([site.rate(self.results[case], question).fit for case in site.grid("field").cases]))
+            row = SiteRates(
+                site.label,
+                fit,
+                detected[site].interval,
+                silent[site].interval,
+                corrected=over_cases(site, site.corrected).clipped(0, fit),
+                latent=over_cases(site, site.latent).clipped(0, fit),
+                origin=site.origin,
+                nature=site.nature,
+            )
             if isinstance(site, MemorySite) and self.injection:
                 also_silent = _share_also_silent(self.injection, k) * row.detected.value
                 row = row._replace(also_silent=min(also_silent, row.silent.value))
@@ -177,8 +146,13 @@ class Fmeda:
 
     def total(self, combiner: str) -> SiteRates:
         """The sum of the `rows`."""
-        _, fits, detected, silent, also_silent, _ = zip(*self.rows(combiner), strict=True)
-        return SiteRates("", sum(fits), added(detected), added(silent), sum(also_silent))
+        return SiteRates.sum_of(self.rows(combiner))
+
+    def by_nature(self, combiner: str) -> list[SiteRates]:
+        """The sum of the `rows` of each nature that has faults. Many corrected upsets would dilute a pooled metric."""
+        rows = self.rows(combiner)
+        sums = (SiteRates.sum_of([row for row in rows if row.nature == nature]) for nature in get_args(Nature))
+        return [total for total in sums if total.fit]
 
     def silent_share(self, k: int, over: str) -> Estimate | None:
         """The share of results that upsets of the logic spoil silently. The trials do not simulate those upsets.
@@ -188,7 +162,7 @@ class Fmeda:
         if self._awaits_logic:
             return None
         if self.logic is None:
-            return _ZERO
+            return Estimate.exact(0.0)
         cases = self.plan.fit_cases
         on_all_rows = over == "rows" and cases.tries_all_rows
         logics = (self.results[case].logic for case in cases.grid(on_all_rows, trainings=1))

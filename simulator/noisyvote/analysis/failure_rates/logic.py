@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
 from noisyvote.store.records.cases import CaseResults
-from noisyvote.store.records.injection import FitLimits
+from noisyvote.store.records.injection import FitLimits, Triple
 from noisyvote.store.records.logic import LogicRate, LogicResult
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
@@ -33,6 +33,14 @@ class LogicSite(FaultSite):
             with_shorter_scrubs=rate.with_reconfiguration,
         )
         return Rate(logic.fit, rate.in_field, limits)
+
+    def corrected(self, results: CaseResults, k: int) -> Triple:
+        assert results.logic is not None
+        return (results.logic.fit_corrected,) * 3
+
+    def latent(self, results: CaseResults, k: int) -> Triple:
+        assert results.logic is not None
+        return (results.logic.fit_latent,) * 3
 
     def basis(self, results: CaseResults, question: Question) -> Message:
         logic, _ = _asked(results, question)

@@ -22,10 +22,15 @@ class MemorySite(FaultSite):
     def rate(self, results: CaseResults, question: Question) -> Rate:
         injection = results.memory
         assert injection is not None
-        protected = injection.protections[injection.protection]
-        assert protected.rates is not None
-        limits = protected.rates.limits[question.k if question.is_silent else -1]
-        return Rate(protected.bits * (injection.fit_per_mbit or 0) / MBIT, _asked(protected.rates, question), limits)
+        rates = _own_rates(results)
+        fit = injection.protections[injection.protection].bits * (injection.fit_per_mbit or 0) / MBIT
+        return Rate(fit, _asked(rates, question), rates.limits[question.k if question.is_silent else -1])
+
+    def corrected(self, results: CaseResults, k: int) -> Triple:
+        return _own_rates(results).fit_corrected[k]
+
+    def latent(self, results: CaseResults, k: int) -> Triple:
+        return _own_rates(results).fit_latent[k]
 
     def basis(self, results: CaseResults, question: Question) -> Message:
         assert results.memory is not None
@@ -52,6 +57,14 @@ class MemorySite(FaultSite):
                 _, _, high = _asked(protected.rates, question)
                 protections.append(Forecast(Message.of("remedy.protection", protection=name), high, high))
         yield protections
+
+
+def _own_rates(results: CaseResults) -> FailureRates:
+    """The rates under the scenario's own protection."""
+    assert results.memory is not None
+    rates = results.memory.protections[results.memory.protection].rates
+    assert rates is not None
+    return rates
 
 
 def _asked(rates: FailureRates, question: Question) -> Triple:

@@ -1,10 +1,12 @@
 """A crash, or a fault that flips sent bits, as a fault site."""
 
+import math
 from collections.abc import Iterator
 
 from noisyvote.analysis.failure_rates.sites import FaultSite, Forecast, Question, Rate
+from noisyvote.analysis.intervals import Estimate
 from noisyvote.store.records.cases import CaseResults
-from noisyvote.store.records.injection import FaultRates
+from noisyvote.store.records.injection import FaultRates, Triple
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.wording import Message
 
@@ -16,12 +18,21 @@ class NodeFaultSite(FaultSite):
 
     def __init__(self, plan: PointPlan, path: str, stay_s: float) -> None:
         super().__init__(plan, path.removeprefix("faults."), [path], stay_s)
+        self.nature = "permanent" if math.isinf(stay_s) else "transient"
 
     def rate(self, results: CaseResults, question: Question) -> Rate:
         rates = self._rates(results)
         if not question.is_silent:
             return Rate.on_any_rows(rates.fit, rates.detected)
         return Rate(rates.fit, rates.silent[question.k], rates.limits[question.k])
+
+    def latent(self, results: CaseResults, k: int) -> Triple:
+        """A crash that nothing notices or repairs, and that the other nodes make up for, uses up their redundancy."""
+        if self.nature == "transient":
+            return 0, 0, 0
+        rates = self._rates(results)
+        unnoticed = rates.fit * (1 - rates.diagnostic_coverage)
+        return Estimate.exact(unnoticed).minus(Estimate(*rates.silent[k])).clipped(0, unnoticed)
 
     def basis(self, results: CaseResults, question: Question) -> Message:
         assert results.nodes is not None

@@ -12,6 +12,7 @@ from noisyvote.store.records.injection import FitLimits, Triple
 from noisyvote.store.records.plan import PointPlan
 from noisyvote.store.records.sites import SiteRecord
 from noisyvote.wording import Message
+from noisyvote_hw.sites.base import Nature
 
 # For which rows an upper limit holds: new ones, the given ones, or any, if all that is not shown to be masked does harm
 Rows = Literal["field", "rows", "unmasked"]
@@ -84,6 +85,7 @@ class FaultSite(ABC):
 
     origin: ClassVar[str]  # where its figures come from
     is_tried_on_each_training: ClassVar[bool] = True
+    nature: Nature = "transient"
 
     def __init__(self, plan: PointPlan, label: str, sources: Sequence[str], stay_s: float) -> None:
         self.plan = plan
@@ -100,6 +102,14 @@ class FaultSite(ABC):
 
     @abstractmethod
     def rate(self, results: CaseResults, question: Question) -> Rate: ...
+
+    def corrected(self, results: CaseResults, k: int) -> Triple:
+        """The FIT of the faults that a mechanism corrects, and that would otherwise harm combiner k's result."""
+        return 0, 0, 0
+
+    @abstractmethod
+    def latent(self, results: CaseResults, k: int) -> Triple:
+        """The FIT of the faults that do no harm alone and stay unnoticed, so that a second fault may meet them."""
 
     @abstractmethod
     def basis(self, results: CaseResults, question: Question) -> Message:
@@ -124,9 +134,14 @@ class DeclaredSite(FaultSite):
         super().__init__(plan, record.label, [f"sites.{record.label}"], stay_s=0)
         assert record.declared is not None
         self._fit, self._detected, self._silent = record.declared
+        self._latent = record.latent
+        self.nature = record.nature
 
     def rate(self, results: CaseResults, question: Question) -> Rate:
         return Rate.on_any_rows(self._fit, Estimate.exact(self._silent if question.is_silent else self._detected))
+
+    def latent(self, results: CaseResults, k: int) -> Triple:
+        return self._latent
 
     def basis(self, results: CaseResults, question: Question) -> Message:
         return Message.of("basis.fit.declared")

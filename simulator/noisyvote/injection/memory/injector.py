@@ -9,10 +9,11 @@ import numpy as np
 
 from noisyvote.design import PreparedTrial
 from noisyvote.injection.baseline import Baseline, where_unequal
+from noisyvote.injection.memory.spans import Spans
 from noisyvote.injection.memory.strikes import Strikes
 from noisyvote.injection.memory.tallies import InjectionPart, NodeTally, Sample, Tally, WordCounts, Zone
 from noisyvote.injection.propagation import reach
-from noisyvote.scenario.schema.injected import upsets_of, widest_strike
+from noisyvote.scenario.schema.injected import strike_heights, upsets_of, widest_strike
 from noisyvote.simulation.trial import Progress
 from noisyvote_hw.base import Flags, Floats, Ints, kernel
 from noisyvote_hw.formats.base import quantise
@@ -50,6 +51,7 @@ class BitFlipInjector:
         self._struck = [set(upset.placed(prepared.design.size)) for upset in upsets_of(scenario)]
         self._coder_bits = prepared.design.coder_bits
         self._widest = widest_strike(scenario)
+        self._heights = strike_heights(scenario)
         independent = baseline.independent_rows, baseline.independent_draws
         self._sample = Sample(np.bincount(self._groups) * self._passes, rows, *independent)
 
@@ -75,36 +77,63 @@ class BitFlipInjector:
 
     def _inject(self, source: _Source, blocks: range, found: InjectionPart) -> Iterator[float]:
         """Add these blocks of one program to `found`, and keep yielding how many of its blocks lie behind."""
+        system, node, _ = source
+        program = source.program
+        zones = self._zones(node, program)
+        sent = self._baseline.sent(node, quantise(system.codec, system.outputs[node], node)[0])
+        for run in _runs(program.block_starts, blocks, _MOST_FLIPS // len(zones[0].strikes.patterns)):
+            for at, zone in enumerate(zones):
+                for done in self._inject_zone(source, run, zone, sent, found):
+                    yield run.start + len(run) * (at + done) / len(zones)
+
+    def _zones(self, node: int, program: Program) -> list[Zone]:
+        """A zone for each height of strike, and another for each that reaches two of TMR's copies."""
+        words = len(program.words)
+        faults = sum(1 << at for at, nodes in enumerate(self._struck) if node in nodes)
+        zone = Zone(Strikes.of(program.positions, self._widest), faults, min(words, self._heights[-1]))
+        within_copy = [zone._replace(height=height) for height in self._heights]
+        return within_copy + [each._replace(across_copies=True) for each in within_copy if each.height > words]
+
+    def _inject_zone(
+        self, source: _Source, run: range, zone: Zone, sent: Floats, found: InjectionPart
+    ) -> Iterator[float]:
+        """Add one zone's strikes that begin in this run of blocks to `found`, and keep yielding the share done."""
         system, node, place = source
         program = source.program
         assert system.inputs is not None
         inputs, groups = system.inputs[system.accepted], self._groups[system.accepted]  # a refused row reads no word
-        strikes = Strikes.of(program.positions, self._widest)
-        patterns = strikes.patterns
-        zone = Zone(strikes, sum(1 << at for at, nodes in enumerate(self._struck) if node in nodes))
-        sent = self._baseline.sent(node, quantise(system.codec, system.outputs[node], node)[0])
-        shows = self._possible_outcomes(node)
-        for run in _runs(program.block_starts, blocks, _MOST_FLIPS // len(patterns)):
-            fields = program.fields[program.addresses(run)]
-            shape = len(self._responses) + 1, len(fields), len(patterns) + 1
-            counts = np.zeros((*shape, len(self._sample.group_columns)), np.int32)
-            moved = np.zeros(shape, bool)
-            for changed, done in program.flip_effects(run, patterns, inputs, groups, counts[-1]):
-                if system.refused is not None:
-                    changed = changed._replace(rows=system.accepted[changed.rows])
-                self._count_silent(source, changed, sent, counts, moved)
-                yield run.start + len(run) * done
-            counts[-1] *= self._passes  # a detected error does not depend on the links' noise
-            counts[:, :, -1] = counts[-1, :, -1]  # the last pattern harms every read, under every outcome
-            moved[1:-1] = moved[0]
+        patterns = zone.strikes.patterns
+        spans = Spans.of(len(program.words), zone.height, zone.across_copies, program.addresses(run))
+        shape = len(self._responses) + 1, len(spans.words), len(patterns) + 1
+        counts = np.zeros((*shape, len(self._sample.group_columns)), np.int32)
+        moved = np.zeros(shape, bool)
+        if zone.height == 1:
+            effects = program.flip_effects(run, patterns, inputs, groups, counts[-1])
+            bounds = program.flip_bounds(run, patterns)
+        else:
+            effects = program.joint_flip_effects(spans.words, patterns, inputs, groups, counts[-1])
+            bounds = program.joint_flip_bounds(spans.words, patterns)
 
-            is_unmasked = self._unmasked(place, node, program, program.flip_bounds(run, patterns))
-            counts[~shows] = 0
-            is_unmasked[~shows] = False
-            tally = Tally.of(counts, is_unmasked, moved, self._sample.columns, len(run) * program.reads_per_block)
-            found.tallies.append(NodeTally.of(node, zone, tally))
-            singles = np.einsum("kvpg->kvp", counts)[:, :, [*range(strikes.data_bits), -1]]
-            found.words.append(WordCounts(system.class_index * system.size + node, strikes, fields, singles))
+        for changed, done in effects:
+            if system.refused is not None:
+                changed = changed._replace(rows=system.accepted[changed.rows])
+            self._count_silent(source, changed, sent, counts, moved)
+            yield done
+        counts[-1] *= self._passes  # a detected error does not depend on the links' noise
+        counts[:, :, -1] = counts[-1, :, -1]  # the last pattern harms every read, under every outcome
+        moved[1:-1] = moved[0]
+
+        is_unmasked = self._unmasked(place, node, program, bounds)
+        shows = self._possible_outcomes(node)
+        counts[~shows] = 0
+        is_unmasked[~shows] = False
+        most_reads = spans.most_read(len(run) * program.reads_per_block)
+        tally = Tally.of(counts, is_unmasked, moved, spans.origins, self._sample.columns, most_reads)
+        found.tallies.append(NodeTally.of(node, zone, tally))
+        if zone.height == 1:
+            singles = np.einsum("kvpg->kvp", counts)[:, :, [*range(zone.strikes.data_bits), -1]]
+            fields = program.fields[program.addresses(run)]
+            found.words.append(WordCounts(system.class_index * system.size + node, zone.strikes, fields, singles))
 
     def _possible_outcomes(self, node: int) -> Flags:
         """Which outcomes an upset of this node can have. A stuck node can still raise a flag, and a dead one cannot."""

@@ -1,13 +1,15 @@
 """The errors that strikes leave in a word after decoding, alone and when several meet in it between scrubs.
 
-A *strike* flips one stored bit or several neighbours. Its *error pattern* is the data bits that are wrong once the code
-has done its work. The codes are linear, so the pattern is the same in every word, and is found on a word of zeros.
-One injection of these patterns into the unprotected words therefore serves every protection.
+A *strike* flips one stored bit of a word or several neighbours, and may do the same in the next words (`spans.py`).
+Its *error pattern* is the data bits that are wrong once the code has done its work. The codes are linear, so the
+pattern is the same in every word, and is found on a word of zeros. One injection of these patterns into the
+unprotected words therefore serves every protection.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 from typing import NamedTuple, Self, get_args
 
 import numpy as np
@@ -32,6 +34,10 @@ class Errors(NamedTuple):
 
     def plus(self, more: "Errors") -> "Errors":
         return Errors(self.injected + more.injected, *(a + b for a, b in zip(self[1:], more[1:], strict=True)))
+
+    def as_others(self) -> "Errors":
+        """The same strikes, if none of their patterns had been injected."""
+        return self._replace(injected=np.zeros_like(self.injected), others=self.unflagged)
 
     @property
     def unflagged(self) -> float:
@@ -83,6 +89,13 @@ class Strikes:
         return self._counted(*self._read(code, self._strikes(code, width)))
 
     @cache  # noqa: B019
+    def corrected(self, code: Protection, width: int) -> Errors:
+        """The strikes of this width that the code corrects, by the error that each would leave without it."""
+        strikes, is_flagged = self._stopped(code, width)
+        flips = np.bitwise_or.reduce(strikes[~is_flagged], axis=1)
+        return self._counted(*self._read("none", flips[:, None]))
+
+    @cache  # noqa: B019
     def in_pairs(self, code: Protection, first: int, second: int) -> Errors:
         """The ordered pairs of strikes of these widths that do together what neither does alone."""
         one, one_flagged = self._stopped(code, first)
@@ -95,12 +108,24 @@ class Strikes:
         count = math.perm(self.word_bits(code), 3) if code == "secded" else 0
         return Errors(np.zeros(len(self.patterns)), 0, count, 3 * count)
 
-    def weighted(self, code: Protection, rates: Floats) -> Errors:
-        """The single strikes, at these rates per bit for the widths from 1 up."""
-        total = Errors(np.zeros(len(self.patterns)))
+    def weighted(self, code: Protection, rates: Floats, corrected: bool = False) -> Errors:
+        """The single strikes, or the `corrected` ones, at these rates per bit for the widths from 1 up."""
+        of_width = self.corrected if corrected else self.alone
+        total = self.none
         for width, rate in enumerate(rates, 1):
-            total = total.plus(self.alone(code, width).scaled(rate))
+            total = total.plus(of_width(code, width).scaled(rate))
         return total
+
+    def weighted_pairs(self, code: Protection, first: Floats, second: Floats) -> Errors:
+        """The ordered pairs of strikes, each weighted by the product of its two widths' rates."""
+        total = self.none
+        for (one, rate), (other, other_rate) in product(enumerate(first, 1), enumerate(second, 1)):
+            total = total.plus(self.in_pairs(code, one, other).scaled(rate * other_rate))
+        return total
+
+    @property
+    def none(self) -> Errors:
+        return Errors(np.zeros(len(self.patterns)))
 
     def _strikes(self, code: Protection, width: int) -> Bits:
         return self.layout(code).strikes(width)

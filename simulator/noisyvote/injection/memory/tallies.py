@@ -1,8 +1,8 @@
 """The counts that an injection keeps. They are the same for every protection, scrub period, upset rate and mission.
 
-An *outcome* is a silent change of one combiner's result or, last, a detected error. A *column* is a row with one draw
-of the links' noise. After the error patterns comes one more, which stands for an error that does harm whenever
-its word is read.
+The *outcomes* are a silent change of each combiner's result, then a detected error. A tally has one more for each
+combiner, which is either of the two. A *column* is a row with one draw of the links' noise. After the error patterns
+comes one more, which stands for an error that does harm whenever its word is read.
 """
 
 import io
@@ -35,7 +35,10 @@ class Sample(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """The flips of some words, pooled in bins by the number of columns that each harms."""
+    """The flips of some words, pooled in bins by the number of columns that each harms.
+
+    For strikes on several words, the span that a strike at each address gives takes the place of a word.
+    """
 
     flips: Ints  # (outcomes, patterns + 1, bins); bin 0 has those that harm no column and are not shown to be masked
     harmed: Ints  # (outcomes, patterns + 1, bins, groups): the columns that they harm
@@ -44,15 +47,25 @@ class Tally(NamedTuple):
     most_reads: int  # the most of these words that one input reads
 
     @classmethod
-    def of(cls, counts: Counts, is_unmasked: Flags, moves: Flags, columns: int, most_reads: int) -> Self:
-        """Pool counts of shape (outcomes, words, patterns + 1, groups).
+    def of(cls, counts: Counts, is_unmasked: Flags, moves: Flags, origins: Ints, columns: int, most_reads: int) -> Self:
+        """Pool counts of shape (outcomes, words, patterns + 1, groups), each word as often as `origins` says.
 
         `is_unmasked` marks the flips that are not shown to be masked. `moves` marks those whose harm depends on the
         links' noise.
         """
         edges = np.unique(np.ceil(np.exp2(np.arange(_BINS_PER_OCTAVE * columns.bit_length()) / _BINS_PER_OCTAVE)))
         bins = np.searchsorted(edges, np.arange(columns + 1), "right")
-        return cls(*_pooled(counts, is_unmasked, moves, bins), counts.shape[1], most_reads)
+        apart = _pooled(counts, is_unmasked, moves, origins, bins)
+        summed = counts[:-1] + counts[-1]  # no column is both silent and flagged, except under the last pattern
+        summed[:, :, -1] = counts[-1, :, -1]
+        either = _pooled(summed, is_unmasked[:-1] | is_unmasked[-1], moves[:-1], origins, bins)
+        flips, harmed, moving = map(np.concatenate, zip(apart, either, strict=True))
+        return cls(flips, harmed, moving, int(origins.sum()), most_reads)
+
+    @property
+    def detected(self) -> int:
+        """The index of the detected errors among the outcomes, which is also the number of combiners."""
+        return len(self.flips) // 2
 
     def weighted(self, outcome: int, weights: Floats) -> "Harm":
         """One outcome, with each error pattern counted by its weight."""
@@ -74,10 +87,16 @@ class Harm(NamedTuple):
 
 
 class Zone(NamedTuple):
-    """Nodes whose flips can be pooled: their words are alike, and the same upset faults strike them."""
+    """Nodes whose flips can be pooled: their words are alike, and the same upset faults strike them.
+
+    Each height of strike has a zone of its own. Those of height 1 hold each stored bit once.
+    """
 
     strikes: Strikes
     faults: int  # bit i is set if the scenario's i-th upset fault strikes these nodes
+    image_words: int  # the data words of each image, or the height of the tallest strike if that is less
+    height: int = 1
+    across_copies: bool = False  # whether it holds the spans of which TMR loses two copies
     code: Protection = "none"
 
     @property
@@ -187,9 +206,9 @@ class InjectionPart:
         return {zone: NodeFlips.of(tallies) for zone, tallies in self._zones(["none"] * size).items()}
 
     def totals(self, size: int, of_tally: Callable[[NodeTally], float]) -> Floats:
-        """Each node's sum of some figure over its tallies."""
-        nodes = [tally.node for tally in self.tallies]
-        return np.bincount(nodes, list(map(of_tally, self.tallies)), size).astype(float)
+        """Each node's sum of some figure over its tallies of single words."""
+        tallies = [tally for tally in self.tallies if tally.zone.height == 1]
+        return np.bincount([tally.node for tally in tallies], list(map(of_tally, tallies)), size).astype(float)
 
     def bits(self, size: int, code: Protection) -> Ints:
         """Each node's stored bits under this protection."""
@@ -214,7 +233,8 @@ class InjectionPart:
         """As consecutive NumPy arrays. Only the installation that wrote a part reads it, so this may change freely."""
         items = [*self.sample, self.coder_bits, self.field_names, len(self.tallies), len(self.words)]
         for node, zone, *counts in self.tallies:
-            items += [node, zone.strikes.positions, zone.strikes.widest, str(zone.faults), *counts]
+            items += [node, zone.strikes.positions, zone.strikes.widest, str(zone.faults)]
+            items += [zone.image_words, zone.height, zone.across_copies, *counts]
         for image, strikes, *arrays in self.words:
             items += [image, strikes.positions, strikes.widest, *arrays]
         with io.BytesIO() as file:
@@ -238,7 +258,7 @@ class InjectionPart:
             part = cls(sample, coder_bits, tuple(field_names.tolist()))
             for _ in range(tally_count):
                 (node,) = read(1)
-                zone = Zone(read_strikes(), int(*read(1)))
+                zone = Zone(read_strikes(), int(*read(1)), *read(3))
                 part.tallies.append(NodeTally(node, zone, *read(len(NodeTally._fields) - 2)))
             for _ in range(run_count):
                 (image,) = read(1)
@@ -247,7 +267,7 @@ class InjectionPart:
 
 
 @kernel
-def _pooled(counts: Counts, is_unmasked: Flags, moves: Flags, bins: Ints) -> tuple[Ints, Ints, Ints]:
+def _pooled(counts: Counts, is_unmasked: Flags, moves: Flags, origins: Ints, bins: Ints) -> tuple[Ints, Ints, Ints]:
     """The `flips`, `harmed` and `moving` of a Tally. `bins` gives the bin for each number of harmed columns."""
     outcomes, words, patterns, groups = counts.shape
     flips = np.zeros((outcomes, patterns, bins[-1] + 1), np.int64)
@@ -258,10 +278,10 @@ def _pooled(counts: Counts, is_unmasked: Flags, moves: Flags, bins: Ints) -> tup
             for p in range(patterns):
                 at = bins[counts[k, word, p].sum()]
                 if at > 0:
-                    flips[k, p, at] += 1
+                    flips[k, p, at] += origins[word]
                     for group in range(groups):
-                        harmed[k, p, at, group] += counts[k, word, p, group]
+                        harmed[k, p, at, group] += origins[word] * counts[k, word, p, group]
                 elif is_unmasked[k, word, p]:
-                    flips[k, p, 0] += 1
-                    moving[k, p] += moves[k, word, p]
+                    flips[k, p, 0] += origins[word]
+                    moving[k, p] += origins[word] * moves[k, word, p]
     return flips, harmed, moving

@@ -3,7 +3,7 @@
 import math
 
 from noisyvote.injection.baseline import noise_passes
-from noisyvote.scenario.schema.injected import widest_strike
+from noisyvote.scenario.schema.injected import strike_heights, widest_strike
 from noisyvote.scenario.schema.scenario import Scenario
 
 _FLIPS_PER_PART = 10**6
@@ -25,7 +25,7 @@ def injection_parts(scenario: Scenario) -> int:
         return 1
     blocks, words, path = scenario.ensemble.usual_size(scenario.data)
     rows = scenario.data.evaluation_rows
-    flips = memory_bits(scenario) * widest_strike(scenario)
+    flips = memory_bits(scenario) * widest_strike(scenario) * sum(strike_heights(scenario))
     changed_rows = flips * rows * path / words  # a row reads `path` of a block's words
     passes = noise_passes(rows) if scenario.channels else 1
     # These combiners are run on every node's word, and the others only on the word that changed.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,10 @@ from noisyvote.analysis.intervals import Estimate
 from noisyvote.injection.memory.strikes import Errors
 from noisyvote.injection.memory.tallies import Harm, NodeFlips, PooledFlips, Zone
 from noisyvote.injection.nodes.events import Company
+from noisyvote.injection.rates import words
 from noisyvote.injection.rates.limits import Curve, HarmSum
 from noisyvote.injection.rates.timing import Service, Stay
+from noisyvote.injection.rates.words import ErrorRates
 from noisyvote.store.records.injection import FailureRates, FitLimits, Triple, ordered
 from noisyvote.store.records.protection import FitBudget
 from noisyvote_hw.base import Floats
@@ -31,7 +32,7 @@ class _Term(NamedTuple):
 
     strikes: int
     stay: Stay
-    errors: dict[Zone, Errors]  # per word and second
+    errors: dict[Zone, ErrorRates]
     sure: float = 1  # the share of them that the lower limit counts, as a further strike in the word may undo one
 
 
@@ -60,19 +61,24 @@ class RateModel:
         self._injection = injection
         self._upsets = upsets
         self._service = service
-        self._detected = len(next(iter(injection.tallies.values())).flips) - 1  # the last outcome
+        self._detected = next(iter(injection.tallies.values())).detected
         acting = [at for at, upset in enumerate(upsets) if service.active_share(upset) and not upset.is_inert]
         self._faults = {zone: [upsets[at] for at in acting if zone.faults >> at & 1] for zone in injection.tallies}
-        self._terms = [term for at in acting for term in self._terms_of(upsets[at])]
+        self._acting = [upsets[at] for at in acting]
+        self._piled = {zone: self._piled_hits(zone) for zone in injection.tallies if zone.height == 1}
+        self._terms = [term for upset in self._acting for term in self._terms_of(upset)]
         self._sums: dict[int, list[_Sums]] = {}
 
     def rates(self, with_limits: bool) -> FailureRates:
         """The rates for new rows. `with_limits` adds the other limits that a verdict needs."""
         silent = range(self._detected)
         outcomes = range(self._detected + 1)
+        corrected, latent = zip(*map(self._corrected, silent), strict=True)
         return FailureRates(
             fit_silent=[self._fit(k, HarmSum.in_field) for k in silent],
             fit_detected=self._fit(self._detected, HarmSum.in_field),
+            fit_corrected=list(corrected),
+            fit_latent=list(latent),
             fit_per_read=[self._per_read(k) for k in silent],
             silent_share=None if self._service.is_endless else [self._silent_share(k) for k in silent],
             limits=tuple(map(self._limits, outcomes)) if with_limits else (),
@@ -110,6 +116,7 @@ class RateModel:
             upset.field_rate_per_bit_s * self._service.active_share(upset) * self._bits(zone)
             for zone, upsets in self._faults.items()
             for upset in upsets
+            if zone.height == 1
         )
 
     def _bits(self, zone: Zone) -> int:
@@ -118,27 +125,22 @@ class RateModel:
     def _terms_of(self, upset: Upset) -> Iterator[_Term]:
         """The terms for one, two and three strikes in a word. If upsets stay for ever, the last two are for 1 s."""
         service = self._service
-        errors: list[dict[Zone, Errors]] = [{}, {}, {}]
+        errors: list[dict[Zone, ErrorRates]] = [{}, {}, {}]
         for zone, others in self._faults.items():
             if upset not in others:
                 continue
-            strikes = zone.strikes
-            code = zone.code
-            rates = _by_width(upset)
-            errors[0][zone] = strikes.weighted(code, rates * service.active_share(upset))
-            meeting = [1 if service.is_endless else service.meeting_s(upset, other) for other in others]
-            met = sum(time_s * _by_width(other, strikes.widest) for time_s, other in zip(meeting, others, strict=True))
-            pairs = product(enumerate(rates, 1), enumerate(np.asarray(met), 1))
-            each = (strikes.in_pairs(code, a, b).scaled(first * second / 2) for (a, first), (b, second) in pairs)
-            errors[1][zone] = reduce(Errors.plus, each)
-            errors[2][zone] = strikes.in_threes(code).scaled(
-                rates.sum() * np.sum(met) * self._strikes_per_bit(zone) / 6
-            )
+            errors[0][zone] = ErrorRates.exactly(words.alone(zone, upset).scaled(service.active_share(upset)))
+            if zone.height == 1:  # strikes of all heights meet in these words
+                last = words.hits(zone, upset)
+                meeting_s = [1 if service.is_endless else service.meeting_s(upset, other) for other in others]
+                earlier = np.tensordot(meeting_s, [words.hits(zone, other) for other in others], 1)
+                errors[1][zone] = words.in_pairs(zone, last, earlier)
+                errors[2][zone] = words.in_threes(zone, last, earlier, self._piled[zone])
         for count, by_zone in enumerate(errors, 1):
-            if any(each.unflagged + each.flagged for each in by_zone.values()):
+            if any(each.most.unflagged + each.most.flagged for each in by_zone.values()):
                 yield self._term(count, upset, by_zone)
 
-    def _term(self, strikes: int, upset: Upset, errors: dict[Zone, Errors]) -> _Term:
+    def _term(self, strikes: int, upset: Upset, errors: dict[Zone, ErrorRates]) -> _Term:
         """The term for these errors, with the time for which they stay in memory.
 
         The last of r strikes comes late in a scrub period, and so stays for 2 / (r + 1) of a single strike's time.
@@ -158,16 +160,18 @@ class RateModel:
 
     def _strikes_per_word(self) -> float:
         """The mean number of strikes that a word takes between scrubs, where that is highest."""
-        return max(self._strikes_per_bit(zone) * zone.word_bits for zone in self._faults)
+        return max(float(hits[-1].sum()) * zone.word_bits for zone, hits in self._piled.items())
 
-    def _strikes_per_bit(self, zone: Zone) -> float:
-        """The most strikes per bit that pile up between scrubs; those of one second if they stay for ever."""
+    def _piled_hits(self, zone: Zone) -> Floats:
+        """The most `words.hits` per bit that pile up between scrubs; those of one second if they stay for ever."""
         service = self._service
-        upsets = self._faults[zone]
-        return sum(each.field_rate_per_bit_s * (1 if service.is_endless else service.piling_s(each)) for each in upsets)
+        piled = np.zeros((3, zone.strikes.widest))
+        for upset in self._faults[zone]:
+            piled += words.hits(zone, upset) * (1 if service.is_endless else service.piling_s(upset))
+        return piled
 
     def _summed(self, term: _Term, outcome: int, curve: Curve) -> _Sums:
-        def total(weights_of: Callable[[int, Errors, Zone], Floats]) -> HarmSum:
+        def total(weights_of: Callable[[int, ErrorRates, Zone], Floats]) -> HarmSum:
             harms = (
                 self._injection.tallies[zone].weighted(outcome, weights_of(outcome, errors, zone))
                 for zone, errors in term.errors.items()
@@ -175,23 +179,27 @@ class RateModel:
             return HarmSum(reduce(Harm.plus, harms), self._injection.sample, curve)
 
         known = total(self._least)
-        if any(errors.others for errors in term.errors.values()):
-            return _Sums(known, total(self._likely), total(self._most), term.sure)
-        return _Sums(known, known, known, term.sure)
+        if all(errors.is_exact for errors in term.errors.values()):
+            return _Sums(known, known, known, term.sure)
+        return _Sums(known, total(self._likely), total(self._most), term.sure)
 
-    def _least(self, outcome: int, errors: Errors, _: Zone) -> Floats:
-        """The weight of each error pattern in `_Sums.least`. `_likely` and `_most` give those of the other two."""
+    def _known(self, outcome: int, errors: Errors) -> Floats:
+        """The weight of each error pattern, without the errors that were not injected."""
         return np.append(errors.injected, errors.flagged if outcome == self._detected else 0)
 
-    def _likely(self, outcome: int, errors: Errors, zone: Zone) -> Floats:
-        weights = self._least(outcome, errors, zone)
+    def _least(self, outcome: int, errors: ErrorRates, _: Zone) -> Floats:
+        """The weight of each error pattern in `_Sums.least`. `_likely` and `_most` give those of the other two."""
+        return self._known(outcome, errors.least)
+
+    def _likely(self, outcome: int, errors: ErrorRates, zone: Zone) -> Floats:
+        weights = self._known(outcome, errors.likely)
         bits = zone.strikes.data_bits
-        weights[:bits] += errors.other_bits / bits
+        weights[:bits] += errors.likely.other_bits / bits
         return weights
 
-    def _most(self, outcome: int, errors: Errors, zone: Zone) -> Floats:
-        weights = self._least(outcome, errors, zone)
-        weights[-1] += errors.others
+    def _most(self, outcome: int, errors: ErrorRates, zone: Zone) -> Floats:
+        weights = self._known(outcome, errors.most)
+        weights[-1] += errors.most.others
         return weights
 
     def _sums_of(self, outcome: int) -> list[_Sums]:
@@ -221,12 +229,12 @@ class RateModel:
             total += np.power(own, 1 / strikes) / math.gamma(1 + 1 / strikes) if self._service.is_endless else own
         return total
 
-    def _events(self, errors: dict[Zone, Errors], outcome: int) -> float:
-        """How many of these errors the code lets through, in all words. Flags count for detected errors alone."""
+    def _events(self, errors: dict[Zone, ErrorRates], outcome: int) -> float:
+        """The most of these errors that the code lets through, in all words. Flags count for detected errors alone."""
         tallies = self._injection.tallies
         counts_flags = outcome == self._detected
         total = 0.0
-        for zone, each in errors.items():
+        for zone, (_, _, each) in errors.items():
             escaping = each.unflagged + each.flagged if counts_flags else each.unflagged
             total += tallies[zone].words * escaping
         return total
@@ -238,8 +246,8 @@ class RateModel:
     def overlap_probability(self, outcome: int) -> float:
         """An upper bound on the probability that an upset arrives while an earlier one is still unscrubbed.
 
-        It counts earlier upsets that got past the code anywhere, and any strike in the same word. Injection tries one
-        word at a time, so it does not show that two upsets together are harmless.
+        It counts earlier upsets that got past the code anywhere, and any strike in the same words. Injection tries one
+        strike at a time, so it does not show that two upsets together are harmless.
         """
         service = self._service
         if service.is_endless:
@@ -247,9 +255,10 @@ class RateModel:
         earlier = sum(self._events(term.errors, outcome) * term.stay.mean_s for term in self._terms if term.strikes > 1)
         for zone, upsets in self._faults.items():
             for upset in upsets:
-                piled = zone.strikes.weighted(zone.code, _by_width(upset) * service.piling_s(upset))
+                piled = ErrorRates.exactly(words.alone(zone, upset).scaled(service.piling_s(upset)))
                 earlier += self._events({zone: piled}, outcome) * self._share_before(upset)
-        return -math.expm1(-earlier - self._strikes_per_word())
+        tallest = max(zone.height for zone in self._faults)
+        return -math.expm1(-earlier - tallest * self._strikes_per_word())
 
     def _share_before(self, upset: Upset) -> float:
         """The share of this fault's strikes in a scrub period that precede a given one: half, or all at worst.
@@ -257,6 +266,24 @@ class RateModel:
         It can be all where the faults act at different times.
         """
         return 0.5 if self._windows() == {self._service.window(upset)} else 1
+
+    def _corrected(self, k: int) -> tuple[Triple, Triple]:
+        """The FIT of the strikes that the code corrects, and of those among them that no scrub finds.
+
+        A strike counts if, without the code, it would have changed combiner k's result or raised a flag.
+        """
+        corrected, latent = np.zeros((2, 3))
+        for upset in self._acting:
+            share = self._service.active_share(upset)
+            struck = (zone for zone, upsets in self._faults.items() if upset in upsets)
+            errors = {zone: ErrorRates.exactly(words.corrected(zone, upset).scaled(share)) for zone in struck}
+            if any(each.most.unflagged for each in errors.values()):
+                stay = Stay(self._service, upset)
+                sums = self._summed(_Term(1, stay, errors), self._detected + 1 + k, stay.spoils)
+                own = FIT_S * sums.interval(HarmSum.in_field)
+                corrected += own
+                latent += own * stay.unscrubbed
+        return _triple(corrected), _triple(latent)
 
     def _per_read(self, outcome: int) -> Triple:
         """The FIT of single strikes, each counted by the share of results that it spoils."""
@@ -309,12 +336,6 @@ class RateModel:
 def _unmasked(total: HarmSum) -> Estimate:
     """The interval whose upper limit takes every flip to do harm, unless it is shown to be masked."""
     return total.exact._replace(high=total.ceiling)
-
-
-def _by_width(upset: Upset, widest: int = 0) -> Floats:
-    """Strikes per bit and second in the field, by how many neighbouring bits they flip."""
-    shares = np.pad(upset.adjacent, (0, max(widest - len(upset.adjacent), 0)))
-    return upset.field_rate_per_bit_s * shares
 
 
 def _triple(figures: Floats) -> Triple:

@@ -71,12 +71,14 @@ def _single_flips(injection: PooledFlips) -> tuple[int, list[int]]:
     """The number of stored bits, and for each outcome how many of them bring it about when flipped alone."""
     bits = 0
     harmful = np.zeros(1)
-    for (strikes, _, code), tally in injection.tallies.items():
-        errors = strikes.alone(code, 1)
-        seen = tally.flips[:, :, 1:].sum(axis=2)
+    for zone, tally in injection.tallies.items():
+        if zone.height > 1:
+            continue
+        errors = zone.strikes.alone(zone.code, 1)
+        seen = tally.flips[: tally.detected + 1, :, 1:].sum(axis=2)
         own = seen[:, :-1] @ errors.injected
         own[-1] += seen[-1, -1] * errors.flagged
-        bits += tally.words * strikes.word_bits(code)
+        bits += tally.words * zone.word_bits
         harmful = harmful + own
     return bits, harmful.astype(int).tolist()
 

@@ -122,6 +122,13 @@ class Stay:
             return math.inf
         return float(self._chances @ (self._limits_s * (1 - self._limits_s / self._service.scrub_s / 2)))
 
+    @property
+    def unscrubbed(self) -> float:
+        """The share of the strikes that no scrub finds before the mission ends."""
+        if self._service.is_endless:
+            return 1
+        return float(self._chances @ (1 - self._limits_s / self._service.scrub_s))
+
     def spoils(self, shares: Floats) -> Floats:
         """The chance of at least one spoilt result, for an upset that spoils this share of the rows."""
         if self._service.is_endless:

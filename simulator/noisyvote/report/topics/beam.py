@@ -59,7 +59,7 @@ def headline(finding: Finding) -> Iterator[str]:
             yield f"For a scenario's faults, the rate {where}: {entry}"
         if entry := upset_entry(found, upper=True):
             lead = "To judge a requirement" if found.strikes else f"For a scenario's faults {where}"
-            yield f"{lead}, take each width of strike at its upper limit: {entry}"
+            yield f"{lead}, take each size of strike at its upper limit: {entry}"
         if any(found.events(kind) for kind in get_args(EventKind)):
             yield "An `upset` has no hangs, restarts or unexplained errors: " + (
                 f"for those, add the sites [{', '.join(site_entries(found))}]"
@@ -88,8 +88,8 @@ def recorded(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     )
     caption = (
         "The rates, with exact Poisson intervals, and the shares, with exact binomial ones. A strike is a run of "
-        "neighbouring bits in use, so an upset can hold several. The intervals leave out the uncertainty of the "
-        "fluence."
+        "neighbouring bits in use, at one address or at consecutive ones, so an upset can hold several. The intervals "
+        "leave out the uncertainty of the fluence."
     )
     measured = (
         (point, [each.label, quantity_name(name), f"{count:,}", interval(rate)])
@@ -133,7 +133,7 @@ def _entries(found: Measurement, where: str) -> Iterator[Block]:
     if lines:
         yield Text(
             f"To put what device '{found.label}' measured{where} into a scenario, take one of these entries. Those at "
-            "the upper limits allow for strikes of up to three bits that the test was too short to meet."
+            "the upper limits allow for strikes of up to three bits or two words that the test was too short to meet."
         )
         yield Code("\n".join(lines))
     if sites := [f"  - {entry}" for entry in site_entries(found)]:
@@ -151,27 +151,35 @@ def _entries(found: Measurement, where: str) -> Iterator[Block]:
 def upset_entry(found: Measurement, in_field: bool | None = None, upper: bool = False) -> str | None:
     """An `upset` fault in YAML, by default for the field if its flux is known.
 
-    With `upper`, or with no strike, the strikes of each width are at the upper limit of their own rate.
+    With `upper`, or with no strike, the strikes of each width and height are at the upper limit of their own rate.
     """
     in_field = found.field_fit_per_mbit is not None if in_field is None else in_field
     key, rate = ("fit_per_mbit", found.field_fit_per_mbit) if in_field else ("rate_per_bit_s", found.strikes_per_bit())
     if rate is None:
         return None
-    counts: Mapping[int, float] = found.most_strikes if upper or not found.strikes else found.widths
-    total = sum(counts.values())
-    wider = [round(counts.get(width, 0) / total, 6) for width in range(2, max(counts) + 1)]
-    shares = ", ".join(f"{share:.6f}".rstrip("0").rstrip(".") for share in (max(1 - sum(wider), 0), *wider))
+    sides: dict[str, Mapping[int, float]] = {"adjacent": found.widths, "across_words": found.heights}
+    if upper or not found.strikes:
+        sides = {"adjacent": found.most_by_width, "across_words": found.most_by_height}
+    total = max(sum(counts.values()) for counts in sides.values())
     value = total * rate.high / poisson_rate(found.strikes, 1).high
-    adjacent = f", adjacent: [{shares}]" if wider else ""
-    return f"{{kind: upset, {key}: {value:.3e}{adjacent}}}"
+    shares = "".join(f", {name}: [{_shares(counts)}]" for name, counts in sides.items() if max(counts) > 1)
+    return f"{{kind: upset, {key}: {value:.3e}{shares}}}"
+
+
+def _shares(counts: Mapping[int, float]) -> str:
+    """The shares of the strikes of each size from 1 up, rounded so that they add up to 1."""
+    larger = [round(counts.get(size, 0) / sum(counts.values()), 6) for size in range(2, max(counts) + 1)]
+    return ", ".join(f"{share:.6f}".rstrip("0").rstrip(".") for share in (max(1 - sum(larger), 0), *larger))
 
 
 def site_entries(found: Measurement) -> Iterator[str]:
     """`declared` sites in YAML for the failures that are no upsets of memory, at their upper limits in the field."""
     if stops := found.field_fit("hang", "restart"):
-        yield f"{{kind: declared, label: {_site(found, 'stops')}, fit: {stops.high:.3e}, diagnostic_coverage: 1}}"
+        figures = f"fit: {stops.high:.3e}, diagnostic_coverage: 1"
+        yield f"{{kind: declared, label: {_site(found, 'stops')}, {figures}, nature: transient}}"
     if unexplained := found.field_fit("unexplained"):
-        yield f"{{kind: declared, label: {_site(found, 'unexplained')}, fit: {unexplained.high:.3e}}}"
+        figures = f"fit: {unexplained.high:.3e}"
+        yield f"{{kind: declared, label: {_site(found, 'unexplained')}, {figures}, nature: transient}}"
 
 
 def _site(found: Measurement, what: str) -> str:
@@ -180,7 +188,7 @@ def _site(found: Measurement, what: str) -> str:
 
 def quantity_name(quantity: str) -> str:
     """Name a quantity of device_rates.csv for the reader."""
-    return _QUANTITIES.get(quantity) or quantity.replace("_bit", "-bit").replace("_", " ")
+    return _QUANTITIES.get(quantity) or quantity.replace("_bit", "-bit").replace("_word", "-word").replace("_", " ")
 
 
 def leading_quantity(found: Measurement) -> str:
@@ -197,12 +205,14 @@ def rate_rows(_: StoredRun, finding: Finding) -> Iterator[tuple[Any, ...]]:
 def upset_rows(_: StoredRun, finding: Finding) -> Iterator[tuple[Any, ...]]:
     """The rows of upsets.csv."""
     for found in finding.measurements:
-        for trial, upset in ((trial, upset) for trial, log in found.attempts for upset in log.upsets):
-            when = upset.time_s, _utc(upset.unix_s)
-            where = upset.node, upset.word, upset.address
-            bits = _positions(upset.mask), f"{upset.mask:#018x}", len(upset.widths)
-            harm = upset.outcome, upset.wrong, upset.flagged, _positions(upset.stuck)
-            yield found.label, trial, *when, *where, *bits, *harm
+        for (trial, log), strikes in zip(found.attempts, found.found_strikes, strict=True):
+            beginning = Counter(strike.upset for strike in strikes)
+            for at, upset in enumerate(log.upsets):
+                when = upset.time_s, _utc(upset.unix_s)
+                where = upset.node, upset.word, upset.address
+                bits = _positions(upset.mask), f"{upset.mask:#018x}", beginning[at]
+                harm = upset.outcome, upset.wrong, upset.flagged, _positions(upset.stuck)
+                yield found.label, trial, *when, *where, *bits, *harm
 
 
 def event_rows(_: StoredRun, finding: Finding) -> Iterator[tuple[Any, ...]]:

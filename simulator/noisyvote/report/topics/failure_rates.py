@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from noisyvote.analysis.failure_rates.fmeda import Fmeda, SiteRates
+from noisyvote.analysis.failure_rates.fmeda import Fmeda
+from noisyvote.analysis.failure_rates.site_rates import SiteRates
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.stored_run import StoredRun
@@ -15,8 +16,9 @@ from noisyvote_hw.faults.upset import FIT_S
 from noisyvote_hw.sites.base import KNOWN_SITES
 
 _UNRESOLVED = 1e-3  # a rate below this share of its upper limit says nothing that the limit does not
-_DEFINITIONS = """diagnostic coverage        = detected / (detected + silent)
+_DEFINITIONS = """diagnostic coverage        = (corrected + detected) / (corrected + detected + silent)
 single-point fault metric  = 1 - silent / all faults
+latent-fault metric        = 1 - latent / (all faults - silent)
 PMHF contribution          = silent"""
 _ORIGINS = {"exhaustive": "every bit flipped", "injected": "injected", "declared": "declared"}
 _MTTF = "\nMTTF                       = 1e9 / silent, in hours"
@@ -24,10 +26,10 @@ _MTTF = "\nMTTF                       = 1e9 / silent, in hours"
 _ASSUMPTIONS = (
     "The safety goal is taken to be that no wrong result goes unflagged. Every silent failure then is a single-point "
     "or residual fault in the terms of ISO 26262-5, and a detected one leads to a safe state in time.",
-    "Safe faults are in the denominator of the single-point fault metric, so bits that never matter raise it. "
-    "An upset that a code corrects counts as safe.",
-    "Upsets and permanent faults are pooled, and latent faults have no term in the PMHF contribution. The upper "
-    "limits cover injected faults that do harm only together; a declared site is taken to fail by itself.",
+    "Safe faults are in both metrics' denominators, so bits that never matter raise them. A corrected upset is latent "
+    "unless a scrub finds it, and so is a harmless crash that is neither noticed nor repaired.",
+    "Latent faults have no term in the PMHF contribution. The upper limits cover injected faults that do harm only "
+    "together; a declared site is taken to fail by itself.",
     "A bit of memory that is flagged on some rows and silent on others counts in both columns, and earns no coverage.",
     "Declared figures and upset rates are taken as exact. The limits of the sum are the sums of the sites' limits.",
 )
@@ -134,20 +136,21 @@ def fmeda_table(stored: StoredRun, finding: Finding) -> Iterator[Block]:
         return
     label = featured_combiner(stored, finding)
     total = fmeda.total(label)
-    rows = [_cells(row, _ORIGINS[row.origin]) for row in fmeda.rows(label)]
+    rows = [_cells(row, f"{row.nature}, {_ORIGINS[row.origin]}") for row in fmeda.rows(label)]
     if len(rows) > 1:
         rows.append(_cells(total._replace(site="all listed sites"), "their sum"))
     caption = (
         f"Failure modes, effects and diagnostic analysis (FMEDA) for {label}{in_design(finding)}, in FIT: faults in "
-        "a billion hours. A safe fault changes no result, a detected one is flagged or stops the node, and a silent "
-        "one gives a wrong result unflagged. The intervals are for new rows."
+        "a billion hours. A safe fault is harmless without any mechanism, and a corrected one only through it. A "
+        "detected one is flagged or stops the node, and a silent one gives a wrong result unflagged. The intervals "
+        "are for new rows."
     )
-    header = ["site", "figures", "all faults", "safe", "detected", "silent", "diagnostic coverage"]
+    header = ["site", "figures", "all faults", "safe", "corrected", "detected", "silent", "diagnostic coverage"]
     yield Table.of(caption, header, rows, open_rows=64)
+    metrics = "".join(f"{_metrics(own)} " for own in fmeda.by_nature(label))
     yield Text(
-        f"The single-point fault metric is {_percent(total.spfm)}, and the contribution to the probabilistic metric "
-        f"for random hardware failures (PMHF) is {rate_text(total.silent)} FIT. These figures cover the listed sites "
-        "only, and certify nothing."
+        f"{metrics}The contribution to the probabilistic metric for random hardware failures (PMHF) is "
+        f"{rate_text(total.silent)} FIT. These figures cover the listed sites only, and certify nothing."
     )
     if fmeda.left_out:
         yield Text(f"{_left_out(fmeda)} Give them under `sites` for the failure rate of the whole device.")
@@ -155,8 +158,14 @@ def fmeda_table(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     yield Bullets([*_declarations(fmeda), *_ASSUMPTIONS])
 
 
+def _metrics(total: SiteRates) -> str:
+    """The sentence on the metrics of the faults of one nature."""
+    latent = f", and the latent-fault metric is {_percent(total.lfm)}" if total.lfm else ""
+    return f"For {total.nature} faults, the single-point fault metric is {_percent(total.spfm)}{latent}."
+
+
 def _cells(row: SiteRates, origin: str) -> list[str]:
-    rates = interval(row.safe), rate_text(row.detected), rate_text(row.silent)
+    rates = interval(row.safe), rate_text(row.corrected), rate_text(row.detected), rate_text(row.silent)
     return [row.site, origin, number(row.fit, 4), *rates, _percent(row.coverage)]
 
 

@@ -34,6 +34,12 @@ def widest_strike(scenario: Scenario) -> int:
     return max((len(upset.adjacent) for upset in upsets_of(scenario)), default=1)
 
 
+def strike_heights(scenario: Scenario) -> list[int]:
+    """The numbers of consecutive addresses that a strike can flip, in rising order. 1 is always among them."""
+    each = (enumerate(upset.across_words, 1) for upset in upsets_of(scenario))
+    return sorted({1, *(height for shares in each for height, share in shares if share)})
+
+
 def injected_design(scenario: Scenario) -> Scenario:
     """The scenario with all that cannot change a bit flip's outcome reset, so that points can share one injection.
 
@@ -41,8 +47,13 @@ def injected_design(scenario: Scenario) -> Scenario:
     """
     if scenario.memory is None or scenario.gains.needs_pilot or any(each.needs_pilot for each in scenario.combiners):
         return scenario
-    # Of the upsets, only their nodes and the widest strike matter, and not their rates.
-    alike = {"fit_per_mbit": 1, "adjacent": (0,) * (widest_strike(scenario) - 1) + (1,)}
+    # Of the upsets, only their nodes, the widest strike and the heights matter, and not their rates.
+    heights = strike_heights(scenario)
+    alike = {
+        "fit_per_mbit": 1,
+        "adjacent": (0,) * (widest_strike(scenario) - 1) + (1,),
+        "across_words": [(height in heights) / len(heights) for height in range(1, heights[-1] + 1)],
+    }
     others = [fault for fault in scenario.faults if not isinstance(fault, Upset)]
     faults = *others, *(Upset(nodes=each.nodes, **alike) for each in upsets_of(scenario))
 

@@ -36,6 +36,7 @@ _TITLES = {
     "allocation.bits": "sharing of bits",
     "allocation.links": "assignment of links",
     "adjacent": "shares of strikes on 1, 2, … bits",
+    "across_words": "shares of strikes on 1, 2, … words",
     "bad_loss": "loss in a burst",
     "baud": "baud rate",
     "bit_flip.rate": "bit flip probability",

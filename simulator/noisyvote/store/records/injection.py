@@ -65,6 +65,8 @@ class FailureRates(Record):
 
     fit_silent: list[Triple]
     fit_detected: Triple
+    fit_corrected: list[Triple]  # of the upsets that the code corrects, and that would do harm without it
+    fit_latent: list[Triple]  # of those among them that no scrub finds
     fit_per_read: list[Triple]
     silent_share: list[Triple] | None  # of all inferences; None if upsets stay for ever
     limits: tuple[FitLimits, ...] = ()  # under the scenario's own protection: for each combiner, then `fit_detected`

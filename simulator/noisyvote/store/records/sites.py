@@ -2,8 +2,9 @@
 
 from typing import Self
 
+from noisyvote.store.records.injection import Triple
 from noisyvote.store.records.trial import Record
-from noisyvote_hw.sites.base import KnownSite, Site
+from noisyvote_hw.sites.base import KnownSite, Nature, Site
 from noisyvote_hw.sites.declared import Declared
 
 
@@ -14,10 +15,13 @@ class SiteRecord(Record):
     covers: tuple[KnownSite, ...]
     declared: tuple[float, float, float] | None = None  # in FIT: all its faults, the detected and the silent ones
     source: str = ""  # of the declared figures
+    nature: Nature = "permanent"  # of the declared faults
+    latent: Triple = (0, 0, 0)  # the FIT of those that are latent, with its limits
 
     @classmethod
     def of(cls, site: Site) -> Self:
         record = cls(label=site.name, covers=site.covered)
         if isinstance(site, Declared):
             record.declared, record.source = (site.fit, site.fit_detected, site.fit_silent), site.source
+            record.nature, record.latent = site.nature, site.fit_latent
         return record

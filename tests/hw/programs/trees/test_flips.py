@@ -67,6 +67,33 @@ def test_no_input_does_more_than_the_reach_allows(loaded, widest, number_format)
     np.testing.assert_array_equal(bounds.is_read, image.reads(inputs).any(axis=1))
 
 
+@settings(derandomize=True, deadline=None, max_examples=120)
+@given(IMAGES, st.integers(2, 9), st.sampled_from([1, 300, 10**5]))
+def test_flips_in_a_span_of_words_equal_a_full_walk_and_keep_to_their_bounds(loaded, length, most_walks):
+    image, inputs = loaded
+    program, patterns, size = image.program, patterns_of(image, 2), len(image.words)
+    inputs = np.ascontiguousarray(inputs[:: len(inputs) // 40 + 1])
+    spans = (np.arange(size)[:, None] + np.arange(min(length, size))) % size
+    is_struck = (spans[:, :, None] == np.arange(size)).any(axis=1)
+    flips = (is_struck[:, None] * patterns[:, None]).astype(np.uint64)
+    expected = np.array([[image.outputs(inputs, image.words ^ each) for each in own] for own in flips]) / program.step
+    intact = image.run(inputs)[0]
+    flags = np.zeros((size, len(patterns) + 1, len(inputs)), np.int32)
+    found = np.zeros(flags.shape) + intact
+    with patch("noisyvote_hw.programs.trees.rewalk._MOST_WALKS", most_walks):
+        for changed, _ in program.joint_flip_effects(spans, patterns, inputs, np.arange(len(inputs)), flags):
+            found.reshape(-1, len(inputs))[changed.flips, changed.rows] = changed.sums
+    found[flags > 0] = np.nan
+    np.testing.assert_array_equal(found[:, :-1], expected)
+    np.testing.assert_array_equal(flags[:, -1], image.reads(inputs)[spans].any(axis=1))
+
+    bounds, moves = program.joint_flip_bounds(spans, patterns), np.abs(expected - intact)
+    low, high = bounds.after[..., None]
+    assert (np.nan_to_num(moves).max(axis=2) <= bounds.move).all()
+    assert bounds.can_flag[np.isnan(moves).any(axis=2)].all()
+    assert ((low <= expected) & (expected <= high))[moves > 0].all()
+
+
 def test_most_flips_that_do_nothing_are_shown_to_do_nothing():
     image, inputs = random_image(3, trees=1, depth=3, features=3, bits=3)
     patterns = patterns_of(image)
