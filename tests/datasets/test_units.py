@@ -165,3 +165,13 @@ def test_the_note_quotes_no_cell_and_the_user_has_the_last_word():
 def test_only_the_named_sets_that_leak_are_kept_together(name):
     needs_data(name)
     assert (Data(name=name).subjects_per_row < 1) == (name in ("parkinsons", "white_wine"))
+
+
+@pytest.mark.parametrize("classes_follow", [False, True])
+def test_few_stretches_are_held_out_whole_only_if_neighbours_tell_the_class(classes_follow):
+    rng = np.random.default_rng(0)
+    heat, load = rng.normal(size=4000).cumsum(), rng.normal(size=4000)
+    data = section(np.column_stack([heat, load]), (heat > np.median(heat) if classes_follow else load > 0).astype(int))
+    held_out = np.sort(data.split(rng).evaluation.numbers)
+    assert (np.mean(np.diff(held_out) == 1) > 0.9) == classes_follow
+    assert data.subjects_per_row * 4000 <= 20

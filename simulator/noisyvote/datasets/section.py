@@ -350,9 +350,10 @@ class Data(Section):
         """The notes on what was skipped, dropped or guessed."""
         found = self._units.findings if self._units else ()
         notes = []
-        if found:
+        if self._units and found:
             count = self.subjects_per_row * len(self._judged_targets)
-            notes.append(Message.of("data.dependent_rows", findings=found, count=count, is_split=self._is_split))
+            is_split = self._is_split and self._units.are_whole
+            notes.append(Message.of("data.dependent_rows", findings=found, count=count, is_split=is_split))
         if repeats := np.count_nonzero(self._test_repeats):
             notes.append(Message.of("data.shared_rows", rows=repeats, are_subjects=self.group is not None))
         return (*self._dataset.cautions, *notes)

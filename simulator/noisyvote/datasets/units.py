@@ -12,6 +12,9 @@ from noisyvote_hw.base import Flags, Floats, Ints
 _LEAST_COPIES = 0.02  # share of the rows. Fewer lower an error by less than that share of itself, and are left alone
 _MOST_TALLIED = 5  # different rows. More runs of equal rows are episodes
 _LEAST_PARTS = 20
+# With few stretches, holding one out can take a whole regime from the training. That is done only if neighbours tell
+# this much of each other's class. Any weaker leak is small beside the margin for so few independent rows.
+_TELLING = 0.25
 _STRETCHES_PER_PART = 8  # rows leak across the ends of a stretch, so a split deals out several in a row
 
 
@@ -22,6 +25,7 @@ class Units:
     of_rows: Ints  # each row's unit, from 0
     parts: Ints  # each row's part, from 0: the units that stay on one side of a split
     findings: tuple[Message, ...] = ()  # how they were found, unless the user named them
+    are_whole: bool = True  # whether no unit has rows in two parts
 
 
 def effective_count(units: Ints) -> float:
@@ -47,15 +51,28 @@ def find_units(features: Floats, targets: Floats, classes: Ints | None, names: l
         first = own
     kept, units = np.unique(first, return_inverse=True)
     parts = units
+    are_whole = True
     if len(kept) < len(own):
         features, targets, classes = features[kept], targets[kept], None if classes is None else classes[kept]
     if not _is_a_tally(features, targets) and (found := stretches(features, targets, classes)):
         units = found.numbers[units]
         count = int(units.max()) + 1
-        parts = units * min(count, max(_LEAST_PARTS, count // _STRETCHES_PER_PART)) // count
+        are_whole = count > _LEAST_PARTS or classes is None or _agreement_of_neighbours(classes) >= _TELLING
+        if are_whole:
+            parts = units * min(count, max(_LEAST_PARTS, count // _STRETCHES_PER_PART)) // count
         column = None if found.feature is None else names[found.feature]
         findings.append(Message.of("data.stretches", stretches=count, column=column))
-    return Units(units, parts, tuple(findings)) if findings else None
+    return Units(units, parts, tuple(findings), are_whole) if findings else None
+
+
+def _agreement_of_neighbours(classes: Ints) -> float:
+    """How far a row's class tells the next one's: 0 as by chance, and 1 for always (Cohen's kappa).
+
+    >>> _agreement_of_neighbours(np.array([0, 0, 1, 1, 0, 0, 1, 1, 0])) < 0.1
+    True
+    """
+    by_chance = float(np.square(np.bincount(classes) / len(classes)).sum())
+    return (float(np.mean(classes[1:] == classes[:-1])) - by_chance) / (1 - by_chance) if by_chance < 1 else 1
 
 
 def repeated_from(features: Floats, targets: Floats, classes: Ints | None, start: int) -> Flags:
