@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom, norm
 from sklearn.datasets import load_iris
@@ -263,3 +264,17 @@ def test_importance_sampling_covers_the_closed_form(case, tmp_path):
 def test_what_needs_two_classes_is_refused_by_name(keys, named):
     with pytest.raises(noisyvote.InputError, match=named):
         noisyvote.run(iris(**keys))
+
+
+def test_a_node_that_is_stuck_at_one_value_votes_for_every_class():
+    """Its words tie, though each is held as a deviation from another nominal word. So the sound node decides."""
+    words = np.random.default_rng(0).uniform(-2, 2, (300, 3))
+    table = pd.DataFrame(np.hstack([words, words])).add_prefix("x").assign(y=words.argmax(axis=1))
+    scenario = {
+        "data": {"table": table, "target": "y", "task": "classification"},
+        "ensemble": {"kind": "recorded"},
+        "faults": [{"kind": "stuck_at", "nodes": [1], "value": 0.001}],
+        "combiners": ["majority"],
+        "run": {"trials": 1, "inferences": 60},
+    }
+    assert figure(noisyvote.run(scenario, workers=1), "error").value == 0

@@ -31,6 +31,7 @@ class Rule:
     intercept: float = 0.0
     tie: int = 1  # the decision on a score of exactly 0
     is_vote = False  # whether its score is the number of positive words minus the number of negative ones
+    resolution: float = 0  # of a vote among many classes: a node's words that are as near as this are tied
     uses_fades = False  # whether it is a weighted sum whose weights follow each inference's fades and losses
     dropped: Flags | None = None  # if it screens words: those of the last call that arrived and were not used
     floating: "Rule | None" = None  # if it runs in fixed point: the same rule in floating point

@@ -36,7 +36,7 @@ class Receiver:
         if isinstance(rule, FixedRule):
             return rule.outputs(words.astype(float))
         if rule.is_vote:
-            words = _votes(words)
+            words = _votes(words, np.float32(rule.resolution))
         if rule.uses_fades:  # one copy, so that the classes share its solves
             copies = [rule.for_fades(fades)] * len(words)
         found = np.array([own.combine(part, start, self._centres) for own, part in zip(copies, words, strict=True)])
@@ -46,8 +46,8 @@ class Receiver:
 
 
 @kernel
-def _votes(words: Singles) -> Singles:
-    """1 for each node's largest words, and 0 for its others. A lost word stays lost."""
+def _votes(words: Singles, resolution: np.float32) -> Singles:
+    """1 for each node's largest words, to within the resolution, and 0 for its others. A lost word stays lost."""
     wide_vectors()
     votes, largest = np.empty_like(words), np.empty(words.shape[2], np.float32)
     for node in range(words.shape[1]):
@@ -59,7 +59,7 @@ def _votes(words: Singles) -> Singles:
         for index in range(len(words)):
             own, out = words[index, node], votes[index, node]
             for i in range(len(own)):
-                out[i] = np.float32(own[i] == largest[i]) if own[i] == own[i] else own[i]
+                out[i] = np.float32(own[i] >= largest[i] - resolution) if own[i] == own[i] else own[i]
     return votes
 
 

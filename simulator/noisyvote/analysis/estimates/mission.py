@@ -13,7 +13,7 @@ import numpy as np
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import Dependence, Estimate
 from noisyvote.scenario.schema.metrics import METRICS
-from noisyvote.store.records.plan import PointPlan
+from noisyvote.store.records.plan import EffectRecord, PointPlan
 from noisyvote.store.records.trial import Sum, TrialResult
 
 _MOST_BINS = 10
@@ -26,6 +26,11 @@ def covers_mission(plan: PointPlan, ages_s: Sequence[float]) -> bool:
     starts_s = np.sort(ages_s)
     gaps_s = np.append(starts_s, plan.mission_s or 0) - np.append(0, starts_s + plan.duration_s)
     return bool(gaps_s.max() < plan.duration_s / 2)
+
+
+def meets(plan: PointPlan, effect: EffectRecord, age_s: float) -> bool:
+    """Whether an effect acts throughout a trial that starts at this age."""
+    return effect.onset_s <= age_s and age_s + plan.duration_s <= (effect.end_s or math.inf)
 
 
 def _stretches(plan: PointPlan) -> list[tuple[float, float]]:

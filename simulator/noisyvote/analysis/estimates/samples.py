@@ -195,7 +195,7 @@ class TrialSamples:
     def missed(self, metric: str, series: Series) -> float:
         """How much of a series' mean importance sampling may have missed; 0 unless it is doubtful.
 
-        That is the limit of plain sampling, as the true distribution is part of every proposal.
+        That is at most the limit of plain sampling, as the true distribution is part of every proposal.
         """
         weighted = None if series.is_noiseless else self.weighted(series)
         if not (weighted and weighted.doubt):
@@ -206,10 +206,8 @@ class TrialSamples:
         inferences_per_case = self.inferences.sum() / sum(trial.n for trial in series.sums) if is_rate else 1
         tail = intervals.clopper_pearson(0, weighted.terms).high
         unseen = min(self._largest_weight * tail * inferences_per_case, self.states.strike_chance())
-        if is_rate:
-            return float(unseen)
         state = State("", persistence=0, chance=1, unmet=unseen, reach=self.states.reach)
-        return float(unseen * self.harm(series.k, metric, state))
+        return float(min(unseen if is_rate else unseen * self.harm(series.k, metric, state), weighted.allowance))
 
     def _from_weights(self, metric: str, series: Series, weighted: WeightedMean) -> Estimate:
         """The estimate under importance sampling, with an upper limit that allows for what it may have missed."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote.analysis.estimates.mission import covers_mission, unmet_share_of_mission
+from noisyvote.analysis.estimates.mission import covers_mission, meets, unmet_share_of_mission
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, TAIL, Dependence, clopper_pearson
 from noisyvote.store.records.plan import EffectRecord, PointPlan
 from noisyvote.store.records.trial import ExposureRecord, TrialResult
@@ -75,6 +75,9 @@ class States:
         exposure = self.exposures[name]
         persistence = _or_infinite(effect.persistence)
         counts = np.array([result.counts.get(f"{name}.{exposure.counter}", 0) for result in self._results])
+        if self._plan.mission_s and effect.in_fit == "condition" and name.startswith("faults."):
+            # A fault that is simply present has shown all that it does in a trial that met it, even if that is nothing.
+            counts = counts + [meets(self._plan, effect, result.age_s or 0) for result in self._results]
         never_fired = not counts.any() and exposure.state < 1
         if persistence:
             is_rare = np.count_nonzero(counts) < min(ENOUGH_TRIALS, len(counts))

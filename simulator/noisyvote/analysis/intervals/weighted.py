@@ -13,6 +13,7 @@ from noisyvote.store.records.trial import Sum
 from noisyvote.wording import Message
 
 ENOUGH_SAMPLES = 100  # the least effective sample size to trust; with less, the largest terms may not have come up yet
+_SOME_SAMPLES = 20  # from which the upper limit is only raised, by the factor by which the samples are too few
 _ENOUGH_ROW_DRAWS = 100  # of one row, among which a proposal that was not adapted to it has a few that make it fail
 _ENOUGH_TRIALS = 3  # the least effective number of trials to trust, where trials differ in their design or their age
 
@@ -25,6 +26,7 @@ class WeightedMean(NamedTuple):
     samples: float  # the effective sample size (Σ|t|)² / Σt² of the terms t
     terms: int  # the number of terms
     doubt: Message | None  # why the interval cannot be trusted, if that is so
+    allowance: float = math.inf  # what to add to a doubtful upper limit; infinite if the terms cannot tell
 
 
 def weighted_mean(
@@ -41,9 +43,7 @@ def weighted_mean(
     error = math.sqrt(max(terms.squares - terms.total**2 / terms.count, 0)) / n
     samples = _effective_size([terms.absolute], terms.squares)
     estimate = gamma_interval(value, Z * error) if value > 0 else Estimate(0, 0, Z * error)
-    doubt = None if samples >= ENOUGH_SAMPLES else Message.of("doubt.few_samples", samples=samples)
-    if row_draws < _ENOUGH_ROW_DRAWS:
-        doubt = doubt or Message.of("doubt.unranked_rows", draws=row_draws)
+    doubt = Message.of("doubt.unranked_rows", draws=row_draws) if row_draws < _ENOUGH_ROW_DRAWS else None
     trials_differ = designs_differ or ages_differ
     if trials_differ and len(sums) > 1:
         between = mean(sums, Dependence(math.inf, design_varies=True)) if value > 0 else estimate
@@ -53,7 +53,11 @@ def weighted_mean(
         enough_trials = _ENOUGH_TRIALS if ages_differ else min(_ENOUGH_TRIALS, len(sums) / 2)
         if _effective_size(shares, shares @ shares) < enough_trials:
             doubt = doubt or Message.of("doubt.few_trials")
-    return WeightedMean(estimate, error, samples, terms.count, doubt)
+    found = WeightedMean(estimate, error, samples, terms.count, doubt)
+    if samples >= ENOUGH_SAMPLES:
+        return found
+    allowance = estimate.high * (ENOUGH_SAMPLES / samples - 1) if samples >= _SOME_SAMPLES and not doubt else math.inf
+    return found._replace(doubt=Message.of("doubt.few_samples", samples=samples), allowance=allowance)
 
 
 def _effective_size(sizes: Sequence[float] | np.ndarray, squares: float) -> float:

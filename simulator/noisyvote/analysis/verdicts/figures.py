@@ -122,6 +122,10 @@ class Figure:
             _, low, high = intervals.clopper_pearson(value, size * factor)
             return value - low, high - value
         shrinking = factor if self.diagnosed.doubt else math.sqrt(factor)
+        done = len(self.trials)
+        if 1 < done < ENOUGH_TRIALS and (self.trials.plan.design_varies or math.isinf(self.trials.persistence)):
+            # Student's quantile falls steeply over the first few trials.
+            shrinking *= intervals.t_quantile(done) / intervals.t_quantile(min(int(done * factor), ENOUGH_TRIALS))
         growth = max(value / seen.value, 1) if seen.value > 0 and not self.diagnosed.doubt else 1
         return below * growth / shrinking, above * growth / shrinking
 

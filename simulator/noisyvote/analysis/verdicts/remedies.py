@@ -217,7 +217,7 @@ def _weighted_run(figure: Figure, largest: Entry, factor: float) -> _Run:
         return _Run(max(trials, done * factor), plan.inferences, is_weighted=True)
     if figure.diagnosed.doubt and samples < ENOUGH_SAMPLES:
         # Once it is trusted, its margins are narrow. If it finds no failure at all, they shrink as plain sampling's.
-        inferences *= min(4 * factor, 10 * ENOUGH_SAMPLES / max(samples, 1))
+        inferences *= min(4 * factor, 4 * ENOUGH_SAMPLES / max(samples, 1))
     elif figure.diagnosed.doubt:
         trials = max(trials, 5 * done)
     elif largest.source == SAMPLING and (plan.design_varies or plan.mission_s) and done > 1:
@@ -247,8 +247,8 @@ def _fewest_trials(figure: Figure) -> int:
     """The trials that importance sampling needs, to meet each stretch of a mission or to compare trainings."""
     plan = figure.trials.plan
     if plan.mission_s and not plan.settles:
-        return max(ENOUGH_AGES, math.ceil(2 * ENOUGH_TRIALS / shortest_stretch(plan)))
-    return ENOUGH_TRIALS if plan.design_varies and len(figure.trials) > 1 else 1
+        return max(ENOUGH_AGES, math.ceil(1.5 * ENOUGH_TRIALS / shortest_stretch(plan)))
+    return _USUAL_TRIALS if plan.design_varies and len(figure.trials) > 1 else 1
 
 
 def _rounded_up(count: float) -> int:

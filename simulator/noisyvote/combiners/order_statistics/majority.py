@@ -8,6 +8,8 @@ from noisyvote.combiners import Combiner, Evidence, Rule
 from noisyvote.tasks import Centres, TaskName
 from noisyvote_hw.base import Singles, kernel, wide_vectors
 
+_RESOLUTION = 2.0**-22  # of a word that the engine holds as a float32 deviation, as a share of the largest
+
 
 class Majority(Combiner):
     """Each word that arrived votes by its sign, a word of 0 abstains, and a tie decides +1."""
@@ -17,11 +19,14 @@ class Majority(Combiner):
     kind: str = "majority"
 
     def fit(self, evidence: Evidence) -> Rule:
-        return _Vote()
+        return _Vote(_RESOLUTION * float(np.abs(evidence.words).max()))
 
 
 class _Vote(Rule):
     is_vote = True
+
+    def __init__(self, resolution: float) -> None:
+        self.resolution = resolution
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         return _lead(words)
