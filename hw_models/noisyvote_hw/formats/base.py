@@ -41,6 +41,10 @@ class Format(Kind):
         """Build the codec for nodes with these training outputs, (nodes, rows), and optional per-node word lengths."""
         raise NotImplementedError
 
+    def codec_within(self, extremes: Floats | None, training: Floats, bits: Ints | None = None) -> Codec:
+        """The `codec` of nodes whose lowest and highest outputs on any input, (nodes, 2), may be known."""
+        return self.codec(training, bits)
+
 
 def quantise(codec: Codec | None, outputs: Floats, node: int | None = None) -> tuple[Floats, Flags]:
     """Round outputs to the format, and return the rounded values and flags for those that overflowed.

@@ -32,7 +32,11 @@ class Fixed(Format):
     kind: str = "fixed"
     bits: int = Field(16, ge=1, le=32, description="Word length, sign included. 16 is a common sensor word.")
     fraction_bits: int | None = Field(
-        None, ge=-64, le=64, description="Bits after the point. Default: the most at which all training outputs fit."
+        None,
+        ge=-64,
+        le=64,
+        description="Bits after the point. Default: the most at which all training outputs fit, or with `memory` "
+        "every output that any input can give.",
     )
     rounding: Rounding = Field("nearest_even", description="The default adds no bias; `floor` is plain truncation.")
     overflow: Literal["saturate", "wrap"] = Field(
@@ -52,6 +56,10 @@ class Fixed(Format):
             spans = extremes if self.range == "per_node" else [np.array([training.min(), training.max()])] * len(bits)
             steps = np.array([finest_step(span, width) for span, width in zip(spans, bits, strict=True)])
         return FixedCodec(bits, steps, get_args(Rounding).index(self.rounding), self.overflow == "wrap")
+
+    def codec_within(self, extremes: Floats | None, training: Floats, bits: Ints | None = None) -> "FixedCodec":
+        """The range ends on whole steps at or beyond the extremes, so no rounding takes an output out of it."""
+        return self.codec(training if extremes is None else extremes, bits)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,8 @@ class Memory(Section):
     inputs: Literal["rank", "fixed"] = Field(
         "rank",
         description="`rank` codes a feature by its place among the thresholds, which sends no row to a wrong leaf "
-        "while each feature has fewer than 2^`bits` of them. `fixed` codes it in equal steps, as a converter would.",
+        "while each feature has fewer than 2^`bits` of them. `fixed` codes it in equal steps, as a converter would, "
+        "over the training rows, `data.ranges` and the thresholds. Both take features as float32.",
     )
     protection: Protection | tuple[Protection, ...] = Field(
         "none",

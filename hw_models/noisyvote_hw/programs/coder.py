@@ -1,11 +1,12 @@
 """The input coder, which turns a row of features into the unsigned integer codes that programs read.
 
-It works in two steps. First it derives inputs from the features, so that a program that only compares numbers can
-follow gaps and sets of categories: a feature with gaps is given once with a gap as -∞ and once with a gap as +∞, and a
-set of categories is an input of +∞ or -∞. Then it codes each input, by rank or in equal steps. So a memory word, the
-firmware and the RTL know nothing of gaps or categories.
+It takes features as float32, as the built code does, and works in two steps. First it derives inputs from the features,
+so that a program that only compares numbers can follow gaps and sets of categories: a feature with gaps is given once
+with a gap as -∞ and once with a gap as +∞, and a set of categories is an input of +∞ or -∞. Then it codes each input,
+by rank or in equal steps. So a memory word, the firmware and the RTL know nothing of gaps or categories.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -13,6 +14,13 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.programs.base import Inputs
+
+_FINEST_STEP = 2.0**-48  # as a share of the numbers, so that float64 holds each code's number exactly
+
+
+def in_float32(values: Floats) -> Floats:
+    """The float32 that is nearest to each value, held in a float64."""
+    return values.astype(np.float32).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,12 @@ class InputMap:
         """Every input, for a table of so many features."""
         return self.inputs or tuple(map(DerivedInput, range(features)))
 
+    def ranges(self, of_columns: Sequence[tuple[float, float] | None]) -> Floats:
+        """The low and the high end of each input, (2, inputs), from those of the columns. NaN stands for none."""
+        listed = self.listed(len(of_columns))
+        ends = [of_columns[derived.column] if derived.categories is None else None for derived in listed]
+        return in_float32(np.array([own or (np.nan, np.nan) for own in ends]).T)
+
     @property
     def unbounded(self) -> Flags | bool:
         """Which inputs can be infinite."""
@@ -75,7 +89,7 @@ class RankCoding:
 
 @dataclass(frozen=True, eq=False)
 class FixedCoding:
-    """Codes an input in uniform power-of-two steps from the bottom of its training range, saturating at both ends.
+    """Codes an input in uniform power-of-two steps from the bottom of its range, saturating at both ends.
 
     An input that can be infinite keeps the lowest and the highest code for that.
     """
@@ -93,14 +107,22 @@ class FixedCoding:
         top = 2**bits - 1
         reserved = np.zeros(len(low), np.int64) + unbounded
         steps = top - 2 * reserved
-        step = 2.0 ** np.ceil(np.log2(np.where(high > low, high - low, 1) / steps))
+        needed = np.where(high > low, high - low, 1) / steps
+        step = 2.0 ** np.ceil(np.log2(np.maximum(needed, _FINEST_STEP * np.maximum(high, -low))))
         step = np.where(np.rint(high / step) - np.floor(low / step) > steps, 2 * step, step)
         return cls((np.floor(low / step) - reserved) * step, step, top, reserved)
 
     def inputs(self, features: Floats) -> Inputs:
         spare = np.where(np.isinf(features), 0, self.reserved)
-        codes = np.clip(np.rint((features - self.origin) / self.step), spare, self.top - spare)
-        return np.ascontiguousarray(codes, np.uint32)
+        # A half goes to the even code. Taking off the origin before rounding would cost a wide code its last bits.
+        origin = self.origin / self.step
+        odd = origin % 2
+        codes = np.rint(features / self.step - odd) - (origin - odd)
+        return np.ascontiguousarray(np.clip(codes, spare, self.top - spare), np.uint32)
+
+    def of_input(self, at: int) -> "FixedCoding":
+        """The coding of one input, which takes a plain array of that input's numbers."""
+        return FixedCoding(self.origin[at], self.step[at], self.top, np.broadcast_to(self.reserved, len(self.step))[at])
 
 
 Coding = RankCoding | FixedCoding
@@ -113,4 +135,4 @@ class InputCoder(NamedTuple):
     coding: Coding
 
     def __call__(self, features: Floats) -> Inputs:
-        return self.coding.inputs(self.derived(features))
+        return self.coding.inputs(self.derived(in_float32(features)))

@@ -13,7 +13,7 @@ from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.channels.response import ResponseCurve
 from noisyvote_hw.errors import under
 from noisyvote_hw.faults.base import Fault
-from noisyvote_hw.formats.base import Codec, quantise
+from noisyvote_hw.formats.base import Codec, Format, quantise
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.memory import Image
 from noisyvote_hw.programs.base import Inputs
@@ -134,6 +134,19 @@ class HardwareSystem:
         """The bits of memory in each node, over all classes; 0 without images."""
         sizes = [image.size_bits for image in self.images] or np.zeros(self.size, int)
         return np.reshape(sizes, (-1, self.size)).sum(axis=0)
+
+    @property
+    def extreme_outputs(self) -> Floats | None:
+        """Each intact node's lowest and highest output on any input, over all classes, (nodes, 2); None if unknown."""
+        if not self.images:
+            return None
+        ends = [np.multiply(image.program.sum_range, image.program.step) for image in self.images]
+        by_class = np.reshape(ends, (-1, self.size, 2))
+        return np.column_stack([by_class[..., 0].min(axis=0), by_class[..., 1].max(axis=0)])
+
+    def formatted(self, word: Format | None, bits: Ints | None = None) -> "HardwareSystem":
+        """A copy whose nodes send words of this format, with its range fitted to them, and any lengths given."""
+        return replace(self, codec=word.codec_within(self.extreme_outputs, self.outputs, bits)) if word else self
 
     @property
     def size(self) -> int:

@@ -243,7 +243,7 @@ class Data(Section):
             return self
         data = self.model_copy()
         data._needs = needs
-        for name in ("_dataset", "features"):
+        for name in ("_dataset", "features", "column_with_false_gaps"):
             vars(data).pop(name, None)
         return data
 
@@ -333,6 +333,16 @@ class Data(Section):
         """The markers under `missing` that are numbers, sorted and in float32, as an exported input coder sees them."""
         with np.errstate(over="ignore"):
             return np.unique(np.array(list(marker_values(self.missing, self.decimal or ".")), np.float32))
+
+    @cached_property
+    def column_with_false_gaps(self) -> str | None:
+        """The first feature that holds a number which only float32's rounding turns into one of the `gap_markers`."""
+        markers = self.gap_markers
+        columns = zip(self.feature_names, self.features, self._dataset.features.T, strict=True)
+        for name, feature, values in columns if len(markers) else ():
+            if feature.categories is None and np.isin(values.astype(np.float32), markers).any():
+                return name
+        return None
 
     @property
     def states_its_markers(self) -> bool:

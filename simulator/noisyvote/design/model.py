@@ -100,7 +100,8 @@ class TrainedModel:
     def _load(self, memory: Memory) -> LoadedEnsemble:
         assert self.data is not None
         derived = self.programmed.inputs
-        coding, programs = self.programmed.programs(derived(self.split.training.features), memory)
+        ranges = derived.ranges([feature.range for feature in self.data.features])
+        coding, programs = self.programmed.programs(derived(self.split.training.features), ranges, memory)
         coder = InputCoder(derived, coding)
         nodes = len(self.exact.training.outputs)
         images = tuple(Image.of(program, memory.protection_of(at % nodes)) for at, program in enumerate(programs))

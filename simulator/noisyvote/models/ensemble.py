@@ -50,10 +50,11 @@ class ProgramEnsemble(Ensemble):
     inputs: InputMap = field(default_factory=InputMap)  # what the programs read
 
     @abstractmethod
-    def programs(self, training: Floats, memory: Memory) -> tuple[Coding, list[Program]]:
+    def programs(self, training: Floats, ranges: Floats, memory: Memory) -> tuple[Coding, list[Program]]:
         """One coding of the inputs for all nodes, and the programs at this memory's width.
 
-        `training` holds the inputs on the training rows. Raises InputError if a program cannot hold its model.
+        `training` holds the inputs on the training rows, and `ranges` the ends that `data.ranges` gives them, as by
+        `InputMap.ranges`. Raises InputError if a program cannot hold its model.
         """
 
     @abstractmethod

@@ -17,6 +17,7 @@ from noisyvote.design.model import TrainedModel
 from noisyvote.planning import pilot
 from noisyvote_hw.channels.base import require_separate_links
 from noisyvote_hw.errors import under
+from noisyvote_hw.formats.base import quantise
 from noisyvote_hw.formats.fixed import FixedCodec
 from noisyvote_hw.signal.tile import NominalWords
 from noisyvote_hw.system.hardware import HardwareSystem
@@ -84,14 +85,28 @@ def _after_medium(of_words: Evidence, hardware: HardwareSystem) -> Evidence:
 def _word_range(hardware: HardwareSystem, evidence: Evidence) -> WordRange:
     """The range of words that a combiner in fixed point must take, by the format or memory and the training rows."""
     usual = float(np.abs(hardware.of_live(hardware.nominal.words)).max())
-    if deviation := float(np.sqrt(np.diag(evidence.noise).max())):
-        usual = 2 * usual + _DEVIATIONS * deviation  # a fade that is not equalised can also magnify a word
+    if noise := _DEVIATIONS * float(np.sqrt(np.diag(evidence.noise).max())):
+        usual = 2 * usual + noise  # a fade that is not equalised can also magnify a word
+    words = WordRange(usual, intact=_intact_words(hardware), noise=noise)
     codec, live = hardware.codec, hardware.live
     if isinstance(codec, FixedCodec):
         full_scales = np.ldexp(codec.steps, codec.bits - 1)
-        return WordRange(usual, float(full_scales[live].max()), float(codec.steps[live].min()))
+        return words._replace(reach=float(full_scales[live].max()), step=float(codec.steps[live].min()))
     if codec is None and hardware.images:
         programs = [system.images[node].program for system in hardware.by_class for node in live]
         reach = max(program.sum_limit * program.step for program in programs)
-        return WordRange(usual, reach, min(program.step for program in programs))
-    return WordRange(usual)
+        return words._replace(reach=reach, step=min(program.step for program in programs))
+    return words
+
+
+def _intact_words(hardware: HardwareSystem) -> tuple[float, float] | None:
+    """The lowest and the highest word that a live node sends on any input, if its memory is modelled and intact."""
+    if (extremes := hardware.extreme_outputs) is None:
+        return None
+    codec = hardware.codec
+    words, overflows = quantise(codec, extremes)
+    if codec and overflows[hardware.live].any():  # a word that wraps around or is lost there reaches further before
+        half_span = codec.span / 2
+        last_step = float(codec.steps.min()) if isinstance(codec, FixedCodec) else 0
+        return -half_span, half_span - last_step
+    return float(words[hardware.live].min()), float(words[hardware.live].max())

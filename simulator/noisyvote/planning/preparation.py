@@ -135,7 +135,7 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
     if scenario.allocation.total_bits is not None:
         bits_each, left_over = divmod(scenario.allocation.total_bits, size)
         bits = np.where(np.arange(size) < left_over, bits_each + 1, bits_each)
-    return HardwareSystem(
+    unformatted = HardwareSystem(
         outputs=loaded.training.outputs,
         centre=model.centres.word,
         signal_power=model.signal_power,
@@ -143,7 +143,6 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
         links=np.arange(size),
         stream=_design_stream(scenario, trial),
         timing=scenario.timing,
-        codec=scenario.format.codec(loaded.training.outputs, bits) if scenario.format else None,
         faults=[fault for fault in scenario.faults if not is_worst_crash(fault)],
         channels=scenario.channels,
         images=loaded.images,
@@ -155,6 +154,7 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
         span_s=scenario.setting.span_s,
         words=model.ensemble.task.words,
     )
+    return unformatted.formatted(scenario.format, bits)
 
 
 def _cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs | None) -> Floats | None:

@@ -35,7 +35,7 @@ def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) 
             hardware = hardware.relinked(_links(_for_choosing_links(scenario), model, hardware))
     if scenario.format and scenario.allocation.total_bits and scenario.allocation.bits == "importance":
         bits = _bits(scenario, model, hardware)
-        hardware = replace(hardware, codec=scenario.format.codec(hardware.outputs, bits))
+        hardware = hardware.formatted(scenario.format, bits)
         hardware = _with_measured_links(scenario, model, hardware)
     with under("gains"), phase("Fitting gains"):
         evidence, losses = _planned_for(scenario, model, hardware)
@@ -125,7 +125,9 @@ def _badness(scenario: Scenario, evidence: Evidence, hardware: HardwareSystem) -
     as_node_0 = np.zeros(size, int)  # every node takes node 0's word length and measured curves
     codec = None
     if scenario.format and hardware.codec:
-        codec = scenario.format.codec(outputs, hardware.codec.bits[as_node_0])
+        extremes = hardware.extreme_outputs
+        widest = None if extremes is None else np.tile([extremes.min(), extremes.max()], (size, 1))
+        codec = scenario.format.codec_within(widest, outputs, hardware.codec.bits[as_node_0])
     measured = {name: curve.of(as_node_0) for name, curve in hardware.measured.items()}
     links = replace(hardware, outputs=outputs, codec=codec, measured=measured).link_model()
     gains = np.full(size, np.sqrt(np.mean(np.square(scenario.gains.usual(evidence)))))
@@ -144,7 +146,7 @@ def _bits(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) -> 
     gains, spreads = np.where(gains > 0, gains, 1), loss_spreads(unrounded)
     errors = []
     for bits in range(shares.min_bits, shares.max_bits + 1):
-        sized = replace(hardware, codec=scenario.format.codec(outputs, np.full(size, bits)))
+        sized = hardware.formatted(scenario.format, np.full(size, bits))
         own = links if links.is_analog else _described(sized, losses)
         errors.append(_word_errors(sized, own, gains, spreads))
     harm = np.square(weights)[:, None] * np.column_stack(errors)

@@ -151,7 +151,9 @@ run.one_trial_of_varying_design: >-
   this trial's design, which is the one that `export` writes. To judge designs made in the same way, run 20 trials.
 run.overflows: Some outputs overflowed the format; the report counts them.
 run.non_finite_words: Some words were not finite, and were treated as lost; the report counts them.
-run.wrong_leaves: "The memory's coding sends some rows to a wrong leaf; lengthen the stored word, with `inputs: rank`."
+run.wrong_leaves: >-
+  The memory's coding sends some rows to a wrong leaf; lengthen the stored word, with `inputs: rank`. Features are taken
+  as float32, so also take any large offset out of them.
 run.paced: The run was paced by the wall clock, so it is not repeatable; the report gives its lag.
 run.precision_not_reached: The stated precision was not reached within run.max_trials.
 run.unmet_part_of_mission: >-

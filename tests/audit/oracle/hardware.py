@@ -23,7 +23,10 @@ class Hardware:
 
         self.codec = None
         if section := scenario.get("format"):
-            self.codec = FORMATS[section["kind"]](section, self.outputs, build.training)
+            outputs, counts = self.outputs, build.training
+            if self.memory and section["kind"] == "fixed":  # its range is that of all the leaves
+                outputs, counts = self.memory.leaves(), np.ones(2)
+            self.codec = FORMATS[section["kind"]](section, outputs, counts)
         self.sent = self.formatted(self.outputs, np.arange(self.size)[:, None])
 
     def formatted(self, values, nodes):

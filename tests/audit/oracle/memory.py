@@ -45,6 +45,10 @@ class Memory:
         results = [self.results_by_reading(*image)[0, :, 0] for image in np.ndindex(self.steps.shape)]
         return self.values[np.transpose(results)].reshape(-1, *self.steps.shape) * self.steps
 
+    def leaves(self):
+        """What the intact images can give, (2, nodes, words)."""
+        return np.moveaxis(self.values[self._leaves % 2**self._bits], 2, 0) * self.steps
+
     def readings(self, strikes_per_bit, adjacent, with_one_more=False):
         """The chance of each reading of a word.
 

@@ -67,8 +67,8 @@ class LinearEnsemble(ProgramEnsemble):
         by_class = self.weights[..., :-1] @ features.T + self.weights[..., -1:]
         return np.hstack(list(by_class))
 
-    def programs(self, training, memory):
-        coding = FixedCoding.fit(training, memory.bits)
+    def programs(self, training, ranges, memory):
+        coding = FixedCoding.fit(np.vstack([training, ranges]), memory.bits)
         programs = []
         for *slopes, bias in np.vstack(list(self.weights)):
             per_code = np.append(slopes * coding.step, (bias + slopes @ coding.origin) / coding.top)

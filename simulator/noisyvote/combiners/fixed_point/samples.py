@@ -18,6 +18,8 @@ class WordRange(NamedTuple):
     usual: float  # the largest magnitude on the training rows, with room for the links' noise
     reach: float | None = None  # the largest magnitude that a node can send, whatever its faults
     step: float | None = None  # a power of two of which every word that is sent is a multiple
+    intact: tuple[float, float] | None = None  # the lowest and the highest word of an intact node, on any input
+    noise: float = 0  # the room that the links' noise needs beyond a word
 
 
 class SampleGrid(NamedTuple):
@@ -28,12 +30,12 @@ class SampleGrid(NamedTuple):
 
     @classmethod
     def fit(cls, words: WordRange, bits: int | None = None) -> "SampleGrid":
-        """The grid that holds every word. If `bits` are too few for that, it spans twice the usual words.
+        """The grid that holds every word. If `bits` are too few for that, it spans the intact and twice the usual ones.
 
         >>> SampleGrid.fit(WordRange(usual=3.0, reach=4.0, step=2**-5))
         SampleGrid(step=0.0001220703125, bits=16)
         """
-        widest = max(words.usual, words.reach) if words.reach else _HEADROOM * words.usual
+        widest = max(words.usual, words.reach + words.noise) if words.reach else _HEADROOM * words.usual
         if bits is None:
             needed = math.ceil(math.log2(widest / words.step)) + 1 if words.step else _MOST_BITS
             return cls._spanning(widest, words, min(max(needed, _FEWEST_BITS), _MOST_BITS))
@@ -43,11 +45,14 @@ class SampleGrid(NamedTuple):
 
     @classmethod
     def _spanning(cls, size: float, words: WordRange, bits: int) -> "SampleGrid":
-        """The finest grid of this width that spans ±`size`.
+        """The finest grid of this width that spans ±`size`, and the intact words with their noise.
 
         Two's complement words end one step short of +`size`, so for them the grid may do so too.
         """
-        return cls(finest_step(np.array([-size, 0 if words.step else size]), bits), bits)
+        ends = [-size, 0 if words.step else size]
+        if words.intact:
+            ends += [words.intact[0] - words.noise, words.intact[1] + words.noise]
+        return cls(finest_step(np.array(ends), bits), bits)
 
     @property
     def limit(self) -> int:

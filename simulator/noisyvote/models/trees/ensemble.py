@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from noisyvote_hw.base import Floats, stacked
 from noisyvote_hw.memory import Memory
 from noisyvote_hw.programs.base import Operations, Program
 from noisyvote_hw.programs.coder import Coding
-from noisyvote_hw.programs.trees.packing import fit_coding, pack
+from noisyvote_hw.programs.trees.cuts import coded
+from noisyvote_hw.programs.trees.packing import pack
 from noisyvote_hw.programs.trees.tree import Tree
 from noisyvote_hw.progress import steps
 
@@ -32,10 +34,13 @@ class TreeEnsemble(ProgramEnsemble):
         sums = (sum((tree.predict(inputs) for tree in member), zeros) for member in steps(by_node))
         return stacked(sums, len(by_node), rows).reshape(nodes, words * rows)
 
-    def programs(self, training: Floats, memory: Memory) -> tuple[Coding, list[Program]]:
+    def programs(self, training: Floats, ranges: Floats, memory: Memory) -> tuple[Coding, list[Program]]:
         every_tree = [tree for member in self.members for tree in member]
-        coding = fit_coding(every_tree, training, memory.bits, memory.inputs == "rank", self.inputs.unbounded)
-        return coding, [pack(trees, coding, training.shape[1], memory.bits) for trees in steps(self.members)]
+        by_rank = memory.inputs == "rank"
+        coding, moved = coded(every_tree, training, ranges, memory.bits, by_rank, self.inputs.unbounded)
+        in_turn = iter(moved)
+        members = [list(islice(in_turn, len(member))) for member in self.members]
+        return coding, [pack(trees, coding, training.shape[1], memory.bits) for trees in steps(members)]
 
     def word_counts(self) -> list[int]:
         return [sum(len(level) for tree in trees for level in tree.levels()) for trees in self.members]

@@ -32,6 +32,9 @@ def check(scenario: Scenario) -> None:
     if scenario.memory:
         with under("memory"):
             scenario.memory.check(size)
+        if column := scenario.data.column_with_false_gaps:
+            cause = f"'{column}' holds a number that float32 cannot tell from a marker, and memory takes float32"
+            raise InputError(f"{cause}; list that number too, or use another marker", "data", "missing")
     with under("gains"):
         scenario.gains.check(size)
     with under("timing"):
