@@ -135,6 +135,8 @@ def _values(schema: Schema) -> str:
         return "; or ".join(_values(choice) for choice in schema["anyOf"] if choice.get("type") != "null")
     if "$ref" in schema:
         return NESTED.get(schema["$ref"].rpartition("/")[2], "a [delay](#delays)")
+    if schema.get("const") is False:
+        return "`false`"
     if "enum" in schema:
         return ", ".join(f"`{value}`" for value in schema["enum"])
     if "prefixItems" in schema:

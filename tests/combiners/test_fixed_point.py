@@ -23,7 +23,7 @@ quick = settings(max_examples=60, derandomize=True, deadline=None)
 def both(kind, widths=True, **keys):
     return [
         {"kind": kind, "label": "fixed", "fixed_point": widths, **keys},
-        {"kind": kind, "label": "floating", **keys},
+        {"kind": kind, "label": "floating", "fixed_point": False, **keys},
     ]
 
 

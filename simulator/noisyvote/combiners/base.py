@@ -1,10 +1,10 @@
 """The base class of combiners, which describe how the received words become one decision or prediction."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
-from pydantic import Field, ModelWrapValidatorHandler, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from noisyvote.combiners.evidence import Evidence
 from noisyvote.combiners.fixed_point.section import FixedPoint
@@ -44,22 +44,34 @@ class Combiner(Labelled):
     is_order_statistic: ClassVar[bool] = False  # whether it is known to be a vote or a trimmed mean
     needs_separate_links: ClassVar[bool] = False  # whether it needs each node's word, which a shared medium hides
 
-    fixed_point: FixedPoint | None = Field(
+    fixed_point: FixedPoint | Literal[False] | None = Field(
         None,
         description="Run it in the integer arithmetic of the exported code: `true`, or the widths. For the linear "
-        "combiners, `majority`, `median` and `trimmed_mean`. Default: floating point.",
+        "combiners, `majority`, `median` and `trimmed_mean`. `false` is floating point. Default: fixed point where "
+        "the design can be exported, which takes `memory`.",
     )
 
-    @model_validator(mode="wrap")
+    @field_validator("fixed_point", mode="before")
     @classmethod
-    def _fixed_point(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """Read `fixed_point: true` as the default widths, and refuse fixed point for a kind that has no such form."""
-        if isinstance(given, dict) and isinstance(given.get("fixed_point"), bool):
-            given = given | {"fixed_point": {} if given["fixed_point"] else None}
-        combiner = validate(given)
-        if combiner.fixed_point:
-            combiner.check_fixed_point("fixed_point")
-        return combiner
+    def _widths(cls, given: Any) -> Any:
+        """Read `true` as the default widths."""
+        return given if given is None or given is False else FixedPoint.model_validate({} if given is True else given)
+
+    @model_validator(mode="after")
+    def _has_the_form_asked_for(self) -> Self:
+        if self.fixed_point:
+            self.check_fixed_point("fixed_point")
+        return self
+
+    def widths(self, is_buildable: bool) -> FixedPoint | None:
+        """The widths at which it runs in fixed point, or None if it runs in floating point.
+
+        On hardware that can be built, fixed point is the default of the built-in kinds that have such a form.
+        """
+        has_form = (self.is_linear or self.is_order_statistic) and not self.is_plug_in
+        if self.fixed_point is None and is_buildable and has_form:
+            return FixedPoint()
+        return self.fixed_point or None
 
     def check_fixed_point(self, *place: str) -> None:
         """Raise InputError unless this combiner has a fixed-point form, which exporting needs too."""

@@ -39,10 +39,14 @@ class LinkedRule(Rule):
     def withstands_outlier(self, words: int) -> bool:
         return self.function.steepest is not None or self.of_scores.withstands_outlier(words)
 
+    def around(self, of_scores: Rule) -> "LinkedRule":
+        """The same link function, after another rule."""
+        return LinkedRule(of_scores, self.function, self._typical_score)
+
     def for_fades(self, fades: KnownFades | None) -> "LinkedRule":
         if not self.uses_fades:
             return self
-        return LinkedRule(self.of_scores.for_fades(fades), self.function, self._typical_score)
+        return self.around(self.of_scores.for_fades(fades))
 
     def fresh(self, remembers: bool = True) -> "LinkedRule":
-        return LinkedRule(self.of_scores.fresh(remembers), self.function, self._typical_score)
+        return self.around(self.of_scores.fresh(remembers))

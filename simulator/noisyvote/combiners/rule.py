@@ -50,6 +50,16 @@ class Rule:
         return None
 
     @property
+    def unrounded(self) -> "Rule":
+        """For a rule in fixed point: the rule that has its very weights, and rounds nothing. Else this rule."""
+        return self
+
+    @property
+    def resembles_sum(self) -> bool:
+        """Whether it fails in the ways that a weighted sum does, so that importance sampling may aim at just those."""
+        return self.linear_form is not None
+
+    @property
     def form_by_pattern(self) -> LinearForm | None:
         """The rule as a weighted sum for each pattern of lost words (see `LinearForm.given`); None if it is not one."""
         return self.linear_form

@@ -38,10 +38,12 @@ def fit_rules(
     model: TrainedModel,
     hardware: HardwareSystem,
     inferences: int = 0,
+    is_buildable: bool = False,
 ) -> tuple[Evidence, list[Rule]]:
     """Fit each combiner, and return the evidence with the declared noise, and the rules.
 
     A combiner that calibrates is fitted to a pilot run of about `inferences`, and any other to the declared noise.
+    If the hardware `is_buildable`, combiners are in fixed point by default.
     """
     links = hardware.link_model()
     sent = replace(evidence_before_links(model, hardware), links=links, gains=hardware.gains)
@@ -59,10 +61,11 @@ def fit_rules(
             rule = combiner.fit(calibrated if combiner.needs_pilot else declared)
             if link := model.ensemble.link:
                 rule = LinkedRule(rule, link, float(sent.targets.mean()))
-            if widths := combiner.fixed_point:
+            if widths := combiner.widths(is_buildable):
                 require_separate_links(hardware.channels, "a combiner in fixed point, and so an export,")
                 grid = SampleGrid.fit(_word_range(hardware, declared), widths.input_bits)
                 rule = in_fixed_point(rule, grid, declared, widths.weight_bits)
+                rule.keeps_signs = _keeps_signs(hardware, grid)
             rules.append(rule)
     return declared, rules
 
@@ -97,6 +100,13 @@ def _word_range(hardware: HardwareSystem, evidence: Evidence) -> WordRange:
         reach = max(program.sum_limit * program.step for program in programs)
         return words._replace(reach=reach, step=min(program.step for program in programs))
     return words
+
+
+def _keeps_signs(hardware: HardwareSystem, grid: SampleGrid) -> bool:
+    """Whether the grid is so fine that no word but 0 becomes a sample of 0. Any word is a rounded sum of a program."""
+    if isinstance(hardware.codec, FixedCodec):
+        return bool(grid.step <= hardware.codec.steps.min())
+    return grid.step <= min((image.program.step for image in hardware.images), default=0)
 
 
 def _intact_words(hardware: HardwareSystem) -> tuple[float, float] | None:

@@ -51,7 +51,7 @@ def prepare(scenario: Scenario, model: TrainedModel, trial: int) -> PreparedTria
         hardware = _with_medium(model, _on_training_rows(scenario, model, trial))
         hardware, safety = allocate(scenario, model, hardware)
         check_processor(scenario, model, hardware.live.tolist())
-        evidence, rules = fit_rules(scenario.combiners, model, hardware, scenario.inferences())
+        evidence, rules = fit_rules(scenario.combiners, model, hardware, scenario.inferences(), scenario.is_buildable)
         faults, deaths = with_worst_deaths(scenario.faults, scenario.combiners[0], rules[0], evidence, model, hardware)
     design = _design(scenario, model, hardware, rules)
 
@@ -76,7 +76,8 @@ def at_power(prepared: PreparedTrial, decibels: float) -> PreparedTrial:
     hardware, scenario, model = prepared.hardware, prepared.scenario, prepared.model
     design = replace(prepared.design, gains=prepared.design.gains * 10 ** (decibels / 20))
     training = replace(_on_training_rows(scenario, model, 0), measured=hardware.measured)
-    evidence, rules = fit_rules(design.combiners, model, design.installed_in(training), scenario.inferences())
+    training = design.installed_in(training)
+    evidence, rules = fit_rules(design.combiners, model, training, scenario.inferences(), scenario.is_buildable)
     design = replace(design, rules=tuple(rules))
     return replace(prepared, design=design, hardware=design.installed_in(hardware), evidence=evidence)
 

@@ -10,6 +10,7 @@ An effect's reach is the most by which it can move a word. "Sound" results are t
 import numpy as np
 
 from noisyvote.combiners import Combiner, Rule
+from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
 from noisyvote.simulation.engine import Simulation, cut
 from noisyvote.simulation.exposure import Exposures
@@ -42,7 +43,7 @@ def ceilings(prepared: PreparedTrial, exposures: Exposures) -> list[dict[str, Ce
             if words and is_monotone:
                 outputs = _output_ends(rule, words, exposures.can_be_lost[design.live])
             of_results = _of_decisions if prepared.task.has_classes else _of_predictions
-            own |= of_results(prepared, rule, sound[k], outputs)
+            own |= of_results(prepared, rule.unrounded, sound[k], outputs)
             if "mismatch" in own:
                 own["mismatch"].sound_on_any_row = _decides_exactly(prepared, combiner)
         found.append(own)
@@ -103,6 +104,8 @@ def _word_ends(prepared: PreparedTrial, exposures: Exposures) -> Ends | None:
 
 def _output_ends(rule: Rule, words: Ends, can_be_lost: Flags) -> Ends | None:
     """The interval of a rule's score or prediction, (classes, rows); None unless the rule is known to be monotone."""
+    if isinstance(rule, FixedRule):
+        return _in_fixed_point(rule, words, can_be_lost)
     low, high = words
     lossy = can_be_lost[:, None]
     lowest, highest = low.min(axis=1, keepdims=True), high.max(axis=1, keepdims=True)
@@ -125,6 +128,16 @@ def _output_ends(rule: Rule, words: Ends, can_be_lost: Flags) -> Ends | None:
         low, high = (np.sort(end, axis=1)[:, cuts : nodes - cuts].mean(axis=1) for end in ends)
         return trimming.offset + trimming.scale * low, trimming.offset + trimming.scale * high
     return None
+
+
+def _in_fixed_point(rule: FixedRule, words: Ends, can_be_lost: Flags) -> Ends | None:
+    """Rounding and saturation are monotone too, so each sample lies between those of its word's ends."""
+    ends = _output_ends(rule.unrounded, (rule.grid.rounded(words[0]), rule.grid.rounded(words[1])), can_be_lost)
+    if ends is None or rule.decides:
+        return ends
+    low, high = ends
+    error = rule.output_error(float(np.abs(ends).max()), bool(can_be_lost.any())) * (high > low)
+    return low - error, high + error
 
 
 def _lead_ends(low: Floats, high: Floats, lossy: Flags) -> Ends:

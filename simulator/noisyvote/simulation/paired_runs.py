@@ -168,7 +168,8 @@ class PairedRuns:
 class FloatingRun:
     """The paired run that shows what fixed point costs: the same words, combined in floating point.
 
-    It covers the inferences `start` to `stop`. Each batch of the real run that is added advances it.
+    It is made only where the scenario asks for fixed point. It covers the inferences `start` to `stop`. Each batch of
+    the real run that is added advances it.
     """
 
     def __init__(
@@ -196,7 +197,7 @@ class FloatingRun:
 
         A gap is 1 for another decision, or the distance between two predictions. Importance sampling gives none.
         """
-        if not self._prepared.design.rules[k].floating:
+        if not self._prepared.design.combiners[k].fixed_point:
             return {}
         sums = {"headline": self._scorer.sum(k, self._prepared.task.headline)}
         if not self._prepared.hardware.sampler:

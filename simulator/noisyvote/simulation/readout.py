@@ -7,6 +7,7 @@ import numpy as np
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.linear_bank import LinearBank
 from noisyvote.design import PreparedTrial
+from noisyvote.simulation.fixed_readout import FixedReadout
 from noisyvote.simulation.receiver import Receiver, decide
 from noisyvote_hw.base import Singles
 from noisyvote_hw.signal import MAX_WIDTH, Tile, repeated
@@ -19,7 +20,7 @@ class Readout:
 
     Rules that declare a linear form are computed together from their weights, and their own code is not run. With
     many classes a rule scores each class from that class's words, and the largest score decides. Rules in fixed point
-    get their words in float64, so that each is rounded once, as in the exported code.
+    have a readout of their own.
     """
 
     def __init__(self, prepared: PreparedTrial, hardware: HardwareSystem) -> None:
@@ -36,7 +37,7 @@ class Readout:
         forms = {k: form for k, rule in enumerate(rules) if (form := rule.linear_form) and not self._told[k]}
         self._fixed = {k: rule for k, rule in enumerate(rules) if isinstance(rule, FixedRule)}
         self._others = [k for k in range(self.size) if k not in forms and k not in self._fixed]
-        self._truth = truth
+        self._fixed_readout = FixedReadout(self._fixed, hardware, truth.origins) if self._fixed else None
         self._bank = LinearBank(forms, hardware.live_observations, hardware.nominal.centre) if forms else None
         if self._bank:
             on_rows = hardware.of_live_observations(words), truth.targets
@@ -51,19 +52,8 @@ class Readout:
             self._decide(tiles, results[:, column : column + tiles[0].width])
         else:
             self._score(tiles[0], results, column)
-        if self._fixed:
-            self._in_fixed_point(tiles, results[:, column : column + tiles[0].width])
-
-    def _in_fixed_point(self, tiles: Sequence[Tile], results: Singles) -> None:
-        each = [tile.words(self._live) for tile in tiles]
-        words = np.array(each) if len(tiles) > 1 else each[0][None]
-        origins = self._truth.origins[tiles[0].evaluation_rows]
-        for k, rule in self._fixed.items():
-            outputs = rule.outputs(words, origins)
-            if len(tiles) > 1:
-                decide(outputs, results[k])
-            else:
-                results[k] = outputs[0]
+        if self._fixed_readout:
+            self._fixed_readout.combine(tiles, results[:, column : column + tiles[0].width])
 
     def _score(self, tile: Tile, results: Singles, column: int) -> None:
         """Write the results for regression or two classes, where each node sends one word."""

@@ -20,7 +20,7 @@ from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.death_sets import select, with_deaths
 from noisyvote.simulation.engine import Batch, Simulation
-from noisyvote.simulation.exposure import can_wrap, exposures, word_span, word_spread
+from noisyvote.simulation.exposure import Exposures, can_wrap, exposures, word_span, word_spread
 from noisyvote.simulation.hosting import Hosts, hosted
 from noisyvote.simulation.importance.pilot import window_size, with_sampler
 from noisyvote.simulation.paired_runs import AnyScorer, FloatingRun, PairedRuns, noiseless_baselines
@@ -91,6 +91,16 @@ def _with_fault(prepared: PreparedTrial, fault: Fault) -> PreparedTrial:
     return replace(prepared, hardware=replace(prepared.hardware.unpaced, faults=faults))
 
 
+def _may_saturate(prepared: PreparedTrial, rule: FixedRule, exposure: Exposures) -> bool:
+    """Whether the fault that is run at its extremes can take a word beyond the samples' range."""
+    fault = bracketed_fault(prepared.scenario)
+    if fault is None or fault.path not in exposure.by_effect:
+        return False
+    reach = exposure.by_effect[fault.path].reach
+    largest = np.abs(prepared.hardware.of_live(prepared.hardware.nominal.words)).max()
+    return bool(reach is None or largest + reach > rule.grid.limit * rule.grid.step)
+
+
 def _groups_rows(prepared: PreparedTrial, is_first: bool) -> bool:
     """Whether a trial that may be the only one must be paired over its rows, as they vary or its passes are few."""
     scenario, rows = prepared.scenario, prepared.truth.rows
@@ -155,7 +165,7 @@ class _Trial:
             self._paired_runs = PairedRuns(
                 prepared, start, self._paired, self._window, hosts, new_scorer, for_verdicts_only, self._groups_rows
             )
-            if not for_verdicts_only and any(rule.floating for rule in prepared.design.rules):
+            if not for_verdicts_only and any(combiner.fixed_point for combiner in combiners):
                 self._floating_run = FloatingRun(prepared, start, self._paired, self._window, hosts, new_scorer())
         is_shown = is_first and start == 0 and not self._weighted  # raised strengths would make a false picture
         is_shown = is_shown and not for_verdicts_only
@@ -214,9 +224,9 @@ class _Trial:
 
     def result(self, baselines: dict[str, list[Sum]]) -> TrialResult:
         prepared, simulation = self._prepared, self._simulation
-        analytic = AnalyticModel(prepared) if self._start == 0 else None
-        scores = [self._score(k, baselines, analytic) for k in range(len(prepared.design.rules))]
         exposure = exposures(prepared)
+        analytic = AnalyticModel(prepared) if self._start == 0 else None
+        scores = [self._score(k, baselines, analytic, exposure) for k in range(len(prepared.design.rules))]
         if self._start == 0:
             for score, own in zip(scores, ceilings(prepared, exposure), strict=True):
                 score.ceilings = own
@@ -257,7 +267,9 @@ class _Trial:
             service_s = np.where(service_s > 0, service_s, modelled.means_s(hardware.size))
         return float(service_s[hardware.live].max() * timing.rate_hz)
 
-    def _score(self, k: int, baselines: dict[str, list[Sum]], analytic: AnalyticModel | None) -> CombinerResult:
+    def _score(
+        self, k: int, baselines: dict[str, list[Sum]], analytic: AnalyticModel | None, exposure: Exposures
+    ) -> CombinerResult:
         prepared, scorer, rule = self._prepared, self._scorer, self._prepared.design.rules[k]
         score = CombinerResult(sums=scorer.sums(k), intercept=rule.intercept)
         if rule.sensitivity is not None:  # an effect may act on the words, or on the observations
@@ -276,6 +288,7 @@ class _Trial:
             score.floating = self._floating_run.sums(k)
         if isinstance(rule, FixedRule):
             score.widths = rule.widths
+            score.may_saturate = _may_saturate(prepared, rule, exposure)
         if self._confusion:
             score.sums, score.confusion = score.sums | self._confusion.sums(k), self._confusion.counts(k)
         if k in self._detections:

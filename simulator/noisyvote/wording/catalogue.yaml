@@ -196,7 +196,7 @@ precision.unmeasured: stopped at the cap of {{ trials | counted("trial") }}, wit
 theory.may_decline: the combiner may decline to answer
 theory.few_effective_samples: importance sampling found too few effective samples
 theory.rounding: its weights are so large that they magnify the rounding of the words to 32 bits
-theory.fixed_point: the combiner runs in fixed point
+theory.fixed_point: the combiner's rounding or saturation in fixed point could move it by over 1%
 theory.all_refused: every evaluation row is outside the ranges
 theory.unknown_combiner: the combiner has no closed form
 theory.varying_weights: its weights differ from one inference to the next

@@ -54,6 +54,8 @@ def _against_closed_form(trials: TrialSamples, k: int, metric: str, size: float)
     theory = trials.forecast(k, metric)
     if metric == "unanswered" and not (theory or series.mean):
         return
+    if theory and metric != "unanswered" and (rounding := trials.rounding(k)):
+        theory = min(max(series.mean, theory * (1 - rounding)), theory * (1 + rounding))  # the nearest that it may be
     if theory is None:
         reasons = (score.forecast.missing for score in trials.scores(k) if score.forecast.missing)
         yield AgreementTest(label, metric, None, next(reasons, Message.of("theory.may_decline")))
@@ -73,6 +75,7 @@ def _against_bound(trials: TrialSamples, k: int, name: str, size: float) -> Iter
         return
     label = trials.plan.labels[k]
     series = trials.series(k, "mismatch")
+    limit *= 1 + trials.rounding(k) * (-1 if name == "bound_lower" else 1)
     is_within = series.mean >= limit if name == "bound_lower" else series.mean <= limit
     if is_within:
         yield AgreementTest(label, name, 1)

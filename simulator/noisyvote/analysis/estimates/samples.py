@@ -93,6 +93,10 @@ class TrialSamples:
             return None
         return float(np.average(np.array(values, float) * (scales or 1), weights=self.inferences))
 
+    def rounding(self, k: int) -> float:
+        """The share by which the rounding of combiner k, if it is in fixed point, may move its closed forms."""
+        return max(score.forecast.rounding for score in self.scores(k))
+
     @cached_property
     def inferences(self) -> Floats:
         """The number of inferences in each trial."""

@@ -250,6 +250,8 @@ class Figure:
         trials, loss = self.trials, self.loss
         if not trials.plan.combiners[loss.k].is_linear or METRICS[loss.metric].percentile:
             return {}
+        if any(score.may_saturate for score in trials.scores(loss.k)):
+            return {}
         found = {}
         for state in self._states:
             runs = (result.at_extremes.get(state.name, ()) for result in trials.trial_results)
@@ -312,6 +314,7 @@ class Figure:
         rows = self._rows(forecast, self.theory)
         beyond = [entry for entry in budget.entries if entry.source.startswith("sites.") or entry.source == AGE]
         highest = max(theory.high, self.theory + rows.above) + sum(entry.above for entry in beyond)
+        highest += self.theory * self.trials.rounding(self.loss.k) * (self.loss.metric != "unanswered")
         _, low, high = budget.interval
         above = highest - high if highest > high else 0
         entry = Entry(CLOSED_FORM, Message.of("basis.theory", theory=self.theory), above, max(low - self.theory, 0))

@@ -1,32 +1,39 @@
 """The rules in fixed point: a weighted sum, a vote and a trimmed mean, from integer samples to integer scores."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from noisyvote.combiners.evidence import Evidence
-from noisyvote.combiners.fixed_point.samples import SampleGrid
-from noisyvote.combiners.fixed_point.scaling import POINT, Scaling
+from noisyvote.combiners.fixed_point.samples import SampleGrid, Samples
+from noisyvote.combiners.fixed_point.scaling import POINT, Scaling, in_single_precision
+from noisyvote.combiners.fixed_point.scores import divided, leads, lost_sums, trimmed_means, weighted_sums
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.combiners.linked import LinkedRule
-from noisyvote.combiners.rule import Rule, Trimming
+from noisyvote.combiners.order_statistics.trimmed_mean import sorting_network
+from noisyvote.combiners.rule import LinearRule, Rule, Trimming
 from noisyvote.tasks import Centres
 from noisyvote.tasks.binary import tied_score
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.errors import InputError
 
+_SINGLE = 2.0**-22  # more than the relative error of a prediction from its scaling, any link function and float32
+
 
 class FixedRule(Rule):
     """A rule in integer arithmetic. Its output is `offset` + `unit` × score, followed by any link function.
 
-    It has no `linear_form`, as rounding and saturation keep it from being exactly linear.
+    It has no `linear_form`, as rounding and saturation keep it from being exactly linear. Its decisions are those of
+    the `unrounded` rule on the rounded words, and its predictions are within `output_error` of that rule's.
     """
 
     floating: Rule
     unit: float
     offset: float = 0.0
     score_bits: int  # the width that holds any score, sign included
+    keeps_signs = False  # whether each word that a node can send is known to have a sample of its own sign
 
     def __init__(self, floating: Rule, grid: SampleGrid, evidence: Evidence) -> None:
         self.floating = floating
@@ -35,12 +42,24 @@ class FixedRule(Rule):
         self.decides = evidence.task_type.has_classes
         self.link = floating.function if isinstance(floating, LinkedRule) else None
 
-    def integer_scores(self, samples: Ints, arrived: Flags) -> Ints:
+    def integer_scores(self, samples: Ints | Samples, arrived: Flags) -> Ints:
         """The scores, (classes, inferences), of samples that are (classes, nodes, inferences) and 0 where lost.
 
         `arrived` is (nodes, inferences). A score means nothing where no word arrived.
         """
+        return self._scores(np.ascontiguousarray(samples, np.int32), np.ascontiguousarray(arrived))
+
+    def _scores(self, samples: Samples, arrived: Flags) -> Ints:
         raise NotImplementedError
+
+    @property
+    def unrounded(self) -> Rule:
+        return self.floating
+
+    @property
+    def unrounded_scores(self) -> Rule:
+        """The `unrounded` rule without any link function."""
+        return _of_scores(self.unrounded)
 
     @property
     def widths(self) -> dict[str, int]:
@@ -57,15 +76,25 @@ class FixedRule(Rule):
         `origins` is subtracted from a prediction. With many classes the largest score is subtracted from each, so that
         float32 keeps their order. A tie that decides -1 is moved just below 0.
         """
-        arrived = ~np.isnan(words[0])
-        scores = self.integer_scores(self.grid.samples(words), arrived)
+        return self.outputs_of_samples(self.grid.samples(words), ~np.isnan(words[0]), origins)
+
+    def outputs_of_samples(self, samples: Ints | Samples, arrived: Flags, origins: Floats | float = 0.0) -> Singles:
+        """The `outputs`, from the arguments of `integer_scores`."""
+        outputs = self.outputs_of_scores(self.integer_scores(samples, arrived), origins)
+        if not arrived[0].all():
+            outputs[:, ~arrived.any(axis=0)] = np.nan
+        return outputs
+
+    def outputs_of_scores(self, scores: Ints, origins: Floats | float = 0.0) -> Singles:
+        """The `outputs`, from scores that are (classes, inferences)."""
         if not self.decides:
-            found = self.scaling.predictions(scores).astype(float) - origins
-        elif len(scores) > 1:
-            found = (scores - scores.max(axis=0)) * self.unit
-        else:
-            found = np.where(scores == 0, tied_score(self.tie), scores * self.unit)
-        return np.where(arrived.any(axis=0), found, np.nan).astype(np.float32)
+            return (self.scaling.predictions(scores).astype(float) - origins).astype(np.float32)
+        if len(scores) > 1:
+            scores = scores - scores.max(axis=0)
+        outputs = in_single_precision(scores.ravel(), self.unit).reshape(scores.shape)
+        if len(scores) == 1 and self.tie < 0:
+            outputs[scores == 0] = tied_score(self.tie)
+        return outputs
 
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         return self.outputs(words[None].astype(float) + centres.word, centres.result)[0]
@@ -76,11 +105,39 @@ class FixedRule(Rule):
         slope = self.link.steepest if self.link else 1
         return None if of_score is None or slope is None else of_score * slope
 
+    def score_error(self, loses_words: bool) -> float:
+        """The most by which dividing and shortening a regressor's score moves it, in the unit of the words."""
+        return math.ldexp(self.unit, self.scaling.before) if self.scaling.before else 0
+
+    def output_error(self, size: float, loses_words: bool, shift: float = 0) -> float:
+        """The most by which a prediction of this size lies from that of the `unrounded` rule on the rounded words.
+
+        `shift` is a further error of the score.
+        """
+        shift += self.score_error(loses_words)
+        if self.link is None:
+            return shift + _SINGLE * (size + abs(self.offset))
+        shift += _SINGLE * (abs(self.offset) + abs(math.log(size or 1)) + 1)
+        if self.link.steepest is None:
+            return size * (math.expm1(min(shift, 1e2)) + _SINGLE)
+        return shift * self.link.steepest + _SINGLE
+
     @property
-    def rounding(self) -> float:
-        """The most by which rounding can widen the distance between two of a regressor's predictions."""
-        largest = 1 if self.link else abs(self.offset) + math.ldexp(self.unit, self.score_bits - 1)
-        return math.inf if self.sensitivity is None else 2 * self.grid.step * self.sensitivity + largest * 2**-21
+    def largest_prediction(self) -> float:
+        """A limit on the size of a prediction, unless it follows a log link."""
+        return 1 if self.link else abs(self.offset) + math.ldexp(self.unit, self.score_bits - 1)
+
+
+@dataclass(eq=False)
+class _TrustingRule(LinearRule):
+    """A weighted sum whose `trust` is given."""
+
+    given_trust: Floats | None = None
+
+    @property
+    def trust(self) -> Floats:
+        assert self.given_trust is not None
+        return self.given_trust
 
 
 class FixedLinear(FixedRule):
@@ -115,14 +172,31 @@ class FixedLinear(FixedRule):
     def widths(self) -> dict[str, int]:
         return {"weight": int(np.abs(self.factors).max()).bit_length() + 1} | super().widths
 
-    def integer_scores(self, samples: Ints, arrived: Flags) -> Ints:
-        scores = np.einsum("t,kti->ki", self.factors, samples) + self.bias
+    @cached_property
+    def unrounded(self) -> Rule:
+        stand_ins = None if self.stand_ins is None else self.stand_ins.astype(float) * self.grid.step
+        rule = _TrustingRule(self.weights, self.intercept, stand_ins, self.tie, self.trust / self.trust.max())
+        return self.floating.around(rule) if isinstance(self.floating, LinkedRule) else rule
+
+    @property
+    def resembles_sum(self) -> bool:
+        return not (self.link or self.grid.is_coarse)
+
+    def score_error(self, loses_words: bool) -> float:
+        of_mean = float(np.abs(self.factors).sum()) * self.unit / 2 if loses_words and self.stand_ins is None else 0
+        return of_mean + super().score_error(loses_words)
+
+    def _scores(self, samples: Samples, arrived: Flags) -> Ints:
+        scores = weighted_sums(self.factors.astype(np.int32), samples, self.bias)
         if arrived.all():
             return scores
         if self.stand_ins is not None:
-            return scores + (self.factors * self.stand_ins) @ ~arrived
-        means = divided(np.einsum("t,kti->ki", self.trust, samples), self.trust @ arrived)
-        return scores + (self.factors @ ~arrived) * means
+            return scores + lost_sums(self.factors * self.stand_ins, arrived) if self.stand_ins.any() else scores
+        lost = lost_sums(self.factors, arrived)
+        trust_in = self.trust.sum() - lost_sums(self.trust, arrived)
+        for own, trusted in zip(scores, weighted_sums(self.trust.astype(np.int32), samples, 0), strict=True):
+            own += lost * divided(trusted, trust_in)
+        return scores
 
 
 class FixedVote(FixedRule):
@@ -137,9 +211,8 @@ class FixedVote(FixedRule):
         super().__init__(floating, grid, evidence)
         self.score_bits = evidence.size.bit_length() + 1
 
-    def integer_scores(self, samples: Ints, arrived: Flags) -> Ints:
-        votes = np.sign(samples) if len(samples) == 1 else (samples == samples.max(axis=0)) & arrived
-        return votes.sum(axis=1)
+    def _scores(self, samples: Samples, arrived: Flags) -> Ints:
+        return leads(samples, arrived)
 
 
 class FixedTrimmed(FixedRule):
@@ -156,14 +229,11 @@ class FixedTrimmed(FixedRule):
         self.offset = trimming.offset
         self.score_bits = grid.bits + self.fraction_bits
 
-    def integer_scores(self, samples: Ints, arrived: Flags) -> Ints:
-        ordered = np.where(arrived, samples, self.grid.limit)
-        ordered.sort(axis=1)
-        count = np.count_nonzero(arrived, axis=0)
-        ranks = np.arange(len(arrived))[:, None]
-        cuts = self.cuts[count]
-        sums = np.sum(ordered, axis=1, where=(cuts <= ranks) & (ranks < count - cuts))
-        return divided(sums << self.fraction_bits, count - 2 * cuts)
+    def score_error(self, loses_words: bool) -> float:
+        return self.unit / 2 + super().score_error(loses_words)
+
+    def _scores(self, samples: Samples, arrived: Flags) -> Ints:
+        return trimmed_means(samples, arrived, sorting_network(len(arrived)), self.cuts, self.fraction_bits)
 
 
 def in_fixed_point(rule: Rule, grid: SampleGrid, evidence: Evidence, weight_bits: int) -> FixedRule:
@@ -178,18 +248,13 @@ def in_fixed_point(rule: Rule, grid: SampleGrid, evidence: Evidence, weight_bits
     else:
         raise InputError("its rule is no weighted sum, vote or trimmed mean, and so has no form in fixed point")
     if fixed.link and fixed.scaling.exponent > -POINT:
-        raise InputError("its scores can pass 2^30, which is too much for a link function; narrow the `format`")
+        cause = "its scores in fixed point can pass 2^30, which is too much for a link function"
+        raise InputError(f"{cause}; narrow the `format`, or say `fixed_point: false`")
     return fixed
 
 
 def _of_scores(rule: Rule) -> Rule:
     return rule.of_scores if isinstance(rule, LinkedRule) else rule
-
-
-def divided(numerators: Ints, denominators: Ints) -> Ints:
-    """The quotients, rounded to the nearest with halves away from 0. A denominator of 0 counts as 1."""
-    denominators = np.maximum(denominators, 1)
-    return np.sign(numerators) * ((np.abs(numerators) + (denominators >> 1)) // denominators)
 
 
 def _whole_weights(weights: Floats, bits: int) -> tuple[Ints, float]:

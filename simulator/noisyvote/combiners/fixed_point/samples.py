@@ -4,9 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from noisyvote_hw.base import Floats, Ints, kernel, wide_vectors
+from noisyvote_hw.base import Floats, Ints, Singles, inlined, kernel, wide_vectors
 from noisyvote_hw.formats.fixed import finest_step
+from noisyvote_hw.signal import Tile
+
+Samples = NDArray[np.int32]
 
 _FEWEST_BITS, _MOST_BITS = 16, 32  # unless the scenario gives a width
 _HEADROOM = 16  # the factor by which the grid exceeds the usual words, if no format limits them
@@ -63,14 +67,64 @@ class SampleGrid(NamedTuple):
         """The sample of each word, and 0 for a lost one."""
         return _samples(np.ascontiguousarray(words, float).ravel(), 1 / self.step, self.limit).reshape(words.shape)
 
+    @property
+    def is_coarse(self) -> bool:
+        """Whether it has fewer bits than any grid has by default."""
+        return self.bits < _FEWEST_BITS
+
+    def rounded(self, words: Floats) -> Floats:
+        """The word that each sample stands for. A lost word stays lost."""
+        return np.where(np.isnan(words), np.nan, self.samples(words) * self.step)
+
+    def read(self, tile: Tile, nodes: Ints, samples: Samples) -> None:
+        """Write the `samples` of these nodes' words in a tile, (nodes, inferences)."""
+        _read(tile.nominal.words, tile.deviation, nodes, tile.first_row, 1 / self.step, self.limit, samples)
+
+    def moves(self, centred: Singles, centre: float, columns: Ints, moves: Floats) -> Floats:
+        """By how much the rounded words in these columns move when the words move by so much; 0 for a lost word."""
+        return _moves(centred, float(centre), columns, moves, self.step, self.limit)
+
+
+@inlined
+def _sample(steps: float, limit: int) -> np.int32:
+    lowest, highest = float(-limit), float(limit - 1)
+    steps = steps if steps == steps else 0.0
+    steps = steps if steps > lowest else lowest
+    steps = steps if steps < highest else highest
+    return np.int32(np.floor(steps + 0.5))
+
 
 @kernel
 def _samples(words: Floats, per_step: float, limit: int) -> Ints:
     wide_vectors()
-    samples, lowest, highest = np.empty(len(words), np.int64), float(-limit), float(limit - 1)
+    samples = np.empty(len(words), np.int64)
     for i in range(len(words)):
-        steps = words[i] * per_step
-        steps = lowest if steps < lowest else highest if steps > highest else steps if steps == steps else 0.0
-        below = np.floor(steps)
-        samples[i] = np.int32(below + (1.0 if steps - below >= 0.5 else 0.0))
+        samples[i] = _sample(words[i] * per_step, limit)
     return samples
+
+
+@kernel
+def _read(
+    nominal: Floats, deviation: Singles, nodes: Ints, first_row: int, per_step: float, limit: int, samples: Samples
+) -> None:
+    """Each word is added up in float64, so that it is rounded once, as in the exported code."""
+    wide_vectors()
+    for k, node in enumerate(nodes):
+        done, row = 0, first_row
+        while done < deviation.shape[1]:
+            words, changes, out = nominal[node, row:], deviation[node, done:], samples[k, done:]
+            for i in range(min(len(words), len(changes))):
+                out[i] = _sample((words[i] + np.float64(changes[i])) * per_step, limit)
+            done, row = done + len(words), 0
+
+
+@kernel
+def _moves(centred: Singles, centre: float, columns: Ints, moves: Floats, step: float, limit: int) -> Floats:
+    wide_vectors()
+    rounded, per_step = np.empty(len(columns)), 1 / step
+    for i in range(len(columns)):
+        rounded[i] = np.float64(centred[np.uint64(columns[i])]) + centre
+    for i in range(len(columns)):
+        before, after = _sample(rounded[i] * per_step, limit), _sample((rounded[i] + moves[i]) * per_step, limit)
+        rounded[i] = (np.float64(after) - np.float64(before)) * step
+    return rounded

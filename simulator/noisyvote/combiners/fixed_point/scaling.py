@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyvote.tasks.link_functions import LinkFunction
-from noisyvote_hw.base import Ints, Singles
+from noisyvote_hw.base import Ints, Singles, kernel, wide_vectors
 
 POINT = 30  # the fraction bits of a link function's numbers
 POWER_SERIES = [round(math.log(2) ** k / math.factorial(k) * 2**POINT) for k in range(11)]  # Taylor's, of 2^x
@@ -46,13 +46,31 @@ class Scaling(NamedTuple):
 
     def predictions(self, scores: Ints) -> Singles:
         """The float32 nearest to each prediction."""
-        values = ((scores >> self.before) * self.factor >> self.after) + self.addend
-        exponents: Ints | int = self.exponent
-        if self.link:
-            most = HIGHEST_POWER << POINT
-            values, exponents = _through(self.link, np.clip(values >> min(-self.exponent - POINT, 63), -most, most))
-        sizes = np.ldexp(values.astype(np.float32).astype(float), exponents)
-        return np.clip(sizes, -_LARGEST, _LARGEST).astype(np.float32)
+        values = _values(scores.ravel(), self.before, self.factor, self.after, self.addend)
+        if not self.link:
+            return in_single_precision(values, math.ldexp(1, self.exponent)).reshape(scores.shape)
+        most = HIGHEST_POWER << POINT
+        values, exponents = _through(self.link, np.clip(values >> min(-self.exponent - POINT, 63), -most, most))
+        return np.ldexp(values.astype(np.float32), exponents.astype(np.int32)).reshape(scores.shape)
+
+
+@kernel
+def _values(scores: Ints, before: int, factor: int, after: int, addend: int) -> Ints:
+    wide_vectors()
+    values = np.empty(len(scores), np.int64)
+    for i in range(len(scores)):
+        values[i] = ((scores[i] >> before) * factor >> after) + addend
+    return values
+
+
+@kernel
+def in_single_precision(values: Ints, unit: float) -> Singles:
+    """The float32 nearest to each value, times the unit, and limited to the finite ones."""
+    wide_vectors()
+    singles = np.empty(len(values), np.float32)
+    for i in range(len(values)):
+        singles[i] = min(max(np.float64(np.float32(values[i])) * unit, -_LARGEST), _LARGEST)
+    return singles
 
 
 def _through(link: str, powers: Ints) -> tuple[Ints, Ints]:

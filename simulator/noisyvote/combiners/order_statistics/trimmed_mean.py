@@ -62,11 +62,11 @@ class _Trimmed(Rule):
     def combine(self, words: Singles, start: int, centres: Centres) -> Singles:
         cuts = self.trimming.cuts(np.arange(len(words) + 1))
         shift = self.offset + self.scale * centres.word - centres.result
-        return _trimmed_mean(words, _sorting_network(len(words)), cuts, np.float32(self.scale), np.float32(shift))
+        return _trimmed_mean(words, sorting_network(len(words)), cuts, np.float32(self.scale), np.float32(shift))
 
 
 @cache
-def _sorting_network(size: int) -> Ints:
+def sorting_network(size: int) -> Ints:
     """The comparators of Batcher's odd-even merge sort, as (low, high) rows."""
     pairs = []
     for merged in (1 << level for level in range((size - 1).bit_length())):

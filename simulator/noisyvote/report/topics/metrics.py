@@ -204,11 +204,12 @@ def compared(stored: StoredRun, _: Finding) -> Iterator[Block]:
 
 
 def fixed_point(stored: StoredRun, _: Finding) -> Iterator[Block]:
-    """Tabulate each combiner that runs in fixed point against the same combiner in floating point."""
+    """Tabulate each combiner that is asked to run in fixed point against the same combiner in floating point."""
     rows = [
         (point, _fixed_point_row(label, cost))
         for point in stored.simulated
         for label, cost in point.fixed_point.items()
+        if not point.plan.combiners[point.plan.labels.index(label)].is_fixed_by_default
     ]
     if not rows:
         return

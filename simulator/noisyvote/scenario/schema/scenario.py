@@ -17,7 +17,7 @@ from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import RunSettings
 from noisyvote.wording import Message
 from noisyvote_hw.base import Labelled, Section
-from noisyvote_hw.channels.base import Channel
+from noisyvote_hw.channels.base import Channel, medium_channel
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import Fault
@@ -113,6 +113,17 @@ class Scenario(Section):
             return data.messages
         outside = data.rows_outside_ranges(in_float32=self.memory is not None)
         return [*data.messages, Message.of("data.outside_ranges", outside=outside, rows=len(data.judged_features))]
+
+    @property
+    def is_buildable(self) -> bool:
+        """Whether the nodes and their words can be exported, as far as the combiner allows."""
+        program_type = self.ensemble.program_type
+        has_c = self.memory is not None and program_type is not None and bool(program_type.c_files)
+        return has_c and not (self.format and self.format.is_plug_in) and medium_channel(self.channels) is None
+
+    def in_fixed_point(self, combiner: Combiner) -> bool:
+        """Whether this combiner runs in the integer arithmetic of the exported code, as asked or by default."""
+        return combiner.widths(self.is_buildable) is not None
 
     @property
     def logic(self) -> Rtl | None:

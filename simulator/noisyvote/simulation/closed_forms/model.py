@@ -1,12 +1,14 @@
 """The `theory` column: closed forms on a trial's own rows, wherever the words' distribution is known."""
 
 import math
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln, ndtr, xlogy
 
 from noisyvote.combiners import Combiner, Rule
+from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.combiners.linked import LinkedRule
 from noisyvote.design import PreparedTrial
@@ -14,6 +16,7 @@ from noisyvote.scenario.schema.metrics import BOUNDS
 from noisyvote.simulation.closed_forms.erasures import ErasureModel
 from noisyvote.simulation.closed_forms.log_link import HIGHEST_VARIANCE, lognormal_losses
 from noisyvote.simulation.closed_forms.refusals import with_refused_rows
+from noisyvote.simulation.closed_forms.rounding import RandomWords, allowing_for_rounding, largest_words
 from noisyvote.simulation.closed_forms.signs import FlippedSigns, flipped_signs
 from noisyvote.simulation.receiver import Receiver
 from noisyvote.store.records.trial import ClosedForm
@@ -73,8 +76,8 @@ class AnalyticModel:
         return with_refused_rows(self._on_accepted_rows(combiner, rule), self._task, self._prepared.truth, refused)
 
     def _on_accepted_rows(self, combiner: Combiner, rule: Rule) -> ClosedForm:
-        if rule.floating:
-            return self._in_fixed_point(self._on_accepted_rows(combiner, rule.floating))
+        if isinstance(rule, FixedRule):
+            return self._in_fixed_point(combiner, rule)
         forecast = self._closed_forms(combiner, rule)
         if isinstance(rule, LinkedRule):
             self._note_exponential_tails(forecast, rule)
@@ -84,16 +87,31 @@ class AnalyticModel:
             forecast.bounds = self._bounds_for(combiner, form)
         return forecast
 
-    @staticmethod
-    def _in_fixed_point(floating: ClosedForm) -> ClosedForm:
-        """What still holds in fixed point, of the closed forms of a rule in floating point.
+    def _in_fixed_point(self, combiner: Combiner, rule: FixedRule) -> ClosedForm:
+        """The closed forms of the unrounded rule, on words that are rounded unless noise is added to them first."""
+        is_noisy = np.diag(self._gaussian) > 0
+        has_remainder = self._variance.max(axis=1) > 0
+        is_random = is_noisy | has_remainder
 
-        Saturation cuts off an unbounded error, but so far out that a run is as unlikely to meet it, so the warning
-        stays.
-        """
-        values = {name: value for name, value in floating.values.items() if name == "unanswered"}
-        unbounded = floating.unbounded and Message.of("unbounded.but_for_saturation", reason=floating.unbounded)
-        return ClosedForm(values=values, missing=Message.of("theory.fixed_point"), unbounded=unbounded)
+        def rounded(words: Floats, stay: Flags) -> Floats:
+            return np.where(stay[:, None], words, rule.grid.rounded(words))
+
+        model = copy(self)
+        model._mean, model._nominal = rounded(self._mean, is_random), rounded(self._nominal, is_random)
+        if signs := self._signs:
+            model._signs = signs._replace(kept=rounded(signs.kept, is_noisy), flipped=rounded(signs.flipped, is_noisy))
+        unrounded = model._on_accepted_rows(combiner, rule.unrounded)
+
+        if "mse" in unrounded.values and not is_random.any() and (patterns := self._few_patterns):
+            exact = self._noiseless(rule, *patterns)
+            exact.values["unanswered"] = unrounded.values["unanswered"]
+            if "mse_noise" in unrounded.values:
+                clean = float(np.square(rule.outputs(self._nominal[None], self._truth.origins), dtype=float).mean())
+                exact.values |= {"mse_generalisation": clean, "mse_noise": exact.values["mse"] - clean}
+            return exact
+        sizes = largest_words(self._prepared, self._mean, has_remainder)
+        words = RandomWords(np.where(is_random, sizes, 0), self._gaussian, is_random)
+        return allowing_for_rounding(unrounded, rule, words, self._erasures, self._prepared)
 
     def _closed_forms(self, combiner: Combiner, rule: Rule) -> ClosedForm:
         if self._erasures.unknown:
@@ -179,10 +197,16 @@ class AnalyticModel:
             return ClosedForm(missing=Message.of("theory.combiner_remembers"))
         if self._gaussian.any() or self._variance.any():
             return ClosedForm(missing=Message.of("theory.nonlinear"))
+        patterns = self._few_patterns
+        return self._noiseless(rule, *patterns) if patterns else ClosedForm(missing=_TOO_MANY)
+
+    @property
+    def _few_patterns(self) -> tuple[Flags, Floats] | None:
+        """The patterns of lost words, unless they are too many to run a rule on each."""
         patterns = self._erasures.patterns
         if patterns is None or (len(patterns[0]) > 1 and patterns[0].size * self._truth.rows > _MOST_WORDS):
-            return ClosedForm(missing=_TOO_MANY)
-        return self._noiseless(rule, *patterns)
+            return None
+        return patterns
 
     def _is_rounded(self, form: LinearForm, exact: ClosedForm) -> bool:
         """Whether a regressor's weights magnify the rounding of the words' deviations until it shows in its error.
@@ -310,6 +334,10 @@ class AnalyticModel:
     def _noiseless(self, rule: Rule, arrived: Flags, chances: Floats) -> ClosedForm:
         """The losses of any rule without memory on noiseless words, by running it on every pattern of lost words."""
         truth = self._truth
+        if isinstance(rule, FixedRule):  # a regressor's, which takes its words in full precision
+            exact = np.where(arrived.T[:, :, None], self._mean[:, None, :], np.nan).reshape(1, len(self._mean), -1)
+            errors = rule.outputs(exact, np.tile(truth.origins, len(arrived))).reshape(len(arrived), -1)
+            return self._closed_form(Mixture(chances, np.where(np.isnan(errors), self._unanswered_errors, errors)))
         words = (self._nominal - truth.centres.word).astype("f4") + (self._mean - self._nominal).astype("f4")
         given = np.where(arrived.T[:, :, None], words[:, None, :], np.float32(np.nan)).reshape(len(words), -1)
         found = Receiver([rule], truth.centres).outputs(0, given).reshape(len(arrived), -1)

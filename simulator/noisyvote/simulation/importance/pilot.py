@@ -53,7 +53,7 @@ def _boundaries(prepared: PreparedTrial) -> Boundaries:
     if not prepared.task.has_classes:
         return Boundaries(np.zeros((0, size + 1)), has_others=False)
     steady = [rule for rule in rules if not rule.uses_fades]
-    has_others = not all(rule.linear_form for rule in steady)
+    has_others = not all(rule.resembles_sum for rule in steady)
     sums = [np.append(rule.weights, rule.intercept) for rule in steady if rule.weights is not None]
     sums += [np.append(np.ones(size), 0)] * has_others
     varying = tuple(partial(_weights_in, rule, prepared.hardware.live) for rule in rules if rule.uses_fades)

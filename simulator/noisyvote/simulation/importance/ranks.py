@@ -88,7 +88,7 @@ def _sums(prepared: PreparedTrial) -> tuple[Floats, bool]:
     """The weights and the intercepts of the sums that the combiners resemble, and whether any resembles a vote."""
     rules = prepared.design.rules
     sums = [np.append(rule.weights, rule.intercept) for rule in rules if rule.weights is not None]
-    votes = not all(rule.linear_form for rule in rules)
+    votes = not all(rule.resembles_sum for rule in rules)
     if votes:
         size = len(prepared.hardware.live)
         is_mean = prepared.evidence.averaged and not prepared.task.has_classes

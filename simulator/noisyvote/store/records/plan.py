@@ -37,6 +37,7 @@ class CombinerRecord(Record):
     twin: str | None = None  # the label of its non-robust twin, if the scenario has that
     persistence: float = 0
     is_linear: bool = False
+    is_fixed_by_default: bool = False  # whether it runs in fixed point although the scenario does not ask for that
     may_decline: bool  # whether it may give no answer although some word arrives
     is_fitted: bool  # whether the training rows shape its weights, or the gains, links or bits under it
 
@@ -331,6 +332,7 @@ def _combiner_record(combiner: Combiner, scenario: Scenario) -> CombinerRecord:
         twin=twin,
         persistence=combiner.persistence,
         is_linear=combiner.is_linear,
+        is_fixed_by_default=scenario.in_fixed_point(combiner) and not combiner.fixed_point,
         may_decline=combiner.is_told_faults or combiner.is_plug_in,
         is_fitted=is_fitted,
     )

@@ -132,6 +132,7 @@ class ClosedForm(Record):
     variance_within: float = 0  # of the squared error on one row
     variance_between: float = 0  # of the rows' mean squared errors
     unbounded: Message | None = None  # why the MSE does not exist, or may not
+    rounding: float = 0  # in fixed point: the share of each value by which the combiner's rounding may move it
     bounds: dict[str, float] = {}  # those of the classification paper that apply to this combiner on these rows
 
 
@@ -153,6 +154,7 @@ class CombinerResult(Record):
     sensitivity: float | None = None  # the most that the output moves if every word moves by 1; None if unknown
     confusion: dict[int, dict[int, int]] = {}  # with K > 2 classes: counts by true class and decision; K is no answer
     widths: dict[str, int] = {}  # in fixed point: the bits of its "input", of any "weight", and of its "score"
+    may_saturate: bool = False  # in fixed point: whether a drift can saturate a sample, and so bend a weighted sum
     floating: dict[str, Sum] = {}  # in fixed point: the "headline" metric in floating point, and the "gap" to that
 
 
