@@ -166,7 +166,7 @@ def test_the_same_flips_are_shown_to_be_masked(name, kind):
     scenario = forest(name, combiners=both(kind))
     scenario["run"]["tolerance"] = 1.3
     tallies = BitFlipInjector(prepare_trial(scenario)).part(0, 1).pooled(["none"] * 5).tallies.values()
-    fixed, floating, _ = sum(tally.flips[:, :-1].sum(axis=(1, 2)) for tally in tallies)
+    fixed, floating, *_ = sum(tally.flips[:, :-1].sum(axis=(1, 2)) for tally in tallies)
     assert fixed == floating < 0.9 * sum(tally.words * tally.flips[0, :-1].shape[0] for tally in tallies)
 
 
