@@ -136,6 +136,18 @@ def test_a_closed_form_is_within_its_rounding_of_the_truth_or_is_absent(tmp_path
     assert min(kept) > 6
 
 
+def test_a_stuck_node_favours_no_class_on_a_fine_grid():
+    """Floats get samples of 32 bits."""
+
+    def decisions(fault):
+        return simulated(
+            prepare_trial(forest("digits", 3, inferences=1, format="float", faults=[fault], combiners=["majority"]))
+        )[1]
+
+    stuck = decisions({"kind": "stuck_at", "nodes": [0], "value": 0.3})
+    assert np.array_equal(stuck, decisions({"kind": "crash", "nodes": [0]}))
+
+
 def test_impulses_that_the_samples_cut_off_have_no_closed_form():
     impulses = [{"kind": "impulsive", "rate": 0.002, "variance": 1e8}]
     fixed, floating = run_one_trial(
@@ -179,7 +191,7 @@ def test_importance_sampling_finds_a_rare_error_as_surely():
 
 
 def test_a_drift_that_saturates_a_sample_is_not_bounded_by_its_extremes(tmp_path):
-    """The sum is right at first, and the vote that it ends as is too. In between, the last two words outweigh the rest."""
+    """The sum is right at first, and so is the vote that it ends as. In between, the last two words prevail."""
     words = np.array([3, 0.001, 0.001, 0.001, -1, -1])
     drift = {"kind": "drift", "gain_per_s": 1e-3}
     scenario = recorded(tmp_path, [words, -words] * 2, [1, -1] * 2, "classification", 100, faults=[drift])

@@ -37,7 +37,7 @@ def additive(size, word):
 
 
 def test_a_sum_that_the_table_never_shows_is_warned_of_and_the_remedy_is_the_shortest_word():
-    scenario = additive(1, {"kind": "fixed", "bits": 8})
+    scenario = additive(1, {"kind": "fixed", "bits": 8, "fraction_bits": 7})
     (warning,) = said(scenario)
     assert "between -2.5 and 2.5" in warning
     assert "0 of 20 evaluation rows" in warning

@@ -19,7 +19,7 @@ def rules(rng, nodes, has_classes):
     weights = rng.integers(-2, 4, nodes) / 4
     yield LinearRule(weights, 0.5, np.zeros(nodes), tie=-1 if has_classes else 1)
     yield from (_Trimmed(share, 2, 0) for share in (0, 0.2, 0.5))
-    yield _Vote() if has_classes else LinearRule(weights + 1, 0.5)
+    yield _Vote(0) if has_classes else LinearRule(weights + 1, 0.5)
 
 
 @settings(derandomize=True, deadline=None, max_examples=80)

@@ -276,9 +276,11 @@ class _InFixedPoint(Response):
         return (move == 0) | self._unrounded.masks(place, whole_steps, keeps_sign & self._fixed.keeps_signs)
 
     def _combined(self, words: Singles, fades: KnownFades | None) -> Singles:
-        if self._reception.task.words > 1:
-            return self._among_classes._combined(words, fades)
-        return super()._combined(words, fades)
+        if self._reception.task.words == 1:
+            return super()._combined(words, fades)
+        if self._fixed.unrounded.is_vote:  # which keeps the tie between a stuck node's words, although they are float32
+            return self._unrounded._combined(self._fixed.grid.rounded(words.astype(float)).astype(np.float32), fades)
+        return self._among_classes._combined(words, fades)
 
     @cached_property
     def _among_classes(self) -> Response:

@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from noisyvote.combiners.fixed_point.rules import FixedRule
+from noisyvote.combiners.fixed_point.samples import Samples
 from noisyvote.simulation.engine import cut
 from noisyvote.simulation.receiver import decide
 from noisyvote_hw.base import Floats, Singles, kernel, wide_vectors
+from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.signal import MAX_WIDTH, Tile, repeated
 from noisyvote_hw.system.hardware import HardwareSystem
 
 _TILE_WORDS = 2**18  # that are tabulated at a time
+_HELD_BITS = 22  # of a sample, that a float32 deviation is sure to hold
 
 
 class FixedReadout:
@@ -27,6 +30,10 @@ class FixedReadout:
         self._hardware = hardware
         self._live = hardware.live
         self._origins = np.resize(origins, len(origins) + MAX_WIDTH)
+        held = [
+            site.nodes for effect, site in hardware.effects() if isinstance(effect, Fault) and effect.overrides_word
+        ]
+        self._stuck = np.flatnonzero(np.isin(self._live, np.concatenate([[], *held])))  # among the live nodes
 
     def combine(self, tiles: Sequence[Tile], results: Singles) -> None:
         """Write each rule's results into its row, from one tile for each class."""
@@ -60,11 +67,19 @@ class FixedReadout:
                 grid = rule.grid
                 for tile, own in zip(tiles, samples, strict=True):
                     grid.read(tile, self._live, own)
+                if len(tiles) > 1 and len(self._stuck):
+                    samples[:, self._stuck] = _tied(samples[:, self._stuck], grid.limit >> _HELD_BITS)
             outputs = rule.outputs_of_samples(samples, arrived, origins)
             if len(tiles) > 1:
                 decide(outputs, results[k])
             else:
                 results[k] = outputs[0]
+
+
+def _tied(samples: Samples, blur: int) -> Samples:
+    """Make equal the samples of a stuck node's classes, which differ on a fine grid only as tiles hold float32."""
+    highest = samples.max(axis=0)
+    return np.where(highest.astype(np.int64) - samples.min(axis=0) <= blur, highest, samples)
 
 
 def _columns_of(table: np.ndarray, tile: Tile) -> np.ndarray:
