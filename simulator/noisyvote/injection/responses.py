@@ -17,7 +17,7 @@ from noisyvote.combiners.rule import Trimming
 from noisyvote.simulation.receiver import Receiver, decide
 from noisyvote.tasks import Centres, Task
 from noisyvote.tasks.binary import ROUNDING, tied_score
-from noisyvote_hw.base import Flags, Floats, Ints, Singles, slabs
+from noisyvote_hw.base import Flags, Floats, Ints, Singles, kernel, slabs
 from noisyvote_hw.signal.tile import KnownFades
 
 _MOST_WORDS = 2**19  # that are combined in one call
@@ -122,16 +122,14 @@ class _Linear(Response):
             self._rounding[part] = ROUNDING * np.abs(terms).sum(axis=1)
             if self._weights is not None:
                 self._weights[:, part] = weights.T
-        self._largest_rounding = float(np.nanmax(self._rounding, initial=0))
         self._intact = np.where(np.abs(self._scores) <= self._rounding, tied_score(form.tie), self._scores)
 
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
         weights = self._form.weights[place] if self._weights is None else self._weights[place, columns]
-        scores = self._scores[columns] + weights * moves
-        # A score within its rounding error of 0 is a tie. The first test is cheap, and rules out most columns.
-        close = np.flatnonzero(np.abs(scores) <= self._largest_rounding)
-        scores[close[np.abs(scores[close]) <= self._rounding[columns[close]]]] = tied_score(self._form.tie)
-        return self._differ(scores, self._intact[columns])
+        if self._reception.task.has_classes:
+            return _turns(self._scores, self._rounding, self._form.tie, columns, weights * moves)
+        scores = self._scores[columns]
+        return self._differ(scores + weights * moves, scores)
 
     def changes_with(self, words: Singles) -> Flags:
         if not self._reception.task.has_classes:
@@ -147,6 +145,17 @@ class _Linear(Response):
         if not weight:
             return np.isfinite(move)
         return np.asarray(move <= self._reception.harmless_shift / weight)
+
+
+@kernel
+def _turns(scores: Floats, rounding: Floats, tie: int, columns: Ints, shifts: Floats) -> Flags:
+    """Whether shifting the scores in these columns turns the decisions. One within its `rounding` of 0 is a tie."""
+    turns = np.empty(len(columns), np.bool_)
+    for i in range(len(columns)):
+        before, near = scores[np.uint64(columns[i])], rounding[np.uint64(columns[i])]
+        after = before + shifts[i]
+        turns[i] = (before <= near) != (after <= near) if tie < 0 else (before < -near) != (after < -near)
+    return turns
 
 
 class _Vote(Response):
