@@ -21,7 +21,7 @@ def boosted(name: str, size: int, depth: int, nodes: int, **memory: object) -> d
         "ensemble": {"kind": "gradient_boosting", "size": size, "max_depth": depth, "nodes": nodes},
         "memory": {"bits": 16} | memory,
         "format": {"kind": "fixed", "bits": 16},
-        "combiners": [{"kind": "native", "fixed_point": True}],
+        "combiners": ["native"],
     }
 
 
@@ -49,7 +49,7 @@ def vertices() -> None:
     table = pd.DataFrame({"x": rows[:, 0], "y": rows[:, 0] + 0.1 * rows[:, 1]})
     data = {"table": table, "target": "y", "task": "regression"}
 
-    def mean(size: int, depth: int, code: str = "none", nodes: int = 1) -> int:
+    def mean(size: int, depth: int, code: str = "none", nodes: int = 1, data: dict = data) -> int:
         ensemble = {"kind": "bagging", "size": size, "max_depth": depth, "nodes": nodes}
         scenario = boosted("", size, depth, 1, inputs="fixed", protection=code) | {"data": data, "ensemble": ensemble}
         return measured(scenario)["mean"]
@@ -59,6 +59,8 @@ def vertices() -> None:
     leaf = (many - few) / 40 - branch
     image = (mean(50, 1, nodes=5) - many) / 4
     print(f"an image {image:.0f}, with its word and its part in the combiner; a branch {branch:.0f}; a leaf {leaf:.0f}")
+    wide = table.assign(**{f"noise{at}": np.roll(rows[:, 1], at + 1) for at in range(10)})
+    print(f"an input {(mean(50, 1, data=data | {'table': wide}) - many) / 10:.0f}")
     for code in PROTECTIONS[1:]:
         print(f"{code} adds {(mean(50, 3, code) - deep) / 200:.0f} for each vertex")
 

@@ -1,6 +1,11 @@
-"""Injection into the synthesised node."""
+"""Injection into the netlist of the exported Verilog."""
 
 import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from sklearn.datasets import make_classification
 
 from benchmarks.clocks import Rows, seconds
 from benchmarks.commands import performed
@@ -15,20 +20,29 @@ from noisyvote_hw.errors import DeviceError
 def injection() -> Rows:
     """Injection into the logic.
 
-    1,000 upsets, each on six depth-4 trees in unprotected memory and 64 rows, after a cached build. The times are CPU
-    seconds on one core. The command's is from start-up to the report, and includes the memory's injection.
+    1,020 upsets, each on 256 rows, in a design of the FPGA guide's size, after a cached synthesis. The times are CPU
+    seconds on one core. The command's is from start-up to the report.
     """
-    yield "Node", "LUTs", "Upsets/s", "`inject`, s"
+    yield "Logic", "LUTs", "Upsets/s", "`inject`, s"
     try:
-        yield from map(_measured, COPIES)
+        with TemporaryDirectory() as folder:
+            yield from (_measured(hardening, folder) for hardening in COPIES)
     except DeviceError as error:
         yield f"Not measured: {error}", "", "", ""
 
 
-def _measured(hardening: str) -> tuple[str, ...]:
-    site = {"kind": "rtl", "fit_per_mbit": 1000, "injections": 1000, "rows": 64, "hardening": hardening}
-    ensemble = {"kind": "bagging", "size": 6, "max_depth": 4}
-    given = {"data": {"name": "diabetes"}, "ensemble": ensemble, "memory": {}, "combiners": ["bem"], "sites": [site]}
+def _measured(hardening: str, folder: str) -> tuple[str, ...]:
+    site = {"kind": "rtl", "fit_per_mbit": 1000, "injections": 1020, "hardening": hardening}
+    features, labels = make_classification(6000, 8, n_informative=5, class_sep=1.5, random_state=0)
+    pd.DataFrame(features).add_prefix("x").assign(y=labels).to_csv(file := Path(folder, "field.csv"), index=False)
+    given = {
+        "data": {"file": str(file), "target": "y", "task": "classification", "train_fraction": 0.2},
+        "ensemble": {"kind": "gradient_boosting", "size": 16, "max_depth": 3, "nodes": 4},
+        "memory": {"bits": 8, "protection": "secded", "scrub_every_s": 3600},
+        "format": {"kind": "fixed", "bits": 16},
+        "combiners": ["native"],
+        "sites": [site],
+    }
     scenario, parts = load(given).points[0].scenario, []
     injector = LogicInjector(prepare(scenario, train(scenario, 0), 0))
     took_s = seconds(lambda: parts.extend(map(injector.part, parts_of(scenario.logic))), clock=_with_children)

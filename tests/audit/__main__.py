@@ -26,6 +26,7 @@ def _arguments():
     parser.add_argument("--workers", type=int, default=1, help="processes (default: %(default)s)")
     parser.add_argument("--kinds", nargs="+", default=[], help="only designs with all of these, such as: fading mse")
     parser.add_argument("--replay", type=int, nargs="+", metavar="SEED", help="show these designs and their verdicts")
+    parser.add_argument("--built", action="store_true", help="instead, compare the simulator, the C and the Verilog")
     parser.add_argument("--cap", type=float, default=CAP_S, help="seconds for an advised run (default: %(default)s)")
     parser.add_argument("--out", type=Path, default=Path("results/audit.jsonl"), help="default: %(default)s")
     arguments = parser.parse_args()
@@ -80,9 +81,26 @@ def _audited(arguments):
     return outcomes
 
 
+def _built_designs_differ(seeds):
+    from audit import built  # it needs XGBoost and LightGBM
+
+    differing = 0
+    for seed in seeds:
+        try:
+            built.check(seed)
+        except Exception as error:  # the audit goes on, and fails at its end
+            differing += 1
+            print(f"seed {seed}: {type(error).__name__}: {error}", flush=True)
+    print(f"The simulator, the C and the Verilog agree on {len(seeds) - differing} of {len(seeds)} designs.")
+    return bool(differing)
+
+
 def main():
     arguments = _arguments()
     gc.freeze()
+    if arguments.built:
+        first = arguments.first_seed
+        return _built_designs_differ(arguments.replay or range(first, first + arguments.designs))
     if arguments.replay:
         lapses = tally.lapses([audit(seed, arguments.cap, print) for seed in arguments.replay])
         print("\n".join(lapses) or "The verdicts are right.")

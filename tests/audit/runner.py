@@ -1,10 +1,12 @@
 """Auditing one seed: find its design and truth, and have the product judge a bad limit and a good one."""
 
+import math
+import re
 import shlex
 import time
 import traceback
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -30,6 +32,8 @@ _ENOUGH_HARMED_FROM_BELOW = 10
 # The cost of an advised run is forecast and not timed, so that an outcome depends on the seed alone.
 CAP_S = 90
 _TRIAL_S = {"plain": 0.015, "importance": 0.1}
+_ROW_S = 2e-6
+_MOST_ROWS = 200_000  # of a table that is drawn anew on a verdict's advice
 _INFERENCE_S = {"plain": 2e-7, "importance": 5e-6}
 
 
@@ -132,6 +136,10 @@ def _case(design, keeps_few_rows):
         is_suited &= not design.is_from_below or share > 0.01
     if not (is_suited and (has_rows or keeps_few_rows)):
         return None
+    return _with_limits(design, truth, has_good_limit)
+
+
+def _with_limits(design, truth, has_good_limit):
     bad, good = BAD * truth.value, GOOD * truth.value
     if design.is_from_below:
         bad, good = truth.value / BAD, truth.value / GOOD
@@ -170,7 +178,7 @@ def _text(cell):
 def _cost_s(design, overrides):
     run = design.scenario["run"] | {path.removeprefix("run."): value for path, value in overrides.items()}
     sampler = run.get("sampling", "plain")
-    return run["trials"] * (_TRIAL_S[sampler] + run["inferences"] * _INFERENCE_S[sampler])
+    return run["trials"] * (_TRIAL_S[sampler] + len(design.types) * _ROW_S + run["inferences"] * _INFERENCE_S[sampler])
 
 
 def _described(row):
@@ -183,14 +191,41 @@ def _described(row):
     return f"{name} {row.verdict} at {limit:.3g} with {value:.3g} ({low:.3g} to {high:.3g})"
 
 
+def _with_advised_rows(case, reason):
+    """The case with as many times the rows as the verdict asks for, drawn anew, and any trials that it names too."""
+    had = re.search(r"(?:amounts to|injected on|flipped on) ([\d,]+) (?:independent )?rows", reason)
+    advised = re.search(r"about ([\d,]+) rows(?:, and ([\d,]+) trials)?", reason)
+    if not (had and advised):
+        return None, {}
+    has, wants, trials = (int((number or "0").replace(",", "")) for number in (had[1], *advised.groups()))
+    design, times = case.design, math.ceil(wants / has)
+    if times * len(design.types) > _MOST_ROWS:
+        return None, {}
+    sizes = np.tile(np.ones(len(design.types), int) if design.subjects is None else np.bincount(design.subjects), times)
+    shares = design.source.shares
+    larger = replace(
+        design,
+        types=np.repeat(np.random.default_rng(times).choice(len(shares), len(sizes), p=shares), sizes),
+        subjects=None if design.subjects is None else np.repeat(np.arange(len(sizes)), sizes),
+        first_held_out=design.first_held_out and times * design.first_held_out,
+    )
+    with suppress(OutOfReach):
+        return _with_limits(larger, truth_of(larger, builds_of(larger)), True), {"run.trials": trials} if trials else {}
+    return None, {}
+
+
 def _judge(case, outcome, cap_s, say):
     runs = [_judged(case)]
     if case.good is not None and runs[0][1].verdict == "undecided":
         outcome.remedy = _text(runs[0][1].remedy)
         overrides = parse_overrides(shlex.split(outcome.remedy))
-        outcome.is_capped = bool(overrides) and _cost_s(case.design, overrides) > cap_s
-        if overrides and not outcome.is_capped:
-            runs.append(_judged(case, overrides))
+        advised = case if overrides else None
+        if not overrides:
+            advised, overrides = _with_advised_rows(case, _text(runs[0][1].reason))
+            outcome.remedy = f"{len(advised.design.types)} rows {overrides or ''}".strip() if advised else ""
+        outcome.is_capped = bool(advised) and _cost_s(advised.design, overrides) > cap_s
+        if advised and not outcome.is_capped:
+            runs.append(_judged(advised, overrides))
     for rows, heading in zip(runs, ["As drawn:", f"With {outcome.remedy}:"], strict=False):
         say("\n".join([heading, *(f"  {_described(row)}. {_text(row.reason)}" for row in rows)]))
 

@@ -17,20 +17,20 @@ from support.tools import NETLIST_PROGRAMS, require
 
 def scenario(site=None, **keys):
     require(*NETLIST_PROGRAMS)
-    logic = {"kind": "rtl", "label": "logic", "fit_per_mbit": 1000, "injections": 90, "rows": 8} | (site or {})
+    logic = {"kind": "rtl", "label": "logic", "fit_per_mbit": 1000, "injections": 600, "rows": 8} | (site or {})
     small = {"ensemble": {"kind": "bagging", "size": 2, "max_depth": 2}, "memory": {}, "sites": [logic]}
     return trees(inferences=100, **small | keys)
 
 
 def test_rates_times_and_sample_sizes_share_the_upsets(tmp_path, performed):
-    sweep = {"sites.logic.fit_per_mbit": [5, 1000], "run.mission_s": [1, 1e8], "sites.logic.injections": [20, 90]}
+    sweep = {"sites.logic.fit_per_mbit": [5, 1000], "run.mission_s": [1, 1e8], "sites.logic.injections": [20, 600]}
     swept = campaign(scenario(sweep=sweep), tmp_path, injecting=True)
-    assert len(performed) == 1 + 3  # the memory's part, and one for each kind of bit
+    assert len(performed) == 1 + 3  # the memory's part, and one for each 255 upsets
     alone = campaign(scenario(run={"mission_s": 1e8}), tmp_path / "alone", injecting=True)
-    assert [row[3:] for row in swept["fmeda"] if row[:3] == [1000, 1e8, 90]] == alone["fmeda"][1:]
-    more = campaign(scenario({"injections": 180}), tmp_path, injecting=True)
+    assert [row[3:] for row in swept["fmeda"] if row[:3] == [1000, 1e8, 600]] == alone["fmeda"][1:]
+    more = campaign(scenario({"injections": 900}), tmp_path, injecting=True)
     assert len(performed) == 4 + 4 + 1
-    assert sum(row[7] for row in more["logic"][1:]) == 180
+    assert sum(row[7] for row in more["logic"][1:]) == 900
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_silent_results_count_the_upsets_that_no_trial_meets(tmp_path):
     """At this rate a lasting fault within the mission is common, though every trial is clean."""
     keys = {"run": {"mission_s": 3e8, "trials": 1, "inferences": 100}}
     need = {"metric": "silent", "at_most": 1e-3, "over": "rows"}
-    done = noisyvote.run(scenario({"fit_per_mbit": 1e6, "injections": 270}, requirements=[need], **keys), out=tmp_path)
+    done = noisyvote.run(scenario({"fit_per_mbit": 1e6}, requirements=[need], **keys), out=tmp_path)
     assert not done.passed
     assert done.requirements.high.item() > 1e-3
     page = re.sub(r"\s+", " ", done.report.read_text(encoding="utf-8"))
@@ -72,12 +72,13 @@ def test_silent_results_count_the_upsets_that_no_trial_meets(tmp_path):
     ("keys", "words"),
     [
         ({"memory": None}, "add a memory section"),
-        ({"memory": {"bits": 17}}, "lower memory.bits to 16"),
+        ({"combiners": ["bem", "median"]}, "keep one, or sweep"),
+        ({"combiners": ["guarded"]}, "'guarded' cannot be built"),
         ({"sites": [{"kind": "rtl", "fit_per_mbit": 1, "label": label} for label in "ab"]}, "sites.b: .*counted once"),
-        ({"ensemble": {"kind": "bagging", "size": 20, "max_depth": 8, "nodes": 1}}, "sites.logic: .*2,048 words"),
+        ({"processor": {"nodes_per_chip": 1}}, "for one chip"),
     ],
 )
-def test_what_the_node_cannot_run_is_refused_before_any_work(keys, words):
+def test_what_is_no_exported_circuit_is_refused_before_any_work(keys, words):
     with pytest.raises(InputError, match=words):
         refuse_what_does_not_fit(load(scenario(**keys)))
 

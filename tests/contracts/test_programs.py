@@ -234,7 +234,9 @@ def test_a_processor_counts_the_operations_and_refuses_too_many_words(family):
 
 def test_what_a_family_does_not_provide_is_refused_or_left_out_by_name(tmp_path):
     for keys in ({"devices": [{"kind": "qemu"}]}, {"sites": [{"kind": "rtl", "fit_per_mbit": 1}]}):
-        with pytest.raises(noisyvote.InputError, match="cannot run linear models"):
+        with pytest.raises(
+            noisyvote.InputError, match=r"cannot run linear models|linear models cannot be written as Verilog"
+        ):
             noisyvote.run(scenario("linear models", **keys))
     noisyvote.export(scenario("linear models"), tmp_path)
     assert not (tmp_path / "rtl").exists()

@@ -12,6 +12,7 @@ import xgboost
 
 import noisyvote
 from noisyvote.exporting.design import ExportedDesign
+from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
 from support.exports import Built, plant, raw
 from support.tools import PROGRAMS, require
@@ -132,13 +133,14 @@ def test_a_run_with_noise_upsets_and_losses_is_repeated_bit_for_bit(targets, com
         Built(noisyvote.export(scenario, tmp_path, trial=1).folder),
         ExportedDesign.of(load(scenario), trial=1),
     )
-    words, (results,) = simulated(design.prepared)
+    prepared = prepare(design.scenario, train(design.scenario, 1), 1)
+    words, (results,) = simulated(prepared)
     words = words[design.live].reshape(len(design.live), design.classes, -1).swapaxes(0, 1)
     found = built.combine(
         np.floor(np.nan_to_num(words) / design.rule.grid.step + 0.5).clip(-(2**31), 2**31 - 1), ~np.isnan(words[0])
     )
     if not design.class_names:
-        found = (found - np.resize(design.prepared.truth.targets, len(found))).astype(np.float32)
+        found = (found - np.resize(prepared.truth.targets, len(found))).astype(np.float32)
     elif design.classes == 1:
         results = np.where(np.isnan(results), np.nan, results >= 0)
     assert built.passes_its_vectors

@@ -1,4 +1,4 @@
-"""What `export` writes, refuses and warns of. Nothing is compiled here."""
+"""What `export` writes and refuses. Nothing is compiled here."""
 
 import json
 import re
@@ -55,6 +55,7 @@ def test_the_export_is_the_design_of_the_report(tmp_path):
         (small(combiners=["native", "lmmse"]), ["--combiner", "lmmse"], "lmmse has no form in fixed point"),
         (small(), ["--combiner", "unweighed"], "did you mean 'unweighted'"),
         (small(), ["--trial", "1"], "there is no trial 1"),
+        (small(combiners=[{"kind": "native", "fixed_point": False}]), [], "is in floating point"),
         (small(memory=None), [], "there is no memory image"),
         (trees(ensemble="recorded"), [], "recorded ensemble hold no trees"),
         (small(sweep={"memory.bits": [4, 8], "seed": [1]}), [], "hold it at one, with --set memory.bits=...\n"),
@@ -83,18 +84,6 @@ def test_an_earlier_export_is_replaced_but_nothing_of_the_users_is_lost(tmp_path
     assert ((tmp_path / "c/node.c").read_text(), (tmp_path / "c/node_2.c").exists()) == ("edited", False)
     with pytest.raises(noisyvote.InputError, match="cannot write"):
         noisyvote.export(small(), tmp_path / "c/node.c/below")
-
-
-def test_it_warns_of_what_differs_from_the_run(tmp_path):
-    """Times near 2^31 are 256 s apart in float32, and fixed coding resolves single seconds."""
-    table = pd.DataFrame({"time": 2.0**31 + np.arange(2000)}).assign(y=np.arange(2000) // 100)
-    data = {"table": table, "target": "y", "task": "regression"}
-    arithmetic, trial, precision = noisyvote.export(
-        trees(trials=2, data=data, memory={"inputs": "fixed"}), tmp_path
-    ).warnings
-    assert "--set combiners.bem.fixed_point=true" in arithmetic
-    assert "This is trial 0" in trial
-    assert "float32, which changes" in precision
 
 
 def test_the_index_of_a_class_is_its_place_among_the_sorted_labels():

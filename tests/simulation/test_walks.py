@@ -23,7 +23,12 @@ WORDS = 3 * sum(tree.tree_.node_count for tree in FOREST)
 
 def on_fpga(nodes=1, **keys):
     ensemble, run = {"kind": "imported", "model": FOREST, "nodes": nodes}, {"trials": 1, "inferences": 3 * len(X)}
-    given = {"preset": "ice40_hx8k", "memory": {"protection": "tmr"}, "processor": {"words": WORDS}, "run": run}
+    given = {
+        "preset": "ice40_hx8k",
+        "memory": {"protection": "tmr"},
+        "processor": {"words": WORDS, "chip": None},
+        "run": run,
+    }
     return on_rows(X, Y, "regression", ensemble=ensemble, combiners=["native"], **given | keys)
 
 
@@ -33,6 +38,22 @@ def test_a_deadline_takes_the_rows_whose_walks_are_long_and_energy_follows_the_c
     results = noisyvote.run(on_fpga(timing={"deadline_s": 2e-5 + limit / 40e6}, energy=energy), workers=1)
     assert figure(results, "unanswered").value == pytest.approx(np.mean(limit < CLOCKS))
     assert figure(results, "energy_j").value == pytest.approx(5e-10 * CLOCKS.mean())
+
+
+def test_the_coder_and_the_combiner_add_their_cycles():
+    processor = {"words": WORDS, "chip": None, "input_cycles": 40, "word_cycles": 100}
+    limit = np.median(CLOCKS) + 0.5
+    deadline_s = 2e-5 + (limit + 10 * 40 + 100) / 40e6
+    results = noisyvote.run(on_fpga(processor=processor, timing={"deadline_s": deadline_s}), workers=1)
+    assert figure(results, "unanswered").value == pytest.approx(np.mean(limit < CLOCKS))
+
+
+def test_on_an_fpga_the_latency_is_that_of_the_whole_circuit():
+    """A stump's walk takes 5 clocks, and coding ten features alone takes over 50."""
+    need = [{"metric": "latency_p99_s", "at_most": clocks / 40e6} for clocks in (50, 200)]
+    keys = {"preset": "ice40_hx8k", "timing": {"link": None}, "faults": [], "requirements": need}
+    given = trees(ensemble={"kind": "bagging", "size": 1, "max_depth": 1}, **keys)
+    assert noisyvote.run(given, workers=1).requirements.verdict.tolist() == ["fails", "passes"]
 
 
 def test_a_node_whose_walks_outlast_the_arrivals_fails_any_limit_on_latency():
@@ -63,7 +84,8 @@ def test_a_node_walks_all_its_classes_with_or_without_a_memory_image():
     for memory in ({}, None):
         given = on_rows(features, labels, "classification", preset="ice40_hx8k", memory=memory, **keys)
         scenario = load(given).points[0].scenario
-        cycles = prepare(scenario, train(scenario, 0), 0).hardware.cycles
+        prepared = prepare(scenario, train(scenario, 0), 0)
+        cycles = prepared.hardware.cycles - prepared.design.other_cycles
         np.testing.assert_array_equal(np.sort(cycles[0]), np.sort(3 * (3 * reads - 2)))
 
 

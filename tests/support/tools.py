@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 PROGRAMS = {"qemu": ("arm-none-eabi-gcc", "qemu-system-arm"), "verilator": ("verilator", "g++", "make")}
-NETLIST_PROGRAMS = ("yosys", *PROGRAMS["verilator"])
+NETLIST_PROGRAMS = ("yosys", "g++")
 
 
 def require(*programs):

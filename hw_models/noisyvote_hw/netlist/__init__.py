@@ -1,1 +1,1 @@
-"""The synthesised Verilog node, and its simulation with upsets in its LUTs, registers and block RAM."""
+"""Fault injection into a synthesised circuit."""

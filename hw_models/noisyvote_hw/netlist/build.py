@@ -1,35 +1,18 @@
-"""Synthesising a design with Yosys, and compiling its netlist with Verilator. Both products are cached."""
+"""Synthesising a circuit with Yosys, and compiling the simulator of netlists. Both products are cached."""
 
 import json
 from collections.abc import Mapping
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from noisyvote_hw.devices.toolchain import synthesis, tools
-from noisyvote_hw.devices.toolchain.cache import Recipe, built
-from noisyvote_hw.netlist import lanes
+from noisyvote_hw.devices.toolchain.cache import Sources, built
 from noisyvote_hw.netlist.cells import Netlist
 from noisyvote_hw.netlist.modules import modules_of
 
-PROGRAMS = ("yosys", "verilator", "g++", "make")
-
-
-class TopModule(NamedTuple):
-    """A Verilog module with the ports of rtl/node.v, and the values of its parameters."""
-
-    sources: tuple[Path, ...]
-    top: str
-    parameters: tuple[tuple[str, int], ...] = ()
-
-
-class Build(NamedTuple):
-    """A design's netlist, each cell's module, and the program that injects faults into it."""
-
-    netlist: Netlist
-    modules: dict[str, str]
-    program: Path
+PROGRAMS = ("yosys", "g++")
 
 
 @cache
@@ -39,35 +22,28 @@ def yosys_version() -> str:
     return tools.run(["yosys", "-V"], Path(__file__).parent).strip()
 
 
-@cache
-def build(top_module: TopModule) -> Build:
-    """Synthesise the design and compile its fault simulator.
-
-    Raises DeviceError if a tool is missing or fails, or if the netlist cannot be simulated.
-    """
-    read = f"read_verilog {' '.join(file.name for file in top_module.sources if file.suffix == '.v')}"
-    settings = "".join(f" -chparam {name} {value}" for name, value in top_module.parameters)
-    files = {
-        "hierarchy.ys": f"{read}; hierarchy -top {top_module.top}{settings}; rename -top {top_module.top}; proc",
-        "netlist.ys": f"{read}; {synthesis.script(top_module.top, dict(top_module.parameters))}",
+def synthesised(files: Mapping[str, str], top: str, parameters: Mapping[str, int]) -> Netlist:
+    """The flat netlist of a module of these files. Raises DeviceError if Yosys fails, or if it cannot be simulated."""
+    read = "read_verilog -defer *.v"
+    settings = "".join(f" -chparam {name} {value}" for name, value in parameters.items())
+    scripts = {
+        "hierarchy.ys": f"{read}; hierarchy -top {top}{settings}; rename -top {top}; proc",
+        "netlist.ys": f"{read}; {synthesis.script(top, parameters)}",
         "version": yosys_version(),
-    } | {file.name: file.read_text(encoding="utf-8") for file in top_module.sources}
-    synthesised = json.loads(_built("netlist", files, _synthesise).read_bytes())
-    netlist = Netlist.of(synthesised["netlist"][top_module.top])
-    harness = Path(__file__).with_name("inject.cpp").read_text(encoding="utf-8")
-    files = {"lanes.v": lanes.verilog(netlist), "layout.h": lanes.header(netlist), "inject.cpp": harness}
-    return Build(
-        netlist, modules_of(netlist, synthesised["hierarchy"], top_module.top), _built("lanes", files, _compile)
-    )
-
-
-def _built(name: str, files: Mapping[str, str], recipe: Recipe) -> Path:
+    }
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch, name)
+        folder = Path(scratch, "netlist")
         folder.mkdir()
-        for file, text in files.items():
-            (folder / file).write_text(text, encoding="utf-8")
-        return built(folder, recipe)
+        for name, text in {**files, **scripts}.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        return _read(built(folder, _synthesise), top)
+
+
+@lru_cache(maxsize=1)
+def _read(file: Path, top: str) -> Netlist:
+    found = json.loads(file.read_bytes())
+    netlist = Netlist.of(found["netlist"][top])
+    return replace(netlist, modules=modules_of(netlist, found["hierarchy"], top))
 
 
 def _synthesise(folder: Path) -> Path:
@@ -79,8 +55,13 @@ def _synthesise(folder: Path) -> Path:
     return folder / "both.json"
 
 
+@cache
+def simulator() -> Path:
+    """The program that simulates any netlist."""
+    tools.require(*PROGRAMS)
+    return built(Sources("inject", (Path(__file__).with_name("inject.cpp"),)), _compile)
+
+
 def _compile(folder: Path) -> Path:
-    speed = ["-O3", "--output-split-cfuncs", "1000", "-j", "2", "-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0"]
-    options = ["--cc", "--exe", "--build", "-Wno-fatal", "-CFLAGS", "-std=c++17", *speed]
-    tools.run(["verilator", *options, "lanes.v", "inject.cpp"], folder)
-    return folder / "obj_dir" / "Vlanes"
+    tools.run(["g++", "-std=c++17", "-O2", "-Wno-psabi", "inject.cpp", "-o", "inject"], folder)
+    return folder / "inject"

@@ -1,7 +1,8 @@
 """A flat netlist of iCE40 cells, read from Yosys's JSON."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ Net = int  # Yosys numbers nets from 2, which leaves 0 and 1 for the constants
 Json = Mapping[str, Any]
 
 TABLE_BITS = 16
+_RAM_WORDS, _RAM_WIDTH = 256, 16
 _FLIP_FLOPS = {f"SB_DFF{enable}{reset}" for enable in ("", "E") for reset in ("", "SR", "SS")}
 _OUTPUTS = {"SB_LUT4": "O", "SB_CARRY": "CO", "SB_RAM40_4K": "RDATA"} | dict.fromkeys(_FLIP_FLOPS, "Q")
 
@@ -56,6 +58,23 @@ class Cell(NamedTuple):
             if all(levels.setdefault(net, entry >> at & 1) == entry >> at & 1 for at, net in enumerate(self.selectors)):
                 yield entry
 
+    @property
+    def contents(self) -> list[int]:
+        """A block RAM's bits as it is configured, word after word."""
+        parts = (self.parameters.get(f"INIT_{part:X}", 0) for part in range(16))
+        return [part >> bit & 1 for part in parts for bit in range(_RAM_WORDS)]
+
+    def readable_bits(self, used: Set[Net]) -> Iterator[int]:
+        """The bits of a block RAM that some address brings to a pin in use. In mode m, 2^m of a word share one pin."""
+        mode = self.parameters["READ_MODE"]
+        constants = [(place, net) for place, net in enumerate(self.pins["RADDR"][: 8 + mode]) if net < 2]
+        for bit in range(_RAM_WORDS * _RAM_WIDTH):
+            word, column = divmod(bit, _RAM_WIDTH)
+            group, member = divmod(column, 2**mode)
+            address, pin = member << 8 | word, (group << mode) + (2**mode - 1) // 2
+            if self.outputs[pin] in used and all(address >> place & 1 == level for place, level in constants):
+                yield bit
+
 
 @dataclass(frozen=True, eq=False)
 class Netlist:
@@ -64,6 +83,7 @@ class Netlist:
     ports: dict[str, list[Net]]
     cells: Sequence[Cell]
     names: dict[str, list[Net]]  # the nets of each wire of the source that is left, by its dotted path
+    modules: Mapping[str, str] = field(default_factory=dict)  # the module of the source, by the cell's name
 
     @classmethod
     def of(cls, module: Json) -> "Netlist":
@@ -74,9 +94,8 @@ class Netlist:
         )
         for cell in cells:
             clocks = {cell.net(pin) for pin in ("C", "RCLK", "WCLK") if pin in cell.pins}
-            has_contents = any(bits for key, bits in cell.parameters.items() if key.startswith("INIT_"))
-            if cell.type not in _OUTPUTS or has_contents or clocks - set(ports["clk"]):
-                remedy = "use one rising clock, synchronous resets, and block RAM that starts empty"
+            if cell.type not in _OUTPUTS or clocks - {0, *ports["clk"]}:
+                remedy = "use one rising clock and synchronous resets"
                 raise DeviceError(f"cannot inject into the cell {cell.name}, an {cell.type}; {remedy}")
         return cls(ports, cells, names)
 
@@ -100,6 +119,13 @@ class Netlist:
     def registers(self) -> list[tuple[Cell, Net]]:
         """All that holds a bit from one clock to the next: the flip-flops, and then the block RAMs' outputs."""
         return [(cell, net) for cell in (*self.flip_flops, *self.rams) for net in cell.outputs]
+
+    @property
+    def logic_cells(self) -> int:
+        """About the logic cells that it takes. A flip-flop shares one with a LUT only if that feeds nothing else."""
+        readers = Counter(net for cell in self.cells for net in cell.inputs)
+        feeding_one = {cell.net("O") for cell in self.luts if readers[cell.net("O")] == 1}
+        return len(self.luts) + sum(cell.net("D") not in feeding_one for cell in self.flip_flops)
 
     @cached_property
     def used(self) -> set[Net]:

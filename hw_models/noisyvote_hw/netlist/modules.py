@@ -10,7 +10,7 @@ def modules_of(netlist: Netlist, hierarchy: Json, top: str) -> dict[str, str]:
     """Each cell's module, by the cell's name. `hierarchy` holds Yosys's modules before synthesis.
 
     Synthesis merges logic across modules, so a LUT counts to the module of the nearest flip-flop that it feeds. If it
-    feeds none, it counts to the module that it was synthesised in. A block RAM goes by its instance in the top module.
+    feeds none, it counts to the module that it was synthesised in. A block RAM goes by the name of its instance.
     """
     instances = dict(_instances(hierarchy, top, ""))
     declared = {
@@ -28,8 +28,9 @@ def modules_of(netlist: Netlist, hierarchy: Json, top: str) -> dict[str, str]:
             if driver.name not in found and driver.scope == reader.scope:
                 found[driver.name] = found[reader.name]
                 waiting.append(driver)
-    named = {cell.name: _plain(found.get(cell.name, instances[cell.scope])) for cell in netlist.cells}
-    return named | {cell.name: cell.name.partition(".")[0] for cell in netlist.rams}
+    logic = (*netlist.luts, *netlist.carries, *netlist.flip_flops)
+    named = {cell.name: _plain(found.get(cell.name, instances[cell.scope])) for cell in logic}
+    return named | {cell.name: cell.name.rpartition(".words.")[0].rpartition(".")[2] for cell in netlist.rams}
 
 
 def _instances(hierarchy: Json, module: str, path: str) -> Iterator[tuple[str, str]]:

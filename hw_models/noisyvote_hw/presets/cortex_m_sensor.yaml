@@ -4,8 +4,8 @@ values:
   memory: {bits: 16, inputs: fixed}
   format: {kind: fixed, bits: 16}
   processor:
-    {start_cycles: 380, branch_cycles: 100, leaf_cycles: 90, parity_cycles: 15, secded_cycles: 160, tmr_cycles: 85,
-     words: 6000, features: 1024, value_bits: 32}
+    {start_cycles: 415, branch_cycles: 100, leaf_cycles: 90, parity_cycles: 15, secded_cycles: 160, tmr_cycles: 100,
+     input_cycles: 195, words: 6000, features: 1024, value_bits: 32}
   timing:
     clock_hz: 6.4e+7
     compute: {kind: constant, mean_s: 0}
@@ -23,6 +23,7 @@ sources:
   processor.parity_cycles: *counted
   processor.secded_cycles: *counted
   processor.tmr_cycles: *counted
+  processor.input_cycles: *counted
   processor.words: "Illustrative: 48 kB of the RAM at up to 8 bytes a word, with the intact copy in flash."
   processor.features: &reported What the firmware reports to `noisyvote device check qemu`.
   processor.value_bits: *reported

@@ -1,10 +1,10 @@
-description: The Verilog node on an iCE40 HX8K at 40 MHz, with 2,048 words of block RAM and a wired link.
+description: The exported Verilog on one iCE40 HX8K at 40 MHz, with up to 2,048 words a node and a wired link.
 
 values:
   memory: {bits: 16, inputs: rank}
   format: {kind: fixed, bits: 16}
   processor:
-    {branch_cycles: 3, leaf_cycles: 2, parity_cycles: 1, secded_cycles: 2, tmr_cycles: 3,
+    {chip: ice40_hx8k, branch_cycles: 3, leaf_cycles: 2, parity_cycles: 1, secded_cycles: 2, tmr_cycles: 3,
      words: 2048, features: 512, value_bits: 16}
   timing:
     clock_hz: 4.0e+7
@@ -19,6 +19,7 @@ sources:
     The Verilog node's value width, at which `noisyvote device build bitstream` fits 2,048 words, with the buffers,
     in 29 of the HX8K's 32 block RAMs.
   format.bits: The width of a leaf value in the Verilog node.
+  processor.chip: The part that the export's `make ice40` builds for.
   processor.branch_cycles: &clocked Counted by the Verilog node under Verilator.
   processor.leaf_cycles: *clocked
   processor.parity_cycles: *clocked
@@ -28,7 +29,7 @@ sources:
   processor.features: *reported
   processor.value_bits: *reported
   timing.clock_hz: A clock that the routed design meets (`noisyvote device build bitstream --clock-hz 40e6`).
-  timing.compute.mean_s: The node spends no time beside its walk.
+  timing.compute.mean_s: The circuit spends no time beside its clocks.
   timing.link.mean_s: "Illustrative: two UART characters at 1 Mbaud."
   energy.cycle_j: "Illustrative: 20 mW at 40 MHz."
   energy.link_j_per_bit: "Illustrative: about one charge of a 10 pF trace to 3.3 V."

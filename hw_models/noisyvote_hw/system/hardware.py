@@ -77,7 +77,8 @@ class HardwareSystem:
     images: Sequence[Image] = ()
     inputs: Inputs | None = None
     scrub_every_s: float | None = None
-    cycles: Floats | None = None  # of each node's walks on each row, (nodes, rows), if they take time or energy
+    cycles: Floats | None = None  # that each node takes on each row, (nodes, rows), if they take time or energy
+    other_s: float = 0  # that an inference takes beside the walks which a device times. `cycles` include it
     refused: Flags | None = None  # the rows that are turned away before any node works on them; None if none is
     clocked: bool = False  # whether devices report compute times
     recorded: bool = False  # whether the outputs of some device are taken as they come

@@ -64,7 +64,15 @@ class SignalPath:
         self._link_steps = self._steps_of([pair for pair in stateless if pair[0].family() != "faults"], clock)
         if hardware.has_delays:
             stream = hardware.stream.child("timing")
-            queues = Queues(hardware.timing, hardware.live, hardware.size, stream, hardware.age_s or 0, hardware.cycles)
+            queues = Queues(
+                hardware.timing,
+                hardware.live,
+                hardware.size,
+                stream,
+                hardware.age_s or 0,
+                hardware.cycles,
+                hardware.other_s,
+            )
             self._link_steps.append(_Step("deadline", queues, self.counts.setdefault("deadline", Counter())))
         if self._sampler and hardware.channels:
             self._link_steps.append(_Step("noise", self._sampler.add_noise, Counter()))

@@ -1,6 +1,6 @@
 """The `processor` section."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -24,6 +24,16 @@ class Processor(Section):
     parity_cycles: Cycles = Field(0, description="Clock cycles that parity adds to each branch and leaf.")
     secded_cycles: Cycles = Field(0, description="Clock cycles that SECDED adds to each branch and leaf.")
     tmr_cycles: Cycles = Field(0, description="Clock cycles that TMR adds to each branch and leaf.")
+    input_cycles: Cycles = Field(0, description="Clock cycles to code each input, before the walks.")
+    word_cycles: Cycles = Field(0, description="Clock cycles that the combiner takes for each word.")
+    chip: Literal["ice40_hx8k"] | None = Field(
+        None,
+        description="The FPGA that holds the exported Verilog. Its coder's and combiner's clocks then count, and a "
+        "design that does not fit, or cannot scrub so often, passes nothing.",
+    )
+    nodes_per_chip: int | None = Field(
+        None, ge=1, description="How many nodes share one `chip`. Default: all of them, with the combiner."
+    )
     words: int | None = Field(
         None,
         ge=1,

@@ -20,13 +20,21 @@ class Queues:
     """
 
     def __init__(
-        self, timing: Timing, nodes: Ints, size: int, stream: Stream, age_s: float = 0, cycles: Floats | None = None
+        self,
+        timing: Timing,
+        nodes: Ints,
+        size: int,
+        stream: Stream,
+        age_s: float = 0,
+        cycles: Floats | None = None,
+        other_s: float = 0,
     ) -> None:
         self._timing = timing
         self._nodes = nodes
         self._size = size
         self._keys = {use: stream.child(use).keys(nodes) for use in ("compute", "link")}
         self._deadline = NEVER if timing.deadline_s is None else ticks(timing.deadline_s)
+        self._other = ticks(other_s)  # which is added to the time that a device measures
         self._walks = None
         if timing.clock_hz is not None and cycles is not None:
             self._walks = np.minimum(np.rint(cycles[nodes] * (TICKS_PER_S / timing.clock_hz)), NEVER).astype(np.int64)
@@ -39,7 +47,8 @@ class Queues:
         if self._walks is not None:
             _add_walks(service, tile.aligned(self._walks), tile.first_row)
         if tile.compute_ticks is not None:
-            service = np.where(tile.compute_ticks[self._nodes] < 0, service, tile.compute_ticks[self._nodes])
+            measured = tile.compute_ticks[self._nodes]
+            service = np.where(measured < 0, service, measured + self._other)
         if tile.down is not None:
             service[tile.down[self._nodes]] = NO_JOB
         delays = serve(window.arrivals(tile.start, tile.stop), service, self._free_at)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
-from noisyvote.analysis.failure_rates.sites import Question
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.verdicts.entries import TRAININGS
 from noisyvote.analysis.verdicts.failure_rates import uncovered
@@ -22,6 +21,7 @@ def cautions(finding: Finding) -> Iterator[Message]:
         yield Message.of("run.unfinished")
     yield from finding.plan.cautions
     yield from _on_failure_rates(finding)
+    yield from finding.plan.obstacles
     if finding.trials:
         yield from _on_effects(finding)
     for measurement in finding.measurements:
@@ -64,12 +64,8 @@ def _on_unjudged_fit(fmeda: Fmeda) -> Iterator[Message]:
         yield Message.of("fit.first_design")
     if plan.evaluates_on_learnt_rows:
         yield Message.of("fit.training_rows")
-    if fmeda.logic and fmeda.logic.loads > 1:
-        yield Message.of("logic.several_loads", loads=fmeda.logic.loads)
-    first = fmeda.results[plan.fit_cases.first]
-    for site in fmeda.sites:
-        if any(site.rate(first, Question(k, is_silent=True)).is_saturated for k in range(len(plan.labels))):
-            yield Message.of("fit.few_rows", site=site.label)
+    if fmeda.logic and fmeda.logic.loads:
+        yield Message.of("logic.loadable_node")
 
 
 def _on_effects(finding: Finding) -> Iterator[Message]:

@@ -19,6 +19,7 @@ from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.requirements import (
     Judgement,
     allowing_for_dead_boards,
+    allowing_for_obstacles,
     judged_labels,
     judgements,
     worst_verdict,
@@ -140,7 +141,8 @@ def find(
     _add_footprint_and_price(finding, trials)
     is_finished = len(trials) >= trials.plan.trials
     for judgement in judgements(trials, fmeda):
-        finding.judgements.append(allowing_for_dead_boards(judgement, finding.measurements, is_finished))
+        buildable = allowing_for_obstacles(judgement, trials.plan)
+        finding.judgements.append(allowing_for_dead_boards(buildable, finding.measurements, is_finished))
     return finding
 
 

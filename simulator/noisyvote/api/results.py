@@ -60,7 +60,7 @@ class Results:
         The metrics of ISO 26262-5, for transient and for permanent faults: nature, combiner, metric, value, low, high.
     logic : pandas.DataFrame
         From the site `rtl`, the outcomes in each module: kind, module, bits, open_bits, injections, combiner, outcome,
-        count, share, low, high.
+        count, share, low, high, guarded.
     protection : pandas.DataFrame
         The same for each node, those best worth protecting first: node, protection, bits, combiner, fit_silent,
         fit_detected, removed_per_bit, in_cheapest_mix.

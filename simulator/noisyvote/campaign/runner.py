@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from noisyvote.campaign import precision
-from noisyvote.campaign.admission import refuse_what_does_not_fit
+from noisyvote.campaign.admission import obstacles_by_point, refuse_what_does_not_fit
 from noisyvote.campaign.backlog import Backlog, WorkUnit
 from noisyvote.campaign.executors.cluster import DaskExecutor
 from noisyvote.campaign.executors.local import LocalExecutor
@@ -24,9 +24,7 @@ from noisyvote.store.manifest import Manifest
 from noisyvote.store.origins import Origin
 from noisyvote.store.provenance import InputFiles
 from noisyvote.store.records.plan import PointPlan
-from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError, InputError, under
-from noisyvote_hw.netlist.build import build
 
 Executor = LocalExecutor | DaskExecutor
 
@@ -48,9 +46,12 @@ class ExecutionOptions:
 def run_study(study: Study, folder: ResultsFolder, options: ExecutionOptions, injecting: bool = False) -> Manifest:
     """Run the study's trials, or its bit injection if `injecting`. The caller must hold the folder's lock."""
     _prepare(study, options, injecting)
+    obstacles = obstacles_by_point(study)
     folder.claim(study, injecting)
     keys = CacheKeys()
     manifest = Manifest.of(study, keys)
+    for plan, found in zip(manifest.points, obstacles, strict=True):
+        plan.obstacles = tuple(found)
     scenarios = [point.scenario for point in study.points]
     models = [keys.of_model(scenario) for scenario in scenarios]
     scanned = {at for at, point in enumerate(study.points) if point.scans_power}
@@ -90,9 +91,6 @@ def _prepare(study: Study, options: ExecutionOptions, injecting: bool) -> None:
         with point.source.locating():
             if injecting and not any(map(is_node_fault, point.scenario.faults)):
                 _require_memory(point.scenario)
-            if (site := point.scenario.logic) and not options.dask:
-                with under("sites", site.name), progress.phase("Synthesising and compiling the node"):
-                    build(site.top_module)
             for device in () if injecting else point.scenario.devices:
                 with under("devices", device.name):
                     if options.dask and device.exclusive:

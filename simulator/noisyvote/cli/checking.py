@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from noisyvote.campaign.admission import refuse_what_does_not_fit
+from noisyvote.campaign.admission import obstacles_by_point, refuse_what_does_not_fit
 from noisyvote.campaign.footprint import in_bytes, peak_bytes, processes_that_fit
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.terminal import say, table
@@ -35,6 +35,9 @@ def describe(given: str, overrides: list[str], timed: bool = False) -> None:
     say(_time(study, plans) if timed else "To estimate how long it takes here, add --time.")
     # The first point at which each caution holds. In reverse order, an earlier point overwrites a later one.
     first_points = {str(caution): point for point in reversed(study.points) for caution in cautions(point.scenario)}
+    for point, obstacles in zip(study.points, obstacles_by_point(study), strict=True):
+        for obstacle in obstacles:
+            first_points.setdefault(str(obstacle), point)
     distinct_notes = dict.fromkeys(str(note) for scenario in scenarios for note in scenario.data_notes)
     for note in distinct_notes:
         if note not in first_points:
@@ -123,7 +126,7 @@ def _work(study: Study, plans: list[PointPlan]) -> str:
     if (plans[0].injects or plans[0].injects_nodes) and (cases := len(plans[0].fit_cases.listed())) > 1:
         said.append(f"FIT is measured {cases:,} times: for each training, set of dead nodes and stretch of time.")
     if first.logic:
-        said.append(f"{first.logic.injections:,} upsets go into the node's logic. Its first build takes a minute more.")
+        said.append(f"{first.logic.injections:,} upsets go into the exported circuit, once it is synthesised.")
     if all(scenario.memory for scenario in scenarios):
         said.append(f"`inject` alone needs about {_memory(scenarios, plans, injecting=True)} of memory.")
     return "\n".join(said)

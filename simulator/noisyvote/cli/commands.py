@@ -147,16 +147,30 @@ def export(
     scenario: Scenario,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write it. Default: exports/NAME.")] = None,
     combiner: Annotated[str | None, typer.Option(metavar="LABEL", help="Which combiner. Default: the first.")] = None,
-    trial: Annotated[int, typer.Option(min=0, metavar="N", help="Whose model and weights, counted from 0.")] = 0,
+    trial: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Whose model and weights, counted from 0. Default: the first."),
+    ] = None,
     overrides: Set = None,
+    prefix: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For the names in the C and the Verilog, so that designs do not clash."),
+    ] = None,
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the run that judges it, with its report. Work there is reused."),
+    ] = None,
+    workers: Workers = None,
     table_rows: Annotated[
         bool, typer.Option("--table-rows", help="Add rows of your table to the test vectors, for all to read.")
     ] = False,
 ) -> None:
-    """Write one design as C and as memory files for the RTL, with test vectors."""
+    """Judge one design, and write it as C and Verilog. Exits with 1 unless it meets its requirements."""
     from noisyvote.cli import exporting
+    from noisyvote.exporting.folder import ExportOptions
 
-    exporting.export(scenario, out, combiner, trial, overrides or [], table_rows)
+    options = ExportOptions(out, combiner, trial, prefix, results, table_rows)
+    raise typer.Exit(exporting.export(scenario, overrides or [], options, workers))
 
 
 app.add_typer(device.app, name="device")

@@ -34,6 +34,12 @@ class Design(Specification):
     links: Ints  # the link over which each node sends. `timing` has the delays of these links
     medium: Medium
     rules: tuple[Rule, ...]  # the `combiners`, fitted
+    other_cycles: float = 0  # that an inference takes beside a node's walks, to code the inputs and to combine
+
+    @property
+    def other_s(self) -> float:
+        """The time of the `other_cycles`; 0 without a clock."""
+        return self.other_cycles / self.clock_hz if self.clock_hz else 0
 
     @cached_property
     def live(self) -> Ints:
@@ -56,4 +62,5 @@ class Design(Specification):
             links=self.links,
             medium=self.medium,
             timing=self.timing,
+            other_s=self.other_s,
         )

@@ -20,7 +20,7 @@ from noisyvote_hw.programs.coder import InputCoder, RankCoding
 _LARGEST = 1e30  # leaves float32 room to add words up
 _MOST_KEPT = 2**21  # outputs; a larger model is kept in one kind of memory at a time, however many a sweep has
 _ENTRY_BITS = 32  # of an entry in the input coder's tables
-_PER_COLUMN, _PER_RANKED_INPUT, _PER_STEPPED_INPUT = 3, 5, 9  # entries
+_PER_COLUMN, _PER_RANKED_INPUT, _PER_STEPPED_INPUT = 5, 5, 9  # entries
 
 
 class NodeOutputs(NamedTuple):

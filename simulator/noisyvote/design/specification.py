@@ -6,11 +6,9 @@ from noisyvote.combiners import Combiner
 from noisyvote.datasets.features import Feature, outside_ranges
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Flags, Floats, Singles
-from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.toolchain.synthesis import COPIES
 from noisyvote_hw.formats.base import Format
 from noisyvote_hw.memory import Protection
-from noisyvote_hw.sites.rtl import Rtl
 from noisyvote_hw.system.energy import Energy
 from noisyvote_hw.timing.processor import Processor
 from noisyvote_hw.timing.section import Timing
@@ -33,6 +31,7 @@ class Specification:
     processor: Processor | None
     logic_copies: int  # 2 for lockstep, and 3 for triplication
     clock_hz: float | None
+    is_in_verilog: bool  # whether it is to be built as the exported Verilog
 
     # From the nodes to the result
     format: Format | None
@@ -52,8 +51,6 @@ class Specification:
 
 def specification_of(scenario: Scenario) -> Specification:
     data, memory = scenario.data, scenario.memory
-    in_verilog = [entry for entry in (*scenario.sites, *scenario.devices) if isinstance(entry, Rtl | Verilator)]
-    clocks_hz = [*(device.clock_hz for device in scenario.devices), scenario.timing.clock_hz]
     return Specification(
         feature_names=tuple(data.feature_names),
         features=tuple(data.features),
@@ -63,8 +60,9 @@ def specification_of(scenario: Scenario) -> Specification:
         protections=tuple(map(memory.protection_of, range(scenario.size))) if memory else (),
         scrub_every_s=memory.scrub_every_s if memory else None,
         processor=scenario.processor,
-        logic_copies=max((COPIES[entry.hardening] for entry in in_verilog), default=1),
-        clock_hz=next(filter(None, clocks_hz), None),
+        logic_copies=max((COPIES[entry.hardening] for entry in scenario.verilog_entries), default=1),
+        clock_hz=scenario.clock_hz,
+        is_in_verilog=scenario.is_in_verilog,
         format=scenario.format,
         timing=scenario.timing,
         energy=scenario.energy,

@@ -65,6 +65,7 @@ class PreparedTrial:
             wrong_leaves=self.model.loaded(self.scenario.memory).miscoded,
             worst_deaths=self.worst_deaths,
             safety=self.safety,
+            other_s=design.other_s,
             is_digital=is_digital.any(),
             is_allocated=allocates(self.scenario),
         )

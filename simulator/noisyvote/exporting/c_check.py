@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from noisyvote.circuit.results import Combined
 from noisyvote.exporting import c_text
 from noisyvote.exporting.c_sources import first_cells
 from noisyvote.exporting.c_text import array, braces
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.part import Part
-from noisyvote.exporting.vectors import Combined, Vectors
+from noisyvote.exporting.vectors import Vectors
 
 _SHARED = Path(__file__).parent / "check"
 
@@ -24,11 +25,9 @@ def c_check(design: ExportedDesign, vectors: Vectors) -> Part:
 
 def _source(design: ExportedDesign, vectors: Vectors) -> str:
     flips = [braces(flip) for flip in _flipped_bits(design, vectors)]
+    each = vectors.features.view(np.uint32), vectors.inputs, vectors.node_statuses, vectors.statuses
     inferences = (
-        braces([_nested(features.view(np.uint32)), _nested(inputs), _nested(detected), combined])
-        for features, inputs, detected, combined in zip(
-            vectors.features, vectors.inputs, vectors.detected, _combinations(vectors), strict=True
-        )
+        braces([*map(_nested, case), combined]) for *case, combined in zip(*each, _combinations(vectors), strict=True)
     )
     refused = [_nested(row.view(np.uint32)) for row in vectors.refused]
     counts = [vectors.plain, len(vectors.features), len(flips), len(vectors.garbled.words), len(refused)]
@@ -47,8 +46,9 @@ def _flipped_bits(design: ExportedDesign, vectors: Vectors) -> Iterator[tuple[in
     """Each flip's case, its node, and its bit in that node's memory."""
     for case, flips in enumerate(vectors.flips):
         for node, class_index, word, mask in flips:
-            stored = design.node_images[node][class_index].stored_bits
-            first = 32 * first_cells(design.node_images[node])[class_index] + word * len(stored)
+            image = design.node_images[node][class_index]
+            stored = image.stored_bits
+            first = 32 * first_cells(design.node_images[node])[class_index] + int(image.addresses[word]) * len(stored)
             yield from ((case, node, first + bit) for bit, position in enumerate(stored) if mask >> position & 1)
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from noisyvote.circuit.design import FORMATS, WordFormat, exponent
 from noisyvote.combiners.fixed_point.rules import FixedLinear, FixedRule, FixedTrimmed
 from noisyvote.exporting import c_text
 from noisyvote.exporting.c_text import array, braces, defines
 from noisyvote.exporting.coder_tables import CoderTables, blank_keys
-from noisyvote.exporting.design import FORMATS, ExportedDesign, exponent
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.part import Part
-from noisyvote.exporting.vectors import Vectors
 from noisyvote_hw.devices.protocol.messages import code_type
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
@@ -22,7 +22,7 @@ _SHARED = Path(__file__).parent / "c"
 _CHOICES = {"FORMAT": FORMATS, "RULE": ("linear", "vote", "trimmed"), "LINK": ("none", "log", "logistic")}
 
 
-def c_sources(design: ExportedDesign, _: Vectors) -> Part:
+def c_sources(design: ExportedDesign) -> Part:
     shared = [*_SHARED.glob("*.[ch]"), *design.program_type.c_files]
     nodes = range(len(design.live))
     listed = array("const struct noisyvote_node *const noisyvote_nodes[]", (f"&noisyvote_node_{at}" for at in nodes))
@@ -39,8 +39,12 @@ def c_sources(design: ExportedDesign, _: Vectors) -> Part:
 
 
 def cells(image: Image) -> NDArray[np.uint32]:
-    """The image's words end to end, with only the bits in use, and zeros to fill the last 32-bit cell."""
-    bits = (image.words[:, None] >> np.array(image.stored_bits, np.uint64) & np.uint64(1)).astype(bool).ravel()
+    """The image's words by address, with only the bits in use, and zeros to fill the last 32-bit cell."""
+    bits = (
+        (image.words[image.by_address, None] >> np.array(image.stored_bits, np.uint64) & np.uint64(1))
+        .astype(bool)
+        .ravel()
+    )
     return np.packbits(np.append(bits, np.zeros(-len(bits) % 32, bool)), bitorder="little").view("<u4")
 
 
@@ -50,7 +54,7 @@ def first_cells(images: list[Image]) -> list[int]:
 
 
 def _header(design: ExportedDesign) -> str:
-    image, word_bits = design.node_images[0][0], max(word.bits for own in design.word_formats for word in own)
+    image, word_bits = design.node_images[0][0], design.word_bits
     choices = {f"{group}_{name}": at for group, names in _CHOICES.items() for at, name in enumerate(names, 1)}
     names = ", \\\n    ".join(f"noisyvote_node_{node}" for node in range(len(design.live)))
     sizes = defines(
@@ -84,7 +88,7 @@ typedef uint{32 if word_bits <= 32 else 64}_t noisyvote_word;
 /* The input coder. The model takes the numbers with keys from BLANK_FROM to BLANK_TO for gaps. */
 {coder}
 /* The word format. */
-{_format(design)}
+{_format(design)}{defines(may_overflow=design.may_overflow)}
 /* The combiner. */
 {_rule(design.rule)}{_result(design)}
 #define NOISYVOTE_NODE_NAMES \\
@@ -130,27 +134,34 @@ def _node(design: ExportedDesign, node: int) -> str:
         f"Node {node}: its memory, the intact copy, and how to read them.",
         "noisyvote.h",
         f"static volatile uint32_t memory[{size} + 1];\n",
-        array(f"static const uint32_t intact[{size}]", (f"0x{cell:08X}" for image in images for cell in cells(image))),
-        array("static const struct noisyvote_member members[]", members, one_a_line=True),
+        array(
+            f"static const NOISYVOTE_ROM uint32_t intact[{size}]",
+            (f"0x{cell:08X}" for image in images for cell in cells(image)),
+        ),
+        array("static const NOISYVOTE_ROM struct noisyvote_member members[]", members, one_a_line=True),
         f"const struct noisyvote_node noisyvote_node_{node} = {{members, memory, intact, {size}}};\n",
     )
 
 
 def _combiner(design: ExportedDesign) -> str:
     rule = design.rule
-    links = (
-        braces(braces([word.bits, word.to_sample, *[braces(word.levels)] * bool(word.levels)]) for word in own)
-        for own in design.word_formats
-    )
-    tables = [array("const struct noisyvote_link noisyvote_links[][NOISYVOTE_WORDS]", links, one_a_line=True)]
+    links = (braces(map(_link, own)) for own in design.word_formats)
+    tables = [
+        array("const NOISYVOTE_ROM struct noisyvote_link noisyvote_links[][NOISYVOTE_WORDS]", links, one_a_line=True)
+    ]
     if isinstance(rule, FixedLinear):
         name, values = ("trust", rule.trust) if rule.stand_ins is None else ("stand_ins", rule.stand_ins)
-        tables.append(array("const int32_t noisyvote_weights[]", rule.factors))
-        tables.append(array(f"const int32_t noisyvote_{name}[]", values))
+        tables.append(array("const NOISYVOTE_ROM int32_t noisyvote_weights[]", rule.factors))
+        tables.append(array(f"const NOISYVOTE_ROM int32_t noisyvote_{name}[]", values))
     if isinstance(rule, FixedTrimmed):
-        tables.append(array("const uint16_t noisyvote_cuts[]", rule.cuts))
+        tables.append(array("const NOISYVOTE_ROM uint16_t noisyvote_cuts[]", rule.cuts))
     fallback = f"const float noisyvote_fallback = {c_text.single(design.fallback)};\n"
     return c_text.source("The combiner's tables.", "tables.h", *tables, fallback)
+
+
+def _link(word: WordFormat) -> str:
+    levels = [braces(word.levels)] if word.levels else []
+    return braces([word.bits, word.to_sample, *levels])
 
 
 def _names(design: ExportedDesign) -> str:

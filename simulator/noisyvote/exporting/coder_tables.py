@@ -1,18 +1,18 @@
 """The input coder's tables, in which every float is a key: an integer that is in the same order."""
 
 from dataclasses import dataclass, field
-from fractions import Fraction
 
 import numpy as np
 
+from noisyvote.circuit.design import BuiltDesign
+from noisyvote.circuit.raw_features import single_below
+from noisyvote.circuit.steps import Steps
 from noisyvote.exporting import c_text
-from noisyvote.exporting.design import ExportedDesign, exponent
-from noisyvote.exporting.raw_features import single_below
-from noisyvote_hw.base import Floats, Ints, Singles
+from noisyvote_hw.base import Ints, Singles
 from noisyvote_hw.programs.coder import DerivedInput, FixedCoding, RankCoding
 
 _HIGHEST_KEY = 2**31 - 1
-_COLUMN_BYTES = 12
+_COLUMN_BYTES = 20
 
 
 def keys(values: Singles) -> list[int]:
@@ -20,7 +20,7 @@ def keys(values: Singles) -> list[int]:
     return np.where(bits < 0, -(bits & _HIGHEST_KEY), bits).tolist()
 
 
-def blank_keys(design: ExportedDesign) -> list[int]:
+def blank_keys(design: BuiltDesign) -> list[int]:
     """The lowest and the highest key that the model takes for a gap, or else an empty range."""
     blanks = {derived.blank for derived in design.input_coder.derived.inputs if derived.blank}
     if not blanks:
@@ -43,23 +43,22 @@ class CoderTables:
     inputs: list[tuple[int, ...]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, design: ExportedDesign) -> "CoderTables":
+    def of(cls, design: BuiltDesign) -> "CoderTables":
         tables, columns = cls(keys(design.raw.markers)), design.raw.columns
         for column in columns:
-            tables.columns.append((len(tables.keys), len(column.categories), column.has_gaps, not column.is_text))
+            lowest, highest = keys(np.array(column.range or (-np.inf, np.inf), np.float32))
+            entry = len(tables.keys), len(column.categories), lowest, highest, column.has_gaps, not column.is_text
+            tables.columns.append(entry)
             tables.keys += sorted(keys(column.numbers))
-        derived = design.input_coder.derived.listed(len(columns))
-        # The codes of a gap, and of each category in turn, are taken from the simulator's own coder.
-        probes = np.append(np.nan, np.arange(max(len(column.categories) for column in columns)))
-        values = np.column_stack([own.values(np.tile(probes[:, None], len(columns))) for own in derived])
-        codes = design.input_coder.coding.inputs(np.where(np.isnan(values), 0, values)).astype(np.int64)
-        for at, own in enumerate(derived):
-            by_category = codes[1:, at][np.argsort(columns[own.column].numbers)]
-            entry = tables._set(by_category) if len(by_category) else tables._number(design.input_coder.coding, at, own)
-            steps = (
-                () if isinstance(design.input_coder.coding, RankCoding) else _steps(design.input_coder.coding, at, own)
-            )
-            tables.inputs.append((own.column, int(codes[0, at]), *entry, *steps))
+        coding = design.input_coder.coding
+        for at, own in enumerate(design.derived_inputs):
+            # The codes of a gap, and of each category in turn, are taken from the simulator's own coder.
+            in_order = np.argsort(columns[own.column].numbers)
+            gap, *by_category = design.codes(at, design.input_values(at, np.append(np.nan, in_order))).tolist()
+            codes = tables._set(np.array(by_category)) if by_category else tables._number(coding, at, own)
+            steps = Steps.of(coding, at, own) if isinstance(coding, FixedCoding) else None
+            in_steps = (*keys(steps.ends), steps.origin, steps.exponent) if steps else ()
+            tables.inputs.append((own.column, gap, *codes, *in_steps))
         return tables
 
     def _set(self, codes: Ints) -> tuple[int, ...]:
@@ -72,7 +71,8 @@ class CoderTables:
         if derived.categories is not None:  # it holds the place of a column that the model does not read
             return 0, 0, 0
         if isinstance(coding, FixedCoding):
-            return *_code_range(coding, at), 0
+            steps = Steps.of(coding, at, derived)
+            return steps.low, steps.high, 0
         entry = 0, len(coding.cuts[at]), len(self.keys)
         self.keys += keys(single_below(coding.cuts[at]))
         return entry
@@ -86,27 +86,17 @@ class CoderTables:
         return c_text.source(
             "The input coder's tables.",
             "tables.h",
-            c_text.array("const struct noisyvote_column noisyvote_columns[]", map(c_text.braces, self.columns), True),
-            c_text.array("const struct noisyvote_input noisyvote_inputs[]", map(c_text.braces, self.inputs), True),
-            c_text.array("const int32_t noisyvote_keys[]", self.keys),
-            c_text.array("const uint8_t noisyvote_sets[]", np.packbits(np.array(self.sets, bool), bitorder="little")),
+            c_text.array(
+                "const NOISYVOTE_ROM struct noisyvote_column noisyvote_columns[]",
+                map(c_text.braces, self.columns),
+                True,
+            ),
+            c_text.array(
+                "const NOISYVOTE_ROM struct noisyvote_input noisyvote_inputs[]", map(c_text.braces, self.inputs), True
+            ),
+            c_text.array("const NOISYVOTE_ROM int32_t noisyvote_keys[]", self.keys),
+            c_text.array(
+                "const NOISYVOTE_ROM uint8_t noisyvote_sets[]",
+                np.packbits(np.array(self.sets, bool), bitorder="little"),
+            ),
         )
-
-
-def _code_range(coding: FixedCoding, at: int) -> tuple[int, int]:
-    reserved = int(np.broadcast_to(coding.reserved, coding.step.shape)[at])
-    return reserved, coding.top - reserved
-
-
-def _steps(coding: FixedCoding, at: int, derived: DerivedInput) -> tuple[int, ...]:
-    """The keys of the numbers beyond which the code saturates, the origin and the step's exponent."""
-    if derived.categories is not None:
-        return _HIGHEST_KEY, _HIGHEST_KEY, 0, 0
-    origin = int(Fraction(coding.origin[at]) / Fraction(coding.step[at]))
-    low, high = ((origin + code) * Fraction(coding.step[at]) for code in _code_range(coding, at))
-    ends: Floats = np.array([_double_below(low), _double_below(-high)])
-    return *keys(single_below(ends) * np.array([1, -1], np.float32)), origin % 2**32, exponent(coding.step[at])
-
-
-def _double_below(value: Fraction) -> float:
-    return float(value) if float(value) <= value else float(np.nextafter(float(value), -np.inf))

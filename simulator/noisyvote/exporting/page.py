@@ -5,20 +5,29 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from noisyvote.circuit.design import exponent
 from noisyvote.combiners.fixed_point.rules import FixedLinear, FixedTrimmed
 from noisyvote.exporting.c_sources import first_cells
 from noisyvote.exporting.coder_tables import CoderTables
-from noisyvote.exporting.design import ExportedDesign, exponent
+from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.vectors import Vectors
+from noisyvote.exporting.verdicts import Verdicts
 from noisyvote.wording.templates import environment
 from noisyvote_hw.memory.protection import Protection
 
 _PROTECTIONS: dict[Protection, str] = {"none": "none", "parity": "parity", "secded": "SECDED", "tmr": "TMR"}
 
 
-def page(design: ExportedDesign, vectors: Vectors, cautions: Sequence[str], sections: Sequence[str]) -> str:
+def page(
+    design: ExportedDesign,
+    vectors: Vectors,
+    verdicts: Verdicts,
+    assumptions: Sequence[str],
+    sections: Sequence[str],
+    prefix: str | None,
+) -> str:
     templates = environment(Path(__file__).parent)
-    templates.filters["text"] = _text
+    templates.filters |= {"text": _text, "sentence": _sentence}
     nodes = []
     for node, images, words in zip(design.live.tolist(), design.node_images, design.word_formats, strict=True):
         nodes.append(
@@ -39,7 +48,10 @@ def page(design: ExportedDesign, vectors: Vectors, cautions: Sequence[str], sect
         version=version("noisyvote"),
         vectors=vectors,
         damaged=sum(map(bool, vectors.flips)),
-        cautions=cautions,
+        verdicts=verdicts,
+        assumptions=assumptions,
+        name=prefix or "noisyvote",
+        NAME=(prefix or "noisyvote").upper(),
         sections=[section.strip() for section in sections if section],
         nodes=nodes,
         coder_bits=8 * CoderTables.of(design).size_bytes,
@@ -56,6 +68,12 @@ def _missing_words(design: ExportedDesign) -> str:
         )
         return f"A missing word is replaced by {replacement}"
     return "It takes the words that arrived" if isinstance(rule, FixedTrimmed) else "A missing node abstains"
+
+
+def _sentence(value: str) -> str:
+    """A message, in which only simple names between backquotes stay as code."""
+    pieces = re.split(r"(`[\w.:() ]+`)", value)
+    return "".join(piece if at % 2 else _text(piece) for at, piece in enumerate(pieces))
 
 
 def _text(value: str) -> str:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noisyvote.circuit.raw_features import single_below
 from noisyvote.exporting.design import ExportedDesign
-from noisyvote.exporting.raw_features import single_below
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
-from noisyvote_hw.programs.coder import DerivedInput, RankCoding
+from noisyvote_hw.programs.coder import RankCoding
 from noisyvote_hw.programs.paths import OpenLevels
 
 _LARGEST = 1e38  # that a float32 holds, with room for its neighbours
@@ -48,7 +48,7 @@ def at_the_edges(design: ExportedDesign, rows: Singles, rng: np.random.Generator
     """The rows with about half of their features replaced: by a gap, a category, or a number where its code turns."""
     changed, coding = rows.copy(), design.input_coder.coding
     turns: list[list[Floats]] = [[] for _ in design.raw.columns]
-    for at, derived in enumerate(_derived(design)):
+    for at, derived in enumerate(design.derived_inputs):
         if isinstance(coding, RankCoding):
             turns[derived.column].append(coding.cuts[at])
         else:
@@ -62,10 +62,6 @@ def at_the_edges(design: ExportedDesign, rows: Singles, rng: np.random.Generator
             chosen = np.where(rng.random(len(rows)) < 0.3, rng.choice(gaps, len(rows)), chosen)
         changed[:, at] = np.where(rng.random(len(rows)) < 0.5, chosen, rows[:, at])
     return np.where(design.raw.read(changed)[1][:, None], changed, rows)
-
-
-def _derived(design: ExportedDesign) -> tuple[DerivedInput, ...]:
-    return design.input_coder.derived.listed(len(design.raw.columns))
 
 
 def _turns(design: ExportedDesign, at: int, codes: Ints) -> Floats:
@@ -85,6 +81,9 @@ def _values(design: ExportedDesign, column: int, turns: list[Floats]) -> Singles
     if not len(values := design.raw.columns[column].numbers):
         middle = single_below(np.clip(np.concatenate([[0], *turns]), -_LARGEST, _LARGEST))
         values = np.concatenate([middle, *(np.nextafter(middle, np.float32(end)) for end in (-np.inf, np.inf))])
+        if ends := design.raw.columns[column].range:
+            values = np.clip(np.append(values, ends), *ends).astype(np.float32)
+            values = values[np.isfinite(values)]
     return np.setdiff1d(values, _gaps(design, column))
 
 
@@ -92,7 +91,7 @@ class _Levels:
     """The raw values that each feature is given, and the side of any threshold on which each falls."""
 
     def __init__(self, design: ExportedDesign) -> None:
-        self._derived, self._left = _derived(design), dict[tuple[int, int], int]()
+        self._derived, self._left = design.derived_inputs, dict[tuple[int, int], int]()
         inputs, codes = np.hstack([image.program.test_codes() for images in design.node_images for image in images])
         turns: list[list[Floats]] = [[] for _ in design.raw.columns]
         for at, derived in enumerate(self._derived):

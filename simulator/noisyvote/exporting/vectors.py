@@ -1,13 +1,15 @@
 """Test vectors: rows, damage to the memories and lost words, with what the simulator makes of each."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
+from noisyvote.circuit.results import Combined, combined, encoded
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.probes import Reach, at_the_edges, probe
-from noisyvote_hw.base import Flags, Floats, Ints, Singles
+from noisyvote_hw.base import Flags, Ints, Singles
 from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.protection import copies
 from noisyvote_hw.programs.base import Inputs
@@ -19,26 +21,23 @@ _MOST_PROBED_NUMBERS, _MOST_PROBES = 2**18, 2000  # a large model gets more rows
 _REFUSED = 8
 
 
+class Status(IntEnum):
+    """As noisyvote.h numbers them."""
+
+    OK = 0
+    NO_ANSWER = 1
+    BAD_INPUT = 2
+    DEGRADED = 3
+    OVERFLOW = 4
+
+
 class Flip(NamedTuple):
     """Bits that are inverted in one stored word. `mask` is in the 64-bit layout of a word."""
 
     node: int
     class_index: int
-    word: int
+    word: int  # its index into the image's `words`
     mask: int
-
-
-@dataclass(frozen=True, eq=False)
-class Combined:
-    """What the combiner makes of some words. Each array has a row for each case."""
-
-    words: Ints  # bit patterns, (cases, nodes, classes)
-    lost: Flags  # on the links, (cases, nodes)
-    arrived: Flags  # not lost, sent by a node that detected no error, and numbers all
-    samples: Ints  # 0 where they did not arrive
-    scores: Ints  # (cases, classes)
-    answered: Flags
-    results: Singles  # the prediction, or the class's index
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +49,23 @@ class Vectors(Combined):
     flips: list[list[Flip]]
     sums: Ints  # (cases, nodes, classes)
     detected: Flags  # (cases, nodes); such a node's words are 0
+    overflowed: Flags  # (cases, nodes): whether the built code flags a sum as out of its word's range
     plain: int  # how many of the first cases are timed. They have no damage and no loss
     has_table_rows: bool  # whether those are evaluation rows
     reach: Reach
     garbled: Combined  # more cases for the combiner alone, with bits of the words flipped
     refused: Singles  # rows for which the input coder has no codes
+
+    @property
+    def node_statuses(self) -> Ints:
+        """What each node of the C returns."""
+        return np.select([self.detected, self.overflowed], [Status.DEGRADED, Status.OVERFLOW], Status.OK)
+
+    @property
+    def statuses(self) -> Ints:
+        """What the C's whole inference returns, in the cases that lose no word on a link."""
+        conditions = [~self.answered, ~self.arrived.all(axis=1), self.overflowed.any(axis=1)]
+        return np.select(conditions, [Status.NO_ANSWER, Status.DEGRADED, Status.OVERFLOW], Status.OK)
 
 
 def make_vectors(design: ExportedDesign, table_rows: bool = False) -> Vectors:
@@ -74,7 +85,8 @@ def make_vectors(design: ExportedDesign, table_rows: bool = False) -> Vectors:
     is_damaged = [False] * intact + [True] * part + [case % 2 == 1 for case in range(part)]
     flips = [_damage(design, row, rng) if wanted else [] for row, wanted in zip(inputs, is_damaged, strict=True)]
     sums, detected = _sums(design, inputs, flips)
-    words = np.where(detected[:, :, None], 0, _encoded(design, sums))
+    words, overflowed = encoded(design, sums)
+    words[detected] = 0
     lost = np.vstack([np.zeros((intact + part, nodes), bool), _losses(part, nodes, rng)])
     bits = np.array([[word.bits for word in own] for own in design.word_formats])
     hits = rng.integers(2**bits, size=(part, *bits.shape)) * (
@@ -90,6 +102,7 @@ def make_vectors(design: ExportedDesign, table_rows: bool = False) -> Vectors:
         flips=flips,
         sums=sums,
         detected=detected,
+        overflowed=overflowed.any(axis=2) & ~detected & design.may_overflow,
         plain=len(asked) or len(probes.rows),
         has_table_rows=table_rows,
         reach=probes.reach,
@@ -98,23 +111,11 @@ def make_vectors(design: ExportedDesign, table_rows: bool = False) -> Vectors:
     )
 
 
-def combined(design: ExportedDesign, words: Ints, lost: Flags, detected: Flags | bool = False) -> Combined:
-    """The combiner's work on these bit patterns, by the rule that the simulator runs."""
-    rule, values = design.rule, _decoded(design, words)
-    arrived = ~(lost | detected | np.isnan(values).any(axis=2))
-    values[~arrived] = np.nan
-    samples, answered, outputs = rule.grid.samples(values), arrived.any(axis=1), rule.outputs(values.T)
-    if design.classes > 1:
-        outputs = np.nan_to_num(outputs).argmax(axis=0)[None].astype(np.float32)
-    elif rule.decides:
-        outputs = ((outputs >= 0) == design.positive_index).astype(np.float32)
-    scores = np.where(answered, rule.integer_scores(samples.T, arrived.T), 0).T
-    results = np.where(answered, outputs[0], design.fallback).astype(np.float32)
-    return Combined(words, lost, arrived, samples, scores, np.asarray(answered), results)
-
-
 def _table_rows(design: ExportedDesign, count: int, rng: np.random.Generator) -> Singles:
-    table = design.raw.written(design.prepared.model.split.evaluation.features)
+    table = design.raw.written(design.table.features)
+    table = table[design.raw.read(table)[1]]
+    if not len(table):
+        return table
     return table[np.resize(rng.permutation(len(table)), count)]
 
 
@@ -123,7 +124,14 @@ def _refused(design: ExportedDesign, rows: Singles, rng: np.random.Generator) ->
     rows = rows.copy()
     for row in rows:
         column = design.raw.columns[at := int(rng.integers(len(row)))]
-        unknown = [np.inf, -np.inf, *[np.nan] * (not column.has_gaps), *[-0.37] * 2 * bool(column.categories)]
+        unknown = [np.inf, -np.inf]
+        if not column.has_gaps:
+            unknown.append(np.nan)
+        if column.categories:
+            unknown += [-0.37, -0.37]
+        if column.range:
+            outwards = np.array([-np.inf, np.inf], np.float32)
+            unknown += 2 * np.nextafter(np.array(column.range, np.float32), outwards).tolist()
         row[at] = rng.choice(unknown)
     return rows[~design.raw.read(rows)[1]]
 
@@ -166,24 +174,3 @@ def _sums(design: ExportedDesign, inputs: Inputs, flips: list[list[Flip]]) -> tu
             (sums[case, node, class_index],), (is_flagged,) = image.run(inputs[case : case + 1], stored)
             detected[case, node] |= is_flagged
     return sums, detected
-
-
-def _encoded(design: ExportedDesign, sums: Ints) -> Ints:
-    if (codec := design.codec) is None:
-        return sums & 2 ** np.array([[word.bits for word in own] for own in design.word_formats]) - 1
-    values = sums * np.array([[image.program.step for image in own] for own in design.node_images])
-    return codec.encode(values.ravel(), _owners(design, sums))[0].reshape(sums.shape)
-
-
-def _decoded(design: ExportedDesign, words: Ints) -> Floats:
-    if (codec := design.codec) is None:
-        signs = 2 ** np.array([[word.bits - 1 for word in own] for own in design.word_formats])
-        return ((words ^ signs) - signs) * np.array(
-            [[image.program.step for image in own] for own in design.node_images]
-        )
-    return codec.decode(words.ravel(), _owners(design, words)).reshape(words.shape)
-
-
-def _owners(design: ExportedDesign, words: Ints) -> Ints:
-    """The scenario's node for each of these words, flattened."""
-    return np.broadcast_to(design.live[:, None], words.shape).flatten()

@@ -31,28 +31,12 @@ def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) 
                 device.check_capacity(_demand(scenario, model.word_counts, model.input_count, nodes))
 
 
-def check_logic(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
-    """Raise InputError if an image of these nodes is too large for the Verilog node, which can run them one by one."""
-    if not (scenario.logic and scenario.memory):
-        return
-    images, on = model.loaded(scenario.memory).images, set(live)
-    live_images = [at for at in range(len(images)) if at % scenario.size in on]
-    largest = max(live_images, key=lambda at: len(images[at].words))
-    try:
-        spread = model.programmed.way_to_spread(largest % scenario.size)
-        scenario.logic.capacity.check(Demand.of([images[largest]]), "one image needs", spread)
-    except InputError as error:
-        raise InputError(f"the Verilog node {error}", "sites", scenario.logic.name) from error
-
-
 def surely_fits(scenario: Scenario) -> bool:
     """Whether any model that the scenario can give would fit, so that none need be trained to find out."""
     ensemble, data, size = scenario.ensemble, scenario.data, scenario.size
     holders = [(device.capacity, device.placed(size)) for device in scenario.devices]
     if scenario.processor:
         holders += [(scenario.processor.capacity, [node]) for node in range(size)]
-    if scenario.logic:
-        holders += [(scenario.logic.capacity, [node]) for node in range(size)]
     if not holders or ensemble.program_type is None:
         return True
     limit = ensemble.size_limit(data)

@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from noisyvote.circuit.circuit import Circuit
+from noisyvote.circuit.design import built_designs
 from noisyvote.combiners import Rule
 from noisyvote.datasets import Rows
 from noisyvote.design import Design, PreparedTrial
 from noisyvote.design.model import TrainedModel
 from noisyvote.design.specification import specification_of
+from noisyvote.models.ensemble import ProgramEnsemble
 from noisyvote.planning.capacity import check_processor
 from noisyvote.planning.fitting import evidence_before_links, fit_rules
 from noisyvote.planning.resources import allocate
@@ -57,12 +60,13 @@ def prepare(scenario: Scenario, model: TrainedModel, trial: int) -> PreparedTria
 
     outputs, inputs = model.loaded(scenario.memory).evaluation
     rows = model.split.evaluation
+    cycles = _cycles(scenario, model, rows, inputs)
     refused = design.refuses(rows.features)
     in_service = replace(
         hardware,
         outputs=outputs,
         inputs=inputs,
-        cycles=_cycles(scenario, model, rows, inputs),
+        cycles=None if cycles is None else cycles + design.other_cycles,
         refused=refused if refused.any() else None,
         stream=stream_of(scenario, trial),
         age_s=_age_s(scenario, trial, len(rows.targets)),
@@ -86,7 +90,7 @@ def _design(scenario: Scenario, model: TrainedModel, planned: HardwareSystem, ru
     """Freeze what planning has chosen."""
     loaded = model.loaded(scenario.memory)
     specification = replace(specification_of(scenario), timing=planned.timing)
-    return Design(
+    design = Design(
         **vars(specification),
         task=model.ensemble.task,
         centres=model.centres,
@@ -99,6 +103,18 @@ def _design(scenario: Scenario, model: TrainedModel, planned: HardwareSystem, ru
         medium=planned.medium,
         rules=tuple(rules),
     )
+    return replace(design, other_cycles=_other_cycles(design, model))
+
+
+def _other_cycles(design: Design, model: TrainedModel) -> float:
+    """The cycles of an inference beside its walks. In Verilog, those of the circuit with the slowest combiner."""
+    cycles = 0.0
+    if (processor := design.processor) and isinstance(model.ensemble, ProgramEnsemble):
+        cycles += processor.input_cycles * model.input_count
+        cycles += processor.word_cycles * len(design.live) * design.task.words
+    if design.is_in_verilog and design.clock_hz:
+        cycles += max((Circuit(built).other_clocks for built in built_designs(design).values()), default=0)
+    return cycles
 
 
 def _with_medium(model: TrainedModel, hardware: HardwareSystem) -> HardwareSystem:

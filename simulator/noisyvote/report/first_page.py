@@ -52,6 +52,7 @@ class FirstPage:
     struck: dict[str, set[int]]  # the nodes at whose `memory` and at whose `words` the drawing marks faults
     covered: list[str]
     left_out: list[str]
+    assumptions: list[str]  # of use, if there is a verdict
     warnings: list[str]
 
     @property
@@ -79,6 +80,7 @@ class FirstPage:
             struck=_struck(finding.plan),
             covered=list(scope.covered(stored, finding)),
             left_out=list(scope.left_out(stored, finding)),
+            assumptions=list(map(str, finding.plan.assumptions)) if finding.plan.requirements else [],
             warnings=warnings(stored, lambda designs: finding in designs),
         )
 

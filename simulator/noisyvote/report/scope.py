@@ -76,8 +76,6 @@ def left_out(stored: StoredRun, finding: Finding) -> Iterator[str]:
         yield f"In the FIT: {'; '.join(KNOWN_SITES[site] for site in missing)}."
     if finding.trials and plan.outline.get("memory") and not finding.fixed_point:
         yield "The integer arithmetic of an exported combiner: this one ran in floating point."
-    if finding.fmeda and finding.fmeda.logic:
-        yield "The logic of further chips, or of an exported design: the FIT counts that of one loadable node."
     if made_up := sum(map(is_illustrative, stored.manifest.sources.values())):
         yield f"The true values of the preset's illustrative numbers ({made_up}), which Assumptions lists."
     if not any(device.address for device in plan.devices):

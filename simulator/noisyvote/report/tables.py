@@ -47,7 +47,7 @@ def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
         "device_rates": table(beam.RATES, beam.rate_rows),
         "fmeda": table(_FMEDA, _fmeda),
         "fmeda_metrics": table("nature combiner metric value low high", _fmeda_metrics),
-        "logic": table("kind module bits open_bits injections combiner outcome count share low high", _logic),
+        "logic": table("kind module bits open_bits injections combiner outcome count share low high guarded", _logic),
     }
 
 
@@ -139,7 +139,8 @@ def _logic(_: StoredRun, finding: Finding) -> Iterator[Row]:
     for part in finding.fmeda.logic.modules:
         for label, counts, shares in zip(finding.plan.labels, part.counts, part.shares, strict=True):
             for outcome, count, share in zip(OUTCOMES, counts, shares, strict=True):
-                yield part.kind, part.module, part.bits, part.open_bits, part.injections, label, outcome, count, *share
+                bits = part.kind, part.module, part.bits, part.open_bits
+                yield *bits, part.injections, label, outcome, count, *share, part.is_guarded
 
 
 def _protection(_: StoredRun, finding: Finding) -> Iterator[Row]:

@@ -49,7 +49,8 @@ def exposures(prepared: PreparedTrial) -> Exposures:
     if hardware.has_delays and hardware.timing.deadline_s is not None:
         timing = hardware.slowest_timing
         # A new row can have a longer walk than any evaluation row.
-        can_be_late = hardware.clocked or timing.can_be_late(hardware.size) or prepared.scenario.walks_can_be_late
+        on_any_row = prepared.scenario.timing_of_longest_walks(prepared.design.other_cycles)
+        can_be_late = hardware.clocked or timing.can_be_late(hardware.size) or on_any_row.can_be_late(hardware.size)
         is_random = timing.is_random or hardware.clocked
         found["deadline"] = ExposureRecord(
             state=is_random, strike=can_be_late, reach=0, loses=can_be_late, flags=False, settles=True

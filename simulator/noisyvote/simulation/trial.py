@@ -261,6 +261,7 @@ class _Trial:
         service_s = np.zeros(hardware.size)
         for image, ticks in self._hosts.compute_ticks.items():
             service_s[image % hardware.size] += ticks.mean() / TICKS_PER_S
+        service_s[service_s > 0] += hardware.other_s
         if timing.clock_hz and hardware.cycles is not None:
             modelled = timing.with_walks(hardware.cycles.mean(axis=1)).compute
             assert modelled is not None

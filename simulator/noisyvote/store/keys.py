@@ -73,9 +73,9 @@ class CacheKeys:
         return self._digest([self.of_logic_parts(scenario), self.of_point(scenario), site]) if site else ""
 
     def of_logic_parts(self, scenario: Scenario) -> str:
-        """Return the key of the upsets injected into the logic, which other rates, times and sample sizes share."""
+        """Return the key of the upsets injected into the logic, which other rates, missions and sample sizes share."""
         site, memory = scenario.logic, scenario.memory
-        work = site and memory and [site.hardening, site.rows, memory.protection, bool(memory.scrub_every_s)]
+        work = site and memory and [site.hardening, site.rows, memory.protection, memory.scrub_every_s]
         return self._digest(["logic", self.of_injection(scenario), work, yosys_version()])
 
     def of_model(self, scenario: Scenario) -> str:

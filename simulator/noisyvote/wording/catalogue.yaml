@@ -310,10 +310,10 @@ basis.fit.memory_pile_up: >-
 basis.fit.lasting_link_state: >-
   a random state of the links outlasts the injection, so the margin is near every bit that is not shown to be masked
 basis.fit.logic: >-
-  {{ injections | count }} upsets were each tried on {{ rows | count }} of the {{ evaluation_rows | count }} rows, and
-  the margin covers that sample{% if for_new_rows %}, and any rarer row that an upset meets while it stays{% else %},
-  and any draw of the links' noise that an upset outlasts{% endif %}{% if loads > 1 %}; the logic is counted once for
-  all {{ loads | count }} loads{% endif %}
+  {% if is_guarded %}its netlist's structure shows that no single upset within a copy is silent. {% endif %}{{ injections |
+  count }} upsets were each tried on {{ rows | count }} of the {{ evaluation_rows | count }} rows, and the margin {% if
+  is_disturbed %}counts every other bit, as links and stuck nodes are no part of the netlist{% else %}covers that sample{%
+  if for_new_rows %}, and any rarer row that an upset meets while it stays{% endif %}{% endif %}
 basis.fit.logic_pile_up: upsets pile up in it or meet other faults, and the margin takes those that meet to do harm
 basis.fit.noticed: the crashes that are noticed follow from its rate and its `diagnostic_coverage`
 basis.fit.node_fault: >-
@@ -359,7 +359,7 @@ remedy.simulate: >-
 remedy.none_within_limits: no run within the limit on trials would decide it
 remedy.rows: >-
   more rows would decide it: {% if needed %}about {{ needed | rough_count }}{% else %}far more{% endif %} rows{% if
-  needs_trials %}, and more trials{% endif %}. If these rows are all that there are, say `over: rows`
+  needs_trials %}, and {{ trials | count if trials else "more" }} trials{% endif %}. If these rows are all that there are, say `over: rows`
 remedy.give_mission: state the length of service in `run.mission_s`
 remedy.longer_capture: a longer capture would narrow that
 remedy.format: give the words a `format`
@@ -374,9 +374,6 @@ remedy.run_again: run it again
 remedy.protection: protection {{ protection }}
 remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s
 remedy.all_rows: "`rows: {{ rows }}`"
-remedy.more_exponent_bits: give the format more exponent bits
-remedy.fewer_fraction_bits: give the format fewer fraction bits
-remedy.wider_format: run and export with --set format.bits={{ bits }} --set format.fraction_bits={{ fraction_bits }}
 remedy.injections: "`injections: {{ injections }}`"
 remedy.coverage: a `diagnostic_coverage` of {{ coverage | spec("g") }}
 remedy.both: "{{ first }} with {{ second }}"
@@ -405,9 +402,8 @@ fit.first_design: >-
   FIT is for the first trial's design, and one that is trained again has its own. A requirement on FIT is judged on
   several.
 
-logic.several_loads: >-
-  The images do not go into one Verilog node together, so they ran in {{ loads | count }} loads. Its logic is
-  counted once; each further FPGA adds about as much.
+logic.loadable_node: >-
+  An earlier release injected the loadable Verilog node, and not the exported circuit. Run it again for that one's FIT.
 
 # Warnings about a recorded device
 
@@ -442,43 +438,46 @@ beam.exposure_broke_off: >-
   The exposure of device '{{ device }}' broke off. Its fluence is taken to have arrived in the
   {{ recorded_s | spec(".3g") }} s that were recorded, and none of it while no run was recording.
 
-# Warnings about an export
+# Why a circuit cannot be built
 
-export.simulated_in_floating_point: >-
-  The scenario simulates {{ combiner }} in floating point, and the export has it in fixed point.
-  On {{ rows | counted("evaluation row") }}, without faults or noise, {{ difference }}. To sign off what is built, run
-  and export with --set {{ override }}.
-export.decisions_differ: "{{ rows | count }} are decided otherwise"
-export.predictions_differ: the predictions differ by at most {{ most | number }}
-export.one_of_many_trials: >-
-  Each trial has its own {{ "model" if trains_model else "fitted ranges and weights" }}, and the report's figures are
-  means over the trials. This is trial {{ trial }}. To judge the very one that is built, run and export with
-  --set run.trials=1.
-export.fitted_to_pilot: >-
-  The design is fitted to a pilot run, whose length follows the {{ inferences | count }} inferences of a
-  trial. The hash does not cover that: export with the `run` section that was signed off.
-export.float32_features: >-
-  The exported code takes features as float32, which changes a node's sum on {{ changed | count }} of
-  {{ rows | counted("evaluation row") }}. Round the table to float32, or take a large offset out of its features, and
-  run it again.
-export.may_overflow: >-
-  The words of {{ nodes | counted("node") }} may overflow on new rows, and nothing flags that. The sums
-  can lie between {{ lowest | number }} and {{ highest | number }}, which the format does not
-  span; {{ overflowing | count }} of {{ rows | counted("evaluation row") }} overflow. To rule it out, {{ remedy }}.
-export.no_verilog: The export has no Verilog for the iCE40, as {{ family }} cannot be written as Verilog.
-export.too_many_bits: >-
-  The nodes do not fit one iCE40 HX8K together: their images take {{ bits | count }} bits of block RAM, and it has
-  {{ available | count }}. Share them among chips with make ice40-nodes, or sign off a smaller design.
-export.too_many_blocks: >-
-  The nodes may not fit one iCE40 HX8K together: they take about {{ blocks | count }} whole block RAMs, and it has
-  {{ available }}. Try make ice40 before you sign this design off for one chip.
-export.scrub_too_slow: >-
-  On one FPGA a scrub of all nodes takes {{ scrub_s | duration }}, so the period of {{ period_s | duration }} cannot be
-  built. Raise the clock, put fewer nodes on a chip, or sign off a longer period.
-export.rtl_is_slower: >-
-  The report times the walks alone, and the RTL takes longer, as it also encodes the words{% if combines %} and
-  combines them{% endif %}. Hold the clocks that make check-rtl prints against your limit on time.
-export.other_logic_injected: >-
-  The report's FIT for the logic is that of one loadable node, and not of this RTL, which has
-  {{ nodes | counted("walker") }}{% if combines %} and a combiner{% endif %} and no host interface.
-  Its own logic has not been injected: allow for the difference with a declared site.
+circuit.too_many_blocks: >-
+  The circuit takes {{ blocks }} block RAMs, and an HX8K has {{ available }}. Use a smaller model, fewer bits or fewer
+  copies{% if can_spread %}, or share the nodes among chips with `processor.nodes_per_chip`{% endif %}.
+circuit.too_many_cells: >-
+  The circuit takes about {{ cells | count }} logic cells, and an HX8K has {{ available | count }}. Use fewer nodes, bits
+  or copies.
+circuit.scrub_too_slow: >-
+  One scrub takes the circuit {{ scrub_s | duration }}, which is longer than the period of {{ period_s | duration }}.
+  Raise `memory.scrub_every_s` or the clock.
+circuit.too_slow: >-
+  An inference takes the circuit {{ clocks | count }} clocks, or {{ needed_s | duration }} at {{ clock_hz | count }} Hz,
+  which the scenario's `timing` does not allow for. Have it timed with `preset: ice40_hx8k`.
+undecided.cannot_be_built: "it cannot be built. {{ (obstacles | join(' '))[:-1] }}"
+
+# Assumptions of use: what a pass needs of whoever builds the design into a system
+
+use.scrub: >-
+  The memories are scrubbed every {{ period_s | duration }}: by calls of `noisyvote_scrub()`, or by the Verilog from its
+  flash.
+use.reconfigure: >-
+  The FPGA is reconfigured {% if period_s %}every {{ period_s | duration }}, and {% endif %}whenever it {% if is_hardened
+  %}raises `failed` or {% endif %}keeps `ready` or `done` waiting past its time-out.
+use.rate: It makes at most {{ rate_hz | spec(",.10g") }} inference{{ "s" if rate_hz != 1 }} a second.
+use.mission: Its service ends after {{ mission_s | duration }}.
+use.clock: >-
+  Its clock is {{ (clock_hz / 1e6) | spec(".6g") }} MHz{% if is_in_verilog %}, which place and route must confirm{% endif %}.
+use.chips: >-
+  {% if nodes_per_chip %}Each chip holds at most {{ nodes_per_chip | counted("node") }}{% else %}All of it is on one
+  chip{% endif %}.
+use.deadline: The combiner stops waiting for words after {{ deadline_s | duration }}.
+use.ranges: >-
+  Inputs keep to their ranges, and any other row is refused: {% for name, low, high in ranges[:4] %}{{ name }} from {{
+  low | spec(".7g") }} to {{ high | spec(".7g") }}{{ "; " if not loop.last }}{% endfor %}{% if ranges | length > 4 %}; and
+  {{ ranges | length - 4 }} more in `data.ranges`{% endif %}.
+use.flags: >-
+  The system acts on every flag: any status but 0 in C, and `degraded`, `scrub_failed` or no `answered` in Verilog. Such
+  results count as detected, and not as silent.
+use.watchdog: The system notices {{ (100 * share) | spec(".6g") }}% of the crashes '{{ label }}'.
+use.declared: The declared figures of {{ labels | listed(6) }} hold, with their diagnostics in place.
+use.unseen_rows: The imported model was not trained on the evaluation rows.
+use.links: The links have the gains and codes that were simulated.

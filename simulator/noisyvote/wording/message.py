@@ -17,11 +17,11 @@ class Message(BaseModel):
 
     It is stored as JSON. A value is a number, a string, None, another message, or a list of those.
 
-    >>> warning = Message.of("logic.several_loads", loads=1200)
-    >>> warning.model_dump_json()
-    '{"code":"logic.several_loads","values":{"loads":1200}}'
-    >>> str(warning)[:80]
-    'The images do not go into one Verilog node together, so they ran in 1,200 loads.'
+    >>> assumption = Message.of("use.rate", rate_hz=1200)
+    >>> assumption.model_dump_json()
+    '{"code":"use.rate","values":{"rate_hz":1200}}'
+    >>> str(assumption)
+    'It makes at most 1,200 inferences a second.'
     """
 
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)

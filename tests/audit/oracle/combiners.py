@@ -16,7 +16,7 @@ def _replacing_lost_words(hardware, weights, intercept, usable):
         return kept, np.full(len(usable), intercept)
     if not hardware.model.is_mean:
         return kept, intercept + lost @ hardware.training_mean(hardware.sent)[:, 0]
-    trust = usable * (np.abs(weights) / np.abs(weights).max() + 1e-12)
+    trust = usable * (np.abs(weights) / (np.abs(weights).max() or 1) + 1e-12)
     trust /= np.maximum(trust.sum(axis=1, keepdims=True), 1e-300)
     return kept + lost.sum(axis=1, keepdims=True) * trust, np.full(len(usable), intercept)
 

@@ -11,18 +11,22 @@ import pandas as pd
 import pytest
 
 import noisyvote
+from noisyvote.circuit.circuit import Circuit
+from noisyvote.circuit.clocks import walk_clocks
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.vectors import make_vectors
+from noisyvote.planning.preparation import train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.devices.toolchain import tools
 from noisyvote_hw.devices.toolchain.cache import built
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
-from support.exports import Built
+from support.exports import Built, plant
 from support.netlists import assert_copies_stand_apart
 from support.scenarios import stumps, trees
 from support.tools import PROGRAMS, require
 
+TABLE, SCORE = plant()
 PROTECTED = {"bits": 9, "protection": ["none", "parity", "secded", "tmr"], "scrub_every_s": 0.5}
 DESIGNS = {
     "a weighted mean of floats, under each protection": trees(
@@ -43,6 +47,31 @@ DESIGNS = {
         memory={"bits": 4, "scrub_every_s": 1},
         format="sign",
         combiners=["native"],
+    ),
+    "a trimmed mean of steps, with gaps, categories and a range": trees(
+        size=5,
+        data={
+            "table": TABLE.assign(y=SCORE),
+            "target": "y",
+            "task": "regression",
+            "gaps": "keep",
+            "ranges": {"flow": [-1, 2]},
+        },
+        memory={"bits": 10, "inputs": "fixed", "protection": "parity", "scrub_every_s": 1},
+        format={"kind": "fixed", "bits": 7, "fraction_bits": 5},
+        combiners=[{"kind": "trimmed_mean", "trim": 0.3}],
+    ),
+    "a vote among three classes": stumps(
+        3,
+        data={
+            "table": TABLE.assign(y=np.digitize(SCORE, [0, 1.5])),
+            "target": "y",
+            "task": "classification",
+            "gaps": "keep",
+        },
+        ensemble={"kind": "bagging", "size": 3, "max_depth": 2},
+        memory={"bits": 5, "protection": "tmr", "scrub_every_s": 1},
+        combiners=["majority"],
     ),
 }
 
@@ -68,7 +97,7 @@ def run_bench(folder, data=None):
 def test_it_runs_the_vectors_from_its_images_and_scrubs_them(folders, design):
     ran = run_bench(folders[design])
     assert ran.returncode == 0, ran.stdout
-    assert "600 vectors pass" in ran.stdout
+    assert re.search(r"6\d\d vectors pass", ran.stdout)
     assert "The scrubber restored every word" in ran.stdout
     top = ["verilator", "--lint-only", "-Wall", "-Wno-UNUSED", "ensemble.v"]
     assert tools.run(top, folders[design]) == ""
@@ -82,7 +111,7 @@ def test_a_sum_of_0_is_sent_as_positive_and_a_lost_word_counts_as_its_nodes_mean
     assert is_zero.any()
     assert (vectors.samples[is_zero] > 0).all()
 
-    rows = design.prepared.model.split.training
+    rows = train(design.scenario, 0).split.training
     outputs = np.array([image.outputs(design.inputs(rows.features)) for image in design.images])
     levels = np.abs(outputs).mean(axis=1)
     means = levels * np.where(outputs >= 0, 1, -1).mean(axis=1)
@@ -92,6 +121,15 @@ def test_a_sum_of_0_is_sent_as_positive_and_a_lost_word_counts_as_its_nodes_mean
     assert np.abs(means).min() > 0.01
     assert vectors.results[vectors.answered] == pytest.approx(predictions[vectors.answered], abs=0.002)
     assert Built(folders[3].parent).passes_its_vectors
+
+
+@pytest.mark.parametrize("design", [2, 3, 4, 5])
+def test_the_clocks_that_a_run_counts_are_near_those_of_the_slowest_vector(folders, design):
+    """The bench itself fails if any vector takes more than they."""
+    built_design = ExportedDesign.of(load(list(DESIGNS.values())[design]))
+    counted = walk_clocks(built_design, make_vectors(built_design).inputs).max() + Circuit(built_design).other_clocks
+    measured = int(re.search(r"took up to (\d+) clocks", run_bench(folders[design]).stdout)[1])
+    assert 0.85 * counted < measured <= counted
 
 
 @pytest.mark.parametrize(("file", "said"), [("node0.hex", "vector "), ("flash.hex", "after a scrub")])
@@ -174,12 +212,10 @@ def make_triplicated_node(folder):
 def test_a_node_builds_apart_with_its_three_copies_and_its_images_behind_the_bitstream(folders):
     require("yosys", "nextpnr-ice40", "icepack", "make")
     printed, flash, module = json.loads(built(folders[2], make_triplicated_node).read_bytes())
-    assert "block RAMs   2 of 32" in printed
+    assert "block RAMs   10 of 32" in printed
     assert bytes.fromhex(flash)[0x40000:] == bytes.fromhex((folders[2] / "flash.hex").read_text())
-    for part in ("node[1].trees", "scrubbed.scrub"):
-        copies = [f"{part}.copy[{i}].control" for i in range(3)]
-        own = assert_copies_stand_apart(module, copies, f"{part}.restarting")
-        assert sum(cell.type == "SB_LUT4" for cell in own[copies[0]]) > 30
+    own = assert_copies_stand_apart(module, [f"copy[{i}].control" for i in range(3)], "check.has_failed")
+    assert sum(cell.type == "SB_LUT4" for cell in own["copy[0].control"]) > 200
 
 
 def test_a_design_that_does_not_fit_is_told_by_how_much(folders):
@@ -193,12 +229,10 @@ def test_a_design_that_does_not_fit_is_told_by_how_much(folders):
 def test_the_scenario_sets_the_period_the_clock_and_the_copies(folders, tmp_path):
     assert "COPIES = 2," in (folders[1] / "parameters.vh").read_text()
     site = {"kind": "rtl", "fit_per_mbit": 1, "hardening": "triplicated"}
-    scenario = stumps(2, preset="ice40_hx8k", memory={"scrub_every_s": 0.25}, sites=[site], combiners=["majority"])
+    scenario = stumps(2, timing={"clock_hz": 4e7}, processor={}, memory={"scrub_every_s": 0.25}, sites=[site])
     folder = noisyvote.export(scenario, tmp_path).folder
     given = (folder / "rtl/parameters.vh").read_text()
     assert all(text in given for text in ("COPIES = 3,", "CLOCK_HZ = 64'd40000000,", "128'd250000000 * CLOCK_HZ"))
-    assert "The RTL has linear combiners only" in (folder / "README.md").read_text()
-    assert not (folder / "rtl/ensemble.v").exists()
 
 
 def test_a_period_that_is_shorter_than_a_scrub_is_not_built(tmp_path):

@@ -1,43 +1,33 @@
-"""The 64 lanes against a plain simulator of one netlist, which follows Yosys's models of the iCE40 cells."""
+"""The lanes against a plain simulator of one netlist, which follows Yosys's models of the iCE40 cells."""
 
 from graphlib import TopologicalSorter
-from types import SimpleNamespace
 
 import numba
 import numpy as np
 import pytest
-from scipy.stats import uniform
 
-from noisyvote_hw.devices.protocol import framing
+from noisyvote.circuit.memories import FLASH_AT
 from noisyvote_hw.errors import DeviceError
-from noisyvote_hw.netlist import workload
-from noisyvote_hw.netlist.build import build
 from noisyvote_hw.netlist.cells import Cell, Netlist
 from noisyvote_hw.netlist.sampling import Population
-from noisyvote_hw.netlist.simulator import Strike, Target, simulate
-from noisyvote_hw.netlist.workload import Workload
+from noisyvote_hw.netlist.simulator import Bit, Board, Simulator, Strike, Target
 from noisyvote_hw.random.streams import Stream
-from noisyvote_hw.sites.rtl import Rtl
-from support.chance import assert_follows
-from support.devices import models
-from support.tools import NETLIST_PROGRAMS, require
+from support.circuits import FEATURES, synthesised
 
 CARRY = 0b11101000  # as a table
 DATA_PINS = np.array([range(16), np.arange(16) // 2 * 2, np.arange(16) // 4 * 4 + 1, np.arange(16) // 8 * 8 + 3])
-
-
-@pytest.fixture(scope="module")
-def node():
-    require(*NETLIST_PROGRAMS)
-    return build(Rtl(fit_per_mbit=1).top_module)
+ROWS = FEATURES[:4]
+PATIENCE = 400
 
 
 @numba.njit
-def tick(nets, gates, flip_flops, rams, bits, outputs):
-    """One clock. Returns the output ports as they were before its edge."""
+def tick(nets, gates, flip_flops, rams, bits, is_clocked):
+    """Let the gates settle, and then perhaps give one clock edge."""
     for i in range(len(gates)):
         entry = nets[gates[i, 2]] + 2 * nets[gates[i, 3]] + 4 * nets[gates[i, 4]] + 8 * nets[gates[i, 5]]
         nets[gates[i, 0]] = gates[i, 1] >> entry & 1
+    if not is_clocked:
+        return
     old = nets.copy()
     for i in range(len(flip_flops)):
         if old[flip_flops[i, 2]]:
@@ -53,12 +43,13 @@ def tick(nets, gates, flip_flops, rams, bits, outputs):
             is_written = bit % (1 << mode) == write_at >> 8 if mode else not old[pins[26 + bit]]
             if old[pins[2]] and old[pins[3]] and is_written:
                 bits[i, write_at % 256 * 16 + bit] = old[pins[42 + pin]]
-    return old[outputs]
 
 
-class PlainNode:
-    def __init__(self, netlist):
-        self.netlist, ports = netlist, netlist.ports
+class PlainChip:
+    """One circuit with one upset, and a flash that is erased."""
+
+    def __init__(self, netlist, strike):
+        self.netlist, self.strike, self.now = netlist, strike, 0
         gates = {lut.net("O"): [lut.parameters["LUT_INIT"], *lut.selectors] for lut in netlist.luts}
         gates |= {cell.net("CO"): [CARRY, *map(cell.net, ("I0", "I1", "CI")), 0] for cell in netlist.carries}
         order = TopologicalSorter({net: gate[1:] for net, gate in gates.items()}).static_order()
@@ -66,17 +57,20 @@ class PlainNode:
         self.flip_flops = np.array([[ff.net(pin, int(pin == "E")) for pin in "QDERS"] for ff in netlist.flip_flops])
         pins = ("RE", "RCLKE", "WE", "WCLKE", "RADDR", "WADDR", "MASK", "WDATA", "RDATA")
         self.rams = np.array([sum(map(ram.pins.get, pins), [ram.parameters["READ_MODE"]]) for ram in netlist.rams])
-        self.nets, self.bits = np.zeros(max(netlist.used) + 1000, np.int64), np.zeros((len(self.rams), 4096), np.int8)
-        self.outputs = np.array(ports["rx_ready"] + ports["tx_valid"] + ports["tx_data"])
-        self.nets[[1, *ports["tx_ready"], *ports["reset"]]] = 1
-        self.tick(b"")
-        self.nets[ports["reset"]] = 0
+        self.bits = np.array([ram.contents for ram in netlist.rams], np.int8)
+        self.nets = np.zeros(max(netlist.used) + 1000, np.int64)
+        self.nets[1] = 1
+        self.drive(may_scrub=1, flash_miso=1)
+        self.score = 0
 
-    def struck(self, strike):
-        twin = object.__new__(PlainNode)
-        vars(twin).update(vars(self), gates=self.gates.copy(), nets=self.nets.copy(), bits=self.bits.copy())
-        twin.strike = strike
-        return twin
+    def drive(self, **values):
+        for port, value in values.items():
+            nets = self.netlist.ports[port]
+            self.nets[nets] = int(value) >> np.arange(len(nets)) & 1
+
+    def read(self, port):
+        nets = self.netlist.ports[port]
+        return int(self.nets[nets] @ (1 << np.arange(len(nets))))
 
     def flip(self):
         target, cell, bit = self.strike.bit
@@ -87,79 +81,117 @@ class PlainNode:
         else:
             self.bits[cell, bit] ^= 1
 
-    def tick(self, unsent):
-        self.nets[self.netlist.ports["rx_valid"][0]] = bool(unsent)
-        for place, net in enumerate(self.netlist.ports["rx_data"]):
-            self.nets[net] = unsent[0] >> place & 1 if unsent else 0
-        ready, valid, *data = tick(self.nets, self.gates, self.flip_flops, self.rams, self.bits, self.outputs).tolist()
-        return ready, bytes([sum(bit << place for place, bit in enumerate(data))] * valid)
+    def settle(self, is_clocked=False):
+        tick(self.nets, self.gates, self.flip_flops, self.rams, self.bits, is_clocked)
 
-    def ask(self, request, most_clocks, flip_at=None):
-        unsent, heard = framing.frame(request), b""
-        for clock in range(most_clocks):
-            if clock == flip_at:
-                self.flip()
-            was_answered = not unsent and framing.END in heard[1:]
-            ready, byte = self.tick(unsent)
-            unsent, heard = unsent[ready:], heard + byte
-            if was_answered and ready:
-                break
-        return heard
+    def clock(self, *pulsed):
+        self.drive(**dict.fromkeys(pulsed, 1))
+        self.settle()
+        if self.read("score_valid") and not self.read("score_class"):
+            self.score = self.read("score")
+        self.settle(is_clocked=True)
+        self.now += 1
+        if self.now == self.strike.clock:
+            self.flip()
+        self.drive(**dict.fromkeys(pulsed, 0))
+        self.settle()
+
+    def wait_for(self, port):
+        for _ in range(PATIENCE):
+            if self.read(port):
+                return
+            self.clock()
+        if not self.read(port):
+            raise TimeoutError
+
+    def results(self):
+        """Whether each row was answered and degraded, and its score, until it hangs."""
+        if self.strike.clock == 0:
+            self.flip()
+        self.clock("reset")
+        try:
+            for row in ROWS.view(np.uint32):
+                self.wait_for("ready")
+                for at, feature in enumerate(row):
+                    self.drive(feature_at=at, feature=feature)
+                    self.clock("feature_write")
+                    self.wait_for("ready")
+                self.clock("start")
+                self.wait_for("done")
+                yield self.read("answered") + 2 * self.read("degraded"), self.score
+                self.clock()
+            self.wait_for("ready")
+        except TimeoutError:
+            yield "hung"
+
+
+def simulated(strikes):
+    _, netlist = synthesised()
+    return Simulator(netlist, Board(FLASH_AT, b"", [False, False], 1, PATIENCE)).run(ROWS, strikes)
+
+
+def some_strikes(target=None):
+    sample = Population(synthesised()[1], set(), Stream((1,))).sample(0, 2000)
+    bits = [each.bit for each in sample if target in (None, each.bit.target)][:255]
+    clocks = np.random.default_rng(0).integers(70, 300, len(bits)).tolist()
+    return [Strike(bit, 0 if bit.target == Target.LUT else clock) for bit, clock in zip(bits, clocks, strict=True)]
+
+
+def results_of(run, lane):
+    """As PlainChip gives them. The flash is erased, so `scrub_failed` is left out."""
+    mask = 2 ** len(synthesised()[1].ports["score"]) - 1
+    found = {}
+    for results in (run.fault_free, run.deviating.where(run.deviating.lane == lane)):
+        found |= {
+            at: (flags & 3, score & mask)
+            for at, flags, score in zip(results.inference, results.flags, results.scores[:, 0], strict=True)
+        }
+    return list(found.values())
 
 
 @pytest.mark.parametrize("target", Target)
-def test_each_lane_does_what_a_netlist_with_that_one_fault_does(node, target, monkeypatch):
-    (images, inputs), calls = models(protection="secded"), []
-    work = Workload(node, list(images.values()), inputs[:2], scrubs=False)
-    monkeypatch.setattr(workload, "simulate", lambda *given: calls.append(given) or simulate(*given))
-    list(work.observe(target, [upset for upset, _ in Population(node, work, Stream((1,))).batch(target, 0)]))
-    ((_, requests, set_up, strikes),) = calls
-    found, sound = simulate(*calls[0]), PlainNode(node.netlist)
-    assert [sound.ask(each, 10**5) for each in requests[:set_up]] == [
-        found.fault_free.replies[at] for at in range(set_up)
-    ]
-    lanes = sorted(zip(strikes, found.struck, strict=True), key=lambda pair: not pair[1].replies)[:16]
-    assert sum(bool(lane.replies) for _, lane in lanes) >= 3
-    for strike, lane in lanes:
-        plain = sound.struck(strike)
-        for at in range(set_up, len(requests)):
-            heard = plain.ask(requests[at], 2 * found.clocks[at] + 1, strike.clock if at == strike.request else None)
-            assert heard == lane.replies.get(at, found.fault_free.replies[at]), strike
+def test_each_lane_does_what_a_netlist_with_that_one_upset_does(target):
+    strikes = some_strikes(target)
+    run = simulated(strikes)
+    harmed = sorted({*run.deviating.lane.tolist(), *np.flatnonzero(run.timed_out).tolist()})[:10]
+    assert len(harmed) >= 3
+    for lane in (*harmed, 1, 2, 3, len(strikes)):
+        due = list(PlainChip(synthesised()[1], strikes[lane - 1]).results())
+        assert run.timed_out[lane] == ("hung" in due)
+        answers = [result for result in due if result != "hung"]
+        assert results_of(run, lane)[: len(answers)] == answers, strikes[lane - 1]
 
 
-def test_a_lane_does_not_depend_on_the_others(node):
-    images, inputs = models()
-    work = Workload(node, list(images.values()), inputs, scrubs=True)
-    upsets = [upset for upset, _ in Population(node, work, Stream((2,))).batch(Target.LUT, 0)]
-    together = list(work.observe(Target.LUT, upsets))
-    apart = [seen for part in (upsets[:5], upsets[5:]) for seen in work.observe(Target.LUT, part)]
-    np.testing.assert_equal(list(map(tuple, together)), list(map(tuple, apart)))
-    assert any(seen.has_hung for seen in together)
+def test_a_lane_does_not_depend_on_the_others():
+    strikes = some_strikes()
+    together, apart = simulated(strikes), simulated(strikes[:70])
+    assert together.timed_out.any()
+    assert [results_of(together, lane) for lane in range(71)] == [results_of(apart, lane) for lane in range(71)]
+    np.testing.assert_array_equal(together.is_changed[:71], apart.is_changed)
 
 
-def test_a_register_is_struck_as_often_at_any_clock_of_any_load(node):
-    loads = [SimpleNamespace(clocks=clocks, ram_reads=[]) for clocks in (1000, 9000)]
-    population = Population(node, SimpleNamespace(loads=loads), Stream((3,)))
-    upsets = [upset for batch in range(10) for upset, _ in population.batch(Target.REGISTER, batch)]
-    assert_follows([1000 * upset.load + upset.clock for upset in upsets], uniform(0, 10_000))
-
-
-def test_a_netlist_that_differs_from_the_software_is_refused(node, monkeypatch):
-    images, inputs = models()
-    run = type(images[0]).run
-    monkeypatch.setattr(type(images[0]), "run", lambda *given: (run(*given)[0] + 1, None))
-    with pytest.raises(DeviceError, match="without any fault"):
-        Workload(node, list(images.values()), inputs, scrubs=False)
-
-
-def test_table_bits_that_no_input_selects_are_never_read(node):
+def test_bits_that_are_left_out_of_the_population_do_nothing():
+    _, netlist = synthesised()
     unread = [
-        Strike((Target.LUT, at, entry), 0)
-        for at, lut in list(enumerate(node.netlist.luts))[::40]
+        Bit(Target.LUT, at, entry)
+        for at, lut in list(enumerate(netlist.luts))[::8]
         for entry in sorted(set(range(16)) - set(lut.reachable_entries()))[:1]
     ]
-    assert len(unread) > 20
-    assert not any(lane.replies or lane.is_changed for lane in simulate(node.program, [b"\0\1"], 0, unread).struck)
+    for at, ram in enumerate(netlist.rams):
+        unread += [
+            Bit(Target.RAM, at, bit) for bit in sorted(set(range(4096)) - set(ram.readable_bits(netlist.used)))[:12]
+        ]
+    run = simulated(list(map(Strike, unread[:255])))
+    assert len(unread) > 100
+    assert (len(run.deviating.lane), run.timed_out.sum()) == (0, 0)
+
+
+def test_a_longer_sample_begins_with_the_shorter_and_draws_no_table_bit_twice():
+    population = Population(synthesised()[1], set(), Stream((2,)))
+    whole = [each.bit for each in population.sample(0, 600)]
+    assert whole == [each.bit for start, stop in ((0, 255), (255, 600)) for each in population.sample(start, stop)]
+    tables = [bit for bit in whole if bit.target == Target.LUT]
+    assert len(set(tables)) == len(tables) == 420
 
 
 @pytest.mark.parametrize(
@@ -170,12 +202,13 @@ def test_constant_and_joined_inputs_rule_out_table_bits(selectors, entries):
     assert list(lut.reachable_entries()) == list(entries)
 
 
-def test_every_register_is_traced_to_the_module_that_declares_it(node):
-    modules = {ff.net("Q"): node.modules[ff.name] for ff in node.netlist.flip_flops}
-    for wire, module in {"walk.sum": "walker", "requests.crc": "frame_in", "replies.crc": "frame_out"}.items():
-        (nets,) = (nets for name, nets in node.netlist.names.items() if name.endswith(wire))
+def test_every_register_is_traced_to_the_module_that_declares_it():
+    _, netlist = synthesised()
+    modules = {ff.net("Q"): netlist.modules[ff.name] for ff in netlist.flip_flops}
+    for wire, module in {"node[0].trees.walk.sum": "walker", "coder.number": "input_coder"}.items():
+        (nets,) = (nets for name, nets in netlist.names.items() if name.endswith(wire))
         assert {modules[net] for net in nets} == {module}
-    assert {node.modules[ram.name] for ram in node.netlist.rams} == {"images", "nodes", "request"}
+    assert {netlist.modules[ram.name] for ram in netlist.rams} == {"images", "row", "segments", "inbox"}
 
 
 @pytest.mark.parametrize(("kind", "clock"), [("SB_DFFR", 2), ("SB_DFFN", 2), ("SB_DFF", 3)])

@@ -1,79 +1,82 @@
-"""The netlist on a scenario's own images and rows, and its sums on their way through the combiners."""
+"""Upsets of the exported circuit, as its ports show them."""
 
-import numpy as np
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pandas as pd
 import pytest
+from scipy.stats import fisher_exact
 
+import noisyvote
+from noisyvote.circuit import results
+from noisyvote.injection.logic import workload
 from noisyvote.injection.logic.injector import LogicInjector
-from noisyvote.planning.preparation import prepare, train
-from noisyvote.scenario.loading.study import load
-from noisyvote_hw.netlist.simulator import Target
-from noisyvote_hw.netlist.workload import Workload
-from support.injections import on_rows
-from support.tools import NETLIST_PROGRAMS, require
-
-ROWS = 24
-FEATURES = np.random.default_rng(0).normal(size=(ROWS, 3))
-TARGETS = {"regression": FEATURES.sum(axis=1), "binary": FEATURES.sum(axis=1) > 0, "many": FEATURES.argmax(axis=1)}
+from noisyvote_hw.errors import DeviceError
+from support.circuits import FEATURES, small, trial_of
+from support.examples import ROOT
+from support.tools import PROGRAMS, require
 
 
-def prepared(task, **keys):
-    require(*NETLIST_PROGRAMS)
-    given = {
-        "ensemble": {"kind": "bagging", "size": 3, "max_depth": 2},
-        "memory": {"bits": 10},
-        "combiners": ["native"],
-        "sites": [{"kind": "rtl", "fit_per_mbit": 1}],
-    }
-    problem = "regression" if task == "regression" else "classification"
-    (point,) = load(on_rows(FEATURES, TARGETS[task], problem, **given | keys)).points
-    return prepare(point.scenario, train(point.scenario, 0), 0)
+def upsets(scenario, parts=1):
+    injector = LogicInjector(trial_of(scenario))
+    return [upset for number in range(parts) for upset in injector.part(number).upsets]
 
 
-def observed(trial, number, monkeypatch):
-    """One part's upsets, and what the host saw of each."""
-    seen, observe = [], Workload.observe
-    monkeypatch.setattr(Workload, "observe", lambda *given: seen.extend(observe(*given)) or seen)
-    return LogicInjector(trial).part(number), seen
+def test_the_coder_the_scrubber_and_the_combiner_can_all_do_silent_harm():
+    harmful = {upset.module for upset in upsets(small(), parts=12) if upset.silent}
+    assert {"input_coder", "segments", "flash_scrubber", "walker", "accumulator"} <= harmful
 
 
-@pytest.mark.parametrize("task", TARGETS)
-def test_an_upset_is_silent_where_the_mean_of_the_live_nodes_gives_another_result(task, monkeypatch):
-    """The nodes differ in their protection, so they run in two loads."""
-    keys = {"memory": {"bits": 10, "protection": ["tmr", "parity", "none"]}, "run": {"tolerance": 0.3}}
-    keys |= {
-        "gains": {"kind": "given", "values": [1, 0, 1]},
-        "combiners": [{"kind": "given", "weights": [0.7, 0, 0.3]}],
-    }
-    trial = prepared(task, **keys)
-    images = np.reshape(trial.hardware.images, (-1, 3))[:, [0, 2]]
-    steps = np.array([image.program.step for image in images.flat])[:, None]
-    exact = trial.hardware.outputs.reshape(3, len(images), ROWS)[[0, 2]].swapaxes(0, 1)
-
-    def scores(sums):
-        return np.einsum("n,knr->kr", [0.7, 0.3], (sums * steps).reshape(exact.shape))
-
-    def differs(new, old):
-        if task == "regression":
-            return abs(new - old)[0] > 0.3
-        return new.argmax(axis=0) != old.argmax(axis=0) if task == "many" else ((new < 0) != (old < 0))[0]
-
-    part, seen = observed(trial, Target.RAM, monkeypatch)
-    sound = min((each.sums[0] for each in seen), key=lambda sums: sum((sums != each.sums[0]).any() for each in seen))
-    assert np.allclose(np.sort((sound * steps).reshape(exact.shape)), np.sort(exact))
-    due = [
-        max((differs(scores(sums), scores(sound)) & ~flags).mean() for sums, flags in zip(*each[:2], strict=True))
-        for each in seen
-    ]
-    assert [upset.silent[0] for upset in part.upsets] == pytest.approx(due)
-    assert part.subject.loads == 2
-    assert 0 < np.count_nonzero(due) < sum(upset.moves_sums for upset in part.upsets)
+def test_a_tolerance_hides_the_small_errors_only():
+    exact, tolerant = (upsets(small(run={"tolerance": tolerance})) for tolerance in (0, 0.5))
+    assert all(loose.silent <= strict.silent for strict, loose in zip(exact, tolerant, strict=True))
+    assert 0 < sum(upset.silent for upset in tolerant) < sum(upset.silent for upset in exact)
 
 
-def test_the_combiner_decides_what_is_silent():
-    """An upset in the table of nodes spoils one node's words, which a median of three or an oracle mostly hides."""
-    combiners = ["native", "median", "oracle"]
-    trial = prepared("regression", combiners=combiners, run={"tolerance": 2}, channels=[{"kind": "awgn", "snr_db": 40}])
-    part = LogicInjector(trial).part(Target.RAM)
-    mean, median, oracle = np.sum([upset.silent for upset in part.upsets if upset.module == "nodes"], axis=0)
-    assert max(median, oracle) < mean / 4
-    assert not any(any(upset.silent) for upset in part.upsets if not upset.moves_sums)
+def test_with_a_dead_node_the_flag_that_is_always_up_hides_nothing():
+    assert sum(upset.silent > 0 for upset in upsets(small(faults=[{"kind": "crash", "nodes": [0]}]))) > 10
+
+
+def test_duplication_flags_what_triplication_outvotes():
+    duplicated, triplicated = (upsets(small(hardening), parts=2) for hardening in ("duplicated", "triplicated"))
+    assert not any(upset.silent for upset in (*duplicated, *triplicated) if upset.is_guarded)
+    flagged = sum(upset.detected > 0 for upset in duplicated)
+    assert flagged > 100
+    assert sum(upset.is_outvoted for upset in triplicated) > flagged / 2
+    assert sum(upset.detected > 0 for upset in triplicated) < flagged / 4
+
+
+def test_hardening_lowers_the_upper_limit_for_new_rows():
+    need = {"requirements": [{"metric": "fit_silent", "at_most": 0.5}], "run": {"trials": 1, "mission_s": 3e8}}
+    scenarios = (small(each, {"reconfigure_every_s": 3600}, **need) for each in ("none", "duplicated", "triplicated"))
+    plain, *hardened = (noisyvote.inject(scenario, workers=1).requirements.iloc[0] for scenario in scenarios)
+    assert [each.verdict for each in hardened] == ["passes"] * 2
+    assert plain.high > 20 * max(each.high for each in hardened)
+
+
+def test_a_netlist_that_differs_from_the_simulator_is_refused(monkeypatch):
+    monkeypatch.setattr(workload, "encoded", lambda design, sums: results.encoded(design, sums + 1))
+    with pytest.raises(DeviceError, match="without any fault"):
+        LogicInjector(trial_of(small()))
+
+
+def test_a_bench_that_shares_no_code_finds_the_same_shares_in_the_exported_verilog(tmp_path):
+    require("nextpnr-ice40", "icepack", *PROGRAMS["verilator"])
+    folder = noisyvote.export(small(), tmp_path / "export").folder
+    subprocess.run(["make", "-sC", folder, "ice40"], check=True, capture_output=True)
+    pd.DataFrame(FEATURES).to_csv(tmp_path / "rows.csv", index=False)
+    strike = [sys.executable, ROOT / "scripts/strike_export.py", folder, tmp_path / "rows.csv", "--upsets", "200"]
+    printed = subprocess.check_output(strike, text=True)
+    bits = int(re.search(r"of (\d+) bits", printed)[1])
+    found = {name: int(count) for count, name in re.findall(r"(\d+) (detected|silent)", printed)}
+
+    done = noisyvote.inject(small(site={"injections": 2040}), workers=1).logic.query("kind == 'lut'")
+    tables = done.query("outcome == 'masked'")
+    assert tables.bits.sum() == bits
+    counts = Counter(done.groupby("outcome")["count"].sum().to_dict())
+    drawn = round(tables.injections.sum() * bits / tables.open_bits.sum())  # with the bits that no input selects
+    for name, injected in (("silent", counts["silent"]), ("detected", counts["detected"] + counts["hung"])):
+        assert found[name] > 5
+        assert fisher_exact([[found[name], 200 - found[name]], [injected, drawn - injected]]).pvalue > 0.01

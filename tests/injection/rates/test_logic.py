@@ -24,16 +24,18 @@ def point(mission_s=YEAR_S, **site):
 
 
 def upset(silent=0.0, detected=0.0, has_hung=False, lasts=True):
-    return Effects("all", [silent], detected, has_hung, silent > 0, lasts and not has_hung)
+    return Effects("lut", "all", False, silent, detected or has_hung, has_hung, silent > 0, lasts and not has_hung)
 
 
 def result(luts, registers=(), given=None, **subject):
     """There are 700 LUT bits in the sample. Registers count only if some are given."""
     counts = {"lut": (2 * BITS, BITS), "register": (1000, 1000)}
     modules = [ModuleBits(kind=kind, module="all", bits=counts[kind][0], open_bits=counts[kind][1]) for kind in counts]
-    keys = {"rows": ROWS, "evaluation_rows": ROWS, "independent_rows": ROWS, "independent_draws": np.inf} | subject
-    whole = Subject(luts=1, flip_flops=1, modules=modules[: 1 + bool(registers)], loads=1, memory_bits=0, **keys)
-    parts = [LogicPart(number=at, subject=whole, upsets=list(each)) for at, each in enumerate((luts, registers))]
+    keys = {"rows": ROWS, "evaluation_rows": ROWS, "independent_rows": ROWS, "is_disturbed": False} | subject
+    whole = Subject(luts=1, flip_flops=1, modules=modules[: 1 + bool(registers)], memory_bits=0, **keys)
+    parts = [
+        LogicPart(number=0, subject=whole, upsets=[*luts, *(each._replace(kind="register") for each in registers)])
+    ]
     return logic_result((given or point()).scenario, parts)
 
 
@@ -96,11 +98,11 @@ def test_bits_that_harm_only_rare_rows_buy_no_pass():
     [
         ({}, {"evaluation_rows": 5000}, "`rows: 5000`"),
         ({"mission_s": None}, {}, "`run.mission_s`"),
-        ({}, {"independent_draws": 1000}, "reconfiguring every"),
+        ({}, {"is_disturbed": True}, "counts every other bit"),
     ],
 )
 def test_these_rows_are_no_excuse_for_what_was_not_tried(given, subject, remedy):
-    found = result([upset()._replace(moves_sums=True)] * 700, given=point(**given), **subject)
+    found = result([upset()._replace(moves_scores=True)] * 700, given=point(**given), **subject)
     verdict, advice = judged(found, point(**given), at_most=4, over="rows")
     assert verdict == "undecided"
     assert remedy in advice
@@ -117,3 +119,17 @@ def test_a_small_sample_asks_for_more_injections_and_a_clear_one_fails():
 def test_logic_that_is_never_upset_spoils_nothing():
     found = result([upset(0.5)] * 700, given=point(None, fit_per_mbit=0))
     assert found.silent[0].in_field == found.silent_share[0]["field"] == (0, 0, 0)
+
+
+@pytest.mark.parametrize(("period_s", "stay_s"), [(None, YEAR_S / 2), (3600, 1800)])
+def test_guarded_bits_are_silent_only_in_pairs(period_s, stay_s):
+    """Upsets at a rate λ that stay for a mean time t meet another at a rate λ²t."""
+    modules = [ModuleBits(kind="lut", module="all", is_guarded=True, bits=BITS, open_bits=BITS)]
+    keys = {"rows": ROWS, "evaluation_rows": ROWS, "independent_rows": ROWS, "is_disturbed": False}
+    subject = Subject(luts=1, flip_flops=1, modules=modules, memory_bits=0, **keys)
+    upsets = [upset()._replace(is_guarded=True, is_outvoted=at % 4 == 0) for at in range(700)]
+    found = logic_result(
+        point(reconfigure_every_s=period_s).scenario, [LogicPart(number=0, subject=subject, upsets=upsets)]
+    )
+    assert found.silent[0].in_field == pytest.approx((0, 0, 10 * 10 / FIT_S * stay_s), rel=1e-3)
+    assert (found.fit_corrected, found.fit_latent) == pytest.approx((2.5, 0 if period_s else 2.5))

@@ -26,8 +26,9 @@ static unsigned syndrome_of(unsigned position) {
 /* Returns false on an error that is seen but cannot be corrected. */
 static bool fetch(const struct noisyvote_image *image, unsigned address, uint64_t *word) {
     if (image->protection == TMR) {
-        const uint64_t a = stored(image, 3 * address), b = stored(image, 3 * address + 1);
-        *word = (a & b) | (stored(image, 3 * address + 2) & (a | b));
+        const unsigned words = image->features + 1; /* each copy is a whole image */
+        const uint64_t a = stored(image, address), b = stored(image, words + address);
+        *word = (a & b) | (stored(image, 2 * words + address) & (a | b));
         return true;
     }
     *word = stored(image, address);

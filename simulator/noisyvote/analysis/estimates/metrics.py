@@ -195,9 +195,10 @@ def percentile(
     ):  # a latency has no upper limit until the queues have settled, except for a deadline or a known maximum
         if trials.states.is_overloaded or trials.states.inferences_to_settle:
             high = math.inf
-        longest_s = trials.plan.longest_s if trials.plan.deadline_s is None else trials.plan.deadline_s
-        if longest_s is not None:
-            high = min(high, longest_s)
+        if trials.plan.deadline_s is not None:
+            high = min(high, trials.plan.deadline_s)
+        elif trials.plan.longest_s is not None and not trials.states.is_overloaded:
+            high = min(high, trials.plan.longest_s + max(result.design.other_s for result in trials.trial_results))
     estimate = intervals.percentile(histograms, share, dependence, rows, more_trials)
     return estimate._replace(high=max(high, estimate.value))
 

@@ -1,4 +1,4 @@
-"""The node's logic as a fault site."""
+"""The logic of the exported Verilog as a fault site."""
 
 import math
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class LogicSite(FaultSite):
         logic, rate = _asked(results, question)
         limits = FitLimits(
             on_rows=rate.on_rows,
-            unmasked=logic.fit_open,
+            unmasked=_unmasked(logic, rate),
             without_pile_up=rate.without_pile_up,
             with_more_rows=[],
             with_shorter_scrubs=rate.with_reconfiguration,
@@ -52,7 +52,8 @@ class LogicSite(FaultSite):
             rows=logic.rows,
             evaluation_rows=logic.evaluation_rows,
             for_new_rows=question.rows != "rows",
-            loads=logic.loads,
+            is_guarded=question.is_silent and logic.fit_guarded > 0,
+            is_disturbed=question.is_silent and logic.is_disturbed,
         )
 
     def forecasts(self, results: CaseResults, question: Question) -> Iterator[list[Forecast]]:
@@ -72,7 +73,7 @@ class LogicSite(FaultSite):
 
         def narrowed(limit: float, times: float) -> float:
             """A limit that has come to all the unmasked bits stays there."""
-            if limit >= logic.fit_open * (1 - 1e-3):
+            if limit >= _unmasked(logic, rate) * (1 - 1e-3):
                 return limit
             return limit - (sampled_high - value) * (1 - math.sqrt(_SPARE_INJECTIONS / times))
 
@@ -88,6 +89,10 @@ class LogicSite(FaultSite):
             for change, *highs in others
             for times, more in samples.items()
         ]
+
+
+def _unmasked(logic: LogicResult, rate: LogicRate) -> float:
+    return logic.fit_open if rate.unmasked is None else rate.unmasked
 
 
 def _asked(results: CaseResults, question: Question) -> tuple[LogicResult, LogicRate]:

@@ -24,6 +24,7 @@ LEARNT_ROWS = "learnt_rows"
 # The sources that a figure has if something was chosen by its results
 WORST_NODES = "worst_nodes"
 CHEAPEST_DESIGN = "cheapest_design"
+CIRCUIT = "circuit"  # a source only if the Verilog cannot be built as it was simulated
 
 
 class Entry(NamedTuple):

@@ -24,6 +24,7 @@ _USUAL_TRIALS = 20
 _MANY_TRIALS = 200  # beyond these, longer trials are advised where they would do as well
 _QUICK_TRIALS, _QUICK_INFERENCES = 1000, 3e7  # beyond either, importance sampling is advised where it can be used
 _WEIGHTED_INFERENCES = 200_000  # in all, for a first run of importance sampling
+_WEIGHTED_WITH_UPSETS = 600_000  # as one drawn state of memory serves several inferences
 
 
 class Remedy(NamedTuple):
@@ -155,14 +156,18 @@ def _more_rows(figure: Figure, limit: float, expected: float) -> Remedy:
     value = _nearer(figure, limit, expected, figure.budget(Forecast(ENDLESS, ENDLESS, expected)))
     endless = figure.budget(Forecast(ENDLESS, ENDLESS, value))
     factor = _least_factor(lambda rows: _is_decided_safely(figure.budget(Forecast(1, rows, value)), endless, limit))
-    needs_trials = math.isinf(factor)
-    if needs_trials:
-        factor = _least_factor(
-            lambda rows: _is_decided_safely(figure.budget(Forecast(ENDLESS, rows, value)), endless, limit)
-        )
+    trials = None
+    if math.isinf(factor):  # the trials are too few as well
+
+        def is_enough(trials: float, rows: float) -> bool:
+            return _is_decided_safely(figure.budget(Forecast(trials, rows, value)), endless, limit)
+
+        factor = 2 * _least_factor(lambda rows: is_enough(ENDLESS, rows))
+        trials = len(figure.trials) * _least_factor(lambda trials: is_enough(trials, factor))
     needed = None if math.isinf(factor) else factor * effective_rows(figure.loss)
+    advised = _rounded_up(trials) if needed and trials and trials <= MAX_TRIALS else None
     rows = next(entry for entry in figure.budget().entries if entry.source == ROWS)
-    return Remedy(_because(rows, Message.of("remedy.rows", needed=needed, needs_trials=needs_trials)))
+    return Remedy(_because(rows, Message.of("remedy.rows", needed=needed, needs_trials=bool(trials), trials=advised)))
 
 
 class _Run(NamedTuple):
@@ -179,7 +184,7 @@ def _more_simulation(figure: Figure, largest: Entry, factor: float) -> Remedy:
     run = _weighted_run(figure, largest, factor) if plan.is_weighted else _plain_run(figure, factor)
     if not run.is_weighted and _is_slow(run) and _can_be_weighted(figure):
         fewest = max(done, _fewest_trials(figure))
-        run = _Run(fewest, max(plan.inferences, _WEIGHTED_INFERENCES / fewest), is_weighted=True)
+        run = _Run(fewest, max(plan.inferences, _least_weighted(figure) / fewest), is_weighted=True)
     if run.trials > MAX_TRIALS or run.inferences > MAX_INFERENCES:
         return Remedy(_because(largest, Message.of("remedy.none_within_limits")))
 
@@ -217,14 +222,20 @@ def _weighted_run(figure: Figure, largest: Entry, factor: float) -> _Run:
         return _Run(max(trials, done * factor), plan.inferences, is_weighted=True)
     if figure.diagnosed.doubt and samples < ENOUGH_SAMPLES:
         # Once it is trusted, its margins are narrow. If it finds no failure at all, they shrink as plain sampling's.
-        inferences *= min(4 * factor, 4 * ENOUGH_SAMPLES / max(samples, 1))
+        inferences *= min(4 * factor, 6 * ENOUGH_SAMPLES / max(samples, 1))
     elif figure.diagnosed.doubt:
         trials = max(trials, 5 * done)
     elif largest.source == SAMPLING and (plan.design_varies or plan.mission_s) and done > 1:
         trials = max(trials, done * factor)
     elif largest.source == SAMPLING or trials == done:
         inferences *= factor
-    return _Run(trials, max(plan.inferences, max(inferences, _WEIGHTED_INFERENCES) / trials), is_weighted=True)
+    return _Run(trials, max(plan.inferences, max(inferences, _least_weighted(figure)) / trials), is_weighted=True)
+
+
+def _least_weighted(figure: Figure) -> int:
+    effects = figure.trials.plan.effects
+    has_upsets = any(effect.is_upset and figure.loss.is_moved_by(name) for name, effect in effects.items())
+    return _WEIGHTED_WITH_UPSETS if has_upsets else _WEIGHTED_INFERENCES
 
 
 def _is_slow(run: _Run) -> bool:

@@ -11,7 +11,7 @@ from noisyvote.analysis.failure_rates.beam import Measurement
 from noisyvote.analysis.failure_rates.fmeda import Fmeda
 from noisyvote.analysis.intervals import TAIL, Estimate
 from noisyvote.analysis.verdicts import remedies
-from noisyvote.analysis.verdicts.entries import CHEAPEST_DESIGN, Entry, UncertaintyBudget
+from noisyvote.analysis.verdicts.entries import CHEAPEST_DESIGN, CIRCUIT, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.failure_rates import fit_budget, fit_settings
 from noisyvote.analysis.verdicts.figures import Figure, PercentileFigure
 from noisyvote.analysis.verdicts.reach import Loss
@@ -127,8 +127,20 @@ def allowing_for_dead_boards(judgement: Judgement, devices: Iterable[Measurement
     if dead is None or METRICS[metric].needs == "upsets" or (is_finished and metric not in _OF_LOST_WORDS):
         return judgement
     basis = Message.of("undecided.dead_board", device=dead.label, trial=dead.fatal_trials[0])
+    return _not_covered(judgement, f"devices.{dead.label}", basis)
+
+
+def allowing_for_obstacles(judgement: Judgement, plan: PointPlan) -> Judgement:
+    """A design that cannot be built as it was simulated passes nothing, so that only a failure stands."""
+    if not plan.obstacles:
+        return judgement
+    return _not_covered(judgement, CIRCUIT, Message.of("undecided.cannot_be_built", obstacles=plan.obstacles))
+
+
+def _not_covered(judgement: Judgement, source: str, basis: Message) -> Judgement:
+    """The judgement with one more source of uncertainty, which has no limit."""
     if budget := judgement.budget:
-        entry = Entry(f"devices.{dead.label}", basis, math.inf)
+        entry = Entry(source, basis, math.inf)
         judgement = judgement._replace(budget=budget._replace(entries=(*budget.entries, entry)))
     return judgement._replace(remedy=Remedy(basis)) if judgement.verdict == "undecided" else judgement
 

@@ -5,7 +5,7 @@
 #define INFINITY_KEY 0x7F800000
 
 /* How many of these keys lie below this one. */
-static uint32_t rank(const int32_t *keys, uint32_t count, int32_t key) {
+static uint32_t rank(const NOISYVOTE_ROM int32_t *keys, uint32_t count, int32_t key) {
     uint32_t below = 0;
     while (below < count) {
         const uint32_t middle = (below + count) / 2;
@@ -16,14 +16,14 @@ static uint32_t rank(const int32_t *keys, uint32_t count, int32_t key) {
 }
 
 /* The place of this key among these, or `count` if it is not there. */
-static uint32_t place(const int32_t *keys, uint32_t count, int32_t key) {
+static uint32_t place(const NOISYVOTE_ROM int32_t *keys, uint32_t count, int32_t key) {
     const uint32_t at = rank(keys, count, key);
     return at < count && keys[at] == key ? at : count;
 }
 
 #if NOISYVOTE_CODES_IN_STEPS
 /* The nearest whole number of steps from the origin, with halves to the even one. */
-static uint32_t number_code(const struct noisyvote_input *input, uint32_t bits, int32_t key) {
+static uint32_t number_code(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t bits, int32_t key) {
     int exponent;
     if (key <= input->lowest) return input->low;
     if (key >= input->highest) return input->high;
@@ -34,15 +34,15 @@ static uint32_t number_code(const struct noisyvote_input *input, uint32_t bits, 
     return (uint32_t)(rounded(whole - ((int64_t)odd << dropped), dropped, NEAREST_EVEN) + odd) - input->origin;
 }
 #else
-static uint32_t number_code(const struct noisyvote_input *input, uint32_t bits, int32_t key) {
+static uint32_t number_code(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t bits, int32_t key) {
     (void)bits;
     return rank(noisyvote_keys + input->first, input->high, key);
 }
 #endif
 
 /* Returns false if the design has no code for this value. */
-static bool code_of(const struct noisyvote_input *input, uint32_t bits, uint32_t *code) {
-    const struct noisyvote_column *column = &noisyvote_columns[input->column];
+static bool code_of(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t bits, uint32_t *code) {
+    const NOISYVOTE_ROM struct noisyvote_column *column = &noisyvote_columns[input->column];
     const int32_t size = (int32_t)(bits & 0x7FFFFFFF), key = bits >> 31 ? -size : size;
     const uint32_t markers = column->has_markers ? NOISYVOTE_MARKERS : 0;
     *code = input->gap;
@@ -55,11 +55,12 @@ static bool code_of(const struct noisyvote_input *input, uint32_t bits, uint32_t
     } else if (key < NOISYVOTE_BLANK_FROM || key > NOISYVOTE_BLANK_TO) {
         *code = number_code(input, bits, key);
     }
-    return size != INFINITY_KEY;
+    return size != INFINITY_KEY && column->lowest <= key && key <= column->highest;
 }
 
 int noisyvote_code(const float *features, uint8_t *codes) {
-    for (const struct noisyvote_input *input = noisyvote_inputs; input < noisyvote_inputs + NOISYVOTE_INPUTS; input++) {
+    for (unsigned at = 0; at < NOISYVOTE_INPUTS; at++) {
+        const NOISYVOTE_ROM struct noisyvote_input *input = &noisyvote_inputs[at];
         union single feature;
         uint32_t code;
         feature.value = features[input->column];

@@ -3,7 +3,7 @@
 #include "noisyvote.h"
 
 /* In the cell after the images. RAM that starts as zeros, or a flip in that cell, makes the node load them. */
-#define LOADED 0x6E766F74u
+#define LOADED UINT32_C(0x6E766F74)
 
 static noisyvote_word word_of(const struct noisyvote_member *member, int64_t sum) {
 #if NOISYVOTE_FORMAT == NOISYVOTE_FORMAT_SIGN
@@ -21,6 +21,20 @@ static noisyvote_word word_of(const struct noisyvote_member *member, int64_t sum
 #endif
 }
 
+/* Whether the sum is out of the word's range. */
+static bool overflows(const struct noisyvote_member *member, int64_t sum) {
+#if !NOISYVOTE_MAY_OVERFLOW
+    return (void)member, (void)sum, false;
+#elif NOISYVOTE_FORMAT == NOISYVOTE_FORMAT_FLOAT
+    const uint32_t word = packed_float(sum, member->shift, NOISYVOTE_EXPONENT_BITS, NOISYVOTE_MANTISSA_BITS, 0);
+    return !(~word >> NOISYVOTE_MANTISSA_BITS & low_bits(NOISYVOTE_EXPONENT_BITS));
+#else
+    const int shift = member->shift, bits = member->word_bits;
+    const int64_t steps = shift < 0 ? rounded(sum, -shift, NOISYVOTE_ROUNDING) : sum;
+    return shift >= bits ? sum != 0 : steps != saturated(steps, shift > 0 ? bits - shift : bits);
+#endif
+}
+
 uint32_t noisyvote_node_scrub(const struct noisyvote_node *node) {
     const bool was_loaded = node->memory[node->cells] == LOADED;
     uint32_t repaired = 0;
@@ -35,10 +49,13 @@ uint32_t noisyvote_node_scrub(const struct noisyvote_node *node) {
 
 int noisyvote_node_run(const struct noisyvote_node *node, const uint8_t *codes, noisyvote_word *words) {
     if (node->memory[node->cells] != LOADED) noisyvote_node_scrub(node);
+    int status = NOISYVOTE_OK;
     for (unsigned word = 0; word < NOISYVOTE_WORDS; word++) {
+        const struct noisyvote_member member = node->members[word];
         int64_t sum;
-        if (!noisyvote_walk(&node->members[word].image, codes, &sum)) return NOISYVOTE_DETECTED_ERROR;
-        words[word] = word_of(&node->members[word], sum);
+        if (!noisyvote_walk(&member.image, codes, &sum)) return NOISYVOTE_DETECTED_ERROR;
+        words[word] = word_of(&member, sum);
+        if (overflows(&member, sum)) status = NOISYVOTE_OVERFLOW;
     }
-    return NOISYVOTE_OK;
+    return status;
 }

@@ -1,9 +1,13 @@
 /* An ensemble of trees, exported by noisyvote. README.md describes the design, and how to integrate it.
  *
- * The code is C99. It uses no heap, no library, and no floating-point arithmetic; a float must be IEEE 754's binary32.
+ * The code is C99, and also C++17. It uses no heap, no library, and no floating-point arithmetic; a float must be
+ * IEEE 754's binary32.
  */
 #ifndef NOISYVOTE_H
 #define NOISYVOTE_H
+
+#include <stdbool.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -12,17 +16,26 @@ extern "C" {
 #include "design.h"
 #include "walk.h"
 
+/* An AVR copies its constants into RAM, unless they are in this address space. It needs -std=gnu99. */
+#if defined(__AVR__) && defined(__FLASH) && !defined(__cplusplus)
+#define NOISYVOTE_ROM __flash
+#else
+#define NOISYVOTE_ROM
+#endif
+
 enum noisyvote_status {
     NOISYVOTE_OK,
-    NOISYVOTE_NO_ANSWER,     /* no word reached the combiner */
-    NOISYVOTE_BAD_INPUT,     /* a feature is infinite, or is a gap or a category that its column never had */
-    NOISYVOTE_DETECTED_ERROR /* a node met an error in its memory that it cannot correct, and sends nothing */
+    NOISYVOTE_NO_ANSWER, /* no word reached the combiner */
+    NOISYVOTE_BAD_INPUT, /* a feature is infinite or out of its range, or a gap or category that its column never had */
+    NOISYVOTE_DEGRADED,  /* an answer was written, but without some nodes */
+    NOISYVOTE_OVERFLOW,  /* an answer or a word was written, but a node's sum was out of its word's range */
+    NOISYVOTE_DETECTED_ERROR = NOISYVOTE_DEGRADED /* of a node: it met an error that it cannot correct, and sends nothing */
 };
 
 /* The whole design on one chip */
 
 /* Takes NOISYVOTE_FEATURES raw features, with NaN for a gap. Writes the prediction, or the class's index.
- * Returns NOISYVOTE_OK, NOISYVOTE_BAD_INPUT or NOISYVOTE_NO_ANSWER; with the last two it writes noisyvote_fallback. */
+ * Returns any status; with NOISYVOTE_BAD_INPUT or NOISYVOTE_NO_ANSWER it writes noisyvote_fallback. */
 int noisyvote_predict(const float *features, float *result);
 
 /* The same. It also counts the nodes that detected an error, and whose words the result does without. */
@@ -41,9 +54,9 @@ struct noisyvote_member {
 };
 
 struct noisyvote_node {
-    const struct noisyvote_member *members;
+    const NOISYVOTE_ROM struct noisyvote_member *members;
     volatile uint32_t *memory; /* `cells` for the images, and one that says whether they have been loaded */
-    const uint32_t *intact;
+    const NOISYVOTE_ROM uint32_t *intact;
     uint32_t cells;
 };
 
@@ -54,7 +67,7 @@ extern const struct noisyvote_node *const noisyvote_nodes[NOISYVOTE_NODES];
 /* Turns the raw features into the NOISYVOTE_CODE_BYTES that all nodes read. Returns NOISYVOTE_OK or _BAD_INPUT. */
 int noisyvote_code(const float *features, uint8_t *codes);
 
-/* Writes the NOISYVOTE_WORDS words that the node sends. Returns NOISYVOTE_OK or NOISYVOTE_DETECTED_ERROR. */
+/* Writes the NOISYVOTE_WORDS words that the node sends. Returns NOISYVOTE_OK, _OVERFLOW or _DETECTED_ERROR. */
 int noisyvote_node_run(const struct noisyvote_node *node, const uint8_t *codes, noisyvote_word *words);
 
 /* Rewrites the node's memory from its intact copy. Returns the number of 32-bit cells that it repaired. */
@@ -82,6 +95,11 @@ void noisyvote_receive_samples(struct noisyvote_inbox *inbox, unsigned node, con
 
 /* The score of one of the NOISYVOTE_WORDS words. At least one node must have arrived. */
 int64_t noisyvote_score(const struct noisyvote_inbox *inbox, unsigned word);
+
+#if !NOISYVOTE_CLASSES
+/* The prediction for a score, such as one from the Verilog. */
+float noisyvote_prediction(int64_t score);
+#endif
 
 /* Writes the result from the words that arrived. Returns NOISYVOTE_OK or NOISYVOTE_NO_ANSWER. */
 int noisyvote_combine(const struct noisyvote_inbox *inbox, float *result);

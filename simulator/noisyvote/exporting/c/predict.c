@@ -4,6 +4,7 @@
 int noisyvote_predict_flagged(const float *features, float *result, unsigned *flagged) {
     uint8_t codes[NOISYVOTE_CODE_BYTES];
     struct noisyvote_inbox inbox;
+    bool is_degraded = false, has_overflowed = false;
     *flagged = 0;
     if (noisyvote_code(features, codes) != NOISYVOTE_OK) {
         *result = noisyvote_fallback;
@@ -12,12 +13,14 @@ int noisyvote_predict_flagged(const float *features, float *result, unsigned *fl
     noisyvote_clear(&inbox);
     for (unsigned node = 0; node < NOISYVOTE_NODES; node++) {
         noisyvote_word words[NOISYVOTE_WORDS];
-        if (noisyvote_node_run(noisyvote_nodes[node], codes, words) == NOISYVOTE_OK)
-            noisyvote_receive(&inbox, node, words);
-        else
-            ++*flagged;
+        const int status = noisyvote_node_run(noisyvote_nodes[node], codes, words);
+        if (status == NOISYVOTE_DETECTED_ERROR) ++*flagged;
+        else noisyvote_receive(&inbox, node, words);
+        is_degraded |= !inbox.arrived[node];
+        has_overflowed |= status == NOISYVOTE_OVERFLOW;
     }
-    return noisyvote_combine(&inbox, result);
+    if (noisyvote_combine(&inbox, result) != NOISYVOTE_OK) return NOISYVOTE_NO_ANSWER;
+    return is_degraded ? NOISYVOTE_DEGRADED : has_overflowed ? NOISYVOTE_OVERFLOW : NOISYVOTE_OK;
 }
 
 int noisyvote_predict(const float *features, float *result) {

@@ -3,7 +3,7 @@
 #include "tables.h"
 
 /* Returns false if the word is not a finite number. */
-static bool sample_of(const struct noisyvote_link *link, noisyvote_word word, int32_t *sample) {
+static bool sample_of(const NOISYVOTE_ROM struct noisyvote_link *link, noisyvote_word word, int32_t *sample) {
 #if NOISYVOTE_FORMAT == NOISYVOTE_FORMAT_SIGN
     *sample = link->levels[word & 1];
     return true;

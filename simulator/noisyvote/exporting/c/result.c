@@ -49,10 +49,12 @@ static float prediction(int64_t value) {
 }
 #endif
 
-static float result_of(const struct noisyvote_inbox *inbox) {
-    const int64_t score = floored(noisyvote_score(inbox, 0), NOISYVOTE_SHIFT_BEFORE);
-    return prediction(floored(score * NOISYVOTE_FACTOR, NOISYVOTE_SHIFT_AFTER) + NOISYVOTE_ADDEND);
+float noisyvote_prediction(int64_t score) {
+    const int64_t kept = floored(score, NOISYVOTE_SHIFT_BEFORE);
+    return prediction(floored(kept * NOISYVOTE_FACTOR, NOISYVOTE_SHIFT_AFTER) + NOISYVOTE_ADDEND);
 }
+
+static float result_of(const struct noisyvote_inbox *inbox) { return noisyvote_prediction(noisyvote_score(inbox, 0)); }
 
 #endif
 

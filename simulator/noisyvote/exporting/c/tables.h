@@ -4,10 +4,15 @@
 
 #include "noisyvote.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* A key is a float's bits as a signed integer that is in the same order as the floats. Lists of keys are sorted. */
 
 struct noisyvote_column {
     uint32_t first, categories; /* its categories' numbers, among noisyvote_keys; none for a column of numbers */
+    int32_t lowest, highest;    /* the keys of the ends of its range */
     bool has_gaps;
     bool has_markers; /* whether the numbers that mark a gap do so here; not where numbers stand for text */
 };
@@ -23,10 +28,10 @@ struct noisyvote_input {
 #endif
 };
 
-extern const struct noisyvote_column noisyvote_columns[NOISYVOTE_FEATURES];
-extern const struct noisyvote_input noisyvote_inputs[NOISYVOTE_INPUTS];
-extern const int32_t noisyvote_keys[]; /* it starts with the NOISYVOTE_MARKERS numbers that mark a gap */
-extern const uint8_t noisyvote_sets[];
+extern const NOISYVOTE_ROM struct noisyvote_column noisyvote_columns[NOISYVOTE_FEATURES];
+extern const NOISYVOTE_ROM struct noisyvote_input noisyvote_inputs[NOISYVOTE_INPUTS];
+extern const NOISYVOTE_ROM int32_t noisyvote_keys[]; /* it starts with the NOISYVOTE_MARKERS numbers that mark a gap */
+extern const NOISYVOTE_ROM uint8_t noisyvote_sets[];
 
 /* How a word becomes a sample: times 2^shift, or as one of two levels for a sign. */
 struct noisyvote_link {
@@ -37,14 +42,14 @@ struct noisyvote_link {
 #endif
 };
 
-extern const struct noisyvote_link noisyvote_links[NOISYVOTE_NODES][NOISYVOTE_WORDS];
+extern const NOISYVOTE_ROM struct noisyvote_link noisyvote_links[NOISYVOTE_NODES][NOISYVOTE_WORDS];
 
 #if NOISYVOTE_RULE == NOISYVOTE_RULE_LINEAR
-extern const int32_t noisyvote_weights[NOISYVOTE_NODES];
-extern const int32_t noisyvote_stand_ins[NOISYVOTE_NODES]; /* defined if NOISYVOTE_HAS_STAND_INS */
-extern const int32_t noisyvote_trust[NOISYVOTE_NODES];     /* or else */
+extern const NOISYVOTE_ROM int32_t noisyvote_weights[NOISYVOTE_NODES];
+extern const NOISYVOTE_ROM int32_t noisyvote_stand_ins[NOISYVOTE_NODES]; /* defined if NOISYVOTE_HAS_STAND_INS */
+extern const NOISYVOTE_ROM int32_t noisyvote_trust[NOISYVOTE_NODES];     /* or else */
 #elif NOISYVOTE_RULE == NOISYVOTE_RULE_TRIMMED
-extern const uint16_t noisyvote_cuts[NOISYVOTE_NODES + 1]; /* from each end, by the number of words that arrived */
+extern const NOISYVOTE_ROM uint16_t noisyvote_cuts[NOISYVOTE_NODES + 1]; /* from each end, by the number of words that arrived */
 #endif
 
 struct noisyvote_named {
@@ -54,5 +59,9 @@ struct noisyvote_named {
 };
 
 extern const struct noisyvote_named noisyvote_categories[];
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

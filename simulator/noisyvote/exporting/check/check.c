@@ -35,15 +35,11 @@ static void take_row(const uint32_t *bits) {
     }
 }
 
-static void expect_result(const struct combination *due, int status, union single result) {
-    expect(status == (due->answered ? NOISYVOTE_OK : NOISYVOTE_NO_ANSWER), "the status");
-    expect(result.bits == due->result, "the result");
-}
-
 static void check_combiner(const struct combination *due) {
     union single result;
     const int status = noisyvote_combine(&inbox, &result.value);
-    expect_result(due, status, result);
+    expect(status == (due->answered ? NOISYVOTE_OK : NOISYVOTE_NO_ANSWER), "the combiner's status");
+    expect(result.bits == due->result, "the combiner's result");
     for (unsigned word = 0; word < NOISYVOTE_WORDS && due->answered; word++)
         expect(noisyvote_score(&inbox, word) == due->scores[word], "a score");
 }
@@ -64,18 +60,19 @@ static void check_inference(const struct inference *due) {
     noisyvote_clear(&inbox);
     for (unsigned node = 0; node < NOISYVOTE_NODES; node++) {
         noisyvote_word words[NOISYVOTE_WORDS];
-        const bool sends = noisyvote_node_run(noisyvote_nodes[node], codes, words) == NOISYVOTE_OK;
-        expect(sends != due->detected[node], "a node's status");
+        const int status = noisyvote_node_run(noisyvote_nodes[node], codes, words);
+        const bool sends = status != NOISYVOTE_DETECTED_ERROR;
+        expect(status == due->statuses[node], "a node's status");
         for (unsigned word = 0; word < NOISYVOTE_WORDS && sends; word++)
             expect(words[word] == due->combination.words[node][word], "a word");
         if (sends && !due->combination.lost[node]) noisyvote_receive(&inbox, node, words);
-        detected += due->detected[node];
+        detected += due->statuses[node] == NOISYVOTE_DETECTED_ERROR;
         lost += due->combination.lost[node];
     }
     check_combiner(&due->combination);
     if (lost) return;
-    const int status = noisyvote_predict_flagged(features, &result.value, &flagged);
-    expect_result(&due->combination, status, result);
+    expect(noisyvote_predict_flagged(features, &result.value, &flagged) == due->status, "the status");
+    expect(result.bits == due->combination.result, "the result");
     expect(flagged == detected, "the count of flags");
 }
 

@@ -14,7 +14,19 @@ ARM_LINK = $(ARM)gcc $(STRICT) $(ARM_FLAGS) -ffreestanding -nostdlib -ffunction-
 QEMU ?= qemu-system-arm
 NODE ?= 0
 
-.PHONY: check-host check-qemu size
+# Goes before a command that reads the file ROWS. A relative path counts from where `make` was called, or else from here.
+export ROWS
+CALLED_FROM := $(PWD)
+export CALLED_FROM
+with_rows = [ -n "$$ROWS" ] || { echo "Name a table of raw features: make $@ ROWS=file.csv" >&2; exit 2; }; \
+    case "$$ROWS" in /*) ;; *) [ ! -e "$$CALLED_FROM/$$ROWS" ] || ROWS="$$CALLED_FROM/$$ROWS" ;; esac; < "$$ROWS"
+
+.PHONY: check-host check-qemu predict size
+
+predict: $(SOURCES) $(HEADERS)
+	@mkdir -p $(WORK)
+	@$(CC) $(STRICT) $(CFLAGS) c/*.c check/predict.c -o $(WORK)/predict
+	@$(with_rows) $(WORK)/predict
 
 check-host: $(SOURCES) $(HEADERS) $(VECTORS)
 	@mkdir -p $(WORK)

@@ -12,7 +12,7 @@ struct combination {
 
 struct inference {
     uint32_t features[NOISYVOTE_FEATURES], codes[NOISYVOTE_INPUTS];
-    bool detected[NOISYVOTE_NODES];
+    uint8_t statuses[NOISYVOTE_NODES], status; /* the second is that of a call in which no word is lost */
     struct combination combination;
 };
 

@@ -1,1 +1,1 @@
-"""Injecting sampled upsets into the logic of the synthesised node."""
+"""Injecting sampled upsets into the netlist of the exported Verilog."""

@@ -1,33 +1,38 @@
-"""Injecting batches of upsets into the netlist, and passing what the node sends through the links and combiners."""
+"""Injecting batches of upsets into the netlist of the exported Verilog, and judging what its ports then show."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from noisyvote.circuit import verilog
+from noisyvote.circuit.circuit import Circuit
+from noisyvote.circuit.design import built_designs
 from noisyvote.design import PreparedTrial
 from noisyvote.injection.baseline import Baseline
-from noisyvote.injection.logic.work import batch_of
+from noisyvote.injection.logic.workload import Workload
 from noisyvote.store.records.logic import BitKind, ModuleBits
 from noisyvote.store.records.trial import Record
-from noisyvote_hw.base import Floats, Ints
-from noisyvote_hw.errors import under
-from noisyvote_hw.netlist.build import build
+from noisyvote_hw.errors import InputError, under
 from noisyvote_hw.netlist.sampling import Population
-from noisyvote_hw.netlist.simulator import Target
-from noisyvote_hw.netlist.workload import Observation, Workload
+from noisyvote_hw.netlist.simulator import FAULTS_AT_ONCE, Target
+from noisyvote_hw.netlist.structure import redundancy
 
 KINDS: dict[Target, BitKind] = {Target.LUT: "lut", Target.REGISTER: "register", Target.RAM: "ram"}
 
 
 class Effects(NamedTuple):
-    """What one upset did. `silent` and `detected` are shares of the rows, each from its worst pass."""
+    """What one upset did. `silent` and `detected` are shares of the rows."""
 
+    kind: BitKind
     module: str
-    silent: list[float]  # for each combiner
+    is_guarded: bool  # whether the netlist's structure shows that it cannot be silent
+    silent: float
     detected: float
     has_hung: bool
-    moves_sums: bool  # whether an unflagged sum was wrong
-    lasts: bool  # whether it was still in the node at the end, and the node was still answering
+    moves_scores: bool  # whether an unflagged score was wrong
+    lasts: bool  # whether it was still in the circuit at the end, and the circuit was still answering
+    is_outvoted: bool = False  # whether it changed the outputs of a copy, and raised no flag
+    weakens_check: bool = False  # whether it lasts, unflagged, in the checker or the voter
 
 
 class Subject(Record):
@@ -36,12 +41,11 @@ class Subject(Record):
     luts: int
     flip_flops: int
     modules: list[ModuleBits]
-    loads: int
     memory_bits: int
     rows: int
     evaluation_rows: int
     independent_rows: float  # as in a bit injection's Sample
-    independent_draws: float
+    is_disturbed: bool  # whether the scenario has links or stuck nodes, which the netlist lacks
 
 
 class LogicPart(Record):
@@ -53,66 +57,78 @@ class LogicPart(Record):
 
 
 class LogicInjector:
-    """Injects into the netlist while it runs one trial's images on a sample of the evaluation rows."""
+    """Injects into the netlist of one trial's design while it runs a sample of the evaluation rows."""
 
     def __init__(self, prepared: PreparedTrial) -> None:
-        whole = prepared.hardware
-        site = prepared.scenario.logic
+        scenario, hardware = prepared.scenario, prepared.hardware
+        site = scenario.logic
         assert site is not None
-        assert whole.inputs is not None
-        stream = whole.stream.child("logic")
-        rows = stream.child("rows").generator().permutation(whole.rows)[: site.rows]
-        hardware = whole.on_rows(rows)
-        self._baseline = Baseline(prepared, hardware)
-        # A dead node's flags would hide the wrong sums of the others.
-        self._live = [node for node in whole.live.tolist() if not self._baseline.is_dead(node)] or whole.live.tolist()
-        self._outputs = hardware.outputs.reshape(whole.size, whole.words, -1)
-        images = [system.images[node] for system in whole.by_class for node in self._live]
-        self._steps = np.array([image.program.step for image in images])[:, None]
+        (design,) = built_designs(prepared.design).values()
+        circuit = Circuit(design)
+        self._stream = hardware.stream.child("logic")
+        table = design.raw.written(prepared.model.split.evaluation.features)
+        table = table[design.raw.read(table)[1]]
+        rows = table[self._stream.child("rows").generator().permutation(len(table))[: site.rows]]
+        baseline = Baseline(prepared, hardware)
+        dead = [baseline.is_dead(node) for node in design.live.tolist()]
+
         with under("sites", site.name):
-            built = build(site.top_module)
-            self._workload = Workload(built, images, whole.inputs[rows], bool(prepared.design.scrub_every_s))
-        population = Population(built, self._workload, stream)
-        self._population = population
+            if not len(rows):
+                raise InputError("no evaluation row lies within data.ranges, so there is none to try an upset on")
+            if circuit.scrub_s > (design.scrub_every_s or np.inf):
+                raise InputError(f"a scrub takes the circuit {circuit.scrub_s:.3g} s; raise memory.scrub_every_s")
+            self._netlist = netlist = verilog.netlist(circuit)
+            self._redundancy = redundancy(netlist)
+            watched = self._redundancy.copies_outputs if circuit.copies == 3 else frozenset()
+            self._workload = Workload(circuit, netlist, rows, dead, scenario.run.tolerance, watched)
+        self._population = population = Population(netlist, self._redundancy.guarded, self._stream)
+
+        is_stuck = any(baseline.present_on(node) and not baseline.is_dead(node) for node in design.live.tolist())
+        has_links = any(not channel.is_inert for channel in hardware.channels)
         self._subject = Subject(
-            luts=len(built.netlist.luts),
-            flip_flops=len(built.netlist.flip_flops),
+            luts=len(netlist.luts),
+            flip_flops=len(netlist.flip_flops),
             modules=[
-                ModuleBits(kind=KINDS[target], module=module, bits=bits, open_bits=population.open_bits[target, module])
-                for (target, module), bits in sorted(population.bits.items())
+                ModuleBits(
+                    kind=KINDS[stratum.target],
+                    module=module,
+                    is_guarded=stratum.is_guarded,
+                    bits=bits,
+                    open_bits=population.open_bits[stratum, module],
+                )
+                for (stratum, module), bits in sorted(population.bits.items())
             ],
-            loads=len(self._workload.loads),
-            memory_bits=sum(image.size_bits for image in images),
+            memory_bits=sum(image.size_bits for images in design.node_images for image in images),
             rows=len(rows),
-            evaluation_rows=whole.rows,
-            independent_rows=self._baseline.independent_rows,
-            independent_draws=self._baseline.independent_draws,
+            evaluation_rows=len(table),
+            independent_rows=min(max(len(table) * scenario.data.subjects_per_row, 1), len(rows)),
+            is_disturbed=is_stuck
+            or has_links
+            or (hardware.has_delays and scenario.slowest_timing.can_be_late(scenario.size)),
         )
 
     def part(self, number: int) -> LogicPart:
-        target, index = batch_of(number)
-        batch = self._population.batch(target, index)
-        seen = self._workload.observe(target, [injection for injection, _ in batch])
-        upsets = [self._effects(target, module, each) for (_, module), each in zip(batch, seen, strict=True)]
+        batch = self._population.sample(number * FAULTS_AT_ONCE, (number + 1) * FAULTS_AT_ONCE)
+        generator = self._stream.child("times", number).generator()
+        observations = self._workload.observe([candidate.bit for candidate in batch], generator)
+        upsets = []
+        for (bit, cell, stratum), seen in zip(batch, observations, strict=True):
+            module = self._netlist.modules[cell.name]
+            if stratum.is_guarded and seen.moves_scores:
+                raise AssertionError(f"an upset of {module} was silent, though its netlist shows that none can be")
+            lasts = (bit.target == Target.LUT or seen.is_changed) and not seen.has_stopped
+            is_unflagged = stratum.is_guarded and not seen.detected
+            effects = Effects(
+                KINDS[bit.target],
+                module,
+                stratum.is_guarded,
+                seen.silent,
+                seen.detected,
+                seen.has_hung,
+                seen.moves_scores,
+                lasts,
+                is_outvoted=is_unflagged and seen.strayed,
+                weakens_check=is_unflagged and lasts and cell.name in self._redundancy.checking,
+            )
+            upsets.append(effects)
         return LogicPart(number=number, subject=self._subject, upsets=upsets)
-
-    def _effects(self, target: Target, module: str, seen: Observation) -> Effects:
-        """Judge one upset. A row with any flag is a detected error, and is not silent whatever its sums."""
-        fault_free = self._workload.sums
-        delivered = [
-            sums for sums in np.where(seen.flagged[:, None], fault_free, seen.sums) if (sums != fault_free).any()
-        ]
-        distinct = {sums.tobytes(): sums for sums in delivered}.values()  # the passes often agree
-        silent = np.max([np.zeros(len(self._baseline.responses)), *map(self._silent_shares, distinct)], axis=0)
-        flags = seen.flagged[:, self._baseline.hardware.accepted].sum(axis=1) / self._subject.rows
-        detected = max(flags.max(), seen.scrub_failed)
-        lasts = (target == Target.LUT or seen.is_changed) and not seen.has_hung
-        return Effects(module, silent.tolist(), float(detected), seen.has_hung, bool(delivered), lasts)
-
-    def _silent_shares(self, sums: Ints) -> Floats:
-        """The share of results that these sums change under each combiner, with the same noise on the links."""
-        outputs = self._outputs.copy()
-        words = self._outputs.shape[1]
-        outputs[self._live] = (sums * self._steps).reshape(words, len(self._live), -1).swapaxes(0, 1)
-        received = self._baseline.received(outputs.reshape(len(outputs), -1))
-        return np.array([response.changes_with(received).mean() for response in self._baseline.responses])

@@ -1,7 +1,8 @@
 """From a sample of upsets in the logic to its failure rates. docs/sites.md gives the reasoning."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal
 
@@ -10,8 +11,8 @@ import numpy as np
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.design.specification import specification_of
-from noisyvote.injection.logic.injector import KINDS, Effects, LogicPart, Subject
-from noisyvote.injection.logic.work import batch_of, parts_of, sample_sizes
+from noisyvote.injection.logic.injector import Effects, LogicPart, Subject
+from noisyvote.injection.logic.work import parts_of
 from noisyvote.injection.nodes.events import Company
 from noisyvote.injection.rates.timing import Service, Stay
 from noisyvote.scenario.schema.injected import upsets_of
@@ -26,6 +27,7 @@ _PERIODS_S = (86400, 3600, 60, 1, 0.1, 0.01)  # of reconfiguration, which are tr
 # What an interval allows for beside the sampling of bits: nothing, the other evaluation rows and noise, or new rows
 _Allowance = Literal["none", "rows", "field"]
 _AT_ALL_TIMES = Upset(fit_per_mbit=1)  # for a Stay, which asks only when a fault acts
+_Stratum = tuple[BitKind, bool]  # a kind of bit, and whether it is guarded
 _binomial = cache(intervals.clopper_pearson)
 
 
@@ -36,25 +38,30 @@ def logic_result(scenario: Scenario, parts: Iterable[LogicPart]) -> LogicResult:
     wanted = set(parts_of(site))
     parts = sorted((part for part in parts if part.number in wanted), key=lambda part: part.number)
     subject = parts[0].subject
-    samples = {}
     if any(part.subject != subject for part in parts):
         raise DeviceError("the workers made different netlists; install one Yosys everywhere, and use a new folder")
-    for target, size in sample_sizes(site).items():
-        upsets = [upset for part in parts if batch_of(part.number)[0] == target for upset in part.upsets]
-        samples[KINDS[target]] = upsets[:size]
-    model = _RateModel(scenario, site, subject, samples)
-    combiners = range(len(specification_of(scenario).combiners))
+    upsets = [upset for part in parts for upset in part.upsets][: site.injections]
+    model = _RateModel(scenario, site, subject, upsets)
+    is_latent = site.reconfigure_every_s is None
     return LogicResult(
         **site.model_dump(include={"hardening", "fit_per_mbit", "reconfigure_every_s"}),
-        **subject.model_dump(include={"luts", "flip_flops", "loads", "rows", "evaluation_rows"}),
-        modules=[_outcomes(module, samples[module.kind], len(combiners)) for module in subject.modules],
-        fit_wrong_sums=tuple(model.wrong_sums()),
+        **subject.model_dump(include={"luts", "flip_flops", "rows", "evaluation_rows", "is_disturbed"}),
+        modules=[_outcomes(module, upsets) for module in subject.modules],
+        fit_wrong_sums=tuple(model.fit_of(lambda upset: upset.moves_scores, can_be_guarded=False)),
         fit=sum(module.bits for module in subject.modules) * site.fit_per_mbit / MBIT,
         fit_open=model.fit_open,
-        silent=[model.rate(k, is_silent=True) for k in combiners],
-        detected=[model.rate(k, is_silent=False) for k in combiners],
-        silent_share=[{over: model.silent_share(k, over) for over in ("field", "rows")} for k in combiners],
+        fit_guarded=model.fit_guarded,
+        fit_corrected=model.fit_of(lambda upset: upset.is_outvoted).value,
+        fit_latent=model.fit_of(_is_unnoticed).value if is_latent else 0,
+        silent=[model.rate(is_silent=True)],
+        detected=[model.rate(is_silent=False)],
+        silent_share=[{over: model.silent_share(over) for over in ("field", "rows")}],
     )
+
+
+def _is_unnoticed(upset: Effects) -> bool:
+    """Whether it stays without a flag, and would let a second upset do harm."""
+    return upset.weakens_check or (upset.is_outvoted and upset.lasts)
 
 
 def sample_mean(chances: Floats, kind: BitKind, population: int) -> Estimate:
@@ -69,69 +76,71 @@ def sample_mean(chances: Floats, kind: BitKind, population: int) -> Estimate:
     return intervals.bounded_mean(float(chances.mean()), float(np.mean(chances**2)), draws, 1)
 
 
-def _worst_outcome(upset: Effects, combiner: int) -> int:
+def _worst_outcome(upset: Effects) -> int:
     """The gravest thing that an upset did, as an index into OUTCOMES."""
-    if upset.silent[combiner]:
+    if upset.silent:
         return OUTCOMES.index("silent")
     if upset.has_hung:
         return OUTCOMES.index("hung")
     return OUTCOMES.index("detected" if upset.detected else "masked")
 
 
-def _outcomes(module: ModuleBits, sample: Sequence[Effects], combiners: int) -> ModuleOutcomes:
-    """For each combiner, how many of one module's upsets had each outcome, and the share of its bits that would."""
-    upsets = [upset for upset in sample if upset.module == module.module]
-    counts = []
-    shares = []
+def _stratum(bits: Effects | ModuleBits) -> _Stratum:
+    return bits.kind, bits.is_guarded
+
+
+def _outcomes(module: ModuleBits, sample: Sequence[Effects]) -> ModuleOutcomes:
+    """How many of one module's upsets had each outcome, and the share of its bits that would."""
+    upsets = [upset for upset in sample if (upset.module, _stratum(upset)) == (module.module, _stratum(module))]
     open_share = module.open_bits / module.bits
-    for k in range(combiners):
-        worst = np.array([_worst_outcome(upset, k) for upset in upsets])
-        counts.append([int(np.sum(worst == outcome)) for outcome in range(len(OUTCOMES))])
-        marks = [worst > 0, *(worst == outcome for outcome in range(1, len(OUTCOMES)))]
-        means = (sample_mean(marked.astype(float), module.kind, module.open_bits) for marked in marks)
-        harmful, *each = (Estimate(*(open_share * end for end in mean)) for mean in means)
-        shares.append([tuple(harmful.complement()), *map(tuple, each)])
-    return ModuleOutcomes(**dict(module), injections=len(upsets), counts=counts, shares=shares)
+    worst = np.array([_worst_outcome(upset) for upset in upsets])
+    counts = [int(np.sum(worst == outcome)) for outcome in range(len(OUTCOMES))]
+    marks = [worst > 0, *(worst == outcome for outcome in range(1, len(OUTCOMES)))]
+    means = (sample_mean(marked.astype(float), module.kind, module.open_bits) for marked in marks)
+    harmful, detected, hung, silent = (Estimate(*(open_share * end for end in mean)) for mean in means)
+    shares = harmful.complement(), detected, hung, Estimate.exact(0) if module.is_guarded else silent
+    return ModuleOutcomes(**dict(module), injections=len(upsets), counts=[counts], shares=[list(map(tuple, shares))])
 
 
 class _RateModel:
-    """Each rate is the rate of upsets times the mean chance that one brings the outcome about before it is repaired."""
+    """Each rate is the rate of upsets times the mean chance that one brings the outcome about before it is repaired.
 
-    def __init__(self, scenario: Scenario, site: Rtl, subject: Subject, samples: dict[BitKind, list[Effects]]) -> None:
+    An upset of a guarded bit is never silent by itself, so those bits enter a silent rate only where upsets meet.
+    """
+
+    def __init__(self, scenario: Scenario, site: Rtl, subject: Subject, upsets: list[Effects]) -> None:
         self._subject = subject
-        self._samples = samples
         self._per_bit = site.fit_per_mbit / MBIT
-        self._bits = {kind: sum(each.open_bits for each in subject.modules if each.kind == kind) for kind in samples}
-        self.fit_open = self._per_bit * sum(self._bits.values())
+        self._bits: Counter[_Stratum] = Counter()
+        for module in subject.modules:
+            self._bits[_stratum(module)] += module.open_bits
+        self._samples = {own: [upset for upset in upsets if _stratum(upset) == own] for own in self._bits}
+        self.fit_open = self._per_bit * self._bits.total()
+        self.fit_guarded = self._per_bit * sum(bits for (_, is_guarded), bits in self._bits.items() if is_guarded)
         periods_s = site.reconfigure_every_s or math.inf, scenario.run.mission_s or math.inf
         self._service = Service(specification_of(scenario).timing.rate_hz, *periods_s)
         in_memory = subject.memory_bits * sum(upset.field_rate_per_bit_s for upset in upsets_of(scenario))
         self._others_per_s = self.fit_open / FIT_S + in_memory
         self._company = Company.of(scenario)
 
-    def rate(self, k: int, is_silent: bool) -> LogicRate:
-        """The FIT of silent or of detected errors under combiner k."""
+    def rate(self, is_silent: bool) -> LogicRate:
+        """The FIT of silent or of detected errors."""
 
         def limits(allowance: _Allowance, service: Service, with_overlap: bool = True) -> Estimate:
             stay = Stay(service, _AT_ALL_TIMES)
-            found = self._summed({kind: self._chances(kind, k, allowance, is_silent, stay) for kind in self._samples})
-            if not (with_overlap and self.fit_open):
-                return found
-            overlap = self._overlap_probability(stay.mean_s)
-            later_faults = 0.0
-            if is_silent:  # a crash or a flip makes no upset raise a flag
-                later_faults = FIT_S * self._company.meeting_per_s(self.fit_open / FIT_S * stay.mean_s)
-                overlap = min(overlap + self._company.unnoticed_down, 1)
-            high = found.high + (self.fit_open - found.high) * overlap + later_faults
-            return Estimate(found.value, found.low * (1 - self._company.down), high)
+            strata = self._strata(can_be_guarded=not is_silent)
+            found = self._summed({own: self._chances(own, allowance, is_silent, stay) for own in strata})
+            return self._with_overlaps(found, stay, is_silent) if with_overlap else found
 
         service = self._service
         longest_s = min(service.scrub_s, service.mission_s)
         shorter = [service._replace(scrub_s=period) for period in _PERIODS_S if period < longest_s]
+        all_unmasked = Estimate.exact(self.fit_open - self.fit_guarded if is_silent else self.fit_open)
         return LogicRate(
             sampled=tuple(limits("none", service, with_overlap=False)),
             on_rows=tuple(limits("rows", service)),
             in_field=tuple(limits("field", service)),
+            unmasked=self._with_overlaps(all_unmasked, Stay(service, _AT_ALL_TIMES), is_silent).high,
             without_pile_up=(
                 limits("field", service, with_overlap=False).high,
                 limits("rows", service, with_overlap=False).high,
@@ -141,25 +150,39 @@ class _RateModel:
             ],
         )
 
-    def wrong_sums(self) -> Estimate:
-        """The rate of upsets that changed a sum unflagged, with the interval of the sampling."""
-        return self._summed(
-            {kind: np.tile([upset.moves_sums for upset in upsets], (3, 1)) for kind, upsets in self._samples.items()}
-        )
+    def fit_of(self, is_counted: Callable[[Effects], bool], can_be_guarded: bool = True) -> Estimate:
+        """The rate of the upsets of some sort, with the interval of the sampling."""
+        strata = self._strata(can_be_guarded)
+        return self._summed({own: np.tile(list(map(is_counted, self._samples[own])), (3, 1)) for own in strata})
 
-    def silent_share(self, k: int, allowance: _Allowance) -> Estimate | None:
+    def silent_share(self, allowance: _Allowance) -> Estimate | None:
         """The mean number of lasting upsets in the logic, each weighted by the share of results that it spoils."""
         if self._service.is_endless:
             return None if self.fit_open else Estimate.exact(0)
         mean_s = Stay(self._service, _AT_ALL_TIMES).mean_s
         shares = {
-            kind: self._shares(kind, k, allowance, is_silent=True) * [upset.lasts for upset in upsets]
-            for kind, upsets in self._samples.items()
+            own: self._shares(own, allowance, is_silent=True) * [upset.lasts for upset in self._samples[own]]
+            for own in self._strata(can_be_guarded=False)
         }
         value, low, high = self._summed(shares)
         overlap = self._overlap_probability(mean_s)
         fits = value, low * (1 - overlap), high + (self.fit_open - high) * overlap
         return Estimate(*(fit / FIT_S * mean_s for fit in fits)).clipped(0, 1)
+
+    def _strata(self, can_be_guarded: bool) -> list[_Stratum]:
+        return [own for own in self._bits if can_be_guarded or not own[1]]
+
+    def _with_overlaps(self, found: Estimate, stay: Stay, is_silent: bool) -> Estimate:
+        """Widen a rate of single upsets by all those that meet another fault while they stay."""
+        if not self.fit_open:
+            return found
+        overlap = self._overlap_probability(stay.mean_s)
+        later_faults = 0.0
+        if is_silent:  # a crash or a flip makes no upset raise a flag
+            later_faults = FIT_S * self._company.meeting_per_s(self.fit_open / FIT_S * stay.mean_s)
+            overlap = min(overlap + self._company.unnoticed_down, 1)
+        high = found.high + (self.fit_open - found.high) * overlap + later_faults
+        return Estimate(found.value, found.low * (1 - self._company.down), high)
 
     def _overlap_probability(self, mean_s: float) -> float:
         """An upper bound on the probability that an upset which stays so long meets another.
@@ -168,47 +191,49 @@ class _RateModel:
         """
         return -math.expm1(-self._others_per_s * mean_s) if self._others_per_s else 0
 
-    def _summed(self, chances: dict[BitKind, Floats]) -> Estimate:
-        """The FIT from each sampled upset's chance with its limits. The kinds' margins add in quadrature."""
+    def _summed(self, chances: dict[_Stratum, Floats]) -> Estimate:
+        """The FIT from each sampled upset's chance with its limits. The strata's margins add in quadrature."""
         ends = np.zeros(3)
         below = []
         above = []
-        for kind, own in chances.items():
-            value, low, high = (sample_mean(row.astype(float), kind, self._bits[kind]) for row in own)
-            fit = self._per_bit * self._bits[kind]
+        for stratum, own in chances.items():
+            bits = self._bits[stratum]
+            value, low, high = (sample_mean(row.astype(float), stratum[0], bits) for row in own)
+            fit = self._per_bit * bits
             ends += fit * np.array([value.value, low.value, high.value])
             below.append(fit * (low.value - low.low))
             above.append(fit * (high.high - high.value))
         found = Estimate(*(ends + np.array([0, -math.hypot(*below), math.hypot(*above)])).tolist())
-        return found.clipped(0, self.fit_open)
+        return found.clipped(0, self._per_bit * sum(self._bits[stratum] for stratum in chances))
 
-    def _shares(self, kind: BitKind, k: int, allowance: _Allowance, is_silent: bool) -> Floats:
+    def _shares(self, stratum: _Stratum, allowance: _Allowance, is_silent: bool) -> Floats:
         """Each upset's share of rows with the outcome, and its lower and upper limit, (3, upsets)."""
         subject = self._subject
         ends = []
         has_unseen_rows = allowance == "field" or (allowance == "rows" and subject.rows < subject.evaluation_rows)
-        for upset in self._samples[kind]:
-            share = upset.silent[k] if is_silent else upset.detected
-            meets_noise = allowance == "rows" and is_silent and upset.moves_sums
-            draws = subject.independent_draws if meets_noise else math.inf
-            draws = subject.independent_rows if has_unseen_rows else draws
-            ends.append(_binomial(share, draws) if draws < math.inf else Estimate.exact(share))
+        for upset in self._samples[stratum]:
+            share = upset.silent if is_silent else upset.detected
+            if is_silent and subject.is_disturbed and allowance != "none":  # noise may uncover what the netlist hid
+                ends.append(Estimate(share, 0, 1))
+            else:
+                ends.append(_binomial(share, subject.independent_rows) if has_unseen_rows else Estimate.exact(share))
         return np.reshape(ends, (-1, 3)).T
 
-    def _chances(self, kind: BitKind, k: int, allowance: _Allowance, is_silent: bool, stay: Stay) -> Floats:
+    def _chances(self, stratum: _Stratum, allowance: _Allowance, is_silent: bool, stay: Stay) -> Floats:
         """Each upset's chance of the outcome, with its limits. An upset that is also silent is not counted as detected.
 
         A lasting upset goes on meeting rows until it is repaired. A passing one does only what it did in the
         simulation. A struck register or bit of RAM may both do harm at once, and last.
         """
-        upsets = self._samples[kind]
-        shares = self._shares(kind, k, allowance, is_silent)
+        upsets = self._samples[stratum]
+        shares = self._shares(stratum, allowance, is_silent)
         levels, places = np.unique(shares, return_inverse=True)
         later = stay.spoils(levels)[places].reshape(shares.shape)
-        at_once = np.minimum(shares[0] * self._subject.rows, 1)
-        lasting = later if kind == "lut" else np.maximum(later, at_once)
+        at_once = np.tile(np.minimum(shares[0] * self._subject.rows, 1), (3, 1))
+        if is_silent and self._subject.is_disturbed and allowance != "none":
+            at_once[1:] = [[0], [1]]
+        lasting = later if stratum[0] == "lut" else np.maximum(later, at_once)
         chances = np.where([upset.lasts for upset in upsets], lasting, at_once)
         if not is_silent:
-            chances = np.where([upset.has_hung for upset in upsets], 1, chances)
-            chances[:2] *= 1 - self._chances(kind, k, "none", True, stay)[0]
+            chances[:2] *= 1 - self._chances(stratum, "none", True, stay)[0]
         return chances

@@ -1,4 +1,4 @@
-"""Injection into the synthesised node: the outcomes by module, and what the rows leave open."""
+"""Injection into the synthesised circuit: the outcomes by module, and what the rows leave open."""
 
 from collections.abc import Iterator
 
@@ -13,16 +13,13 @@ from noisyvote.wording.formats import counted, duration, number
 
 _KINDS: dict[BitKind, str] = {"lut": "LUT tables", "register": "registers", "ram": "working RAM"}
 _ASSUMPTIONS = (
-    "Routing bits are not injected, nor are the UART, clock and reset, or transients in the logic. They count only "
-    "as far as they are declared as sites of their own.",
-    "The logic is the loadable Verilog node's, and is counted once, however many nodes it runs. One upset can thus "
-    "spoil the words of all nodes.",
-    "A register or a bit of RAM is struck at a random clock of a node that is never idle. A table bit stays flipped. "
-    "The logic's upset rate holds for all three.",
-    "The host checks each reply's CRC, status and flags, and waits twice as long as a fault-free reply takes. Four "
-    "time-outs in a row are a hang, which counts as detected.",
-    "An upset that is flagged on some rows and silent on others counts as silent. The links are on, and other faults "
-    "are off.",
+    "The netlist is that of the exported `ensemble`, with its input coder, scrubber and combiner. Routing bits are not "
+    "injected, nor are the pins, clock and reset, or transients in the logic. They count only as far as they are "
+    "declared as sites of their own.",
+    "A register or a bit of RAM is struck at a random clock of a circuit that is never idle. A table bit stays "
+    "flipped. The logic's upset rate holds for all three.",
+    "An upset that is flagged on some rows and silent on others counts as silent. A time-out is a hang, which counts "
+    "as detected.",
 )
 
 
@@ -35,18 +32,28 @@ def injected(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     yield Text(_overview(logic, finding, k))
     yield _rates(logic, k)
     yield Text(
-        f"Upsets that change a sum unflagged come to {interval(Estimate(*logic.fit_wrong_sums))} FIT. The combiner hid "
-        "some of them on these rows, but one that stays for years has many chances to change a result."
+        f"Upsets that change a score unflagged come to {interval(Estimate(*logic.fit_wrong_sums))} FIT. One that "
+        "changed no result on these rows has many chances to do so if it stays for years."
     )
+    if logic.fit_guarded:
+        share = logic.fit_guarded / logic.fit_open
+        yield Text(
+            f"The netlist's connections show that {share:.1%} of the bits that can have an effect lie within a copy, "
+            "the voter or the checker. These are guarded: an upset of one is flagged or outvoted on every input. Left "
+            "for silent failures are the other bits, and upsets that meet."
+        )
     caption = (
         "The outcomes by module, as shares of its bits, with 95% intervals for the sampling. Table bits that no input "
-        f"can select count as masked. Silent means a change in the result of {label}."
+        f"can select count as masked. Silent means a change in the result of {label}. "
+        "Guarded bits are in logic.csv only."
     )
     silent = OUTCOMES.index("silent")
-    ranked = sorted(logic.modules, key=lambda module: -module.bits * Estimate(*module.shares[k][silent]).value)
+    exposed_modules = [module for module in logic.modules if not module.is_guarded]
+    ranked = sorted(exposed_modules, key=lambda module: -module.bits * Estimate(*module.shares[k][silent]).value)
     header = ["module", "part", "bits", "injected", *OUTCOMES]
     yield Table.of(caption, header, (_row(module, k) for module in ranked), open_rows=32)
-    yield Bullets(_ASSUMPTIONS)
+    if not logic.loads:
+        yield Bullets(_ASSUMPTIONS)
 
 
 def _overview(logic: LogicResult, finding: Finding, k: int) -> str:
@@ -55,8 +62,9 @@ def _overview(logic: LogicResult, finding: Finding, k: int) -> str:
     outcomes = ", ".join(f"{total:,} {outcome}" for total, outcome in zip(totals, OUTCOMES, strict=True))
     period = logic.reconfigure_every_s
     repair = f"reconfigured every {duration(period)}" if period else "never reconfigured"
+    subject = "loadable node" if logic.loads else "circuit"
     return (
-        f"The {node} Verilog node{in_design(finding)} was synthesised to {logic.luts:,} LUTs and {logic.flip_flops:,} "
+        f"The {node} {subject}{in_design(finding)} was synthesised to {logic.luts:,} LUTs and {logic.flip_flops:,} "
         f"flip-flops, and {logic.injections:,} upsets were each tried on {logic.rows:,} of the "
         f"{counted(logic.evaluation_rows, 'evaluation row')}: {outcomes}. "
         f"The rates are for {number(logic.fit_per_mbit)} FIT/Mbit on "
@@ -70,10 +78,11 @@ def _rates(logic: LogicResult, k: int) -> Table:
         [name, *(interval(Estimate(*triple)) for triple in (rate.sampled, rate.on_rows, rate.in_field))]
         for name, rate in rates.items()
     )
+    exposed = number(logic.fit_open - logic.fit_guarded)
     caption = (
         "What the sample and the rows leave open. An upset that harmed none of the rows may harm a rarer one, so the "
-        f"longer it stays, the nearer the upper limit comes to {number(logic.fit_open)} FIT, the rate of all upsets "
-        "that are not shown to be masked. The last two columns also allow for upsets that pile up."
+        f"longer it stays, the nearer the silent rate's upper limit comes to {exposed} FIT, that of all upsets which "
+        "are not shown to be masked or guarded. The last two columns also allow for upsets that pile up."
     )
     return Table.of(caption, ["rate", "for the sampling alone", "on the evaluation rows", "for new rows"], rows)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from noisyvote.scenario.schema import links
+from noisyvote.scenario.schema.assumptions import assumed_of_the_model
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.wording import Message
 
@@ -10,7 +11,9 @@ from noisyvote.wording import Message
 def cautions(scenario: Scenario) -> Iterator[Message]:
     """Every warning about a scenario."""
     yield from scenario.data.cautions
-    yield from scenario.ensemble.notes
+    # What a verdict rests on is listed among its assumptions of use, and is no warning.
+    assumed = assumed_of_the_model(scenario) if scenario.requirements else []
+    yield from (note for note in scenario.ensemble.notes if note not in assumed)
     yield from scenario.ensemble.cautions(scenario.data)
     yield from _on_ages(scenario)
     yield from _on_surviving(scenario)

@@ -108,6 +108,20 @@ def _check_sites(scenario: Scenario) -> None:
             if isinstance(site, Rtl) and site is not scenario.logic:
                 raise InputError("the logic is counted once; to compare two of its designs, sweep the keys of one site")
             site.check(scenario.setting, scenario.memory)
+            if isinstance(site, Rtl):
+                _check_circuit(scenario)
+
+
+def _check_circuit(scenario: Scenario) -> None:
+    """The site `rtl` strikes the exported `ensemble`, which is one chip with one combiner."""
+    cause = "it injects the circuit that `export` writes"
+    if len(scenario.combiners) != 1:
+        raise InputError(f"{cause}, which has one combiner; keep one, or sweep `combiners`")
+    if not (scenario.is_buildable and scenario.in_fixed_point(scenario.combiners[0])):
+        remedy = "use a linear combiner, a vote or a trimmed mean in fixed point, or declare the logic instead"
+        raise InputError(f"{cause}, and '{scenario.combiners[0].name}' cannot be built so; {remedy}")
+    if scenario.processor and (scenario.processor.nodes_per_chip or scenario.size) < scenario.size:
+        raise InputError(f"{cause} for one chip; remove processor.nodes_per_chip, or declare the logic instead")
 
 
 def _check_many_classes(scenario: Scenario) -> None:
@@ -120,10 +134,6 @@ def _check_many_classes(scenario: Scenario) -> None:
         remedy = "do without it, or name one class as `data.positive` against the rest"
         return InputError(f"{feature} takes two classes, and the data have {classes}; {remedy}", *place)
 
-    if scenario.run.is_weighted and any(channel.adds_noise for channel in scenario.channels):
-        for combiner in scenario.combiners:
-            if not (combiner.is_linear or combiner.uses_fades):
-                raise refusal(f"importance sampling of link noise under {combiner.kind}", "combiners", combiner.name)
     for at, requirement in enumerate(scenario.requirements):
         if requirement.metric in ("false_negative_rate", "false_positive_rate"):
             raise refusal(requirement.metric, "requirements", at, "metric")

@@ -18,6 +18,7 @@ from noisyvote.scenario.schema.run import RunSettings
 from noisyvote.wording import Message
 from noisyvote_hw.base import Labelled, Section
 from noisyvote_hw.channels.base import Channel, medium_channel
+from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.base import Device
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import Fault
@@ -40,6 +41,7 @@ AnySite = Annotated[SerializeAsAny[Site], BeforeValidator(Site.parse)]
 AnyCombiner = Annotated[SerializeAsAny[Combiner], BeforeValidator(Combiner.parse)]
 
 MAX_ITEMS = 256
+_USUAL_CLOCKS = 20, 40  # that the Verilog takes for each input and for each word
 
 LISTS = ("faults", "channels", "devices", "sites", "combiners")
 
@@ -131,6 +133,23 @@ class Scenario(Section):
         return next((site for site in self.sites if isinstance(site, Rtl)), None)
 
     @property
+    def verilog_entries(self) -> list[Rtl | Verilator]:
+        """The sites and devices that are made of the Verilog."""
+        return [entry for entry in (*self.sites, *self.devices) if isinstance(entry, Rtl | Verilator)]
+
+    @property
+    def is_in_verilog(self) -> bool:
+        """Whether the design is to be built as the exported Verilog, whose clocks and capacity then count."""
+        program_type = self.ensemble.program_type
+        is_named = bool(self.verilog_entries or (self.processor and self.processor.chip))
+        return is_named and self.memory is not None and bool(program_type and program_type.verilog_files)
+
+    @property
+    def clock_hz(self) -> float | None:
+        """The clock of the first device that has one, or else that of `timing`."""
+        return next((device.clock_hz for device in self.devices if device.clock_hz), self.timing.clock_hz)
+
+    @property
     def is_clocked(self) -> bool:
         """Whether a device's cycle counts give compute times."""
         return any(device.clock_hz for device in self.devices)
@@ -155,18 +174,34 @@ class Scenario(Section):
     @property
     def walks_can_be_late(self) -> bool:
         """Whether the length of a row's walk may decide if a word meets the deadline."""
-        return self.timing.clock_hz is not None and self.slowest_timing.can_be_late(self.size)
+        if self.timing.clock_hz is None or self.timing.deadline_s is None:
+            return False
+        return self._usual_other_cycles > 0 or self.slowest_timing.can_be_late(self.size)
+
+    @property
+    def _usual_other_cycles(self) -> float:
+        """About the cycles of an inference beside its walks. Only a design knows them exactly."""
+        if self.processor is None:
+            return 0
+        per_input, per_word = _USUAL_CLOCKS if self.is_in_verilog else (0, 0)
+        inputs, words = self.data.facts.features, self.size * self.data.task_type.words
+        return (per_input + self.processor.input_cycles) * inputs + (per_word + self.processor.word_cycles) * words
 
     @property
     def slowest_timing(self) -> Timing:
-        """The timing if every walk were as long as any can be, which is known before a model is trained."""
+        """About the timing of the slowest rows, as far as it is known before a model is trained."""
+        return self.timing_of_longest_walks(self._usual_other_cycles)
+
+    def timing_of_longest_walks(self, other_cycles: float) -> Timing:
+        """The timing if every walk were as long as any can be, and each inference took these cycles too."""
         if self.processor is None or self.timing.clock_hz is None:
             return self.timing
         memory = self.memory
         operations = self.ensemble.most_operations(self.data)
         codes = [memory.protection_of(node) if memory else "none" for node in range(self.size)]
         longest = {code: self.processor.cycles(operations, code) for code in set(codes)}
-        return self.timing.with_walks(self.data.task_type.words * np.array([longest[code] for code in codes]))
+        walks = self.data.task_type.words * np.array([longest[code] for code in codes])
+        return self.timing.with_walks(walks + other_cycles)
 
     def inferences(self, rows: int | None = None) -> int:
         """Return the number of inferences in a trial, rounded up to whole passes over the evaluation rows."""

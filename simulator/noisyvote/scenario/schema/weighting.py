@@ -47,6 +47,12 @@ def obstacle(scenario: Scenario) -> InputError | None:
         if combiner.persistence:
             cause = f"importance sampling weights each inference by itself, and {combiner.kind} remembers earlier ones"
             return InputError(f"{cause}; {_PLAIN}", "combiners", combiner.name)
+        classes = scenario.data.task_type.words
+        is_noisy = any(channel.adds_noise for channel in scenario.channels)
+        if classes > 1 and is_noisy and not (combiner.is_linear or combiner.uses_fades):
+            cause = f"importance sampling of link noise under {combiner.kind} takes two classes"
+            remedy = "do without it, or name one class as `data.positive` against the rest"
+            return InputError(f"{cause}, and the data have {classes}; {remedy}", "combiners", combiner.name)
     if scenario.devices:
         return InputError(f"importance sampling runs no device; {_PLAIN}", "devices", scenario.devices[0].name)
     if scenario.timing.deadline_s is not None and scenario.slowest_timing.is_random:

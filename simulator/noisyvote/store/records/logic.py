@@ -14,6 +14,7 @@ class ModuleBits(Record):
 
     kind: BitKind
     module: str
+    is_guarded: bool = False  # whether the netlist's structure shows that no single upset of them is silent
     bits: int
     open_bits: int  # those that are not shown to be masked, and from which the upsets are drawn
 
@@ -32,6 +33,7 @@ class LogicRate(Record):
     sampled: Triple  # for the sampling of the upsets alone
     on_rows: Triple  # if the evaluation rows are all that there are
     in_field: Triple  # for new rows
+    unmasked: float | None = None  # if all did harm that are not shown to be harmless; None stands for `fit_open`
     without_pile_up: tuple[float, float]  # the upper limits for new rows and on these, if no upsets met
     with_reconfiguration: list[tuple[float, float, float]]  # periods, with the upper limits for new rows and on these
 
@@ -44,13 +46,15 @@ class LogicResult(Record):
     reconfigure_every_s: float | None
     luts: int
     flip_flops: int
-    loads: int  # how many times the node's memory was filled to run all the images
+    loads: int = 0  # of the loadable node, which release 1.1 injected in place of the exported circuit
+    is_disturbed: bool = False  # whether the scenario has links or stuck nodes, which the netlist lacks
     rows: int  # that each upset was tried on
     evaluation_rows: int
     modules: list[ModuleOutcomes]
     fit: float  # of all upsets
     fit_open: float  # of those that are not shown to be masked
-    fit_wrong_sums: Triple  # of those that changed a sum unflagged, whatever the combiners made of it
+    fit_guarded: float = 0  # the part of that in guarded bits
+    fit_wrong_sums: Triple  # of those that changed a score unflagged, whether or not that changed the result
     silent: list[LogicRate]
     detected: list[LogicRate]  # with the hung, and without those that are also silent
     silent_share: list[dict[str, Triple | None]]  # of all results, by `over`; None if upsets stay for ever

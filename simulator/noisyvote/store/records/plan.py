@@ -8,6 +8,7 @@ from pydantic import Field
 from noisyvote.combiners import Combiner, FittedCombiner
 from noisyvote.scenario.loading.study import Point, SweptValue
 from noisyvote.scenario.schema import dependence, weighting
+from noisyvote.scenario.schema.assumptions import assumptions_of_use
 from noisyvote.scenario.schema.cautions import cautions
 from noisyvote.scenario.schema.injected import is_condition, is_node_fault, requirements_on_fit
 from noisyvote.scenario.schema.names import described
@@ -135,9 +136,13 @@ class PointPlan(Record):
     cautions: tuple[Message, ...]
     gains_are_fitted: bool  # whether they are made for the robust combiner
     prices: Prices | None
-    longest_s: float | None  # that a word can take, where walks are timed and nothing else is random
+    longest_s: (
+        float | None
+    )  # that a word can take without its design's `other_s`, where walks are timed and nothing else is random
     sites: tuple[SiteRecord, ...]
     outline: Outline
+    assumptions: tuple[Message, ...] = ()  # of use
+    obstacles: tuple[Message, ...] = ()  # to building its first trial's design
     exposure: BoardExposure | None = None  # if a board is recorded
     logic_key: str = ""  # under which the result of the site `rtl` is stored
     number: int = Field(0, exclude=True)  # its place in the sweep, which `--point` takes
@@ -194,6 +199,7 @@ class PointPlan(Record):
             counts_memory_copy=bool(scenario.setting.scrub_every_s),
             outline=outline(scenario),
             cautions=tuple(cautions(scenario)),
+            assumptions=tuple(assumptions_of_use(scenario)),
             prices=scenario.prices,
             longest_s=_longest_s(scenario),
             gains_are_fitted=scenario.gains.is_fitted,
@@ -269,8 +275,8 @@ def _finite_or_none(persistence: float) -> float | None:
 
 
 def _longest_s(scenario: Scenario) -> float | None:
-    is_bounded = scenario.timing.clock_hz is not None and not scenario.is_clocked
-    return _finite_or_none(scenario.slowest_timing.longest_s(scenario.size)) if is_bounded else None
+    is_bounded = scenario.timing.clock_hz is not None and not (scenario.is_clocked or scenario.slowest_timing.is_random)
+    return _finite_or_none(scenario.timing_of_longest_walks(0).longest_s(scenario.size)) if is_bounded else None
 
 
 def _effect_records(scenario: Scenario) -> dict[str, EffectRecord]:

@@ -204,6 +204,7 @@ class AllocationRecord(Record):
     wrong_leaves: int  # pairs of node and evaluation row that the memory's coding sends to another leaf
     worst_deaths: dict[str, Deaths] = {}  # by the crash's name, such as "faults.crash"
     safety: Safety | None = None
+    other_s: float = 0  # that an inference takes beside its walks, to code the inputs and to combine
     is_allocated: bool = False  # whether the scenario asks for more than gains of 1, the listed links and even bits
     is_digital: bool = False  # whether some link is, so that its node's power is g² whatever the word
 

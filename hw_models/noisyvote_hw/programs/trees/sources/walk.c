@@ -34,7 +34,7 @@ static void lay_out(const struct noisyvote_image *image, struct layout *layout) 
     const bool is_packed = image->packed_bits != 0;
     layout->word_bits = is_packed ? image->packed_bits : 64;
     layout->fields_at = is_packed ? image->value_bits : 32;
-    layout->pointer_at = is_packed ? image->feature_bits : POINTER_AT;
+    layout->pointer_at = is_packed ? image->feature_bits : (unsigned)POINTER_AT;
     layout->leaf_at = is_packed ? image->feature_bits + image->pointer_bits : LEAF_AT;
     layout->feature_mask = ~(UINT32_MAX << image->feature_bits);
     layout->pointer_mask = ~(UINT32_MAX << image->pointer_bits);
@@ -88,8 +88,10 @@ static inline uint32_t majority(uint32_t a, uint32_t b, uint32_t c) { return (a 
 /* Reads a vertex. Returns false on an error that is seen but cannot be corrected. */
 static bool fetch(const struct noisyvote_image *image, const struct layout *layout, uint32_t at, struct word *word) {
     if (image->protection == NOISYVOTE_TMR) {
-        const struct word a = stored(image->cells, layout, 3 * at), b = stored(image->cells, layout, 3 * at + 1);
-        const struct word c = stored(image->cells, layout, 3 * at + 2);
+        /* Packed copies are whole images, one after another. Words of 64 bits have theirs side by side. */
+        const uint32_t first = image->packed_bits ? at : 3 * at, gap = image->packed_bits ? image->vertices : 1;
+        const struct word a = stored(image->cells, layout, first), b = stored(image->cells, layout, first + gap);
+        const struct word c = stored(image->cells, layout, first + 2 * gap);
         word->value = majority(a.value, b.value, c.value);
         word->fields = majority(a.fields, b.fields, c.fields);
         return true;

@@ -7,7 +7,8 @@ module walker #(
     parameter FEATURE_BITS = 9,
     parameter POINTER_BITS = 11,
     parameter ADDRESS_BITS = 11,
-    parameter SUM_BITS = 28     // more than VALUE_BITS
+    parameter SUM_BITS = 28,    // more than VALUE_BITS
+    parameter COPIES_APART = 0  // whether each of TMR's copies is a whole image, and not every third word
 ) (
     input clk,
     input reset,
@@ -85,7 +86,10 @@ module walker #(
     assign read = state == FETCH || protection == TMR && (state == CHECK || state == SECOND);
     assign write = state == WRITE_BACK;
     /* verilator lint_off WIDTH */
-    assign address = base + at + (protection == TMR ? {at, 1'b0} + copy : 1'b0);
+    wire [POINTER_BITS:0] vertices = last_vertex + 1'b1;
+    wire [ADDRESS_BITS-1:0] to_copy = !COPIES_APART ? {at, 1'b0} + copy
+                                    : copy[1] ? {vertices, 1'b0} : copy[0] ? vertices : 0;
+    assign address = base + at + (protection == TMR ? to_copy : 1'b0);
     /* verilator lint_on WIDTH */
     assign written = checked;
     assign read_code = state == DECODE && !scrubbing && feature <= last_feature;

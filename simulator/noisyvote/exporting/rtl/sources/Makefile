@@ -1,5 +1,6 @@
 # make check           runs the simulator's vectors under Verilator, and tries the scrubber
 # make check-netlist   runs those that damage no memory on the netlist that Yosys makes
+# make predictor       builds the program behind `make predict-rtl` of the folder above
 # make ice40           builds everything for one iCE40 HX8K
 # make ice40-nodes     builds the nodes FIRST to LAST, with their scrubber, for a chip of their own
 # make ice40-combiner  builds the combiner for a chip of its own; TAKES_SAMPLES=1 suits analogue links
@@ -23,10 +24,11 @@ SEEDS ?= 3 4 5 6 7 8
 
 BENCH := $(WORK)/bench-$(COPIES)
 CELLS ?= $(dir $(realpath $(shell command -v yosys)))../share/yosys/ice40/cells_sim.v
-VERILATE = verilator --binary -Wno-lint -Wno-style -Wno-fatal --unroll-stmts 100 \
+VERILATOR_FLAGS = -Wno-UNOPTFLAT -Wno-lint -Wno-style -Wno-fatal --unroll-stmts 100 \
     -j 2 -MAKEFLAGS "VM_PARALLEL_BUILDS=0 OPT_FAST=$(OPTIMISE) OPT_GLOBAL=-O0"
+VERILATE = verilator --binary $(VERILATOR_FLAGS)
 
-.PHONY: check check-netlist ice40 ice40-nodes ice40-combiner clean
+.PHONY: check check-netlist predictor ice40 ice40-nodes ice40-combiner clean
 .DELETE_ON_ERROR:
 
 check: $(BENCH)/Vbench
@@ -34,14 +36,27 @@ check: $(BENCH)/Vbench
 
 $(BENCH)/Vbench: $(wildcard *.v *.sv *.vh)
 	@mkdir -p $(BENCH)
-	$(VERILATE) -GCOPIES=$(COPIES) --Mdir $(BENCH) --top-module bench bench.sv > $(BENCH)/log
+	$(VERILATE) -GCOPIES=$(COPIES) --Mdir $(BENCH) --prefix Vbench --top-module $(BEFORE)bench $(BEFORE)bench.sv \
+	    > $(BENCH)/log
+
+# The Verilog, with the C's reader of tables, its names and its scaling of a score.
+PREDICTOR := $(WORK)/predict
+predictor: $(PREDICTOR)/predict
+
+$(PREDICTOR)/predict: predict.cpp $(wildcard *.v *.vh ../c/* ../check/predict.c)
+	@mkdir -p $(PREDICTOR)
+	cd $(PREDICTOR) && $(CC) -std=c99 -O1 -c -I../../../c -DPREDICT=predict_in_rtl ../../../check/predict.c -o main.o
+	cd $(PREDICTOR) && $(CC) -std=c99 -O1 -r ../../../c/*.c -o tables.o
+	verilator --cc --exe --build $(VERILATOR_FLAGS) --Mdir $(PREDICTOR) --prefix Vchip -o predict \
+	    -CFLAGS "-I../../../c -DSCORE_BITS=$(SCORE_BITS) -DTIME_OUT_CLOCKS=$(TIME_OUT_CLOCKS)" -LDFLAGS "main.o tables.o" \
+	    -GPERIOD=1000000000 --top-module $(BEFORE)ensemble $(BEFORE)ensemble.v ../../predict.cpp > $(PREDICTOR)/log
 
 # $(call synthesise,NAME,TOP,PARAMETERS) builds $(WORK)/NAME.json.
 define synthesise
 	@mkdir -p $(WORK)
 	yosys -q -l $(WORK)/$(1).yosys.log -p "read_verilog -defer *.v; \
-	    chparam -set COPIES $(COPIES) -set CLOCK_HZ $(CLOCK_HZ) $(3) $(2); \
-	    synth_ice40 -top $(2) -json $(WORK)/$(1).json" || { grep '^error:' $(WORK)/$(1).yosys.log; false; }
+	    chparam -set COPIES $(COPIES) -set CLOCK_HZ $(CLOCK_HZ) $(3) $(BEFORE)$(2); \
+	    synth_ice40 -top $(BEFORE)$(2) -json $(WORK)/$(1).json" || { grep '^error:' $(WORK)/$(1).yosys.log; false; }
 endef
 
 # $(call withdraw,FILE) removes a bitstream, if it is still as these rules delivered it.
@@ -77,18 +92,13 @@ define deliver
 	@cksum "$(BUILD)/$(1).bin" >> $(WORK)/delivered
 endef
 
-ifeq ($(wildcard ensemble.v),)
-ice40: ice40-nodes
-
-ice40-combiner check-netlist:
-	$(error the RTL has no combiner for this design; see ../README.md)
-else
 check-netlist:
 	$(call synthesise,ensemble,ensemble)
-	yosys -q -p "read_json $(WORK)/ensemble.json; hierarchy -top ensemble; opt_clean -purge; rename -hide w:* c:*; \
+	yosys -q -p "read_json $(WORK)/ensemble.json; hierarchy -top $(BEFORE)ensemble; opt_clean -purge; rename -hide w:* c:*; \
 	    splitnets; write_verilog -noattr $(WORK)/netlist.v"
-	$(VERILATE) -Wno-TIMESCALEMOD -Wno-UNOPTFLAT -DNO_ICE40_DEFAULT_ASSIGNMENTS --timescale 1ps/1ps --Mdir $(WORK)/netlist \
-	    --top-module netlist_bench netlist_bench.sv $(WORK)/netlist.v $(CELLS) > $(WORK)/netlist.log
+	$(VERILATE) -Wno-TIMESCALEMOD -DNO_ICE40_DEFAULT_ASSIGNMENTS --timescale 1ps/1ps --Mdir $(WORK)/netlist \
+	    --prefix Vnetlist_bench --top-module $(BEFORE)netlist_bench $(BEFORE)netlist_bench.sv \
+	    $(WORK)/netlist.v $(CELLS) > $(WORK)/netlist.log
 	$(WORK)/netlist/Vnetlist_bench
 
 ice40:
@@ -97,9 +107,8 @@ ice40:
 	$(call deliver,ensemble)
 
 ice40-combiner:
-	$(call bitstream,combiner,linear_combiner,-set TAKES_SAMPLES $(TAKES_SAMPLES))
+	$(call bitstream,combiner,combiner,-set TAKES_SAMPLES $(TAKES_SAMPLES))
 	$(call deliver,combiner)
-endif
 
 ice40-nodes:
 	$(call bitstream,nodes-$(FIRST)-$(LAST),node_group,-set FIRST $(FIRST) -set LAST $(LAST))

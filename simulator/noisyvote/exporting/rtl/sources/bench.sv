@@ -1,32 +1,21 @@
 // Runs the design from its images on the simulator's vectors, and then tries its scrubber. Any difference is fatal.
 `include "vectors.vh"
 
-`ifdef COMBINES
-`define GROUP chip.nodes
-`else
-`define GROUP chip
-`endif
+`define GROUP chip.copy[0].control.nodes
 
 module bench #(
     `include "parameters.vh"
     parameter [127:0] PERIOD = 128'(`PASS_CLOCKS) + 100  // the scrub period is cut short, to be seen here
 );
-    logic clk = 0, reset = 1, code_write = 0, start = 0, may_scrub = 0, erased = 0;
-    logic [FEATURE_BITS-1:0] code_at;
-    logic [VALUE_BITS-1:0] code;
+    logic clk = 0, reset = 0, feature_write = 0, start = 0, may_scrub = 0, erased = 0;
+    logic [FEATURE_BITS-1:0] feature_at;
+    logic [31:0] feature;
     logic [NODES-1:0] muted;
-    wire ready, scrubbing, scrub_failed, flash_cs_n, flash_sck, flash_mosi, flash_miso;
-    longint now = 0, deadline = `PATIENCE;
+    wire ready, refused, overflowed, scrubbing, scrub_failed, flash_cs_n, flash_sck, flash_mosi, flash_miso;
+    longint now = 0, deadline = `TIME_OUT;
 
-    always #1 clk = !clk;
-    always @(posedge clk) begin
-        now <= now + 1;
-        if (now > deadline) $fatal(1, "the design hangs");
-    end
-
-`ifdef COMBINES
     // Combiner 0 is the design's. Two more stand apart, as on chips of their own: 1 is given words, and 2 samples.
-    wire [2:0] score_valid, done, answered;
+    wire [2:0] score_valid, done, answered, degraded, failed;
     wire [2:1] apart_ready;
     wire [CLASS_BITS-1:0] score_class[3], decision[3];
     wire [SCORE_BITS-1:0] score[3];
@@ -36,27 +25,26 @@ module bench #(
     logic [CLASS_BITS-1:0] given_class;
     logic [63:0] given_word[1:2];
 
+    always #1 clk = !clk;
+    always @(posedge clk) begin
+        now <= now + 1;
+        if (now > deadline) $fatal(1, "the design hangs");
+        if (failed != 0) $fatal(1, "the copies of the logic disagree");
+        if (now < 40 && {ready, apart_ready} != 0) $fatal(1, "it is ready before an iCE40's block RAM would be");
+    end
+
     ensemble #(.COPIES(COPIES), .PERIOD(PERIOD)) chip (
         .score_valid(score_valid[0]), .score_class(score_class[0]), .score(score[0]), .done(done[0]),
-        .answered(answered[0]), .decision(decision[0]), .*
+        .answered(answered[0]), .decision(decision[0]), .degraded(degraded[0]), .failed(failed[0]), .*
     );
     for (genvar c = 1; c <= 2; c++) begin : apart
-        linear_combiner #(.COPIES(COPIES), .TAKES_SAMPLES(c == 2)) combiner (
+        combiner #(.COPIES(COPIES), .TAKES_SAMPLES(c == 2)) combine (
             .clk, .reset, .ready(apart_ready[c]), .word_valid(given[c]), .word_node(given_node),
             .word_class(given_class), .word(given_word[c][(c == 2 ? SAMPLE_BITS : WORD_BITS)-1:0]),
             .start(apart_start), .score_valid(score_valid[c]), .score_class(score_class[c]), .score(score[c]),
-            .done(done[c]), .answered(answered[c]), .decision(decision[c])
+            .done(done[c]), .answered(answered[c]), .decision(decision[c]), .degraded(degraded[c]), .failed(failed[c])
         );
     end
-`else
-    wire busy, word_valid, word_ready = now % 3 != 0;
-    wire [NODE_BITS-1:0] word_node;
-    wire [CLASS_BITS-1:0] word_class;
-    wire [WORD_BITS-1:0] word;
-
-    assign ready = !busy;
-    node_group #(.COPIES(COPIES), .PERIOD(PERIOD)) chip (.*);
-`endif
     if (SCRUBS) begin : board
         flash_model flash (.cs_n(flash_cs_n), .sck(flash_sck), .mosi(flash_mosi), .miso(flash_miso), .erased);
     end
@@ -69,18 +57,20 @@ module bench #(
     for (genvar n = 0; n < NODES; n++) begin : memories
         localparam WIDTH = NODE_STORED_BITS[32*n+:32], WORDS = NODE_WORDS[32*n+:32];
         logic [WIDTH-1:0] image[WORDS];
-        wire [WIDTH-1:0] held = `GROUP.node[n].trees.images.words[upset_at];
+        wire [WIDTH-1:0] held = chip.memories.node[n].images.words[upset_at];
 
-        initial #1 for (int at = 0; at < WORDS; at++) image[at] = `GROUP.node[n].trees.images.words[at];
+        initial #1 for (int at = 0; at < WORDS; at++) image[at] = chip.memories.node[n].images.words[at];
         always @(posedge clk) if (upset_node == n)
-            `GROUP.node[n].trees.images.words[upset_at] <= held ^ WIDTH'(upset_mask);
+            chip.memories.node[n].images.words[upset_at] <= held ^ WIDTH'(upset_mask);
         assign differs[n] = upset_at < WORDS && held != image[upset_at];
     end
 
-    // What the nodes sent on this row.
+    // The codes of this row, and what the nodes sent.
+    logic [VALUE_BITS-1:0] codes[INPUTS];
     logic [WORD_BITS-1:0] words[NODES][CLASSES];
     int sent[NODES];
 
+    always @(posedge clk) if (`GROUP.code_write) codes[int'(`GROUP.code_at)] = `GROUP.code;
     always @(posedge clk) if (`GROUP.word_valid) begin
         words[int'(`GROUP.word_node)][int'(`GROUP.word_class)] = `GROUP.word;
         sent[int'(`GROUP.word_node)]++;
@@ -88,15 +78,15 @@ module bench #(
 
     logic [63:0] vectors[`NUMBERS];
     int at, number;
-    longint node_clocks = 0, all_clocks = 0;
+    longint clocks, most_clocks = 0;  // of the last inference, and of the longest on intact memory
 
     function automatic logic [63:0] next();
         at++;
         return vectors[at-1];
     endfunction
 
-    task automatic tick(int clocks = 1);
-        repeat (clocks) @(negedge clk);
+    task automatic tick(int count = 1);
+        repeat (count) @(negedge clk);
     endtask
 
     task automatic compare(string what, int which, logic [63:0] found, logic [63:0] expected);
@@ -115,20 +105,21 @@ module bench #(
         for (int i = first; i < first + 3 * count; i += 3) upset(int'(vectors[i]), int'(vectors[i+1]), vectors[i+2]);
     endtask
 
-`ifdef COMBINES
     logic [SCORE_BITS-1:0] scores[3][CLASSES];
     logic [CLASS_BITS-1:0] decisions[3];
-    logic [2:0] answers;
+    logic [2:0] answers, lacking;
+    logic was_refused, has_overflowed;
 
     always @(posedge clk) for (int c = 0; c < 3; c++) begin
         if (score_valid[c]) scores[c][int'(score_class[c])] = score[c];
-        if (done[c]) {answers[c], decisions[c]} = {answered[c], decision[c]};
+        if (done[c]) {answers[c], lacking[c], decisions[c]} = {answered[c], degraded[c], decision[c]};
+        if (done[0]) {was_refused, has_overflowed} = {refused, overflowed};
     end
 
     // Runs the combiners that stand apart on the words at `at`, and checks the results of those from `first` on.
     task automatic check_combiners(int first);
         logic [63:0] expected, answer;
-        deadline = now + `PATIENCE;
+        deadline = now + 2 * `TIME_OUT;
         while (apart_ready != 2'b11) tick();
         for (int n = 0; n < NODES; n++) begin
             automatic logic [2:1] arrives = 2'(next());
@@ -144,6 +135,8 @@ module bench #(
         tick();
         apart_start = 0;
         while (apart_ready != 2'b11) tick();
+        expected = next();
+        for (int c = first; c < 3; c++) compare("`degraded` of combiner", c, 64'(lacking[c]), expected);
         answer = next();
         for (int c = first; c < 3; c++) compare("`answered` of combiner", c, 64'(answers[c]), answer);
         for (int k = 0; k < CLASSES; k++) begin
@@ -155,36 +148,54 @@ module bench #(
         for (int c = first; c < 3 && answer != 0 && DECIDES; c++)
             compare("the decision of combiner", c, 64'(decisions[c]), expected);
     endtask
-`endif
+
+    // Writes the features at `at`, and waits until the design is ready for the next row.
+    task automatic infer(bit has_losses);
+        longint started;
+        deadline = now + 2 * `TIME_OUT;
+        while (!ready) tick();
+        started = now;
+        for (int i = 0; i < FEATURES; i++) begin
+            {feature_write, feature_at} = {1'b1, FEATURE_BITS'(i)};
+            feature = 32'(next());
+            tick();
+            feature_write = 0;
+            while (!ready) tick();
+        end
+        for (int n = 0; n < NODES; n++) begin
+            muted[n] = 0;
+            if (has_losses) muted[n] = next() != 0;
+            sent[n] = 0;
+        end
+        start = 1;
+        tick();
+        start = 0;
+        while (!ready) tick();
+        clocks = now - started;
+    endtask
 
     // Runs the vector at `at`. One that damages the memory is passed over while the scrubber may undo the damage.
     task automatic run_vector();
         int length = int'(next()), flips = int'(next()), first = at;
-        longint started;
+        logic [63:0] allowed, overflows;
         if (flips != 0 && may_scrub) begin
             at += length - 1;
             return;
         end
-        deadline = now + `PATIENCE;
+        deadline = now + `TIME_OUT;
         flip(first, flips);
         at += 3 * flips;
-        while (!ready) tick();
-        for (int i = 0; i < FEATURES; i++) begin
-            {code_write, code_at} = {1'b1, FEATURE_BITS'(i)};
-            code = VALUE_BITS'(next());
-            tick();
+        infer(1);
+        allowed = next();
+        if (64'(clocks) > allowed) $fatal(1, "vector %0d took %0d clocks, and may take %0d", number, clocks, allowed);
+        if (flips == 0 && clocks > most_clocks) most_clocks = clocks;
+        compare("`refused` of chip", 0, 64'(was_refused), 0);
+        overflows = next();
+        if (!lacking[0]) compare("`overflowed` of chip", 0, 64'(has_overflowed), overflows);
+        for (int i = 0; i < INPUTS; i++) begin
+            automatic logic [63:0] expected = next();
+            compare("the code of input", i, 64'(codes[i]), expected);
         end
-        for (int n = 0; n < NODES; n++) begin
-            muted[n] = next() != 0;
-            sent[n] = 0;
-        end
-        {code_write, start, started} = {2'b01, now};
-        tick();
-        start = 0;
-        while (`GROUP.busy) tick();
-        if (now - started > node_clocks) node_clocks = now - started;
-        while (!ready) tick();
-        if (now - started > all_clocks) all_clocks = now - started;
         for (int n = 0; n < NODES; n++) begin
             automatic logic [63:0] detected = next();
             compare("the detected error of node", n, 64'(sent[n] != CLASSES), detected);
@@ -193,9 +204,7 @@ module bench #(
                 if (detected == 0) compare("a word of node", n, 64'(words[n][k]), expected);
             end
         end
-`ifdef COMBINES
         check_combiners(0);
-`endif
         flip(first, flips);
     endtask
 
@@ -208,7 +217,7 @@ module bench #(
         reset = 1;
         tick(2);
         reset = 0;
-        deadline = now + 2 * longint'(PERIOD) + `PATIENCE;
+        deadline = now + 2 * longint'(PERIOD) + `TIME_OUT;
         tick();
     endtask
 
@@ -222,7 +231,7 @@ module bench #(
 
     task automatic check_scrubber();
         longint started;
-        deadline = now + `PASS_CLOCKS + `PATIENCE;
+        deadline = now + `PASS_CLOCKS + `TIME_OUT;
         for (int n = 0; n < NODES; n++) for (int i = 0; i < NODE_WORDS[32*n+:32]; i++) upset(n, i, '1);
         may_scrub = 1;
         restart();
@@ -247,13 +256,14 @@ module bench #(
 
     initial begin
         $readmemh("vectors.hex", vectors);
-        restart();
-        run_vectors();
-`ifdef COMBINES
+        tick();
+        run_vectors();  // with no reset, as it needs none after configuration
         for (; number < `VECTORS + `GARBLED; number++) check_combiners(1);
-`endif
-        $display("%0d vectors pass in the RTL. The nodes took up to %0d clocks, and a whole inference up to %0d.",
-                 number, node_clocks, all_clocks);
+        for (; number < `VECTORS + `GARBLED + `REFUSED; number++) begin
+            infer(0);
+            compare("`refused` and `answered` of chip", 0, 64'({was_refused, answers[0]}), 2);
+        end
+        $display("%0d vectors pass in the RTL. On intact memory an inference took up to %0d clocks.", number, most_clocks);
         if (SCRUBS) check_scrubber();
         $finish;
     end
