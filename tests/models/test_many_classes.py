@@ -13,7 +13,7 @@ from noisyvote.datasets.section import Data
 from noisyvote.models.recorded.kind import Recorded
 from noisyvote.models.trees.bagging import Bagging
 from noisyvote.models.trees.gradient_boosting import GradientBoosting
-from noisyvote.models.trees.importers.imported import Imported
+from noisyvote.models.trees.importers.imported import ImportedTrees
 from noisyvote.models.trees.real_adaboost import RealAdaBoost
 from noisyvote.tasks import BINARY, Multiclass
 from noisyvote_hw.errors import InputError
@@ -89,7 +89,7 @@ def test_too_many_classes_hint_at_regression(as_data):
 )
 def test_an_imported_model_decides_as_its_library_does(model, features, as_data, own_rule):
     model.fit(features, Y)
-    section = Imported(model=model, nodes=1 if isinstance(model, DecisionTreeClassifier) else 3)
+    section = ImportedTrees(model=model, nodes=1 if isinstance(model, DecisionTreeClassifier) else 3)
     assert (own_rule(section, as_data(features, Y, "classification")) == model.predict(features)).all()
 
 
@@ -102,7 +102,7 @@ def test_a_saved_model_gives_the_library_s_scores(name, as_data, tmp_path):
         model = xgb.XGBClassifier(**XGB).fit(X, Y)
         scores = model.predict(X, output_margin=True)
     model.save_model(tmp_path / name)
-    ensemble, words = trained(Imported(file=tmp_path / name, nodes=3), as_data(X, Y, "classification"))
+    ensemble, words = trained(ImportedTrees(file=tmp_path / name, nodes=3), as_data(X, Y, "classification"))
     assert pytest.approx(scores, abs=1e-5) == words.sum(axis=0).T
     assert [len(member) for member in ensemble.members] == [2, 1, 1] * 4
     assert words[1, 2] == pytest.approx(ensemble.members[2 * 3 + 1][0].predict(X))
@@ -111,7 +111,7 @@ def test_a_saved_model_gives_the_library_s_scores(name, as_data, tmp_path):
 def test_early_stopping_keeps_whole_rounds(as_data, own_rule):
     model = xgb.XGBClassifier(n_estimators=50, learning_rate=1, early_stopping_rounds=3, num_parallel_tree=2, n_jobs=1)
     model.fit(X[:200], Y[:200], eval_set=[(X[200:], Y[200:])], verbose=False)
-    assert (section := Imported(model=model)).tree_count == 2 * (model.best_iteration + 1)
+    assert (section := ImportedTrees(model=model)).tree_count == 2 * (model.best_iteration + 1)
     assert (own_rule(section, as_data(X, Y, "classification")) == model.predict(X)).all()
 
 
@@ -123,13 +123,13 @@ def test_boosters(classes, as_data, own_rule):
         (first := xgb.train(keys | {"objective": "multi:softprob"}, xgb.DMatrix(X, targets), 3), first.inplace_predict),
         (other := lgb.train(keys | {"objective": "softmax", "verbose": -1}, lgb.Dataset(X, targets), 3), other.predict),
     ]:
-        assert (np.maximum(own_rule(Imported(model=model), data), 0) == predict(X).argmax(axis=1)).all()
+        assert (np.maximum(own_rule(ImportedTrees(model=model), data), 0) == predict(X).argmax(axis=1)).all()
 
 
 def test_categories(as_data, own_rule):
     frame = pd.DataFrame({"a": X[:, 0], "mode": pd.Categorical(NAMES[X[:, 1:].argmax(axis=1)])})
     for model in xgb.XGBClassifier(**XGB, enable_categorical=True), lgb.LGBMClassifier(**LGB):
-        section = Imported(model=model.fit(frame, Y))
+        section = ImportedTrees(model=model.fit(frame, Y))
         assert (own_rule(section, as_data(frame, Y, "classification")) == model.predict(frame)).all()
 
 
@@ -138,15 +138,15 @@ def test_labels_and_tied_votes_follow_the_model_whichever_classes_the_table_has(
     model, rows = sk.RandomForestClassifier(2, random_state=0).fit(X, NAMES[Y]), np.isin(Y, present)
     assert (model.predict_proba(X[rows]).max(axis=1) == 0.5).any()
     data = as_data(X[rows], NAMES[Y[rows]], "classification")
-    assert (decided_labels(Imported(model=model), data, own_rule) == model.predict(X[rows])).all()
+    assert (decided_labels(ImportedTrees(model=model), data, own_rule) == model.predict(X[rows])).all()
 
 
 def test_codes_stand_for_the_sorted_labels_if_the_rows_agree(as_data, own_rule):
     labels, codes = np.unique(NAMES[Y], return_inverse=True)
     model, data = xgb.XGBClassifier(**XGB).fit(X, codes), as_data(X, NAMES[Y], "classification")
-    assert (decided_labels(Imported(model=model), data, own_rule) == labels[model.predict(X)]).all()
+    assert (decided_labels(ImportedTrees(model=model), data, own_rule) == labels[model.predict(X)]).all()
     with pytest.raises(InputError, match="not the sorted labels"):
-        own_rule(Imported(model=model.fit(X, np.array([0, 1, 3, 2])[codes])), data)
+        own_rule(ImportedTrees(model=model.fit(X, np.array([0, 1, 3, 2])[codes])), data)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,8 @@ def test_codes_stand_for_the_sorted_labels_if_the_rows_agree(as_data, own_rule):
 def test_classes_that_do_not_match_are_refused(trained_on, labels, keys, said, as_data, own_rule):
     with pytest.raises(InputError, match=said):
         own_rule(
-            Imported(model=lgb.LGBMClassifier(**LGB).fit(X, trained_on)), as_data(X, labels, "classification", **keys)
+            ImportedTrees(model=lgb.LGBMClassifier(**LGB).fit(X, trained_on)),
+            as_data(X, labels, "classification", **keys),
         )
 
 

@@ -46,7 +46,12 @@ class Kind(Section):
         if not isinstance(given, dict) or not isinstance(given.get("kind"), str):
             raise InputError(f"needs a kind, as a bare name or as {{kind: name, ...}}: one of {', '.join(cls.kinds())}")
         folder = (info.context or {}).get("folder", Path.cwd())
-        return cls._named(given["kind"], folder).model_validate(given, context=info.context)
+        return cls._named(given["kind"], folder).variant(given, folder).model_validate(given, context=info.context)
+
+    @classmethod
+    def variant(cls, given: dict[str, Any], folder: Path) -> type[Self]:
+        """The class that takes these keys. One name may stand for several subclasses, as `imported` does."""
+        return cls
 
     @classmethod
     def _named(cls, name: str, folder: Path) -> type[Self]:
@@ -122,6 +127,7 @@ def _kinds_in(package: str) -> dict[str, type[Kind]]:
     modules = [importlib.import_module(module.name) for module in pkgutil.walk_packages(paths, f"{package}.")]
     classes = [value for module in modules for value in vars(module).values() if inspect.isclass(value)]
     kinds = [cls for cls in classes if issubclass(cls, Kind) and getattr(cls, "package", None) == package]
+    kinds.sort(key=lambda cls: -len(cls.__mro__))  # so that a name goes to the class that gave it, and not to a variant
     named = {cls.model_fields["kind"].default: cls for cls in kinds if not cls.model_fields["kind"].is_required()}
     return dict(sorted(named.items()))
 

@@ -95,14 +95,18 @@ class Host:
         if self.clock_hz is None:
             return {}
         with self.in_use():
-            results = self.client.infer(self._inputs).T
+            results = self._infer(self._inputs)
         return {core.node: _ticks(own, self.clock_hz) for core, own in zip(self._cores, results, strict=True)}
+
+    def _infer(self, rows: Inputs) -> list[Results]:
+        """Each node's results, (rows, its sums)."""
+        return np.hsplit(self.client.infer(rows), len(self._cores))
 
     def run(self, start: int, stop: int) -> None:
         """Have the device compute these inferences for all its nodes."""
         for first in range(start, stop, _CHECKED_AT_ONCE):
             rows = self._inputs[np.arange(first, min(first + _CHECKED_AT_ONCE, stop)) % len(self._inputs)]
-            for core, results in zip(self._cores, self.client.infer(rows).T, strict=True):
+            for core, results in zip(self._cores, self._infer(rows), strict=True):
                 core.receive(first, rows, results)
             self.served += len(rows)
 
@@ -127,7 +131,7 @@ class DeviceCore:
         results = waiting[: stop - start]
         self._taken = stop
         self._waiting = [waiting[stop - start :]] if stop < self._ready else []
-        values = np.where(results["detected"], np.nan, results["sum"] * self._image.program.step)
+        values = np.where(results["detected"], np.nan, results["sum"] * self._image.program.step).T.ravel()
         if self._host.clock_hz is None:
             return Outputs(values)
         return Outputs(values, _ticks(results, self._host.clock_hz))
@@ -146,12 +150,12 @@ class DeviceCore:
 
     def receive(self, first: int, rows: Inputs, results: Results) -> None:
         """Check the results of inferences from `first` on, and keep those that this node still needs."""
-        sums, detected = self._image.run(rows, self.stored)
-        if len(wrong := np.flatnonzero((results["sum"] != sums) | (results["detected"] != detected))):
+        sums, detected = (own.reshape(-1, len(rows)).T for own in self._image.run(rows, self.stored))
+        if len(wrong := np.argwhere((results["sum"] != sums) | (results["detected"] != detected))):
             self.confirm(0, len(self.stored))
-            at = wrong[0]
-            given = _as_text(results["sum"][at], results["detected"][at])
-            due = _as_text(sums[at], detected[at])
+            at, word = wrong[0]
+            given = _as_text(results["sum"][at, word], results["detected"][at, word])
+            due = _as_text(sums[at, word], detected[at, word])
             cause = f"node {self.node} gave {given} on inference {first + at:,}, where its image gives {due}"
             raise DeviceError(f"{cause}; try `noisyvote device check` on it")
         self.keep(first, results)
@@ -179,7 +183,7 @@ class DeviceCore:
 
 
 def _ticks(results: Results, clock_hz: float) -> Ints:
-    return np.rint(results["cycles"] * (TICKS_PER_S / clock_hz)).astype(np.int64)
+    return np.rint(results["cycles"][:, 0] * (TICKS_PER_S / clock_hz)).astype(np.int64)
 
 
 def _as_text(total: int, detected: int) -> str:

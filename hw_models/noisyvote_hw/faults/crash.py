@@ -164,7 +164,8 @@ class Crash(StateFault):
                 tile.down = np.zeros(tile.deviation.shape, bool)
             tile.down[site.nodes] |= marks
             if self.diagnostic_coverage and tile.class_index == 0:  # one flag stands for all of a node's words
-                draws = sampler.derived(f"{self.path} noticed", tile, lambda rng: rng.random((groups, tile.width)))
+                key = f"{self.path} noticed in class {tile.class_index}"
+                draws = sampler.derived(key, tile, lambda rng: rng.random((groups, tile.width)))
                 is_noticed = np.asarray((marks & (draws < self.diagnostic_coverage)).any(axis=0))
                 tile.flagged = is_noticed if tile.flagged is None else tile.flagged | is_noticed
             return tile.lose(site.nodes, tile.down[site.nodes])

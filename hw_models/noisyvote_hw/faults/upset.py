@@ -10,7 +10,7 @@ import simpy
 from pydantic import Field, model_validator
 from simpy.events import ProcessGenerator
 
-from noisyvote_hw.base import Flags, Floats, Ints, NonNegative, PerNode, Positive, Probability
+from noisyvote_hw.base import Floats, Ints, NonNegative, PerNode, Positive, Probability
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.formats.base import quantise
@@ -18,6 +18,7 @@ from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import STATE_INFERENCES, Sampler
 from noisyvote_hw.importance.strikes import SAMPLE_ROWS, Strike, StrikeProposal
 from noisyvote_hw.memory import Image
+from noisyvote_hw.memory.image import Bank
 from noisyvote_hw.memory.strike import LONGEST_SIDE, StrikeShapes
 from noisyvote_hw.signal import (
     TICKS_PER_S,
@@ -38,12 +39,11 @@ _SATURATED = 20  # strikes per bit, past which more leave memory no more random
 
 
 class _Damage(NamedTuple):
-    """What one node with upset memory sends over some columns of a tile."""
+    """What one image with upsets computes over some columns of a tile."""
 
     node: int
     columns: slice
-    deviation: Floats
-    flagged: Flags
+    outputs: Floats  # (its words, columns)
 
 
 class Upset(StateFault):
@@ -126,7 +126,7 @@ class Upset(StateFault):
     def check(self, setting: HardwareSummary) -> None:
         super().check(setting)
         if setting.program_type is None:
-            remedy = "use bit_flip on the sent words, or an ensemble of trees"
+            remedy = "use bit_flip on the sent words, or an ensemble of trees or networks"
             raise InputError(f"these nodes hold no trees or other program, so there is no memory to upset; {remedy}")
         if not setting.has_memory:
             raise InputError("upsets hit a node's memory image; add a memory section, such as memory: {bits: 16}")
@@ -147,6 +147,8 @@ class Upset(StateFault):
             lifetime_s = min(lifetime_s, setting.span_s)
         strikes_per_s = self.acceleration * float(site.each(self._field_rates) @ [image.size_bits for image in images])
         chance = min(strikes_per_s * self.active_share(setting.span_s) * lifetime_s, 1)
+        if site.class_index % images[0].program.sum_count:  # the image's first word has counted its strikes
+            chance = 0
         widest_sums = max(2 * image.program.sum_limit * image.program.step for image in images)
         move = site.codec.span if site.codec else widest_sums
         return Exposure(chance, chance, Reach(move, loses=True, flags=True))
@@ -166,6 +168,7 @@ class Upset(StateFault):
         """Draw a state of memory for each few inferences: the time since the last scrub, and the strikes in it."""
         assert site.inputs is not None
         inputs = site.inputs
+        image_index, word = divmod(site.class_index, site.images[0].program.sum_count)
         firsts = range(0, len(sampler.images), len(site.images))  # the index of each class's first image
         images = [sampler.images[first + node] for first in firsts for node in site.nodes]
         shares = np.tile(site.each(self._field_rates / self._field_rates.mean()), len(firsts))
@@ -192,11 +195,11 @@ class Upset(StateFault):
 
             states, edges, weights = sampler.drawn(self.path, tile, draw)
 
-            def damages_of_class(rng: np.random.Generator) -> tuple[list[_Damage], int]:
-                """What the struck nodes send for this tile's class, and the number of strikes on them."""
+            def damages_of_image(rng: np.random.Generator) -> tuple[list[_Damage], int]:
+                """What the struck nodes' images for this class compute, and the number of strikes on them."""
                 damages = []
                 strikes = 0
-                first = tile.class_index * len(site.nodes)
+                first = image_index * len(site.nodes)
                 for struck, start, stop in zip(states, edges[:-1], edges[1:], strict=True):
                     own = defaultdict(list)
                     for each in struck:
@@ -204,19 +207,24 @@ class Upset(StateFault):
                             own[each.image - first].append(each)
                     strikes += sum(map(len, own.values()))
                     for damage in self._damages(site, rng, own, tile, start, stop):
-                        sampler.flagged[damage.node] += weights[damage.columns] @ damage.flagged
+                        sampler.flagged[damage.node] += (np.isnan(damage.outputs) @ weights[damage.columns]).sum()
                         damages.append(damage)
                 return damages, strikes
 
-            damages, strikes = sampler.derived(self.path, tile, damages_of_class)
+            damages, strikes = sampler.derived(
+                f"{self.path} in class {site.class_index - word}", tile, damages_of_image
+            )
             if tile.flagged is None:
                 tile.flagged = np.zeros(tile.width, bool)
-            for node, columns, deviation, flagged in damages:
+            for node, columns, outputs in damages:
+                flagged = np.isnan(outputs[word])
+                words, _ = quantise(site.codec, outputs[word], node)
+                deviation = np.where(flagged, np.nan, words - tile.nominal.words[node, columns])
                 is_up = True if tile.down is None else ~tile.down[node, columns]
                 tile.deviation[node, columns] = np.where(is_up, deviation, np.nan)
                 tile.flagged[columns] |= flagged & is_up
                 tile.lossy |= bool(np.isnan(deviation).any())
-            return strikes
+            return 0 if word else strikes
 
         return strike
 
@@ -229,7 +237,7 @@ class Upset(StateFault):
         start: int,
         stop: int,
     ) -> Iterator[_Damage]:
-        """Yield what each struck node sends for the inferences `start` to `stop`.
+        """Yield what each struck node computes for the inferences `start` to `stop`.
 
         `struck` maps an index into `site.nodes` to the strikes there. The bit of each is drawn here.
         """
@@ -242,14 +250,11 @@ class Upset(StateFault):
             image = site.images[node]
             stored = image.words.copy()
             for strike, where in zip(strikes, rng.random(len(strikes)).tolist(), strict=True):
-                mask = np.uint64(image.layout.mask(int(where * len(image.stored_bits)), strike.width))
+                bank = image.banks[strike.bank]
+                mask = np.uint64(bank.layout.mask(int(where * len(bank.stored_bits)), strike.width))
                 for address in strike.addresses:
-                    stored[image.by_address[address]] ^= mask
-            outputs = image.outputs(site.inputs[rows], stored)
-            flagged = np.isnan(outputs)
-            words, _ = quantise(site.codec, outputs, node)
-            deviation = np.where(flagged, np.nan, words - tile.nominal.words[node, columns])
-            yield _Damage(node, columns, deviation, flagged)
+                    stored[bank.by_address[address]] ^= mask
+            yield _Damage(node, columns, image.outputs(site.inputs[rows], stored).reshape(-1, len(rows)))
 
     def processes(
         self, env: simpy.Environment, site: EffectSite, nodes: Sequence[Node], images: Sequence[Image]
@@ -257,33 +262,34 @@ class Upset(StateFault):
         since_scrub_s = site.scrubs.ticks_since_last(0) / TICKS_PER_S if site.scrubs else math.inf
         exposed_s = float(self.exposed_s(site, site.age_s, since_scrub_s))
         for node, rate in zip(site.nodes, self.acceleration * site.each(self._field_rates), strict=True):
-            if rate > 0:
-                stream = site.stream.child(int(node))
-                earlier = min(rate * exposed_s, _SATURATED)
-                self._pile_up(nodes[node], images[node], earlier, stream.child("earlier").generator(), site)
-                yield self._strikes(env, nodes[node], images[node], rate, stream.generator(), site)
+            if rate == 0:
+                continue
+            earlier = min(rate * exposed_s, _SATURATED)
+            for at, bank in enumerate(images[node].banks):
+                stream = site.stream.child(int(node), "bank", at) if at else site.stream.child(int(node))
+                self._pile_up(nodes[node], bank, earlier, stream.child("earlier").generator(), site)
+                yield self._strikes(env, nodes[node], bank, rate, stream.generator(), site)
 
-    def _pile_up(self, node: Node, image: Image, per_bit: float, rng: np.random.Generator, site: EffectSite) -> None:
-        """Give one node the upsets from before the trial, `per_bit` of them on average for each stored bit."""
-        if count := rng.poisson(per_bit * image.size_bits):
-            words, bits = np.divmod(rng.integers(image.size_bits, size=count), len(image.stored_bits))
-            by_address = self.shapes.draw_many(rng, image.layout, len(image.words), image.addresses[words], bits)
-            damage = by_address[image.addresses]
+    def _pile_up(self, node: Node, bank: Bank, per_bit: float, rng: np.random.Generator, site: EffectSite) -> None:
+        """Give one bank the upsets from before the trial, `per_bit` of them on average for each stored bit."""
+        if count := rng.poisson(per_bit * bank.size_bits):
+            words, bits = np.divmod(rng.integers(bank.size_bits, size=count), len(bank.stored_bits))
+            damage = self.shapes.draw_many(rng, bank.layout, bank.size, bank.addresses[words], bits)[bank.addresses]
             for word in np.flatnonzero(damage):
-                node.upset(int(word), int(damage[word]))
+                node.upset(bank.first + int(word), int(damage[word]))
             site.counts["injected"] += int(count)
 
     def _strikes(
-        self, env: simpy.Environment, node: Node, image: Image, rate: float, rng: np.random.Generator, site: EffectSite
+        self, env: simpy.Environment, node: Node, bank: Bank, rate: float, rng: np.random.Generator, site: EffectSite
     ) -> ProcessGenerator:
-        """The Poisson process of strikes on one node's memory."""
-        mean_gap_s = 1 / (float(rate) * image.size_bits)
+        """The Poisson process of strikes on one bank of a node's memory."""
+        mean_gap_s = 1 / (float(rate) * bank.size_bits)
         onset, end = self.active_ticks(site.age_s)
         yield env.timeout(onset)
         while env.now + (gap := ticks(mean_gap_s * rng.standard_exponential())) < end:
             yield env.timeout(gap)
-            word, bit = divmod(int(rng.random() * image.size_bits), len(image.stored_bits))
-            addresses, mask = self.shapes.draw(rng, image.layout, len(image.words), image.addresses.item(word), bit)
+            word, bit = divmod(int(rng.random() * bank.size_bits), len(bank.stored_bits))
+            addresses, mask = self.shapes.draw(rng, bank.layout, bank.size, bank.addresses.item(word), bit)
             for address in addresses:
-                node.upset(image.by_address.item(address), mask)
+                node.upset(bank.by_address.item(address), mask)
             site.counts["injected"] += 1

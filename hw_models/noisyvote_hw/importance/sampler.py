@@ -106,13 +106,12 @@ class Sampler:
             kept.values[name], kept.draws[name] = draw(self._stream.child(name, tile.start).generator())
         return kept.values[name]
 
-    def derived(self, name: str, tile: Tile, make: Callable[[np.random.Generator], T]) -> T:
-        """Cache a value that `make` derives from an effect's draw for this tile's class.
+    def derived(self, key: str, tile: Tile, make: Callable[[np.random.Generator], T]) -> T:
+        """Cache under this key a value that `make` derives from an effect's draw for this tile.
 
         Any random choices in `make` follow the true distribution, so they need no weight.
         """
         kept = self._of(tile)
-        key = f"{name} in class {tile.class_index}"
         if key not in kept.values:
             kept.values[key] = make(self._stream.child(key, tile.start).generator())
         return kept.values[key]

@@ -26,6 +26,7 @@ class Strike(NamedTuple):
     """One strike, but for its place within the word, which the proposal does not bias."""
 
     image: int
+    bank: int
     addresses: range  # physical ones
     width: int
     shape_ratio: float  # the chance of its shape among extra strikes, over the true one
@@ -40,9 +41,11 @@ class StrikeProposal(Mixture):
     def __init__(self, images: Sequence[Image], inputs: Inputs, shares: Floats, shapes: StrikeShapes) -> None:
         """`inputs` are a sample of the rows. `shares` holds each image's upset rate, relative to `draw`'s."""
         super().__init__(1 + len(_SCATTERED) + len(_CLUSTERED))
-        self._images = images
-        sizes = [len(image.program.words) for image in images]
-        self._bits = np.repeat(shares * [image.layout.bits_per_data_word for image in images], sizes)
+        self._banks = [bank for image in images for bank in image.banks]
+        self._banks_each = len(images[0].banks)
+        sizes = [len(bank.data) for bank in self._banks]
+        word_bits = [bank.layout.bits_per_data_word for bank in self._banks]
+        self._bits = np.repeat(np.repeat(shares, self._banks_each) * word_bits, sizes)
         self._firsts = np.cumsum([0, *sizes]).tolist()
         read = np.concatenate([image.reads(inputs).mean(axis=1) for image in images])
         emphasis = (read + _UNREAD) * (self._bits > 0)
@@ -90,16 +93,16 @@ class StrikeProposal(Mixture):
         draws = rng.random((len(words), 3)).tolist()
         for word, (for_copy, for_shape, for_place) in zip(words.tolist(), draws, strict=True):
             index = bisect_right(self._firsts, word) - 1
-            image = self._images[index]
-            count = copies(image.protection)
-            address = int(image.addresses[(word - self._firsts[index]) * count + int(for_copy * count)])
+            bank = self._banks[index]
+            count = copies(bank.protection)
+            address = int(bank.addresses[(word - self._firsts[index]) * count + int(for_copy * count)])
             shape = bisect_right(by_shape, for_shape)
             width, height = self._shapes[shape]
             if are_extra:
-                firsts = _covering(address, height, len(image.words))
+                firsts = _covering(address, height, bank.size)
                 address = firsts[int(for_place * len(firsts))]
-            addresses = struck_addresses(address, height, len(image.words))
-            strikes.append(Strike(index, addresses, width, self._shape_ratios[shape]))
+            addresses = struck_addresses(address, height, bank.size)
+            strikes.append(Strike(*divmod(index, self._banks_each), addresses, width, self._shape_ratios[shape]))
         return strikes
 
     def _ratios(self, strikes: list[Strike], per_bit: float) -> list[float]:
@@ -126,20 +129,21 @@ class StrikeProposal(Mixture):
 
     def _ratios_by_word(self, strike: Strike, per_bit: float) -> dict[int, float]:
         """For each data word that it covers, its density as an extra strike on that word, over its true density."""
-        image = self._images[strike.image]
-        size = len(image.words)
+        index = strike.image * self._banks_each + strike.bank
+        bank = self._banks[index]
+        size = bank.size
         height = len(strike.addresses)
         origins = height if strike.addresses.stop == size else 1  # true strikes are shifted into the last place
         ratios: dict[int, float] = defaultdict(float)
         for address in strike.addresses:
-            word = self._firsts[strike.image] + image.by_address.item(address) // copies(image.protection)
+            word = self._firsts[index] + (bank.by_address.item(address) - bank.first) // copies(bank.protection)
             places = len(_covering(address, height, size))
             ratios[word] += strike.shape_ratio / (places * origins * per_bit * self._bits.item(word))
         return ratios
 
 
 def _covering(address: int, height: int, size: int) -> range:
-    """The first addresses of the strikes of this height that cover this address, in an image of `size` words."""
+    """The first addresses of the strikes of this height that cover this address, in a bank of `size` words."""
     return range(max(address - height + 1, 0), min(address, max(size - height, 0)) + 1)
 
 

@@ -21,7 +21,7 @@ class Demand(NamedTuple):
     @classmethod
     def of(cls, images: Sequence[Image]) -> Self:
         words = sum(len(image.words) for image in images)
-        tripled = any(image.protection == "tmr" for image in images)
+        tripled = any("tmr" in image.protections for image in images)
         program = images[0].program
         return cls(words, program.features, program.value_bits, len(images), tripled, program.way_to_shrink)
 

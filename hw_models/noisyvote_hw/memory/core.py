@@ -13,7 +13,7 @@ from noisyvote_hw.programs.base import Inputs
 class Outputs(NamedTuple):
     """A node's outputs over a run of inferences. Either array repeats if the run is longer than it."""
 
-    values: Floats  # NaN where the node detected an error
+    values: Floats  # NaN where the node detected an error. Of several words, all those of the first come first
     compute_ticks: Ints | None = None  # from a device that counts cycles at a known clock
 
 
@@ -62,7 +62,7 @@ class SoftwareCore:
         values = self._damaged_outputs(start, stop)
         if self._compute_ticks is None:
             return None if values is None else Outputs(values)
-        values = _cyclic_slice(self._intact, start, stop) if values is None else values
+        values = self._part_of(self._intact, start, stop) if values is None else values
         return Outputs(values, _cyclic_slice(self._compute_ticks, start, stop))
 
     def _damaged_outputs(self, start: int, stop: int) -> Floats | None:
@@ -75,7 +75,11 @@ class SoftwareCore:
                 return self._image.outputs(_cyclic_slice(self._inputs, start, stop), self._stored)
             self._table = self._image.outputs(self._inputs, self._stored)
             self._masked = bool((self._table == self._intact).all())
-        return None if self._masked else _cyclic_slice(self._table, start, stop)
+        return None if self._masked else self._part_of(self._table, start, stop)
+
+    def _part_of(self, table: Floats, start: int, stop: int) -> Floats:
+        """From the outputs on all rows, those of the inferences `start` to `stop`."""
+        return _cyclic_slice(table.reshape(-1, len(self._inputs)).T, start, stop).T.ravel()
 
     def flip(self, word: int, mask: int) -> None:
         if self._stored is None:

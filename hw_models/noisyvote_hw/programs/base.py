@@ -21,18 +21,24 @@ _SPREAD_CODES = 16
 
 
 class Operations(NamedTuple):
-    """The work of one inference, as one number or one for each row. Each operation reads one word of memory."""
+    """The work of one inference, as one number or one for each row. A comparison or an addition reads one word."""
 
     comparisons: Ints | int  # of an input with the word
     additions: Ints | int  # of the word, or of its product with an input, to the sum
+    products: int = 0  # multiply-accumulates, of numbers that have been read already
+    other_reads: int = 0  # the words that are read for those
 
 
 class ChangedSums(NamedTuple):
-    """The inferences that a flip made end with another sum, and with no detected error. Each has an entry."""
+    """The inferences that a flip made end with other sums, and with no detected error. Each has an entry in `flips`.
+
+    `rows` and `sums` have an entry for each too, unless `outcomes` lets many share one.
+    """
 
     flips: Ints  # the word's place among those flipped, times the number of patterns plus one, plus the pattern's index
     rows: Ints
-    sums: Ints
+    sums: Ints  # with a first axis over the sums, if the program has several
+    outcomes: Counts | None = None  # for each of `flips`, its index into `rows` and `sums`
 
 
 class FlipBounds(NamedTuple):
@@ -51,7 +57,7 @@ class FlipBounds(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Program(ABC):
-    """A model in integers: data words, and the computation that turns them and a row of coded inputs into a sum.
+    """A model in integers: data words, and the computation that turns them and a row of coded inputs into sums.
 
     Memory stores the words under a code, where upsets can strike them. All other attributes are registers, which upsets
     cannot strike. A family of models implements the abstract members. The others have defaults that are right for any
@@ -60,10 +66,12 @@ class Program(ABC):
 
     family: ClassVar[str]  # its name in messages, in the plural
     field_names: ClassVar[tuple[str, ...]]  # of the parts of its words, as bits.csv gives them
+    bank_names: ClassVar[tuple[str, ...]] = ()  # of its banks, if it has several. Each can have its own protection
     way_to_shrink: ClassVar[str] = "use a smaller model"  # the advice when it does not fit
+    not_struck: ClassVar[str] = ""  # what it keeps in memory beside its words, which the failure rates leave out
 
     words: Bits  # without check bits or copies
-    value_bits: int  # the width of an input's code, and of a stored value
+    value_bits: int  # the width of an input's code
     features: int  # how many inputs it reads
     step: float  # output units per unit of the sum; a power of two
 
@@ -79,12 +87,23 @@ class Program(ABC):
     def fields(self) -> FieldIndices:
         """The field to which each bit belongs, as an index into `field_names`, (words, positions)."""
 
+    @property
+    def bank_starts(self) -> Ints:
+        """The address of each bank's first word, and then the number of words. A bank is a memory of its own."""
+        return np.array([0, len(self.words)])
+
+    @property
+    def layers(self) -> Ints | None:
+        """The layer to which each word belongs, if the model has layers."""
+        return None
+
     # Running
 
     @abstractmethod
     def run(self, inputs: Inputs, words: Bits, broken: Flags) -> Floats:
         """Each row's integer sum from these data words, which may be damaged, or NaN for a detected error.
 
+        Of several sums, all rows of the first come first.
         `broken` marks the words in which the code found an error that it cannot correct. To read one is a detected
         error. The sums are a new array.
         """
@@ -97,7 +116,12 @@ class Program(ABC):
     def operations(self, inputs: Inputs) -> Operations:
         """The work of the intact program on each row, from which a processor's cycles follow."""
 
-    # The sum
+    # The sums
+
+    @property
+    def sum_count(self) -> int:
+        """1, or one for each class. A node has as many programs as it takes to give all its words."""
+        return 1
 
     @property
     @abstractmethod
@@ -142,6 +166,14 @@ class Program(ABC):
         """The most words that an inference reads."""
         return self.block_count * self.reads_per_block
 
+    @property
+    def flip_work(self) -> Floats | None:
+        """About the multiplications that it takes to flip each bit of each word on one row.
+
+        Where that is too much, a sample of the words is injected. With None every word is, whatever it takes.
+        """
+        return None
+
     def addresses(self, blocks: range) -> slice:
         """Where the words of these blocks lie."""
         starts = self.block_starts
@@ -165,7 +197,7 @@ class Program(ABC):
         """As `flip_effects`, but each pattern goes into all the words of a span at once. `spans` is (spans, words).
 
         A span takes the place of a word in the results, and its readers are the rows that read any of its words.
-        By default the program runs again for each flip, on those rows.
+        By default the program runs again for each flip, on those rows. One with several sums must override this.
         """
         words = self.words.copy()
         none_broken = np.zeros(len(self.words), bool)
@@ -201,7 +233,7 @@ class Program(ABC):
 
     # Test vectors
 
-    path_name: ClassVar[str] = "paths"  # what `path_search` counts, in the plural
+    path_name: ClassVar[str] = ""  # what `path_search` counts, in the plural, if the program has branches
 
     def test_codes(self) -> tuple[Ints, Ints]:
         """Pairs of an input and a code. Test vectors try each such input on both sides of its code's upper edge.
@@ -221,8 +253,21 @@ class Program(ABC):
     c_files: ClassVar[tuple[Path, ...]] = ()
     verilog_files: ClassVar[tuple[Path, ...]] = ()
 
-    def c_initialiser(self, cells: str, protection: str, stored_bits: int) -> list[int | str]:
-        """The members of its `struct noisyvote_image`, for `stored_bits`-bit words packed end to end at `cells`."""
+    @property
+    def description(self) -> Counts:
+        """Constants that its C reads beside the words. `c_initialiser` finds them in the array `description`."""
+        return np.zeros(0, np.int32)
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The working memory of its C, which `c_initialiser` finds in the array `scratch`."""
+        return 0
+
+    def c_initialiser(self, cells: str, protections: tuple[str, ...], stored_bits: tuple[int, ...]) -> list[int | str]:
+        """The members of its `struct noisyvote_image`, given each bank's protection and the width of its words.
+
+        The words are packed end to end at `cells`.
+        """
         raise InputError(f"{self.family} cannot be written as C")
 
     def verilog_parameters(self) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """A node: a SimPy process that holds one member's state and hands its words to the fusion process."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,13 +46,14 @@ class Node:
     """One ensemble member as a SimPy process, which can crash, be repaired, and have its memory upset and scrubbed.
 
     Before any change of state it computes the inferences that have already arrived, so that they use the earlier state.
+    It has a transmitter for each word that its memory image gives.
     """
 
     def __init__(
         self,
         index: int,
         clock: Clock,
-        transmitter: Transmitter,
+        transmitters: Sequence[Transmitter],
         core: Core | None,
         scrubs: ScrubSchedule | None,
         start: int = 0,
@@ -59,23 +61,24 @@ class Node:
         self.index = index
         self.counts: Counter[str] = Counter()
         self._clock = clock
-        self._transmitter = transmitter
+        self._transmitters = transmitters
         self._core = core
         self._scrubs = scrubs
-        self._row_count = len(transmitter.exact)
+        self._row_count = len(transmitters[0].exact)
         self._reached = start  # the first inference that has not been computed yet
-        self._spans: list[WordSpan] = []
+        self._spans: list[list[WordSpan]] = [[] for _ in transmitters]
         self._crashes = 0  # how many faults hold it down
         self._noticed_crashes = 0  # how many of those the system knows of
         self._scrub_due = False
 
-    def run(self, inbox: list[WordSpan]) -> ProcessGenerator:
-        """At the end of each window, put what was sent in it into the fusion process's inbox."""
+    def run(self, inboxes: Sequence[list[WordSpan]]) -> ProcessGenerator:
+        """At the end of each window, put what each transmitter sent in it into its inbox at the fusion process."""
         while True:
             window = yield self._clock.window_ends
             self._advance(window.stop)
-            inbox += self._spans
-            self._spans.clear()
+            for inbox, spans in zip(inboxes, self._spans, strict=True):
+                inbox += spans
+                spans.clear()
 
     def crash(self, is_noticed: bool) -> None:
         """Go down. A crash that the system notices flags every inference until its repair."""
@@ -114,20 +117,26 @@ class Node:
         outputs = None if self._core is None else self._core.outputs(start, stop)
         if self._crashes:
             flagged = _FLAGGED if self._noticed_crashes else None
-            self._spans.append(WordSpan(self.index, start, stop, _NO_WORD, down=True, flagged=flagged))
+            for spans in self._spans:
+                spans.append(WordSpan(self.index, start, stop, _NO_WORD, down=True, flagged=flagged))
             return
-        self.counts["computed"] += stop - start
-        if outputs is not None or not self._transmitter.all_finite:
-            self._spans.append(self._send(outputs, start, stop))
-        elif self._transmitter.overflowed is not None:
-            self._count("overflows", self._transmitter.overflowed[self._rows(start, stop)], stop - start)
+        for word, (transmitter, spans) in enumerate(zip(self._transmitters, self._spans, strict=True)):
+            self.counts["computed"] += stop - start
+            if outputs is not None:
+                values = outputs.values.reshape(len(self._spans), -1)[word]
+                own = Outputs(values, None if word else outputs.compute_ticks)
+                spans.append(self._send(transmitter, own, start, stop))
+            elif not transmitter.all_finite:
+                spans.append(self._send(transmitter, Outputs(transmitter.exact[self._rows(start, stop)]), start, stop))
+            elif transmitter.overflowed is not None:
+                self._count("overflows", transmitter.overflowed[self._rows(start, stop)], stop - start)
 
-    def _send(self, outputs: Outputs | None, start: int, stop: int) -> WordSpan:
-        """Quantise the outputs (the fault-free ones if None), and count overflows and detected errors."""
-        values, compute_ticks = outputs or Outputs(self._transmitter.exact[self._rows(start, stop)])
-        words, overflowed = quantise(self._transmitter.codec, values, self.index)
+    def _send(self, transmitter: Transmitter, outputs: Outputs, start: int, stop: int) -> WordSpan:
+        """Quantise one word's outputs, and count overflows and detected errors."""
+        values, compute_ticks = outputs
+        words, overflowed = quantise(transmitter.codec, values, self.index)
         flagged = np.isnan(values)
-        nominal = self._transmitter.nominal[np.arange(start, start + len(words)) % self._row_count]
+        nominal = transmitter.nominal[np.arange(start, start + len(words)) % self._row_count]
         deviation = (words - nominal).astype(np.float32)
         deviation[flagged] = np.nan
         self._count("overflows", overflowed, stop - start)

@@ -61,7 +61,8 @@ class HardwareSystem:
     """One trial's hardware: the nodes' outputs and memory, the number format, gains, faults, channels and timing.
 
     With many classes a node sends one word for each class, `words` in all. Then `outputs` holds all rows of class 0
-    first, and `images` all nodes of class 0 first. The engine simulates the systems `by_class` side by side.
+    first. So does `images`, unless one image gives all of a node's words. The engine simulates the systems
+    `by_class` side by side.
     """
 
     outputs: Floats  # fault-free outputs before quantisation, (nodes, rows)
@@ -101,11 +102,17 @@ class HardwareSystem:
         """One system for each class, whose nodes send just that class's word."""
         if self.words == 1:
             return [self]
-        images = [self.images[k * self.size : (k + 1) * self.size] for k in range(self.words)]
+        firsts = (k // self.words_per_image * self.size for k in range(self.words))
+        images = [self.images[first : first + self.size] for first in firsts]
         return [
             replace(self, outputs=tables.outputs, images=images[k], words=1, place=(k, self.words), _tables=tables)
             for k, tables in enumerate(self._tables.by_class)
         ]
+
+    @property
+    def words_per_image(self) -> int:
+        """How many of a node's words come from one memory image."""
+        return self.images[0].program.sum_count if self.images else 1
 
     @property
     def class_index(self) -> int:

@@ -13,7 +13,7 @@ Cycles = Annotated[float, Field(ge=0, le=1e9)]
 
 
 class Processor(Section):
-    """What each node computes on: the clock cycles that a walk through its trees takes, and how much it holds.
+    """What each node computes on: the clock cycles that its trees or its network take, and how much it holds.
 
     `timing.clock_hz` turns the cycles into time, and `energy.cycle_j` into energy.
     """
@@ -21,9 +21,12 @@ class Processor(Section):
     start_cycles: Cycles = Field(0, description="Clock cycles to begin and end a walk. Each class has a walk.")
     branch_cycles: Cycles = Field(0, description="Clock cycles for each branch on a row's path.")
     leaf_cycles: Cycles = Field(0, description="Clock cycles for each tree's leaf.")
-    parity_cycles: Cycles = Field(0, description="Clock cycles that parity adds to each branch and leaf.")
-    secded_cycles: Cycles = Field(0, description="Clock cycles that SECDED adds to each branch and leaf.")
-    tmr_cycles: Cycles = Field(0, description="Clock cycles that TMR adds to each branch and leaf.")
+    mac_cycles: Cycles | None = Field(
+        None, description="Clock cycles for each multiply-accumulate of a network. A network's cycles need it."
+    )
+    parity_cycles: Cycles = Field(0, description="Clock cycles that parity adds to each word that is read.")
+    secded_cycles: Cycles = Field(0, description="Clock cycles that SECDED adds to each word that is read.")
+    tmr_cycles: Cycles = Field(0, description="Clock cycles that TMR adds to each word that is read.")
     input_cycles: Cycles = Field(0, description="Clock cycles to code each input, before the walks.")
     word_cycles: Cycles = Field(0, description="Clock cycles that the combiner takes for each word.")
     chip: Literal["ice40_hx8k"] | None = Field(
@@ -38,7 +41,8 @@ class Processor(Section):
         None,
         ge=1,
         le=2**40,
-        description="The memory words of one node. A branch or leaf takes one, and three under TMR. Default: no limit.",
+        description="The memory words of one node. A branch or leaf takes one, as do 32 bits of a network, and TMR "
+        "takes three. Default: no limit.",
     )
     features: int | None = Field(None, ge=1, le=2**40, description="The most inputs of a node. Default: no limit.")
     value_bits: int | None = Field(None, ge=2, le=64, description="The most `memory.bits`. Default: no limit.")
@@ -51,9 +55,13 @@ class Processor(Section):
         """What this protection adds to each word that is read."""
         return {"parity": self.parity_cycles, "secded": self.secded_cycles, "tmr": self.tmr_cycles}.get(protection, 0)
 
-    def cycles(self, operations: Operations, protection: Protection) -> float | Floats:
-        """The cycles of one run of a program. A comparison takes `branch_cycles`, and an addition `leaf_cycles`."""
-        extra = self.checking_cycles(protection)
+    def cycles(self, operations: Operations, *protections: Protection) -> float | Floats:
+        """The cycles of one run of a program. A comparison takes `branch_cycles`, and an addition `leaf_cycles`.
+
+        Of several protections, the slowest counts for every word.
+        """
+        extra = max(map(self.checking_cycles, protections))
         comparing = operations.comparisons * (self.branch_cycles + extra)
         adding = operations.additions * (self.leaf_cycles + extra)
-        return self.start_cycles + comparing + adding
+        multiplying = operations.products * (self.mac_cycles or 0) + operations.other_reads * extra
+        return self.start_cycles + comparing + adding + multiplying

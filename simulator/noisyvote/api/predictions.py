@@ -1,4 +1,4 @@
-"""Each combiner's prediction for each evaluation row, as a table."""
+"""Each combiner's prediction for each evaluation row, and each node's outputs, as tables."""
 
 import numpy as np
 import pandas as pd
@@ -30,3 +30,14 @@ def predictions(scenario: Scenario, trial: int) -> pd.DataFrame:
         columns = (rows.numbers, combiner.name, targets, task.as_labels(own, labels))
         tables.append(pd.concat([pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))), features], axis=1))
     return pd.concat(tables, ignore_index=True)
+
+
+def outputs(scenario: Scenario, trial: int) -> pd.DataFrame:
+    """What the fault-free nodes compute on a trial's evaluation rows, before any format."""
+    with threadpool_limits(1):
+        model = train(scenario, trial)
+        table = model.loaded(scenario.memory).evaluation.outputs
+    numbers = model.split.evaluation.numbers
+    values = table.reshape(len(table), -1, len(numbers)).transpose(2, 0, 1)
+    row, node, word = np.indices(values.shape).reshape(3, -1)
+    return pd.DataFrame({"row": numbers[row], "node": node, "word": word, "value": values.ravel()})

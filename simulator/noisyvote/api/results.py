@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from noisyvote.analysis.stored_run import StoredRun
-from noisyvote.api.predictions import predictions
-from noisyvote.scenario.loading.study import Study
+from noisyvote.api.predictions import outputs, predictions
+from noisyvote.scenario.loading.study import Point, Study
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.interrupts import interruptible
 
@@ -49,7 +49,8 @@ class Results:
         Each test against a closed form, or why there is none: combiner, metric, verdict, p_value, reason.
     bits : pandas.DataFrame
         From bit injection, the effect of flipping each memory bit: node, word, bit, field, combiner, silent,
-        detected. The last two are fractions of the evaluation rows.
+        detected. The last two are fractions of the evaluation rows. Networks add layer and stands_for: 1, or more
+        for a bit of a sample.
     fit : pandas.DataFrame
         From bit injection with an `upset` fault, the failure rates under each memory protection, in FIT (failures per
         10⁹ hours): protection, bits, combiner, metric, value, low, high.
@@ -177,8 +178,29 @@ class Results:
             The columns are row (its place among the usable rows of the data), combiner, target, prediction, and the
             features. Classes are given by their labels. A prediction is missing where no word arrived.
         """
+        chosen = self._point(point, trial)
+        with interruptible(), chosen.source.locating():
+            return predictions(chosen.scenario, trial)
+
+    def outputs(self, point: int = 0, trial: int = 0) -> pd.DataFrame:
+        """Return what each fault-free node computes on each evaluation row, from its memory and before any `format`.
+
+        Parameters
+        ----------
+        point, trial : int
+            The design of the sweep and its trial, both counted from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns are row (as in `predictions`), node, word (its class's index, or else 0) and value.
+        """
+        chosen = self._point(point, trial)
+        with interruptible(), chosen.source.locating():
+            return outputs(chosen.scenario, trial)
+
+    def _point(self, point: int, trial: int) -> Point:
         points = self._study.points
         if not 0 <= point < len(points) or trial < 0:
             raise InputError(f"the points are 0 to {len(points) - 1}, and trials count from 0")
-        with interruptible(), points[point].source.locating():
-            return predictions(points[point].scenario, trial)
+        return points[point]

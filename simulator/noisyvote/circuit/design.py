@@ -50,8 +50,18 @@ class BuiltDesign(Design):
 
     @cached_property
     def node_images(self) -> list[list[Image]]:
-        """The images of each live node, one for each of its `classes`."""
+        """The images of each live node."""
         return [list(self.images[node :: self.size]) for node in self.live]
+
+    @cached_property
+    def word_images(self) -> list[list[Image]]:
+        """For each live node, the image from which each of its words comes."""
+        return [[image for image in own for _ in range(image.program.sum_count)] for own in self.node_images]
+
+    def sums(self, inputs: Inputs) -> Ints:
+        """The sums of the intact nodes, (rows, live nodes, words)."""
+        by_node = [np.concatenate([image.run(inputs)[0] for image in own]) for own in self.node_images]
+        return np.reshape(by_node, (len(by_node), self.classes, len(inputs))).transpose(2, 0, 1)
 
     @property
     def program_type(self) -> type[Program]:
@@ -121,7 +131,7 @@ class BuiltDesign(Design):
     @cached_property
     def word_formats(self) -> list[list[WordFormat]]:
         """By live node, and then by class."""
-        each = zip(self.live, self.node_images, strict=True)
+        each = zip(self.live, self.word_images, strict=True)
         return [[self._word_format(node, image) for image in images] for node, images in each]
 
     def _word_format(self, node: int, image: Image) -> WordFormat:

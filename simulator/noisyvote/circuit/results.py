@@ -42,7 +42,7 @@ def encoded(design: BuiltDesign, sums: Ints) -> tuple[Ints, Flags]:
         return sums & 2 ** np.array([[word.bits for word in own] for own in design.word_formats]) - 1, np.zeros(
             sums.shape, bool
         )
-    values = sums * np.array([[image.program.step for image in own] for own in design.node_images])
+    values = sums * np.array([[image.program.step for image in own] for own in design.word_images])
     words, overflowed = codec.encode(values.ravel(), _owners(design, sums))
     return words.reshape(sums.shape), overflowed.reshape(sums.shape)
 
@@ -51,7 +51,7 @@ def _decoded(design: BuiltDesign, words: Ints) -> Floats:
     if (codec := design.codec) is None:
         signs = 2 ** np.array([[word.bits - 1 for word in own] for own in design.word_formats])
         return ((words ^ signs) - signs) * np.array(
-            [[image.program.step for image in own] for own in design.node_images]
+            [[image.program.step for image in own] for own in design.word_images]
         )
     return codec.decode(words.ravel(), _owners(design, words)).reshape(words.shape)
 

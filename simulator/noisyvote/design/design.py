@@ -27,7 +27,7 @@ class Design(Specification):
     # Without modelled memory there is no coder, and there are no images
     coder: InputCoder | None
     coder_bits: int  # the size of its tables
-    images: tuple[Image, ...]  # one for each node; with many classes, those of class 0 come first
+    images: tuple[Image, ...]  # one for each node, or for each class and node with those of class 0 first
 
     codec: Codec | None  # the `format`, with each node's word length and range
     gains: Floats  # each node's transmit gain; 0 switches the node off

@@ -77,10 +77,10 @@ class TrainedModel:
         assert isinstance(self.ensemble, ProgramEnsemble)
         return self.ensemble
 
-    @cached_property
-    def word_counts(self) -> list[int]:
-        """The data words of each node's programs, for all its classes."""
-        return np.reshape(self.programmed.word_counts(), (self.ensemble.task.words, -1)).sum(axis=0).tolist()
+    def stored_words(self, memory: Memory | None) -> list[int]:
+        """The words that each node holds, for all its classes and with TMR's copies."""
+        counts = [len(image.words) for image in self.loaded(memory).images] or self.programmed.word_counts()
+        return np.reshape(counts, (-1, len(self.exact.training.outputs))).sum(axis=0).tolist()
 
     @property
     def input_count(self) -> int:
@@ -104,12 +104,16 @@ class TrainedModel:
         coding, programs = self.programmed.programs(derived(self.split.training.features), ranges, memory)
         coder = InputCoder(derived, coding)
         nodes = len(self.exact.training.outputs)
-        images = tuple(Image.of(program, memory.protection_of(at % nodes)) for at, program in enumerate(programs))
+        images = tuple(
+            Image.of(program, *memory.protections_of(at % nodes, program.bank_names))
+            for at, program in enumerate(programs)
+        )
         by_node = [image for node in range(nodes) for image in images[node::nodes]]
 
         def computed(rows: Rows) -> NodeOutputs:
             inputs = coder(rows.features)
-            outputs = stacked((image.outputs(inputs) for image in by_node), len(images), len(rows.targets))
+            width = programs[0].sum_count * len(rows.targets)
+            outputs = stacked((image.outputs(inputs) for image in by_node), len(images), width)
             return NodeOutputs(outputs.reshape(nodes, -1), inputs)
 
         training, evaluation = self._on_both_sides(computed)
@@ -139,7 +143,8 @@ def _coder_bits(data: Data, coder: InputCoder) -> int:
     if isinstance(coder.coding, RankCoding):
         each = zip(inputs, coder.coding.cuts, strict=True)
         entries += _PER_RANKED_INPUT * len(inputs)
-        entries += sum(len(cuts) for own, cuts in each if own.categories is None and not categories[own.column])
+        of_numbers = (cuts for own, cuts in each if own.categories is None and not categories[own.column])
+        entries += sum({id(cuts): len(cuts) for cuts in of_numbers}.values())  # inputs can share one list
     else:
         entries += _PER_STEPPED_INPUT * len(inputs)
     return _ENTRY_BITS * entries + 8 * -(-sum(categories[own.column] for own in inputs) // 8)

@@ -26,7 +26,8 @@ class Specification:
 
     # The nodes
     size: int  # how many there are, with those that are switched off
-    protections: tuple[Protection, ...]  # of each node's memory; none if memory is not modelled
+    bank_names: tuple[str, ...]  # of each node's banks of memory, if it has several
+    protections: tuple[Protection, ...]  # of each node's first bank, then of each one's next; none without memory
     scrub_every_s: float | None
     processor: Processor | None
     logic_copies: int  # 2 for lockstep, and 3 for triplication
@@ -51,13 +52,15 @@ class Specification:
 
 def specification_of(scenario: Scenario) -> Specification:
     data, memory = scenario.data, scenario.memory
+    by_bank = zip(*map(scenario.protections_of, range(scenario.size)), strict=True)
     return Specification(
         feature_names=tuple(data.feature_names),
         features=tuple(data.features),
         gap_markers=data.gap_markers,
         labels=tuple(data.labels or ()),
         size=scenario.size,
-        protections=tuple(map(memory.protection_of, range(scenario.size))) if memory else (),
+        bank_names=scenario.bank_names,
+        protections=tuple(code for of_nodes in by_bank for code in of_nodes) if memory else (),
         scrub_every_s=memory.scrub_every_s if memory else None,
         processor=scenario.processor,
         logic_copies=max((COPIES[entry.hardening] for entry in scenario.verilog_entries), default=1),

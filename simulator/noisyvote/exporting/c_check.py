@@ -45,10 +45,13 @@ def _source(design: ExportedDesign, vectors: Vectors) -> str:
 def _flipped_bits(design: ExportedDesign, vectors: Vectors) -> Iterator[tuple[int, int, int]]:
     """Each flip's case, its node, and its bit in that node's memory."""
     for case, flips in enumerate(vectors.flips):
-        for node, class_index, word, mask in flips:
-            image = design.node_images[node][class_index]
-            stored = image.stored_bits
-            first = 32 * first_cells(design.node_images[node])[class_index] + int(image.addresses[word]) * len(stored)
+        for node, at, word, mask in flips:
+            image = design.node_images[node][at]
+            bank = image.bank_of(word)
+            stored = bank.stored_bits
+            first = 32 * first_cells(design.node_images[node])[at]
+            first += sum(earlier.size_bits for earlier in image.banks if earlier.first < bank.first)
+            first += int(bank.addresses[word - bank.first]) * len(stored)
             yield from ((case, node, first + bit) for bit, position in enumerate(stored) if mask >> position & 1)
 
 

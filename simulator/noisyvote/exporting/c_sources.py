@@ -39,12 +39,9 @@ def c_sources(design: ExportedDesign) -> Part:
 
 
 def cells(image: Image) -> NDArray[np.uint32]:
-    """The image's words by address, with only the bits in use, and zeros to fill the last 32-bit cell."""
-    bits = (
-        (image.words[image.by_address, None] >> np.array(image.stored_bits, np.uint64) & np.uint64(1))
-        .astype(bool)
-        .ravel()
-    )
+    """Each bank's words by address, with only the bits in use, and zeros to fill the last 32-bit cell."""
+    shifted = (image.words[bank.by_address, None] >> np.array(bank.stored_bits, np.uint64) for bank in image.banks)
+    bits = np.concatenate([(own & np.uint64(1)).astype(bool).ravel() for own in shifted])
     return np.packbits(np.append(bits, np.zeros(-len(bits) % 32, bool)), bitorder="little").view("<u4")
 
 
@@ -87,8 +84,8 @@ typedef uint{32 if word_bits <= 32 else 64}_t noisyvote_word;
 {defines(**choices)}
 /* The input coder. The model takes the numbers with keys from BLANK_FROM to BLANK_TO for gaps. */
 {coder}
-/* The word format. */
-{_format(design)}{defines(may_overflow=design.may_overflow)}
+/* The words that one image gives, and their format. */
+{defines(sums=image.program.sum_count)}{_format(design)}{defines(may_overflow=design.may_overflow)}
 /* The combiner. */
 {_rule(design.rule)}{_result(design)}
 #define NOISYVOTE_NODE_NAMES \\
@@ -127,9 +124,18 @@ def _result(design: ExportedDesign) -> str:
 def _node(design: ExportedDesign, node: int) -> str:
     images, members = design.node_images[node], []
     *starts, size = first_cells(images)
-    for image, word, start in zip(images, design.word_formats[node], starts, strict=True):
-        walked = braces(image.program.c_initialiser(f"memory + {start}", image.protection, len(image.stored_bits)))
+    for image, word in zip(design.word_images[node], design.word_formats[node], strict=True):
+        cells_at, widths = (
+            f"memory + {starts[images.index(image)]}",
+            tuple(len(bank.stored_bits) for bank in image.banks),
+        )
+        walked = braces(image.program.c_initialiser(cells_at, image.protections, widths))
         members.append(braces([walked, word.bits, word.to_word]))
+    program, beside_words = images[0].program, []
+    if program.scratch_bytes:
+        beside_words.append(f"static int8_t scratch[{program.scratch_bytes}];\n")
+    if len(program.description):
+        beside_words.append(array("static const NOISYVOTE_ROM int32_t description[]", program.description))
     return c_text.source(
         f"Node {node}: its memory, the intact copy, and how to read them.",
         "noisyvote.h",
@@ -138,6 +144,7 @@ def _node(design: ExportedDesign, node: int) -> str:
             f"static const NOISYVOTE_ROM uint32_t intact[{size}]",
             (f"0x{cell:08X}" for image in images for cell in cells(image)),
         ),
+        *beside_words,
         array("static const NOISYVOTE_ROM struct noisyvote_member members[]", members, one_a_line=True),
         f"const struct noisyvote_node noisyvote_node_{node} = {{members, memory, intact, {size}}};\n",
     )

@@ -41,6 +41,7 @@ class CoderTables:
     sets: list[bool] = field(default_factory=list)
     columns: list[tuple[int, ...]] = field(default_factory=list)
     inputs: list[tuple[int, ...]] = field(default_factory=list)
+    _cuts_at: dict[int, int] = field(default_factory=dict)  # where each list of cuts lies; inputs can share one
 
     @classmethod
     def of(cls, design: BuiltDesign) -> "CoderTables":
@@ -73,9 +74,11 @@ class CoderTables:
         if isinstance(coding, FixedCoding):
             steps = Steps.of(coding, at, derived)
             return steps.low, steps.high, 0
-        entry = 0, len(coding.cuts[at]), len(self.keys)
-        self.keys += keys(single_below(coding.cuts[at]))
-        return entry
+        cuts = coding.cuts[at]
+        if id(cuts) not in self._cuts_at:
+            self._cuts_at[id(cuts)] = len(self.keys)
+            self.keys += keys(single_below(cuts))
+        return 0, len(cuts), self._cuts_at[id(cuts)]
 
     @property
     def size_bytes(self) -> int:

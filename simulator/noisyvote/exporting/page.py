@@ -13,7 +13,7 @@ from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.vectors import Vectors
 from noisyvote.exporting.verdicts import Verdicts
 from noisyvote.wording.templates import environment
-from noisyvote_hw.memory.protection import Protection
+from noisyvote_hw.memory import Image, Protection
 
 _PROTECTIONS: dict[Protection, str] = {"none": "none", "parity": "parity", "secded": "SECDED", "tmr": "TMR"}
 
@@ -34,9 +34,10 @@ def page(
             {
                 "number": node,
                 "blocks": sum(image.program.block_count for image in images),
-                "protection": _PROTECTIONS[images[0].protection],
+                "protection": _protections(images[0]),
                 "bits": sum(image.size_bits for image in images),
                 "bytes": 4 * first_cells(images)[-1],
+                "scratch_bytes": images[0].program.scratch_bytes,
                 "word_bits": max(word.bits for word in words),
                 "gain": design.gains[node],
                 "link": design.links[node],
@@ -59,6 +60,13 @@ def page(
         missing_words=_missing_words(design),
         deadline_s=design.timing.deadline_s,
     )
+
+
+def _protections(image: Image) -> str:
+    names = [_PROTECTIONS[code] for code in image.protections]
+    if len(set(names)) == 1:
+        return names[0]
+    return ", ".join(f"{bank}: {name}" for bank, name in zip(image.program.bank_names, names, strict=True))
 
 
 def _missing_words(design: ExportedDesign) -> str:

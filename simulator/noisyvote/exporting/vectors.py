@@ -35,7 +35,7 @@ class Flip(NamedTuple):
     """Bits that are inverted in one stored word. `mask` is in the 64-bit layout of a word."""
 
     node: int
-    class_index: int
+    image: int  # among the node's
     word: int  # its index into the image's `words`
     mask: int
 
@@ -138,20 +138,25 @@ def _refused(design: ExportedDesign, rows: Singles, rng: np.random.Generator) ->
 
 def _damage(design: ExportedDesign, row: Inputs, rng: np.random.Generator) -> list[Flip]:
     """Flips in a few images, each at a word that this row reads."""
-    count = len(design.live) * design.classes
+    images = len(design.node_images[0])
+    count = len(design.live) * images
     flips = []
     for chosen in rng.choice(count, rng.integers(1, min(count, 4) + 1), replace=False).tolist():
-        node, class_index = divmod(chosen, design.classes)
-        flips += [Flip(node, class_index, *hit) for hit in _hits(design.node_images[node][class_index], row, rng)]
+        node, image = divmod(chosen, images)
+        flips += [Flip(node, image, *hit) for hit in _hits(design.node_images[node][image], row, rng)]
     return flips
 
 
 def _hits(image: Image, row: Inputs, rng: np.random.Generator) -> list[tuple[int, int]]:
-    """One to three neighbouring bits of one word, or under TMR perhaps of two copies: the word, and the mask."""
-    address, stored = int(rng.choice(np.flatnonzero(image.reads(row[None])))), copies(image.protection)
-    mask = image.layout.mask(int(rng.integers(len(image.stored_bits))), int(rng.choice([1, 1, 2, 3])))
-    struck = rng.choice(stored, min(int(rng.integers(1, 3)), stored), replace=False)
-    return [(stored * address + copy, mask) for copy in struck.tolist()]
+    """In each bank, one to three neighbouring bits of a word, or under TMR perhaps of two copies: word, and mask."""
+    is_read = image.reads(row[None])
+    hits = []
+    for bank in image.banks:
+        address, stored = int(rng.choice(np.flatnonzero(is_read[bank.data]))), copies(bank.protection)
+        mask = bank.layout.mask(int(rng.integers(len(bank.stored_bits))), int(rng.choice([1, 1, 2, 3])))
+        struck = rng.choice(stored, min(int(rng.integers(1, 3)), stored), replace=False)
+        hits += [(bank.first + stored * address + copy, mask) for copy in struck.tolist()]
+    return hits
 
 
 def _losses(cases: int, nodes: int, rng: np.random.Generator) -> Flags:
@@ -163,14 +168,15 @@ def _losses(cases: int, nodes: int, rng: np.random.Generator) -> Flags:
 
 
 def _sums(design: ExportedDesign, inputs: Inputs, flips: list[list[Flip]]) -> tuple[Ints, Flags]:
-    sums = np.array([[image.run(inputs)[0] for image in own] for own in design.node_images]).transpose(2, 0, 1)
+    sums = design.sums(inputs)
     detected = np.zeros(sums.shape[:2], bool)
     for case, own in enumerate(flips):
-        for node, class_index in {flip[:2] for flip in own}:
-            image = design.node_images[node][class_index]
+        for node, at in {flip[:2] for flip in own}:
+            image = design.node_images[node][at]
             stored = image.words.copy()
-            for flip in (flip for flip in own if flip[:2] == (node, class_index)):
+            for flip in (flip for flip in own if flip[:2] == (node, at)):
                 stored[flip.word] ^= np.uint64(flip.mask)
-            (sums[case, node, class_index],), (is_flagged,) = image.run(inputs[case : case + 1], stored)
-            detected[case, node] |= is_flagged
+            found, is_flagged = image.run(inputs[case : case + 1], stored)
+            sums[case, node, at : at + len(found)] = found
+            detected[case, node] |= is_flagged.any()
     return sums, detected

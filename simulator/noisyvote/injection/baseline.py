@@ -113,6 +113,20 @@ class Baseline:
                 differs[overflows] = response.changes_to(place, columns[overflows], centred)
             yield differs if self._refused is None else differs & ~self._refused[columns]
 
+    def joint_changes(
+        self, places: list[int], node: int, columns: Ints, before: Floats, after: Floats
+    ) -> Iterator[Flags]:
+        """As `changes`, for all of a node's words at once. `before` and `after` have a row for each of `places`."""
+        words = np.empty_like(after)
+        for at, place in enumerate(places):
+            moves, decoded = self._moves(place, node, columns, before[at], after[at])
+            np.add(self.words[place].take(columns), moves, out=words[at])
+            if self.hardware.codec:  # a word that overflows its format is lost, or was so before
+                np.copyto(words[at], decoded - self.hardware.centre, where=np.isnan(moves))
+        for response in self.responses:
+            differs = response.joint_changes(places, columns, words)
+            yield differs if self._refused is None else differs & ~self._refused[columns]
+
     def arriving(self, place: int, node: int, before: Floats, after: Floats) -> Floats:
         """The word that arrives in each column if the node sends `after` for `before` there."""
         moves, after = self._moves(place, node, np.arange(len(before)), before, after)

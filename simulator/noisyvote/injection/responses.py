@@ -56,13 +56,20 @@ class Response:
 
     def changes_to(self, place: int, columns: Ints, words: Floats) -> Flags:
         """Whether the result differs in each of these columns when this word arrives there, or none if it is NaN."""
+        return self._recombined([place], columns, words[None])
+
+    def joint_changes(self, places: list[int], columns: Ints, words: Floats) -> Flags:
+        """As `changes_to`, for all the words of one node, (classes, columns)."""
+        return self._recombined(places, columns, words)
+
+    def _recombined(self, places: list[int], columns: Ints, words: Floats) -> Flags:
         received = self._reception.words
         changed = np.empty(len(columns), bool)
         step = max(_MOST_WORDS // len(received), 1)
         known = self._reception.fades if self._rule.uses_fades else None
         for part in (slice(first, first + step) for first in range(0, len(columns), step)):
             altered = received.take(columns[part], axis=1)
-            altered[place] = words[part]
+            altered[places] = words[:, part]
             fades = known.of(columns[part]) if known else None
             changed[part] = self._differ(self._combined(altered, fades), self._combined_intact[columns[part]])
         return changed
@@ -96,6 +103,9 @@ class _Told(Response):
             every = np.arange(self._reception.words.shape[1])
             self._known = place, super().changes_to(place, every, np.full(len(every), np.nan))
         return self._known[1][columns]
+
+    def joint_changes(self, places: list[int], columns: Ints, words: Floats) -> Flags:
+        return self.changes_to(places[0], columns, words[0])
 
     def changes_with(self, words: Singles) -> Flags:
         return super().changes_with(np.where(words == self._reception.words, words, np.float32(np.nan)))
@@ -240,6 +250,7 @@ class _LinearAmongClasses(_AmongClasses):
         self._weights = form.weights
         self._sums = form.weights @ words
         rounding = ROUNDING * (np.abs(form.weights) @ np.abs(words)).max(axis=0)
+        self._rounding = rounding
         # The sum that a class needs to lead: more than each earlier class, and as much as each later one.
         self._needed = np.full(self._sums.shape, -np.inf)
         self._needed[1:] = np.maximum.accumulate(self._sums[:-1]) + rounding + np.finfo(float).tiny
@@ -251,6 +262,39 @@ class _LinearAmongClasses(_AmongClasses):
         sums, needed = self._sums[class_index, columns], self._needed[class_index, columns]
         has_arrived = ~np.isnan(self._reception.words[place, columns])
         return ((sums + self._weights[node] * moves >= needed) != (sums >= needed)) & has_arrived
+
+    def joint_changes(self, places: list[int], columns: Ints, words: Floats) -> Flags:
+        received, weight = self._reception.words[places], float(self._weights[places[0]])
+        changed, is_doubtful = _lead_changes(self._sums, self._rounding, received, weight, columns, words)
+        if len(doubtful := np.flatnonzero(is_doubtful)):
+            changed[doubtful] = super().joint_changes(places, columns[doubtful], words[:, doubtful])
+        return changed
+
+
+@kernel
+def _lead_changes(
+    sums: Floats, rounding: Floats, before: Singles, weight: float, columns: Ints, after: Floats
+) -> tuple[Flags, Flags]:
+    """Whether another class leads when one node's words change, and where a lost word leaves that in doubt.
+
+    The first class whose sum is within `rounding` of the largest leads.
+    """
+    changed, is_doubtful = np.empty(len(columns), np.bool_), np.empty(len(columns), np.bool_)
+    moved = np.empty(len(sums))
+    last_column, leader = -1, 0
+    for i in range(len(columns)):
+        column = columns[i]
+        if column != last_column:
+            last_column, leader = column, int(np.argmax(sums[:, column] >= sums[:, column].max() - rounding[column]))
+        largest, total = -np.inf, 0.0
+        for k in range(len(sums)):
+            moved[k] = sums[k, column] + weight * (after[k, i] - before[k, column])
+            largest, total = max(largest, moved[k]), total + moved[k]
+        leads = moved[leader] >= largest - rounding[column]
+        for k in range(leader):
+            leads &= moved[k] < largest - rounding[column]
+        changed[i], is_doubtful[i] = not leads, np.isnan(total)
+    return changed, is_doubtful
 
 
 class _InFixedPoint(Response):
@@ -275,6 +319,9 @@ class _InFixedPoint(Response):
 
     def changes(self, place: int, columns: Ints, moves: Floats) -> Flags:
         return self._unrounded.changes(place, columns, self._rounded_moves(place, columns, moves))
+
+    def joint_changes(self, places: list[int], columns: Ints, words: Floats) -> Flags:
+        return self._unrounded.joint_changes(places, columns, self._fixed.grid.rounded(words))
 
     def _rounded_moves(self, place: int, columns: Ints, moves: Floats) -> Floats:
         return self._fixed.grid.moves(self._reception.words[place], self._reception.centres.word, columns, moves)

@@ -11,6 +11,7 @@ from noisyvote.models.ensemble import Ensemble
 from noisyvote.wording import Message
 from noisyvote_hw.base import MAX_NODES, Kind
 from noisyvote_hw.errors import InputError
+from noisyvote_hw.memory import Memory
 from noisyvote_hw.programs.base import Operations, Program
 
 
@@ -20,6 +21,8 @@ class UsualSize(NamedTuple):
     blocks: int  # as `Program.block_count` counts them, over all nodes and classes
     words_per_block: float
     reads_per_block: float  # in one inference
+    word_bits: float | None = None  # default: a value, and the indices of a feature and of a word
+    flip_work: float = 0  # the sum of `Program.flip_work`
 
     @property
     def words(self) -> float:
@@ -86,8 +89,16 @@ class EnsembleKind(Kind):
         """The family of programs that the nodes run. With None they have no memory image."""
         return None
 
+    def programs_per_node(self, data: Data) -> int:
+        """By default a program gives one word."""
+        return data.task_type.words
+
+    def completed(self, memory: Memory) -> Memory:
+        """The `memory` section with this family's defaults. Raises InputError for a key that does not suit it."""
+        return memory
+
     def most_operations(self, data: Data) -> Operations:
-        """The most work that a node does for one word on any row, which decides whether it can miss a deadline."""
+        """The most work that one of a node's programs does on any row, which decides if it can miss a deadline."""
         cause = "these nodes run no stored program whose cycles could be counted"
         remedy = "give your own `timing.compute.mean_s` and `energy.compute_j`, with no `clock_hz` or `cycle_j`"
         raise InputError(f"{cause}; {remedy}", "ensemble")

@@ -42,9 +42,9 @@ class Ensemble(ABC):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ProgramEnsemble(Ensemble):
-    """An ensemble that can be turned into integer programs, one for each word of each node.
+    """An ensemble that can be turned into integer programs: one for each node, or one for each of its words.
 
-    With N nodes, entry k × N + t of any list of programs belongs to node t and class k.
+    With N nodes, entry k × N + t of any list of programs is node t's k-th.
     """
 
     inputs: InputMap = field(default_factory=InputMap)  # what the programs read

@@ -13,7 +13,8 @@ def check_processor(scenario: Scenario, model: TrainedModel, live: Iterable[int]
     """Raise InputError if the largest of these nodes does not fit its processor."""
     if scenario.processor is None or scenario.ensemble.program_type is None:
         return
-    demands = {node: _demand(scenario, model.word_counts, model.input_count, [node]) for node in live}
+    words = model.stored_words(scenario.memory)
+    demands = {node: _demand(scenario, words, model.input_count, [node]) for node in live}
     node = max(demands, key=lambda node: demands[node].words)
     try:
         spread = model.programmed.way_to_spread(node)
@@ -28,7 +29,7 @@ def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) 
     for device in scenario.devices:
         if nodes := [node for node in device.placed(scenario.size) if node in on]:
             with under("devices", device.name):
-                device.check_capacity(_demand(scenario, model.word_counts, model.input_count, nodes))
+                device.check_capacity(_demand(scenario, model.stored_words(scenario.memory), model.input_count, nodes))
 
 
 def surely_fits(scenario: Scenario) -> bool:
@@ -42,20 +43,20 @@ def surely_fits(scenario: Scenario) -> bool:
     limit = ensemble.size_limit(data)
     if limit is None:
         return False
-    word_counts = [data.task_type.words * limit.words] * size
+    most_copies = (max(map(copies, scenario.protections_of(node))) for node in range(size))
+    word_counts = [ensemble.programs_per_node(data) * limit.words * count for count in most_copies]
     return all(capacity.holds(_demand(scenario, word_counts, limit.inputs, nodes)) for capacity, nodes in holders)
 
 
 def _demand(scenario: Scenario, word_counts: Sequence[int], inputs: int, nodes: list[int]) -> Demand:
-    """What these nodes need together, given the data words of every node."""
+    """What these nodes need together, given the stored words of every node."""
     memory, program_type = scenario.memory, scenario.ensemble.program_type
     assert program_type is not None
-    copy_counts = [copies(memory.protection_of(node)) if memory else 1 for node in nodes]
     return Demand(
-        words=sum(word_counts[node] * count for node, count in zip(nodes, copy_counts, strict=True)),
+        words=sum(word_counts[node] for node in nodes),
         features=inputs,
         value_bits=memory.bits if memory else 0,
-        images=len(nodes) * scenario.data.task_type.words,
-        tripled=max(copy_counts) > 1,
+        images=len(nodes) * scenario.ensemble.programs_per_node(scenario.data),
+        tripled=any("tmr" in scenario.protections_of(node) for node in nodes),
         way_to_shrink=program_type.way_to_shrink,
     )

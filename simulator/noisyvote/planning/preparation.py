@@ -185,7 +185,7 @@ def _cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs 
     cycles = np.zeros((size, len(rows.targets)))
     if inputs is not None:
         for at, image in enumerate(model.loaded(scenario.memory).images):
-            cycles[at % size] += processor.cycles(image.program.operations(inputs), image.protection)
+            cycles[at % size] += processor.cycles(image.program.operations(inputs), *image.protections)
     else:
         for at, operations in enumerate(model.programmed.operations(rows.features)):
             cycles[at % size] += processor.cycles(operations, "none")

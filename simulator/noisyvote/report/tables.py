@@ -29,8 +29,11 @@ def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
 
     def table(columns: str, rows: Callable[[StoredRun, Finding], Iterator[Row]]) -> tuple[list[str], Iterator[Row]]:
         found = ((*point.plan.values.values(), *row) for point in stored.findings for row in rows(stored, point))
-        return [*stored.swept_paths, *columns.split()], found
+        header = [*stored.swept_paths, *columns.split()]
+        # A sweep can hold trees beside networks, which have more columns.
+        return header, ((*row, *[None] * (len(header) - len(row))) for row in found) if has_banks else found
 
+    has_banks = any(point.injection and point.injection.bank_names for point in stored.findings)
     return {
         "results": table("combiner metric value low high theory effective_samples", _results),
         "weights": table("combiner trial node weight gain link bits intercept", _weights),
@@ -39,9 +42,9 @@ def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
         "requirements": table(_REQUIREMENTS, _requirements),
         "uncertainty": table(_UNCERTAINTY, _uncertainty),
         "theory": table("combiner metric verdict p_value reason", _theory),
-        "bits": table("node word bit field combiner silent detected", _bits),
+        "bits": table("node word bit field combiner silent detected" + has_banks * " layer stands_for", _bits),
         "fit": table("protection bits combiner metric value low high", _fit),
-        "protection": table(_PROTECTION, _protection),
+        "protection": table(_PROTECTION + has_banks * " field", _protection),
         "upsets": table(beam.UPSETS, beam.upset_rows),
         "device_events": table(beam.EVENTS, beam.event_rows),
         "device_rates": table(beam.RATES, beam.rate_rows),
@@ -150,10 +153,12 @@ def _protection(_: StoredRun, finding: Finding) -> Iterator[Row]:
     for k, label in enumerate(finding.plan.labels):
         for gain, (name, protected) in product(ranked_nodes(injection, k), injection.protections.items()):
             if rates := protected.by_node:
-                node = gain.node
-                fits = rates.fit_silent[k][node], rates.fit_detected[node]
-                is_chosen = mix[node] == name if mix else None
-                yield node, name, rates.bits[node], label, *fits, gain.removed_per_bit.get(name), is_chosen
+                at = gain.bank
+                node, field = injection.bank(at)
+                fits = rates.fit_silent[k][at], rates.fit_detected[at]
+                is_chosen = mix[at] == name if mix else None
+                row = node, name, rates.bits[at], label, *fits, gain.removed_per_bit.get(name), is_chosen
+                yield (*row, field) if field else row
 
 
 def _fit(_: StoredRun, finding: Finding) -> Iterator[Row]:

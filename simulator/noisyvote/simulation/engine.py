@@ -26,7 +26,7 @@ from noisyvote_hw.system.hardware import HardwareSystem
 from noisyvote_hw.system.signal_path import SignalPath, Tap, carry, overlay
 
 _TILE_WORDS = 2**18  # few enough for the caches, and enough to outweigh the Python around each kernel
-Cores = Mapping[int, Core]  # by the index of the image, which is the node unless there are many classes
+Cores = Mapping[int, Core]  # by the index of the image, which is the node unless each class has an image
 
 
 class TileReader(Protocol):
@@ -89,7 +89,7 @@ class Simulation:
         self._clock = Clock(self._env, hardware.timing.rate_hz, poisson_key)
         self._paths = [SignalPath(system, self._clock) for system in hardware.by_class]
         self._results = np.empty((0, 0), np.float32)
-        self.nodes: list[list[Node]] = []  # for each class
+        self.nodes: list[list[Node]] = []  # for each of a node's images
 
     def run(self, start: int, stop: int, window: int, cuts: Iterable[int] = ()) -> Iterator[Batch]:
         """Simulate the inferences `start` to `stop`, in windows that end at the multiples of `window` and at `cuts`."""
@@ -99,10 +99,9 @@ class Simulation:
         decided = simpy.Store(env)
         env.process(self._clock.run(cut(start, stop, window, cuts)))
         env.process(self._fuse(inboxes, decided))
-        self.nodes = [
-            self._start_nodes(system, path, inbox, start)
-            for system, path, inbox in zip(hardware.by_class, self._paths, inboxes, strict=True)
-        ]
+        together = hardware.words_per_image
+        classes = (slice(first, first + together) for first in range(0, hardware.words, together))
+        self.nodes = [self._start_nodes(own, inboxes[own], start) for own in classes]
         if isinstance(env, RealtimeEnvironment):
             env.sync()
         while start < stop:
@@ -112,15 +111,17 @@ class Simulation:
             start = batch.stop
             yield batch
 
-    def _start_nodes(self, system: HardwareSystem, path: SignalPath, inbox: list[WordSpan], start: int) -> list[Node]:
-        """Start the processes of the nodes that send one class's words, and of their faults."""
-        first_image = system.class_index * system.size
+    def _start_nodes(self, classes: slice, inboxes: list[list[WordSpan]], start: int) -> list[Node]:
+        """Start the processes of the nodes that send these classes' words from one image each, and of their faults."""
+        systems, path = self._hardware.by_class[classes], self._paths[classes.start]
+        system = systems[0]
+        first_image = classes.start // len(systems) * system.size
         nodes = [
-            Node(index, self._clock, transmitter, self._cores.get(first_image + index), system.scrubs, start)
-            for index, transmitter in enumerate(system.transmitters())
+            Node(index, self._clock, transmitters, self._cores.get(first_image + index), system.scrubs, start)
+            for index, transmitters in enumerate(zip(*(own.transmitters() for own in systems), strict=True))
         ]
         for node in system.live:
-            self._env.process(nodes[node].run(inbox))
+            self._env.process(nodes[node].run(inboxes))
         for fault, site in path.state_faults:
             for process in fault.processes(self._env, site, nodes, system.images):
                 self._env.process(process)

@@ -91,7 +91,7 @@ def _run(
         shown = {"model": prepared.model.exact.evaluation.outputs[:, row :: prepared.truth.rows].T.ravel()}
         if cores:
             outputs = [_from_memory(hardware, image, core, row, remarks[image]) for image, core in cores.items()]
-            shown["memory"] = np.array(outputs)
+            shown["memory"] = np.transpose(outputs).ravel()
         shown["sent"] = stages.pop("nodes")
         shown |= stages
         del shown["combined"]
@@ -116,15 +116,15 @@ def _run(
         stages.clear()
 
 
-def _from_memory(hardware: HardwareSystem, node: int, core: SoftwareCore, row: int, remarks: list[str]) -> float:
-    """A node's output on this row from its memory as it now is. Any upsets and flag are appended to `remarks`."""
+def _from_memory(hardware: HardwareSystem, node: int, core: SoftwareCore, row: int, remarks: list[str]) -> Floats:
+    """An image's outputs on this row from its memory as it now is. Any upsets and flag are appended to `remarks`."""
     assert hardware.inputs is not None
     image, damage = hardware.images[node], core.damage
     hits = [(int(word), bit) for word in np.flatnonzero(damage) for bit in range(64) if int(damage[word]) >> bit & 1]
     remarks += [f"upset in word {word}, bit {bit} ({image.field(word, bit)})" for word, bit in hits[:3]]
     if len(hits) > 3:
         remarks.append(f"{len(hits) - 3} more upset bits")
-    output = float(image.outputs(hardware.inputs[row : row + 1], image.words ^ damage)[0])
-    if np.isnan(output):
+    outputs = image.outputs(hardware.inputs[row : row + 1], image.words ^ damage)
+    if np.isnan(outputs).any():
         remarks.append("flags an error")
-    return output
+    return outputs

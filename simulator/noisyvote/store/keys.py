@@ -44,6 +44,7 @@ class CacheKeys:
             run.freeze,
             run.inferences,
             run.tolerance,
+            run.injection_effort,
             run.mission_s,
             run.sampling,
             paired_inferences(scenario),

@@ -305,6 +305,9 @@ basis.fit.memory: >-
 basis.fit.memory_on_rows: >-
   every bit was flipped on all {{ rows | count }} rows, and the margin covers {% if is_noisy %}the links' noise, which
   was drawn only so often, and {% endif %}upsets that meet in a word
+basis.fit.memory_sampled: >-
+  every bit of a sample of the words was flipped on {{ rows | count }} rows, and the margin covers the other words{% if
+  for_new_rows %} and the bits that harm only rarer rows{% endif %}
 basis.fit.memory_pile_up: >-
   upsets can pile up in memory or meet other faults, and the margin takes those that meet to do harm
 basis.fit.lasting_link_state: >-
@@ -374,6 +377,7 @@ remedy.run_again: run it again
 remedy.protection: protection {{ protection }}
 remedy.reconfigure: reconfiguring every {{ period_s | spec("g") }} s
 remedy.all_rows: "`rows: {{ rows }}`"
+remedy.effort: "`run.injection_effort: {{ effort | spec('g') }}`"
 remedy.injections: "`injections: {{ injections }}`"
 remedy.coverage: a `diagnostic_coverage` of {{ coverage | spec("g") }}
 remedy.both: "{{ first }} with {{ second }}"
@@ -474,6 +478,7 @@ use.ranges: >-
   Inputs keep to their ranges, and any other row is refused: {% for name, low, high in ranges[:4] %}{{ name }} from {{
   low | spec(".7g") }} to {{ high | spec(".7g") }}{{ "; " if not loop.last }}{% endfor %}{% if ranges | length > 4 %}; and
   {{ ranges | length - 4 }} more in `data.ranges`{% endif %}.
+use.not_struck: Upsets of {{ what }} are not covered. Count that memory as a site of its own.
 use.flags: >-
   The system acts on every flag: any status but 0 in C, and `degraded`, `scrub_failed` or no `answered` in Verilog. Such
   results count as detected, and not as silent.

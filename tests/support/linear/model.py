@@ -55,8 +55,8 @@ class LinearProgram(Program):
     def operations(self, inputs):
         return Operations(comparisons=0, additions=len(self.words))
 
-    def c_initialiser(self, cells, protection, stored_bits):
-        return [cells, self.features, self.value_bits, self.index_bits, stored_bits, protection.upper()]
+    def c_initialiser(self, cells, protections, stored_bits):
+        return [cells, self.features, self.value_bits, self.index_bits, *stored_bits, protections[0].upper()]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -14,6 +14,7 @@ from noisyvote_hw.memory.capacity import Capacity
 class Verilator(Emulated):
     """The Verilog node under Verilator. It holds 2,048 words with values of up to 16 bits, and counts cycles."""
 
+    version = 1
     kind: str = "verilator"
     hardening: Hardening = Field(
         "none",

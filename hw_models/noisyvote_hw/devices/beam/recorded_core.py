@@ -46,8 +46,8 @@ class RecordedCore(DeviceCore):
 
     def receive(self, first: int, rows: Inputs, results: Results) -> None:
         sums, detected = self._image.run(rows, self.stored ^ self._stuck)
-        is_flagged = results["detected"] != 0
-        given = np.where(is_flagged, 0, results["sum"]).astype(np.int64)
+        is_flagged = results["detected"][:, 0] != 0
+        given = np.where(is_flagged, 0, results["sum"][:, 0]).astype(np.int64)
         wrong = np.flatnonzero((given != sums) | (is_flagged != detected))
         if len(wrong):
             self._wrong.append(WrongOutputs(first + wrong, given[wrong], is_flagged[wrong]))

@@ -141,7 +141,7 @@ class Recorder(Host):
     def _lose(self, end: int, failure: int) -> None:
         """Give the inferences up to `end` no result, as the device is down."""
         value_bits = next(iter(self._images.values())).program.value_bits
-        lost = np.zeros(end - self._now, messages.result_type(value_bits, self.client.limits.counts_cycles))
+        lost = np.zeros((end - self._now, 1), messages.result_type(value_bits, self.client.limits.counts_cycles))
         lost["detected"] = 1
         for core in self._cores:
             core.keep(self._now, lost)

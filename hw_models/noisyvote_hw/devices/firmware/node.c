@@ -1,13 +1,14 @@
 /* The node: answers the requests that docs/protocol.md describes, one at a time. */
 #include "board.h"
 #include "frame.h"
+#include "network.h"
 #include "scrubber.h"
 #include "walk.h"
 
 #define MAX_NODES 1024u
 
-enum { VERSION = 1, REPLY = 0x80, MAX_VALUE_BITS = 32, MAX_FEATURES = 1024, MAX_VERTICES = 16384 };
-enum command { HELLO = 1, RESET, DEFINE, LOAD, READ, FLIP, INFER, SCRUB };
+enum { VERSION = 2, REPLY = 0x80, MAX_VALUE_BITS = 32, MAX_FEATURES = 1024, MAX_VERTICES = 16384 };
+enum command { HELLO = 1, RESET, DEFINE, LOAD, READ, FLIP, INFER, SCRUB, DEFINE_NETWORK };
 enum status { OK, UNKNOWN_COMMAND, NOT_RESET, BAD_ARGUMENT };
 
 struct request {
@@ -25,7 +26,9 @@ struct format {
 
 struct node {
     uint32_t address;
-    uint16_t vertices, trees, depth;
+    uint16_t vertices, trees, depth; /* a network has no trees */
+    uint8_t protections[3];
+    uint32_t description, scratch;
 };
 
 static struct format format; /* no features until the first RESET */
@@ -86,7 +89,20 @@ static void define(const struct request *request) {
     bool valid = request->length == 12 && slot <= node_count && slot < MAX_NODES && vertices <= MAX_VERTICES &&
                  trees >= 1 && trees <= vertices && depth < vertices && fits(address, words);
     if (!accept(request, valid)) return;
-    nodes[slot] = (struct node){address, (uint16_t)vertices, (uint16_t)trees, (uint16_t)depth};
+    nodes[slot] = (struct node){address, (uint16_t)vertices, (uint16_t)trees, (uint16_t)depth, {0}, 0, 0};
+    node_count = slot + 1;
+}
+
+/* The description is trusted, as code is. */
+static void define_network(const struct request *request) {
+    const uint32_t address = argument(request, 0, 4), slot = argument(request, 4, 2);
+    const uint32_t description = argument(request, 9, 4), scratch = argument(request, 13, 4);
+    const uint8_t *codes = request->arguments + 6;
+    bool valid = request->length == 17 && slot <= node_count && slot < MAX_NODES && format.value_bits <= 16 &&
+                 (codes[0] | codes[1] | codes[2]) < NOISYVOTE_PROTECTIONS && fits(address, 1) &&
+                 fits(description, 1) && fits(scratch, 1);
+    if (!accept(request, valid)) return;
+    nodes[slot] = (struct node){address, 0, 0, 0, {codes[0], codes[1], codes[2]}, description, scratch};
     node_count = slot + 1;
 }
 
@@ -118,20 +134,37 @@ static bool walk(const struct node *node, const uint8_t *row, int64_t *sum) {
     return noisyvote_walk(&image, row, sum);
 }
 
+static void put_result(bool detected, int64_t sum, uint32_t cycles) {
+    frame_put(detected, 1);
+    frame_put(detected ? 0 : (uint64_t)sum, 2 * noisyvote_code_bytes(format.value_bits));
+    if (board_counts_cycles) frame_put(cycles, 4);
+}
+
+static void infer_trees(const struct node *node, const uint8_t *row) {
+    int64_t sum;
+    const uint32_t started = board_cycles();
+    const bool detected = !walk(node, row, &sum);
+    put_result(detected, sum, board_cycles() - started);
+}
+
+static void infer_network(const struct node *node, const uint8_t *row) {
+    const struct noisyvote_network network = {
+        (const volatile uint32_t *)(memory + node->address), (const int32_t *)(memory + node->description),
+        (int8_t *)(memory + node->scratch), node->protections[0], node->protections[1], node->protections[2], false,
+    };
+    const uint32_t started = board_cycles();
+    const bool detected = !noisyvote_network_run(&network, row);
+    const uint32_t cycles = board_cycles() - started;
+    for (uint32_t at = 0; at < noisyvote_network_sums(&network); at++)
+        put_result(detected, noisyvote_network_sum(&network, at), cycles);
+}
+
 static void infer(const struct request *request) {
-    const uint32_t code_bytes = noisyvote_code_bytes(format.value_bits), row_bytes = format.features * code_bytes;
+    const uint32_t row_bytes = format.features * noisyvote_code_bytes(format.value_bits);
     if (!accept(request, node_count > 0)) return;
-    for (uint32_t at = 0; at + row_bytes <= request->length; at += row_bytes) {
-        for (const struct node *node = nodes; node < nodes + node_count; node++) {
-            int64_t sum;
-            uint32_t started = board_cycles();
-            bool detected = !walk(node, request->arguments + at, &sum);
-            uint32_t cycles = board_cycles() - started;
-            frame_put(detected, 1);
-            frame_put(detected ? 0 : (uint64_t)sum, 2 * code_bytes);
-            if (board_counts_cycles) frame_put(cycles, 4);
-        }
-    }
+    for (uint32_t at = 0; at + row_bytes <= request->length; at += row_bytes)
+        for (const struct node *node = nodes; node < nodes + node_count; node++)
+            (node->trees ? infer_trees : infer_network)(node, request->arguments + at);
 }
 
 static void scrub(const struct request *request) {
@@ -144,9 +177,9 @@ static void scrub(const struct request *request) {
 static void serve(const struct request *request) {
     static void (*const handlers[])(const struct request *) = {
         [HELLO] = hello, [RESET] = reset, [DEFINE] = define, [LOAD] = store,
-        [READ] = read_back, [FLIP] = store, [INFER] = infer, [SCRUB] = scrub,
+        [READ] = read_back, [FLIP] = store, [INFER] = infer, [SCRUB] = scrub, [DEFINE_NETWORK] = define_network,
     };
-    if (request->command < HELLO || request->command > SCRUB) answer(request, UNKNOWN_COMMAND);
+    if (request->command < HELLO || request->command > DEFINE_NETWORK) answer(request, UNKNOWN_COMMAND);
     else if (request->command > RESET && format.features == 0) answer(request, NOT_RESET);
     else handlers[request->command](request);
     frame_close();

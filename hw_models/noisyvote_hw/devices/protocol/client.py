@@ -1,7 +1,7 @@
 """The protocol's commands as methods, with long transfers cut to the size of the device's buffer."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,10 @@ from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.capacity import Capacity, Demand, check_device
 from noisyvote_hw.programs.base import Inputs
 
-Results = NDArray[np.void]  # (rows, nodes) of `messages.result_type`
+Results = NDArray[np.void]  # (rows, the sums of all nodes) of `messages.result_type`
 
 _BATCH_BYTES = 4096  # of a request or a reply: enough to hide a round trip, and little to repeat
-_BATCH_STEPS = 50_000  # words read for one request, so that a node with a large program answers within the time-out
+_BATCH_STEPS = 50_000  # words read and products for one request, so that a large program answers within the time-out
 
 
 class RestartedError(DeviceError):
@@ -27,11 +27,20 @@ class RestartedError(DeviceError):
 
 
 class _Placed(NamedTuple):
-    """An installed node: its place among them all, the address of its image, and the image."""
+    """An installed node: its place among them all, its image, and the addresses of what it uses."""
 
     place: int
-    address: int
     image: Image
+    address: int
+    description_at: int
+    scratch_at: int
+
+    def definition(self, slot: int) -> tuple[Command, bytes]:
+        if messages.FIRST_VERSIONS[type(self.image.program)] == 1:
+            return Command.DEFINE, messages.DEFINE.pack(self.address, slot, *self.image.program.definition())
+        codes = map(messages.PROTECTIONS.index, self.image.protections)
+        arguments = self.address, slot, *codes, self.description_at, self.scratch_at
+        return Command.DEFINE_NETWORK, messages.DEFINE_NETWORK.pack(*arguments)
 
 
 class Client:
@@ -40,8 +49,8 @@ class Client:
     def __init__(self, link: Link) -> None:
         self.link = link
         status, data = link.ask(Command.HELLO, reply_bytes=messages.LIMITS.size)
-        if status != Status.OK or len(data) != messages.LIMITS.size or data[0] != messages.VERSION:
-            raise DeviceError(f"it does not speak version {messages.VERSION} of the protocol; build it anew")
+        if status != Status.OK or len(data) != messages.LIMITS.size or data[0] not in messages.VERSIONS:
+            raise DeviceError("it does not speak version 1 or 2 of the protocol; build it anew")
         self.limits = Limits(*messages.LIMITS.unpack(data))
         self._room_bytes = min(self.limits.request_bytes - REQUEST_HEAD.size, _BATCH_BYTES)
         if self._room_bytes < messages.DEFINE.size:
@@ -55,13 +64,17 @@ class Client:
         A device has one protection at a time, so nodes that differ in theirs share its memory and take turns.
         """
         assert len({(image.program.features, image.program.value_bits) for image in images}) == 1
-        self._check_capacity(images)
-        addresses = [0, *accumulate(len(image.words) for image in images[:-1])]
-        placed = list(map(_Placed, range(len(images)), addresses, images))
-        protections = dict.fromkeys(image.protection for image in images)
-        self._groups = [[node for node in placed if node.image.protection == protection] for protection in protections]
+        descriptions = [_in_words(image.program.description) for image in images]
+        parts = [*(image.words for image in images), *descriptions]
+        *starts, scratch_at = accumulate(map(len, parts), initial=0)
+        scratch_words = -(-max(image.program.scratch_bytes for image in images) // WORD.itemsize)
+        self._check_capacity(images, scratch_at + scratch_words)
+        addresses, described = starts[: len(images)], starts[len(images) :]
+        placed = list(map(_Placed, range(len(images)), images, addresses, described, repeat(scratch_at)))
+        protections = dict.fromkeys(image.protections for image in images)
+        self._groups = [[node for node in placed if node.image.protections == own] for own in protections]
         self._define(self._groups[0])
-        words = np.concatenate([image.words for image in images])
+        words = np.concatenate(parts)
         self.load(0, words)
         if len(self._groups) > 1:
             # Taking turns needs the memory to survive a RESET. Only most words need match, as some may be upset.
@@ -75,10 +88,10 @@ class Client:
         """Set the device up for these nodes, which share a protection. Its memory stays as it is."""
         self._defined = []
         first = group[0].image
-        code = messages.PROTECTIONS.index(first.protection)
+        code = messages.PROTECTIONS.index(first.protections[0])
         self._call(Command.RESET, messages.RESET.pack(first.program.features, first.program.value_bits, code))
-        for slot, (_, address, image) in enumerate(group):
-            self._call(Command.DEFINE, messages.DEFINE.pack(address, slot, *image.program.definition()))
+        for slot, node in enumerate(group):
+            self._call(*node.definition(slot))
         self._defined = group
 
     def load(self, address: int, words: Bits) -> None:
@@ -111,28 +124,31 @@ class Client:
         return messages.SCRUBBED.unpack(data)
 
     def infer(self, inputs: Inputs) -> Results:
-        """Run every installed node on every row of the inputs, and return the results, (rows, nodes)."""
+        """Run every installed node on every row of the inputs, and return the results, node by node."""
         # The group that the device is already set up for goes first, which saves one change of protection.
         groups = sorted(self._groups, key=lambda group: group is not self._defined)
         results = np.hstack([self._infer(group, inputs) for group in groups])
-        return results[:, np.argsort([node.place for group in groups for node in group])]
+        places = [node.place for group in groups for node in group for _ in range(node.image.program.sum_count)]
+        return results[:, np.argsort(places, kind="stable")]
 
     def _infer(self, group: list[_Placed], inputs: Inputs) -> Results:
         if group is not self._defined:
             self.read(0, 1)  # a device that has restarted refuses this, and the RESET below would hide that
             self._define(group)
         value_bits = group[0].image.program.value_bits
-        steps = sum(node.image.program.most_reads for node in group)
+        programs = [node.image.program for node in group]
+        steps = sum(program.most_reads + program.operations(inputs[:1]).products for program in programs)
+        sums = sum(program.sum_count for program in programs)
         codes = inputs.astype(messages.code_type(value_bits))
         result = messages.result_type(value_bits, self.limits.counts_cycles)
-        row_bytes = len(group) * result.itemsize
+        row_bytes = sums * result.itemsize
         rows_that_fit = min(self._room_bytes // codes[0].nbytes, _BATCH_BYTES // row_bytes, _BATCH_STEPS // steps)
         batch_rows = max(1, rows_that_fit)
         data = bytearray()
         for at in range(0, len(codes), batch_rows):
             batch = codes[at : at + batch_rows]
             data += self._call(Command.INFER, batch.tobytes(), len(batch) * row_bytes)
-        return np.frombuffer(data, result).reshape(len(codes), len(group))
+        return np.frombuffer(data, result).reshape(len(codes), sums)
 
     def most_features(self, value_bits: int) -> int:
         """The most features that the device accepts, given that one row must also fit in one request."""
@@ -150,12 +166,20 @@ class Client:
             raise DeviceError(f"it answered {command.name} with {len(data):,} bytes, not {reply_bytes:,}; {remedy}")
         return data
 
-    def _check_capacity(self, images: Sequence[Image]) -> None:
-        """Raise InputError if the device cannot hold these images."""
-        limits = self.limits
-        demand = Demand.of(images)
-        if lacking := [image.protection for image in images if image.protection not in limits.protections]:
+    def _check_capacity(self, images: Sequence[Image], words: int) -> None:
+        """Raise InputError if the device cannot run these images, which take so many words with all that they use."""
+        limits, program = self.limits, images[0].program
+        if (needed := messages.FIRST_VERSIONS[type(program)]) > limits.version:
+            cause = f"speaks version {limits.version} of the protocol, and {program.family} need version {needed}"
+            raise InputError(f"{cause}; load the firmware of `noisyvote device build firmware`")
+        demand = Demand.of(images)._replace(words=words)
+        if lacking := [code for image in images for code in image.protections if code not in limits.protections]:
             remedy = f"set memory.protection to one of: {', '.join(limits.protections)}"
             raise InputError(f"lacks the protection '{lacking[0]}'; {remedy}")
         capacity = Capacity(limits.words, self.most_features(demand.value_bits), limits.value_bits, limits.nodes)
         check_device(capacity, demand)
+
+
+def _in_words(numbers: NDArray[np.int32]) -> Bits:
+    """Two numbers to a word, the first in the low half."""
+    return np.pad(numbers, (0, len(numbers) % 2)).astype("<i4").view(WORD)

@@ -6,27 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote_hw.errors import InputError
 from noisyvote_hw.memory import Protection
 from noisyvote_hw.programs.base import Program
+from noisyvote_hw.programs.networks.program import NetworkProgram
 from noisyvote_hw.programs.trees.program import TreeProgram
 
-PROGRAM = TreeProgram  # the one family that DEFINE describes, and that the bundled firmware and RTL run
-
-VERSION = 1
+VERSIONS = 1, 2
+FIRST_VERSIONS: dict[type[Program], int] = {TreeProgram: 1, NetworkProgram: 2}  # in which each family can be defined
 REPLY = 0x80  # set in the command byte of a reply
 PROTECTIONS: tuple[Protection, ...] = ("none", "parity", "secded", "tmr")
-
-
-def check_program(program_type: type[Program] | None, runner: str, remedy: str) -> None:
-    """Raise InputError unless the nodes hold the family of programs that the protocol defines.
-
-    The message starts with `runner`, such as "a device", and ends with `remedy`.
-    """
-    if program_type is None:
-        raise InputError(f"{runner} runs only {PROGRAM.family}, and these nodes hold none; {remedy}")
-    if program_type is not PROGRAM:
-        raise InputError(f"{runner} runs only {PROGRAM.family}, and cannot run {program_type.family}; {remedy}")
 
 
 class Command(IntEnum):
@@ -40,6 +28,7 @@ class Command(IntEnum):
     FLIP = 6
     INFER = 7
     SCRUB = 8  # a device may lack it
+    DEFINE_NETWORK = 9  # from version 2 on
 
 
 class Status(IntEnum):
@@ -56,6 +45,7 @@ REPLY_HEAD = Struct("<BBB")  # sequence, command | REPLY, status
 LIMITS = Struct("<BBB?HHIH")  # the fields of `Limits`
 RESET = Struct("<HBB")  # features, value bits, protection
 DEFINE = Struct("<IHHHH")  # address, slot, vertices, trees, depth
+DEFINE_NETWORK = Struct("<IHBBBII")  # address, slot, each bank's protection, description, scratch
 READ = Struct("<IH")  # address, count
 FLIP = Struct("<IQ")  # address, mask
 SCRUB = Struct("<III")  # address, count, period in microseconds
@@ -87,6 +77,6 @@ def code_type(value_bits: int) -> np.dtype:
 
 
 def result_type(value_bits: int, counts_cycles: bool) -> np.dtype:
-    """The wire type of one node's result on one row in an INFER reply."""
+    """The wire type of one sum of one node on one row in an INFER reply."""
     fields = [("detected", "u1"), ("sum", "<i4" if value_bits <= 16 else "<i8")]
     return np.dtype([*fields, ("cycles", "<u4")] if counts_cycles else fields)

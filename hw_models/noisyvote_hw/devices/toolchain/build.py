@@ -7,14 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from noisyvote_hw.devices.protocol.messages import PROGRAM
 from noisyvote_hw.devices.toolchain import synthesis, tools
 from noisyvote_hw.devices.toolchain.cache import Sources, built, copy_sources
 from noisyvote_hw.devices.toolchain.synthesis import COPIES, Hardening
 from noisyvote_hw.errors import DeviceError, InputError
+from noisyvote_hw.programs.networks.program import NetworkProgram
+from noisyvote_hw.programs.trees.program import TreeProgram
 
-FIRMWARE = Sources.of(Path(__file__).parents[1] / "firmware", *PROGRAM.c_files)
-RTL = Sources.of(Path(__file__).parents[1] / "rtl", *PROGRAM.verilog_files)
+_NETWORK_FILES = [file for file in NetworkProgram.c_files if file.stem == "network"]
+FIRMWARE = Sources.of(Path(__file__).parents[1] / "firmware", *TreeProgram.c_files, *_NETWORK_FILES)
+RTL = Sources.of(Path(__file__).parents[1] / "rtl", *TreeProgram.verilog_files)
 DEFAULT_CLOCK_HZ = 12e6  # the oscillator of the HX8K's breakout board
 
 _RESOURCES = {"ICESTORM_LC": "logic cells", "ICESTORM_RAM": "block RAMs"}

@@ -128,10 +128,10 @@ class TreeProgram(Program):
     def path_search(self, split: SplitLevels) -> PathSearch:
         return LeafSearch(self._intact, split)
 
-    def c_initialiser(self, cells: str, protection: str, stored_bits: int) -> list[int | str]:
+    def c_initialiser(self, cells: str, protections: tuple[str, ...], stored_bits: tuple[int, ...]) -> list[int | str]:
         shape = self.features, len(self.words), self.trees, self.depth
         widths = self.value_bits, self.feature_bits, self.pointer_bits
-        return [cells, *shape, *widths, f"NOISYVOTE_{protection.upper()}", stored_bits]
+        return [cells, *shape, *widths, f"NOISYVOTE_{protections[0].upper()}", *stored_bits]
 
     def verilog_parameters(self) -> dict[str, int]:
         return {"IMAGE_LAST_VERTEX": len(self.words) - 1, "IMAGE_LAST_TREE": self.trees - 1, "IMAGE_DEPTH": self.depth}

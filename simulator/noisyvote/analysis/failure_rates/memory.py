@@ -41,16 +41,25 @@ class MemorySite(FaultSite):
             return Message.of("basis.fit.memory_pile_up")
         if not rate.limits.with_more_rows:
             return Message.of("basis.fit.lasting_link_state")
+        if results.memory.effort:
+            return Message.of(
+                "basis.fit.memory_sampled", rows=results.memory.rows, for_new_rows=question.rows != "rows"
+            )
         if question.rows == "rows":
             return Message.of("basis.fit.memory_on_rows", rows=results.memory.rows, is_noisy=results.memory.is_noisy)
         return Message.of("basis.fit.memory", rows=results.memory.rows, is_saturated=rate.is_saturated)
 
     def forecasts(self, results: CaseResults, question: Question) -> Iterator[list[Forecast]]:
         yield from super().forecasts(results, question)
-        scrubs = self.rate(results, question).limits.with_shorter_scrubs
+        assert results.memory is not None
+        limits, effort = self.rate(results, question).limits, results.memory.effort or 0
+        yield [
+            Forecast(Message.of("remedy.effort", effort=times * effort), *highs)
+            for times, *highs in limits.with_more_words
+        ]
+        scrubs = limits.with_shorter_scrubs
         yield [Forecast(Message.of("remedy.scrub", period_s=period_s), *highs) for period_s, *highs in scrubs]
 
-        assert results.memory is not None
         protections = []
         for name, protected in results.memory.protections.items():
             if protected.rates and name != results.memory.protection:

@@ -6,9 +6,9 @@ from noisyvote.store.records.injection import InjectionResult
 
 
 class NodeGain(NamedTuple):
-    """What each protection does for one node, compared with no protection."""
+    """What each protection does for one node, or one of its banks, compared with no protection."""
 
-    node: int
+    bank: int  # as `InjectionResult.bank` takes it; the node, unless a node has several
     bits: int  # without protection
     fit_silent: float  # without protection
     removed_per_bit: dict[str, float]  # by protection: the silent FIT that it removes for each bit that it adds
@@ -20,13 +20,13 @@ def ranked_nodes(injection: InjectionResult, k: int) -> list[NodeGain]:
     if (unprotected := protected.pop("none", None)) is None:
         return []
 
-    def gain(node: int) -> NodeGain:
-        bits = unprotected.bits[node]
-        fit = unprotected.fit_silent[k][node]
+    def gain(bank: int) -> NodeGain:
+        bits = unprotected.bits[bank]
+        fit = unprotected.fit_silent[k][bank]
         removed = {
-            name: (fit - rates.fit_silent[k][node]) / (rates.bits[node] - bits) for name, rates in protected.items()
+            name: (fit - rates.fit_silent[k][bank]) / (rates.bits[bank] - bits) for name, rates in protected.items()
         }
-        return NodeGain(node, bits, fit, removed)
+        return NodeGain(bank, bits, fit, removed)
 
-    gains = [gain(node) for node, bits in enumerate(unprotected.bits) if bits]
+    gains = [gain(bank) for bank, bits in enumerate(unprotected.bits) if bits]
     return sorted(gains, key=lambda each: -max(each.removed_per_bit.values()))

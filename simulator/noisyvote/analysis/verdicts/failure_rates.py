@@ -56,6 +56,8 @@ def _setting(source: str, remedy: Message) -> str | None:
             return f"run.trials={remedy.values['trials']}"
         case "remedy.all_death_sets":
             return f"run.max_death_sets={remedy.values['sets']}"
+        case "remedy.effort":
+            return f"run.injection_effort={remedy.values['effort']:g}"
         case "remedy.injections":
             return f"{source}.injections={remedy.values['injections']}"
         case "remedy.all_rows":

@@ -19,6 +19,7 @@ MAX_CELLS = 50_000_000
 
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
+NPZ = ".npz"
 
 # The last of these has a character for every byte, so any file is decoded. All of them agree on the digits.
 _ENCODINGS = ["utf-8", "windows-1252", "cp932", "mac-roman"]

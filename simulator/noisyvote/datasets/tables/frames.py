@@ -1,4 +1,4 @@
-"""Tables whose columns have types: pandas data frames and Parquet files.
+"""Tables whose columns have types: pandas data frames, Parquet files and NumPy arrays.
 
 Every row of such a table is data, and its lines are its rows, counted from 1. Numbers never pass through text, and a
 column of a Parquet file is read only if it is used.
@@ -78,6 +78,17 @@ def from_frame(frame: Any, source: str, options: ReadOptions) -> Table:
         is_categorical = series.dtype.name == "category"
         columns.append(_TypedColumn(name, at, partial(series.copy, deep=False), is_categorical, options.decimal or "."))
     return Table(source, tuple(columns), np.arange(len(frame)) + 1, options)
+
+
+def from_columns(named: Sequence[tuple[str, np.ndarray]], source: str, options: ReadOptions) -> Table:
+    """Return arrays of one length, each with its name, as a table."""
+    import pandas as pd
+
+    columns = (
+        _TypedColumn(name, at, partial(pd.Series, values, copy=False), False, options.decimal or ".")
+        for at, (name, values) in enumerate(named)
+    )
+    return Table(source, tuple(columns), np.arange(len(named[0][1])) + 1, options)
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Table:

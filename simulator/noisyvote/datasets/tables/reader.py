@@ -1,4 +1,4 @@
-"""Reading a file as a table. The ending of its name says whether it is text, a workbook or Parquet.
+"""Reading a file as a table. The ending of its name says whether it is text, a workbook, Parquet or NumPy arrays.
 
 Left to detect the format, csv.Sniffer, pandas, CleverCSV and DuckDB each read at most 15 of the tests' 37 tables. None
 detects decimal commas or skips totals and footers, and none refuses an ambiguous `1.234` or `1,5`.
@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from noisyvote.datasets.tables import files
+from noisyvote.datasets.tables.arrays import read_npz
 from noisyvote.datasets.tables.frames import read_parquet
 from noisyvote.datasets.tables.layout import TITLE, Layout, find_layout
 from noisyvote.datasets.tables.notation import Decimal, is_number, to_number
@@ -34,6 +35,8 @@ def read_table(path: Path, options: ReadOptions) -> Table:
     try:
         if path.suffix.lower() in files.PARQUET:
             return read_parquet(path, options)
+        if path.suffix.lower() == files.NPZ:
+            return read_npz(path, options)
         if path.suffix.lower() not in files.WORKBOOKS:
             return _read_text_table(path, options)
         sheet = read_sheet(path, options)

@@ -1,4 +1,4 @@
-/* The input coder: from raw features to the codes that the trees compare with their thresholds. */
+/* The input coder: from raw features to the codes that the nodes read. */
 #include "arithmetic.h"
 #include "tables.h"
 

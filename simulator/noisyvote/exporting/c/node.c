@@ -1,4 +1,4 @@
-/* A node: its memory and scrubber, and the words that it makes of its trees' sums. */
+/* A node: its memory and scrubber, and the words that it makes of its images' sums. */
 #include "arithmetic.h"
 #include "noisyvote.h"
 
@@ -50,10 +50,11 @@ uint32_t noisyvote_node_scrub(const struct noisyvote_node *node) {
 int noisyvote_node_run(const struct noisyvote_node *node, const uint8_t *codes, noisyvote_word *words) {
     if (node->memory[node->cells] != LOADED) noisyvote_node_scrub(node);
     int status = NOISYVOTE_OK;
+    int64_t sums[NOISYVOTE_SUMS];
     for (unsigned word = 0; word < NOISYVOTE_WORDS; word++) {
         const struct noisyvote_member member = node->members[word];
-        int64_t sum;
-        if (!noisyvote_walk(&member.image, codes, &sum)) return NOISYVOTE_DETECTED_ERROR;
+        if (word % NOISYVOTE_SUMS == 0 && !noisyvote_walk(&member.image, codes, sums)) return NOISYVOTE_DETECTED_ERROR;
+        const int64_t sum = sums[word % NOISYVOTE_SUMS];
         words[word] = word_of(&member, sum);
         if (overflows(&member, sum)) status = NOISYVOTE_OVERFLOW;
     }

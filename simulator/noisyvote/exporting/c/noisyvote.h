@@ -1,4 +1,4 @@
-/* An ensemble of trees, exported by noisyvote. README.md describes the design, and how to integrate it.
+/* An ensemble, exported by noisyvote. README.md describes the design, and how to integrate it.
  *
  * The code is C99, and also C++17. It uses no heap, no library, and no floating-point arithmetic; a float must be
  * IEEE 754's binary32.
@@ -46,7 +46,7 @@ uint32_t noisyvote_scrub(void);
 
 /* A node */
 
-/* One of the NOISYVOTE_WORDS images of a node, and how its sum becomes a word. */
+/* One of the NOISYVOTE_WORDS of a node: the image that it comes from, and how its sum becomes a word. */
 struct noisyvote_member {
     struct noisyvote_image image;
     uint8_t word_bits;

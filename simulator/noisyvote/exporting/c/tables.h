@@ -17,7 +17,7 @@ struct noisyvote_column {
     bool has_markers; /* whether the numbers that mark a gap do so here; not where numbers stand for text */
 };
 
-/* One input of the trees. That of a column of categories has the code `high` for a set of them, and else `low`. */
+/* One input of the nodes. That of a column of categories has the code `high` for a set of them, and else `low`. */
 struct noisyvote_input {
     uint32_t column, gap, low, high;
     uint32_t first; /* its set among the bits of noisyvote_sets, or its `high` thresholds among noisyvote_keys */

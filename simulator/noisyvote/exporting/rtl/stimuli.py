@@ -40,7 +40,7 @@ def _inference(circuit: Circuit, vectors: Vectors, case: int, clocks: int) -> It
     yield len(vectors.flips[case])
     for flip in vectors.flips[case]:
         memory = circuit.memories[flip.node]
-        address = memory.bases[flip.class_index] + memory.images[flip.class_index].addresses[flip.word]
+        address = memory.bases[flip.image] + memory.images[flip.image].addresses[flip.word]
         yield from (flip.node, address, memory.packed(np.array([flip.mask], np.uint64))[0])
     yield from vectors.features[case].view(np.uint32)
     yield from vectors.lost[case]

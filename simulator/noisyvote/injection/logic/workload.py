@@ -56,7 +56,7 @@ class Workload:
         board = Board(FLASH_AT, b"".join(circuit.flash), dead, design.classes, circuit.time_out_clocks)
         self._simulator = Simulator(netlist, board, watched)
 
-        sums = np.array([[image.run(inputs)[0] for image in own] for own in design.node_images]).transpose(2, 0, 1)
+        sums = design.sums(inputs)
         self._due = combined(design, encoded(design, sums)[0], np.tile(dead, (len(rows), 1)))
         sample = np.arange(min(len(rows), _STRUCK_ROWS))
         ends = self._checked(self._simulator.run(rows[sample]).fault_free, sample).clock

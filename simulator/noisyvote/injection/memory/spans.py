@@ -34,6 +34,11 @@ class Spans(NamedTuple):
         starts = starts[origins[starts] > 0]
         return cls((starts[:, None] + np.arange(length)) % data_words, origins[starts])
 
+    def weighted(self, weights: Ints) -> Self:
+        """The spans whose first word has a weight, each for that many times its origins."""
+        origins = self.origins * weights[self.words[:, 0]]
+        return self._replace(words=self.words[origins > 0], origins=origins[origins > 0])
+
     def most_read(self, most_reads: int) -> int:
         """A bound on the origins whose span one input reads, if it reads so many words.
 

@@ -2,13 +2,15 @@
 
 A flip's harm is a concave function of the share of rows that it spoils, such as the chance that it spoils at least one
 result before the next scrub. A sample misses flips that spoil few rows. Those count almost in full if an upset stays
-for long, so the upper limit has to allow for them.
+for long, so the upper limit has to allow for them. If only a sample of the words was injected, every limit
+allows for that too.
 """
 
 import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import Estimate
@@ -21,9 +23,11 @@ Curve = Callable[[Floats], Floats]  # concave and rising, from 0 at a share of 0
 class HarmSum:
     """The sum, over the weighted flips, of `curve` at the share of columns that each flip harms."""
 
-    def __init__(self, harm: Harm, sample: Sample, curve: Curve) -> None:
+    def __init__(self, harm: Harm, sample: Sample, curve: Curve, effort: float = 1) -> None:
+        """With an `effort` above 1, the limits are a forecast for a sample of so many times the words."""
         is_seen = harm.harmed.any(axis=1)
         self._harm = harm
+        self._effort = effort
         self._sample = sample
         self._curve = curve
         self._is_seen = is_seen
@@ -32,6 +36,9 @@ class HarmSum:
         self._counts = np.minimum(self._harmed.sum(axis=1) / self._flips, sample.columns)
         self._chances = curve(self._counts / sample.columns)
         self.value = float(self._flips @ self._chances)
+
+    def with_effort(self, effort: float) -> "HarmSum":
+        return HarmSum(self._harm, self._sample, self._curve, effort)
 
     @property
     def by_bin(self) -> Floats:
@@ -47,16 +54,36 @@ class HarmSum:
 
     def in_field(self, times: float = 1) -> Estimate:
         """The interval for new rows. With `times` above 1, a forecast of it for a sample so many times as large."""
-        return self._interval(self._sample.independent_rows, float(self._harm.flips[0]), times)
+        return self._for_all_words(self._interval(self._sample.independent_rows, float(self._harm.flips[0]), times))
 
     def on_rows(self, is_noisy: bool) -> Estimate:
         """The interval for these rows alone. It is exact unless the outcome depends on the links' noise."""
         draws = self._sample.independent_draws
-        return self._interval(draws, self._harm.moving, 1) if is_noisy and draws < math.inf else self.exact
+        if is_noisy and draws < math.inf:
+            return self._for_all_words(self._interval(draws, self._harm.moving, 1))
+        return self.exact
 
     @property
     def exact(self) -> Estimate:
-        return Estimate.exact(self.value)
+        """The interval if these rows and this noise were all that there are."""
+        return self._for_all_words(Estimate.exact(self.value))
+
+    def _for_all_words(self, found: Estimate) -> Estimate:
+        """Widen an interval for the words that were not injected, from the replicates of the sample.
+
+        The upper limit allows for one more stratum in which every flip does harm (Fay and Feuer, 1997).
+        """
+        if not self._harm.in_one_stratum:
+            return found
+        by_replicate = self.by_bin @ self._harm.sampled
+        total = float(by_replicate.sum())
+        margin = intervals.of_replicates(0, len(by_replicate) * by_replicate).high / math.sqrt(self._effort)
+        worst = self._harm.in_one_stratum * float(self._curve(np.ones(()))) / self._effort
+        mean, variance = total + worst, (margin / intervals.Z) ** 2 + worst**2
+        above = float(gammaincinv(mean**2 / variance, 1 - intervals.TAIL)) * variance / mean - total if worst else 0
+        below = total - intervals.gamma_interval(total, margin).low
+        high = max(min(found.high + above, self.ceiling), found.high)
+        return Estimate(found.value, max(found.low - below, 0), high)
 
     def _interval(self, observations: float, unseen: float, times: float) -> Estimate:
         """The interval for the flips that were seen to do harm, with its upper limit raised for the `unseen` ones."""

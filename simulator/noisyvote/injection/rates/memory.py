@@ -9,7 +9,7 @@ import numpy as np
 
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.injection.memory.strikes import Errors
-from noisyvote.injection.memory.tallies import Harm, NodeFlips, PooledFlips, Zone
+from noisyvote.injection.memory.tallies import BankFlips, Harm, PooledFlips, Zone
 from noisyvote.injection.nodes.events import Company
 from noisyvote.injection.rates import words
 from noisyvote.injection.rates.limits import Curve, HarmSum
@@ -21,6 +21,7 @@ from noisyvote_hw.base import Floats
 from noisyvote_hw.faults.upset import FIT_S, Upset
 
 _MORE_ROWS = [1.5, 2, 3, 5, *(step * 10**power for power in range(1, 7) for step in (1, 2, 5))]
+_MORE_EFFORT = [4, 16, 64, 256]
 _STEADY_SCRUBS = 100  # scrub periods for which a fault must act, for its start and end not to matter
 _SHORTER_SCRUBS = 12  # powers of ten that are tried
 
@@ -92,8 +93,8 @@ class RateModel:
         unmasked = self._fit(outcome, _unmasked, with_overlap)[2] if budget.basis == "unmasked" else 0
         return value, low, max(high, unmasked)
 
-    def by_node(self, outcome: int, nodes: dict[Zone, NodeFlips], size: int) -> tuple[Floats, Floats]:
-        """Each node's FIT, and what it would be if every flip that is not shown to be masked did harm."""
+    def by_bank(self, outcome: int, banks: dict[Zone, BankFlips], size: int) -> tuple[Floats, Floats]:
+        """Each bank's FIT, and what it would be if every flip that is not shown to be masked did harm."""
         values, ceilings = list[Floats](), list[Floats]()
         for term, sums in zip(self._terms, self._sums_of(outcome), strict=True):
             if sums.likely.value <= sums.most.value:
@@ -103,7 +104,7 @@ class RateModel:
             always = np.full(len(harm.by_bin), term.stay.spoils(np.ones(())))
             for found, weigh, by_bin in ((values, weights_of, harm.by_bin), (ceilings, self._most, always)):
                 each = (
-                    nodes[zone._replace(code="none")].summed(outcome, weigh(outcome, errors, zone), by_bin, size)
+                    banks[zone._replace(code="none")].summed(outcome, weigh(outcome, errors, zone), by_bin, size)
                     for zone, errors in term.errors.items()
                 )
                 found.append(reduce(np.add, each))
@@ -314,6 +315,10 @@ class RateModel:
         def forecast(times: float) -> tuple[float, float]:
             return sample.rows * times, self._fit(outcome, lambda total: total.in_field(times))[2]
 
+        def with_effort(times: float) -> tuple[float, float, float]:
+            for_new_rows = self._fit(outcome, lambda total: total.with_effort(times).in_field())
+            return times, for_new_rows[2], self._fit(outcome, lambda total: on_rows(total.with_effort(times)))[2]
+
         by_scrub = []
         longest = min(service.scrub_s, service.mission_s, 1e9)
         for power in range(math.ceil(math.log10(longest)) - 1, -10, -1)[:_SHORTER_SCRUBS]:
@@ -330,6 +335,7 @@ class RateModel:
             ),
             with_more_rows=[forecast(times) for times in _MORE_ROWS if sample.independent_draws > 1],
             with_shorter_scrubs=by_scrub,
+            with_more_words=list(map(with_effort, _MORE_EFFORT)) if self._injection.is_sampled else [],
         )
 
 

@@ -1,8 +1,8 @@
 """The search for the cheapest mix of protections whose FIT keeps to the requirements.
 
-A verdict rests on an upper limit, which is not a sum over the nodes. So the limit under each protection is shared out
-among the nodes, the mixes that keep to the budgets by those shares are proposed in order of cost, and each one's own
-limit is worked out until one passes.
+A verdict rests on an upper limit, which is not a sum over the nodes' banks of memory. So the limit under each
+protection is shared out among the banks, the mixes that keep to the budgets by those shares are proposed in order of
+cost, and each one's own limit is worked out until one passes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -60,7 +60,7 @@ def cheapest_mix(
 
 
 class _Search:
-    """One search. A mix holds each node's index into PROTECTIONS, and a table has the shape (nodes, protections)."""
+    """One search. A mix holds each bank's index into PROTECTIONS, and a table has the shape (banks, protections)."""
 
     def __init__(
         self, scenario: Scenario, plan: PointPlan, flips: Mapping[Case, InjectionPart], budgets: Sequence[FitBudget]
@@ -73,18 +73,19 @@ class _Search:
         self._flips = flips
         self._grids = [MemorySite(plan).grid(budget.basis) for budget in budgets]
         self._budgets = budgets
-        size = design.size
+        size = len(design.protections)
         self._limits = np.array([budget.fit for budget in budgets])
         self.bits = np.column_stack([injection.bits(size, code) for code in PROTECTIONS])
         self.is_live = np.any([each.bits(size, "none") for each in flips.values()], axis=0)  # in any training
         self._costs = _costs(design, scenario.prices, injection, self.bits)
         self._words = np.outer(injection.totals(size, lambda tally: tally.words), list(map(copies, PROTECTIONS)))
-        self._is_held = self._words <= ((design.processor and design.processor.words) or np.inf)
-        self._devices = [
-            (np.where(np.isin(np.arange(size), device.placed(size))[:, None], self._words, 0), device.capacity.words)
-            for device in scenario.devices
-            if device.capacity.words
-        ]
+        node_words = design.processor.words if design.processor else None
+        self._is_held = self._words <= (node_words or np.inf)
+        holders = [(device.placed(design.size), device.capacity.words) for device in scenario.devices]
+        if design.bank_names:  # a node's banks must also fit it together
+            holders += [([node], node_words) for node in range(design.size)]
+        owners = np.arange(size)[:, None] % design.size
+        self._devices = [(np.where(np.isin(owners, nodes), self._words, 0), most) for nodes, most in holders if most]
         self._judged: dict[bytes, list[Triple]] = {}
 
     def cost(self, mix: Ints) -> float:
@@ -154,12 +155,12 @@ class _Search:
         """
         size = len(self.bits)
         shares = np.zeros((len(self._budgets), *self.bits.shape))
-        by_node = {case: flips.by_node(size) for case, flips in self._flips.items()}
+        by_bank = {case: flips.by_bank(size) for case, flips in self._flips.items()}
         for code in range(len(PROTECTIONS)):
             models = self._models(np.full(size, code))
             judged = self._over_cases(models, with_overlap=False)
             for own, budget, grid, (value, _, high) in zip(shares, self._budgets, self._grids, judged, strict=True):
-                each = [models[case].by_node(budget.outcome, by_node[case], size) for case in grid.cases]
+                each = [models[case].by_bank(budget.outcome, by_bank[case], size) for case in grid.cases]
                 values, ceilings = np.mean(each, axis=0)
                 room = np.maximum(ceilings - values, 0)
                 if not room.any():  # the margin is then that of the trainings
@@ -177,9 +178,9 @@ def _costs(design: Specification, prices: Prices | None, injection: InjectionPar
         return bits.astype(float)
     costs = prices.bit * bits * (1.0 if np.isinf(service.scrub_s) else 2.0)  # a scrubber needs an intact copy
     if energy:
-        reads = np.zeros(design.size)
+        reads = np.zeros(len(bits))
         for run in injection.words:
-            reads[run.image % design.size] += run.harmed[-1, :, -1].sum() / injection.sample.columns
+            reads[run.bank] += run.harmed[-1, :, -1] @ run.weights / injection.sample.columns
         cycles = [processor.checking_cycles(code) if processor else 0 for code in PROTECTIONS]
         scrubbed = bits / (service.scrub_s * service.rate_hz)
         costs += prices.energy_j * (energy.scrub_j_per_bit * scrubbed + energy.cycle_j * np.outer(reads, cycles))

@@ -27,7 +27,7 @@ def injection_result(scenario: Scenario, injection: InjectionPart, lists_bits: b
     design = specification_of(scenario)
     codes = design.protections
     own = codes[0] if len(set(codes)) == 1 else MIXED
-    unprotected = injection.pooled(["none"] * design.size)
+    unprotected = injection.pooled(["none"] * len(codes))
     pools: dict[str, PooledFlips] = {code: unprotected.under(code) for code in PROTECTIONS}
     if own == MIXED:
         pools[MIXED] = injection.pooled(codes)
@@ -45,11 +45,11 @@ def injection_result(scenario: Scenario, injection: InjectionPart, lists_bits: b
             bits=bits, silent_bits=harmful[:-1], detected_bits=harmful[-1], rates=rates
         )
     if has_rate and lists_bits:
-        by_node = injection.by_node(design.size)
+        by_bank = injection.by_bank(len(codes))
         outcomes = range(len(design.combiners) + 1)
         for code in PROTECTIONS:
-            fits = [models[code].by_node(outcome, by_node, design.size)[0].tolist() for outcome in outcomes]
-            node_bits = injection.bits(design.size, code).tolist()
+            fits = [models[code].by_bank(outcome, by_bank, len(codes))[0].tolist() for outcome in outcomes]
+            node_bits = injection.bits(len(codes), code).tolist()
             protections[code].by_node = NodeRates(bits=node_bits, fit_silent=fits[:-1], fit_detected=fits[-1])
 
     per_bit_s = models[own].strikes_per_s / protections[own].bits
@@ -59,9 +59,11 @@ def injection_result(scenario: Scenario, injection: InjectionPart, lists_bits: b
         protection=own,
         fit_per_mbit=per_bit_s * MBIT * FIT_S if has_rate else None,
         field_names=(*injection.field_names, CHECK_FIELD),
-        nodes=list(_nodes(injection, codes)) if lists_bits else [],
+        nodes=list(_nodes(injection, codes, design.size)) if lists_bits else [],
         protections=protections,
         node_protections=tuple(codes),
+        bank_names=design.bank_names,
+        effort=scenario.run.injection_effort if unprotected.is_sampled else None,
         coder_bits=injection.coder_bits,
         is_noisy=injection.sample.independent_draws < math.inf,
     )
@@ -83,14 +85,13 @@ def _single_flips(injection: PooledFlips) -> tuple[int, list[int]]:
     return bits, harmful.astype(int).tolist()
 
 
-def _nodes(injection: InjectionPart, codes: Sequence[Protection]) -> Iterator[NodeBits]:
-    """A record for each image. A node's words are numbered through its images, of which each class has one."""
+def _nodes(injection: InjectionPart, codes: Sequence[Protection], size: int) -> Iterator[NodeBits]:
+    """A record for each bank of each image. A node's stored words are numbered through all of those in turn."""
     stored: Counter[int] = Counter()
-    for image, runs in groupby(injection.words, attrgetter("image")):
-        node = image % len(codes)
-        bits = _node_bits(node, stored[node], list(runs), codes[node], check_field=len(injection.field_names))
-        yield bits
-        stored[node] += len(bits.fields) // len(bits.positions)
+    for (_, bank), grouped in groupby(injection.words, attrgetter("image", "bank")):
+        node, runs = bank % size, list(grouped)
+        yield _node_bits(node, stored[node], runs, codes[bank], check_field=len(injection.field_names))
+        stored[node] += protection.copies(codes[bank]) * sum(int(run.weights.sum()) for run in runs)
 
 
 def _node_bits(node: int, first_word: int, runs: list[WordCounts], code: Protection, check_field: int) -> NodeBits:
@@ -103,7 +104,18 @@ def _node_bits(node: int, first_word: int, runs: list[WordCounts], code: Protect
     *silent, detected = counts.reshape(len(counts), -1).tolist()
     data_fields = np.concatenate([run.fields for run in runs])
     with_checks = np.pad(data_fields, [(0, 0), (0, len(positions) - strikes.data_bits)], constant_values=check_field)
-    fields = np.repeat(with_checks, protection.copies(code), axis=0).ravel().tolist()
+    copies = protection.copies(code)
+    fields = np.repeat(with_checks, copies, axis=0).ravel().tolist()
+    indices, weights, layers = (np.concatenate(own) for own in zip(*(run[-3:] for run in runs), strict=True))
+    is_sampled = weights.max() > 1
     return NodeBits(
-        node=node, first_word=first_word, positions=positions, fields=fields, silent=silent, detected=detected
+        node=node,
+        first_word=first_word,
+        positions=positions,
+        fields=fields,
+        silent=silent,
+        detected=detected,
+        sampled_words=(copies * indices[:, None] + np.arange(copies)).ravel().tolist() if is_sampled else [],
+        weights=np.repeat(weights, copies).tolist() if is_sampled else [],
+        layers=np.repeat(layers, copies).tolist(),
     )

@@ -13,7 +13,7 @@ from noisyvote_hw.base import Floats, Ints
 
 
 class Bits(NamedTuple):
-    """One entry for every stored bit: its place, and the shares of rows on which its flip is silent or detected."""
+    """One entry for every injected bit: its place, and the shares of rows on which its flip is silent or detected."""
 
     node: Ints
     word: Ints
@@ -21,32 +21,45 @@ class Bits(NamedTuple):
     field: Ints
     silent: Floats
     detected: Floats
+    weight: Ints  # for how many bits it stands: 1, unless it is one of a sample
+    layer: Ints  # -1 in a model without layers
 
     @classmethod
     def of(cls, injection: InjectionResult, k: int) -> Self:
         """Flatten an injection's results for combiner k."""
         columns = []
         for node in injection.nodes:
-            word, at = np.divmod(np.arange(len(node.fields)), len(node.positions))
+            count = len(node.fields)
+            place = np.full(count, node.node), node.words, np.resize(node.positions, count), node.fields
             shares = np.array([node.silent[k], node.detected]) / injection.columns
-            columns.append((np.full(len(word), node.node), word, np.take(node.positions, at), node.fields, *shares))
+            columns.append((*place, *shares, node.for_each_bit(node.weights, 1), node.for_each_bit(node.layers, -1)))
         return cls(*map(np.concatenate, zip(*columns, strict=True)))
+
+    @property
+    def worst_first(self) -> tuple[Ints, Floats]:
+        """For the worst bit, the worst two and so on: how many bits they stand for, and their share of silent harm."""
+        order = np.argsort(-self.silent, kind="stable")
+        harm = np.cumsum((self.silent * self.weight)[order])
+        return np.cumsum(self.weight[order]), harm / harm[-1]
 
 
 def vulnerability(bits: Bits, field_names: tuple[str, ...]) -> Figure:
-    """Plot the harm of a flip by node, field and bit position, and its cumulative share in the worst bits."""
-    titles = ["By node", "By field", "By bit position", "The few bits that matter"]
+    """Plot the harm of a flip by node or layer, field and bit position, and its cumulative share in the worst bits."""
+    has_layers = bits.layer.min() >= 0
+    titles = ["By layer" if has_layers else "By node", "By field", "By bit position", "The few bits that matter"]
     figure, (nodes, fields, positions, few) = canvas.panels(titles, 3.3)
-    entries = _bars(nodes, bits.node, bits)
+    entries = _bars(nodes, bits.layer if has_layers else bits.node, bits)
     _bars(positions, bits.position, bits)
     used, ranks = np.unique(bits.field, return_inverse=True)
     _bars(fields, ranks, bits)
     fields.set_xticks(range(len(used)), [field_names[at].replace("_", "\n") for at in used])
-    nodes.set(xlabel="node", ylabel="mean share of rows")
+    nodes.set(xlabel="layer" if has_layers else "node", ylabel="mean share of rows")
     positions.set(xlabel="bit of the word", ylabel="mean share of rows")
-    if (total := bits.silent.sum()) > 0:
-        steps = np.unique(np.geomspace(1, len(bits.silent), 200).astype(int))
-        few.plot(steps, np.cumsum(np.sort(bits.silent)[::-1])[steps - 1] / total, color=canvas.COLOURS[1])
+    if bits.silent.any():
+        counts, shares = bits.worst_first
+        at = np.unique(np.geomspace(1, len(counts), 200).astype(int)) - 1
+        steps = counts[at]
+        few.plot(steps, shares[at], color=canvas.COLOURS[1])
         canvas.scale(few, "x", steps.tolist(), 1)
         few.yaxis.set_major_formatter(PercentFormatter(1))
     else:
@@ -58,10 +71,10 @@ def vulnerability(bits: Bits, field_names: tuple[str, ...]) -> Figure:
 
 def _bars(axes: Axes, groups: Ints, bits: Bits) -> dict[str, object]:
     """Draw each group's mean silent and detected shares as stacked bars. Returns the legend's entries."""
-    counts = np.bincount(groups)
+    counts = np.bincount(groups, bits.weight)
     present = np.flatnonzero(counts)
-    silent = np.bincount(groups, bits.silent)[present] / counts[present]
-    detected = np.bincount(groups, bits.detected)[present] / counts[present]
+    silent = np.bincount(groups, bits.weight * bits.silent)[present] / counts[present]
+    detected = np.bincount(groups, bits.weight * bits.detected)[present] / counts[present]
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(False, axis="x")
     edges = np.column_stack([present - 0.4, present + 0.4]).ravel()

@@ -20,7 +20,7 @@ _DEFINITIONS = """diagnostic coverage        = (corrected + detected) / (correct
 single-point fault metric  = 1 - silent / all faults
 latent-fault metric        = 1 - latent / (all faults - silent)
 PMHF contribution          = silent"""
-_ORIGINS = {"exhaustive": "every bit flipped", "injected": "injected", "declared": "declared"}
+_ORIGINS = {"exhaustive": "bits flipped", "injected": "injected", "declared": "declared"}
 _MTTF = "\nMTTF                       = 1e9 / silent, in hours"
 
 _ASSUMPTIONS = (

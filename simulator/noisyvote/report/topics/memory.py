@@ -41,7 +41,7 @@ _ASSUMPTIONS = (
     "3.6e12, it is the share of results that are silently wrong.",
 )
 _NOT_MODELLED = (
-    "These rates are for the model's memory only, and leave out strikes that span words. The logic that reads, "
+    "These rates are for the model's memory only. The logic that reads, "
     "corrects and scrubs it, and all else that can fail, count only as sites of their own in the FMEDA."
 )
 
@@ -52,9 +52,10 @@ def headline(finding: Finding, label: str) -> Iterator[str]:
         return
     k = finding.plan.labels.index(label)
     own = injection.protections[injection.protection]
+    about = "a sample shows that about " if injection.effort else ""
     yield (
-        f"Of the {own.bits:,} bits of node memory that upsets can strike, {own.silent_bits[k]:,} can silently change "
-        f"the result of {label} when flipped, and {own.detected_bits:,} can raise a flag."
+        f"Of the {own.bits:,} bits of node memory that upsets can strike, {about}{own.silent_bits[k]:,} can "
+        f"silently change the result of {label} when flipped, and {own.detected_bits:,} can raise a flag."
     )
     if own.rates is None:
         yield "No FIT is given for the memory, as the scenario has no upset rate."
@@ -70,13 +71,15 @@ def vulnerable(stored: StoredRun, finding: Finding) -> Iterator[Block]:
         return
     label = featured_combiner(stored, finding)
     bits = Bits.of(injection, finding.plan.labels.index(label))
+    which = f"A sample of {len(bits.silent):,} stored bits" if injection.effort else "Every stored bit"
     caption = (
-        f"Every stored bit was flipped in turn{in_design(finding)}, with protection "
+        f"{which} was flipped in turn{in_design(finding)}, with protection "
         f"{_CODE.bare(injection.protection)}, on {injection.rows:,} rows. A bar is the share of rows on which a flip "
         f"there changes the result of {label} silently, or is flagged. Tall orange bars are what to protect first."
     )
     yield Picture("bits", caption, vulnerability(bits, injection.field_names))
     if bits.silent.any():
+        yield from _by_layer(bits, injection.field_names)
         yield from _worst_bits(bits, injection.field_names)
 
 
@@ -125,14 +128,29 @@ def _limits(injection: InjectionResult, k: int, label: str) -> Iterator[Block]:
     yield Table.of(caption, ["rate", "on these rows", "for new rows", "if every unmasked bit did harm"], rows)
 
 
+def _by_layer(bits: "Bits", field_names: tuple[str, ...]) -> Iterator[Block]:
+    if bits.layer.min() < 0:
+        return
+    cells, cell_of = np.unique(bits.layer * len(field_names) + bits.field, return_inverse=True)
+    counts, harm = np.bincount(cell_of, bits.weight), np.bincount(cell_of, bits.weight * bits.silent)
+    rows = []
+    for at in np.argsort(-harm, kind="stable")[: np.count_nonzero(harm)]:
+        layer, field = divmod(int(cells[at]), len(field_names))
+        shares = (f"{own[at] / own.sum():.1%}" for own in (counts, harm))
+        rows.append([layer, field_names[field], f"{counts[at]:,.0f}", *shares])
+    caption = "Where the harm is, over all nodes. Layers with weights count from 0, and harm is rows silently changed."
+    yield Table.of(caption, ["layer", "field", "bits", "share of the bits", "share of the harm"], rows)
+
+
 def _worst_bits(bits: "Bits", field_names: tuple[str, ...]) -> Iterator[Block]:
-    order = np.argsort(-bits.silent, kind="stable")
-    half, most = 1 + np.searchsorted(np.cumsum(bits.silent[order]) / bits.silent.sum(), [0.5, 0.9])
-    yield Text(f"Of the {len(order):,} bits, {half:,} carry half of the silent harm, and {most:,} carry 90% of it.")
-    worst = zip(*(column[order[:10]] for column in bits), strict=True)
-    rows = ([*place, field_names[field], number(silent)] for *place, field, silent, _ in worst if silent)
+    counts, shares = bits.worst_first
+    half, most = counts[np.searchsorted(shares, [0.5, 0.9])]
+    yield Text(f"Of the {counts[-1]:,} bits, {half:,} carry half of the silent harm, and {most:,} carry 90% of it.")
+    order = np.argsort(-bits.silent, kind="stable")[:10]
+    worst = zip(*(column[order] for column in (*bits[:3], bits.field, bits.silent)), strict=True)
+    rows = ([*place, field_names[field], number(silent)] for *place, field, silent in worst if silent)
     header = ["node", "word", "bit", "field", "share of rows silently changed"]
-    yield Table.of("The worst bits. bits.csv has them all.", header, rows)
+    yield Table.of("The worst bits that were flipped. bits.csv has them all.", header, rows)
 
 
 def _protections(injection: InjectionResult, finding: Finding) -> Table:

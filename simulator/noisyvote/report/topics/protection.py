@@ -28,8 +28,9 @@ def headline(finding: Finding, where: str = "") -> Iterator[str]:
         return
     bits = _built_bits(finding, mix.bits)
     whose = " for the first trial's model" if finding.trials > 1 and finding.plan.trains_model else ""
+    codes = _in_words(mix.protections, finding.injection.bank_names)
     said = (
-        f"The cheapest mix of protections that meets the requirements on FIT{where} is {_in_words(mix.protections)}: "
+        f"The cheapest mix of protections that meets the requirements on FIT{where} is {codes}: "
         f"{bits:,} bits built{whose}, {mix.bits:,} of them in the images that upsets can strike"
     )
     if mix.uniform:
@@ -86,12 +87,13 @@ def _mix_row(finding: Finding) -> Row:
     assert finding.mix is not None
     if not finding.mix.protections:
         return ["none meets the requirements", "–"]
-    return [_in_words(finding.mix.protections), f"{_built_bits(finding, finding.mix.bits):,}"]
+    bank_names = finding.injection.bank_names if finding.injection else ()
+    return [_in_words(finding.mix.protections, bank_names), f"{_built_bits(finding, finding.mix.bits):,}"]
 
 
 def _mix(finding: Finding) -> Iterator[Block]:
     yield from map(Text, headline(finding, in_design(finding)))
-    if not (finding.mix and finding.mix.protections and finding.fmeda):
+    if not (finding.mix and finding.mix.protections and finding.fmeda and finding.injection):
         return
     names = [*(f"silent FIT of {label}" for label in finding.plan.labels), "detected FIT"]
     rows = (
@@ -101,7 +103,7 @@ def _mix(finding: Finding) -> Iterator[Block]:
     caption = "The memory's failure rates with that mix. What a limit leaves to it is the limit less any other sites."
     yield Table.of(caption, ["rate", "as judged", "left to the memory"], rows)
     yield Text("A protection also takes time and energy. To judge every requirement on the mix, run it with:")
-    yield Code(f"--set 'memory.protection=[{', '.join(finding.mix.protections)}]'")
+    yield Code(f"--set 'memory.protection={_as_yaml(finding.mix.protections, finding.injection.bank_names)}'")
 
 
 def _ranking(finding: Finding, label: str) -> Iterator[Block]:
@@ -119,18 +121,42 @@ def _ranking(finding: Finding, label: str) -> Iterator[Block]:
     header += [f"removed per bit by {_protection_name(name)}" for name in ranked[0].removed_per_bit]
     rows = []
     for rank, gain in enumerate(ranked, 1):
-        own = _protection_name(injection.node_protections[gain.node])
+        own = _protection_name(injection.node_protections[gain.bank])
+        node, field = injection.bank(gain.bank)
         removed = map(number, gain.removed_per_bit.values())
-        rows.append([rank, gain.node, own, f"{gain.bits:,}", number(gain.fit_silent), *removed])
+        rows.append(
+            [rank, f"{node}: {field}" if field else node, own, f"{gain.bits:,}", number(gain.fit_silent), *removed]
+        )
     yield Table.of(caption, header, rows)
 
 
-def _in_words(protections: Sequence[str]) -> str:
+def _as_yaml(protections: Sequence[str], bank_names: Sequence[str]) -> str:
+    """The value of `memory.protection` that gives each bank its protection.
+
+    >>> _as_yaml(["tmr", "none"], ()), _as_yaml(["none", "tmr"], ("weight", "bias"))
+    ('[tmr, none]', '[{weight: none, bias: tmr}]')
+    """
+    if bank_names:
+        size = len(protections) // len(bank_names)
+        pairs = (zip(bank_names, protections[node::size], strict=True) for node in range(size))
+        protections = [f"{{{', '.join(map(': '.join, own))}}}" for own in pairs]
+    return f"[{', '.join(protections)}]"
+
+
+def _in_words(protections: Sequence[str], bank_names: Sequence[str] = ()) -> str:
     """Say which nodes have which protection.
 
     >>> _in_words(["tmr", "none", "tmr"]), _in_words(["secded"] * 2)
     ('TMR on nodes 0 and 2; no protection on node 1', 'SECDED on every node')
+    >>> _in_words(["none", "tmr"], ("weight", "bias"))
+    'no protection on every node for the field weight; TMR on every node for the field bias'
     """
+    if bank_names and len(set(protections)) > 1:
+        size = len(protections) // len(bank_names)
+        each = (_in_words(protections[at * size : (at + 1) * size]) for at in range(len(bank_names)))
+        return "; ".join(
+            f"{own.replace(';', ' and')} for the field {name}" for own, name in zip(each, bank_names, strict=True)
+        )
     nodes_with = {name: [node for node, own in enumerate(protections) if own == name] for name in protections}
     if len(nodes_with) == 1:
         return f"{_protection_name(protections[0])} on every node"

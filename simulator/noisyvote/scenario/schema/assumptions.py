@@ -54,6 +54,8 @@ def _of_surroundings(scenario: Scenario) -> Iterator[Message]:
 def _of_diagnostics(scenario: Scenario) -> Iterator[Message]:
     if scenario.logic or any(isinstance(effect, Upset) for effect in scenario.effects):
         yield Message.of("use.flags")
+        if (program_type := scenario.ensemble.program_type) and program_type.not_struck:
+            yield Message.of("use.not_struck", what=program_type.not_struck)
     for fault in scenario.faults:
         if isinstance(fault, Crash) and fault.diagnostic_coverage:
             yield Message.of("use.watchdog", share=fault.diagnostic_coverage, label=fault.name)

@@ -6,7 +6,6 @@ from noisyvote.scenario.schema.injected import is_node_fault
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote_hw.devices.protocol.messages import check_program
 from noisyvote_hw.errors import InputError, suggest, under
 from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.sites.declared import Declared
@@ -31,7 +30,7 @@ def check(scenario: Scenario) -> None:
         raise InputError("these nodes hold no trees or other program for a memory; say `memory: null`", "memory")
     if scenario.memory:
         with under("memory"):
-            scenario.memory.check(size)
+            scenario.memory.check(size, scenario.bank_names)
         if column := scenario.data.column_with_false_gaps:
             cause = f"'{column}' holds a number that float32 cannot tell from a marker, and memory takes float32"
             raise InputError(f"{cause}; list that number too, or use another marker", "data", "missing")
@@ -74,7 +73,14 @@ def _check_processor(scenario: Scenario) -> None:
         place = ("timing", "clock_hz") if scenario.timing.clock_hz else ("energy", "cycle_j")
         raise InputError("needs the cycles of a walk; add a `processor` section, or set this to null or 0", *place)
     if scenario.counts_cycles:
-        scenario.ensemble.most_operations(scenario.data)  # which refuses nodes whose work cannot be counted
+        operations = scenario.ensemble.most_operations(scenario.data)  # which refuses work that cannot be counted
+        if operations.products and scenario.processor and scenario.processor.mac_cycles is None:
+            remedy = "give the cycles of one, which `make check-qemu` in an export helps to measure"
+            raise InputError(f"is needed, as these nodes multiply and accumulate; {remedy}", "processor", "mac_cycles")
+    program_type = scenario.ensemble.program_type
+    if scenario.processor and scenario.processor.chip and program_type and not program_type.verilog_files:
+        remedy = "remove this key or the preset that sets it, and export them as C"
+        raise InputError(f"{program_type.family} cannot be written as Verilog; {remedy}", "processor", "chip")
 
 
 def _check_prices(scenario: Scenario) -> None:
@@ -92,7 +98,7 @@ def _check_devices(scenario: Scenario) -> None:
     hosts: dict[int, str] = {}
     for device in scenario.devices:
         with under("devices", device.name):
-            check_program(scenario.ensemble.program_type, "a device", "change the ensemble, or remove the device")
+            device.check_program(scenario.ensemble.program_type)
             if scenario.memory is None:
                 raise InputError("a device runs a memory image; add a memory section, such as memory: {bits: 16}")
             for node in device.placed(scenario.size):

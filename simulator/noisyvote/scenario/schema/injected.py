@@ -61,7 +61,7 @@ def injected_design(scenario: Scenario) -> Scenario:
     protection = scenario.memory.protection if scenario.walks_can_be_late else "none"
     memory = scenario.memory.model_copy(update={"protection": protection, "scrub_every_s": None})
 
-    kept = {"tolerance", "freeze"}
+    kept = {"tolerance", "freeze", "injection_effort"}
     if scenario.channels and scenario.run.mission_s:  # the links may change with the age at which a trial starts
         kept |= {"mission_s", "inferences"}
     run = RunSettings(**scenario.run.model_dump(include=kept))

@@ -65,6 +65,13 @@ class RunSettings(Section):
         description="For a verdict under a `crash` with `worst`: each trial is run with every set of nodes that it can "
         "take, if there are at most this many. More are ranked by a closed form, or else leave the verdict undecided.",
     )
+    injection_effort: float = Field(
+        1,
+        ge=1e-6,
+        le=1e9,
+        description="Bit injection into a network samples its words where all of them would take more than this much "
+        "work. 1 is about two minutes of one core, and four times as much halves the sample's margin.",
+    )
     tolerance: NonNegative = Field(
         0,
         description="For regression outcomes: by how much a result may move and count as unchanged, in the target's "

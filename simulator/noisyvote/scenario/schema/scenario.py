@@ -23,7 +23,7 @@ from noisyvote_hw.devices.base import Device
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.formats.base import Format
-from noisyvote_hw.memory import Memory
+from noisyvote_hw.memory import Memory, Protection
 from noisyvote_hw.signal import Effect, HardwareSummary
 from noisyvote_hw.sites.base import Site
 from noisyvote_hw.sites.rtl import Rtl
@@ -81,6 +81,12 @@ class Scenario(Section):
     def _null_is_the_default(cls, given: Any, info: ValidationInfo) -> Any:
         return cls.model_fields[str(info.field_name)].default if given is None else given
 
+    @field_validator("memory")
+    @classmethod
+    def _with_the_models_defaults(cls, memory: Memory | None, info: ValidationInfo) -> Memory | None:
+        ensemble = info.data.get("ensemble")
+        return ensemble.completed(memory) if memory and ensemble else memory
+
     @field_validator(*LISTS, "requirements", mode="before")
     @classmethod
     def _a_list(cls, given: Any) -> Any:
@@ -101,6 +107,16 @@ class Scenario(Section):
     def size(self) -> int:
         """The number of nodes."""
         return self.ensemble.node_count(self.data)
+
+    @property
+    def bank_names(self) -> tuple[str, ...]:
+        """Those of each node's banks of memory, if it has several."""
+        program_type = self.ensemble.program_type
+        return program_type.bank_names if program_type else ()
+
+    def protections_of(self, node: int) -> tuple[Protection, ...]:
+        """The code of each of a node's banks. Memory that is not modelled has none."""
+        return (self.memory or Memory()).protections_of(node, self.bank_names)
 
     @property
     def effects(self) -> tuple[Effect, ...]:
@@ -196,11 +212,10 @@ class Scenario(Section):
         """The timing if every walk were as long as any can be, and each inference took these cycles too."""
         if self.processor is None or self.timing.clock_hz is None:
             return self.timing
-        memory = self.memory
         operations = self.ensemble.most_operations(self.data)
-        codes = [memory.protection_of(node) if memory else "none" for node in range(self.size)]
-        longest = {code: self.processor.cycles(operations, code) for code in set(codes)}
-        walks = self.data.task_type.words * np.array([longest[code] for code in codes])
+        codes = list(map(self.protections_of, range(self.size)))
+        longest = {own: self.processor.cycles(operations, *own) for own in set(codes)}
+        walks = self.ensemble.programs_per_node(self.data) * np.array([longest[own] for own in codes])
         return self.timing.with_walks(walks + other_cycles)
 
     def inferences(self, rows: int | None = None) -> int:

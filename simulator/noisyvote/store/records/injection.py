@@ -7,6 +7,7 @@ import numpy as np
 
 from noisyvote.store.records.trial import Record
 from noisyvote.wording import Message
+from noisyvote_hw.base import Ints
 
 MIXED = "mixed"  # stands for the scenario's own protections where its nodes differ in them
 
@@ -26,22 +27,37 @@ class NodeBits(Record):
     """
 
     node: int
-    first_word: int = 0  # with many classes a node has a record for each, and their words are numbered in turn
+    first_word: int = 0  # a node has a record for each of its images and banks, whose words are numbered in turn
     positions: list[int]  # of the stored bits in a word
     fields: list[int]  # indices into `InjectionResult.field_names`
     silent: list[list[int]]  # for each combiner
     detected: list[int]
+    sampled_words: Sequence[int] = ()  # those that the lists run over, counted from `first_word`; empty for all
+    weights: Sequence[int] = ()  # for how many words each of those stands
+    layers: Sequence[int] = ()  # of each word; empty if the model has none
 
-    def rows(
-        self, labels: Sequence[str], columns: int, field_names: Sequence[str]
-    ) -> Iterator[tuple[int, int, int, str, str, float, float]]:
-        """Node, word, bit, field, combiner, and the silent and detected shares, for each bit and combiner."""
+    def for_each_bit(self, of_words: Sequence[int], default: Ints | int) -> Ints:
+        """One of the lists over the words, with an entry for each bit. `default` stands in for an empty one."""
+        words = len(self.fields) // len(self.positions)
+        return np.repeat(np.broadcast_to(of_words or default, words), len(self.positions))
 
-        def of_combiner(label: str, counts: list[int]) -> Iterator[tuple[int, int, int, str, str, float, float]]:
-            words = (self.first_word + np.arange(len(counts)) // len(self.positions)).tolist()
-            silent, detected = (np.array([counts, self.detected]) / columns).tolist()
-            fields = map(field_names.__getitem__, self.fields)
-            return zip(repeat(self.node), words, cycle(self.positions), fields, repeat(label), silent, detected)
+    @property
+    def words(self) -> Ints:
+        """Each bit's word, among the node's."""
+        in_turn = np.arange(len(self.fields) // len(self.positions))
+        return self.first_word + self.for_each_bit(self.sampled_words, in_turn)
+
+    def rows(self, labels: Sequence[str], columns: int, field_names: Sequence[str]) -> Iterator[tuple]:
+        """For each bit and combiner: node, word, bit, field, combiner, and the silent and detected shares.
+
+        In a model with layers, the layer and the number of bits that it stands for follow.
+        """
+        more = [self.for_each_bit(own, 1).tolist() for own in (self.layers, self.weights)] if self.layers else []
+
+        def of_combiner(label: str, counts: list[int]) -> Iterator[tuple]:
+            shares = (np.array([counts, self.detected]) / columns).tolist()
+            place = repeat(self.node), self.words.tolist(), cycle(self.positions)
+            return zip(*place, map(field_names.__getitem__, self.fields), repeat(label), *shares, *more, strict=False)
 
         return chain.from_iterable(zip(*map(of_combiner, labels, self.silent), strict=True))
 
@@ -54,6 +70,7 @@ class FitLimits(Record):
     without_pile_up: tuple[float, float]  # the upper limits for new rows and on these, if no upsets met in memory
     with_more_rows: list[tuple[float, float]]  # numbers of rows, each with a forecast of the upper limit, if they help
     with_shorter_scrubs: list[tuple[float, float, float]]  # periods, with the upper limits for new rows and on these
+    with_more_words: Sequence[tuple[float, float, float]] = ()  # likewise, for so many times the sample of words
     doubt: Message | None = None  # why no upper limit below `unmasked` can be trusted, if that is so
 
 
@@ -73,7 +90,7 @@ class FailureRates(Record):
 
 
 class NodeRates(Record):
-    """Each node's stored bits, and the FIT of the upsets that strike it. A node that is switched off has none."""
+    """Each bank's stored bits, and the FIT of the upsets that strike it. A node that is switched off has none."""
 
     bits: list[int]
     fit_silent: list[list[float]]  # for each combiner
@@ -102,7 +119,15 @@ class InjectionResult(Record):
     protections: dict[str, ProtectionResult]
     coder_bits: int  # of the input coder's tables
     is_noisy: bool = False  # whether the links or a deadline acted on the words
-    node_protections: tuple[str, ...] = ()  # the scenario's own, for each node
+    node_protections: tuple[str, ...] = ()  # the scenario's own: of each node's first bank, then of each one's next
+    bank_names: tuple[str, ...] = ()  # if a node has several banks
+    effort: float | None = None  # `run.injection_effort`, if only a sample of the words was injected
+
+    def bank(self, index: int) -> tuple[int, str]:
+        """The node of one of all the banks, and that bank's name if it has one."""
+        names = self.bank_names or ("",)
+        name_at, node = divmod(index, len(self.node_protections) // len(names) or index + 1)
+        return node, names[name_at]
 
 
 class FaultRates(Record):

@@ -15,7 +15,7 @@ class FitBudget(NamedTuple):
 
 
 class ProtectionMix(Record):
-    """A protection for each node, under which the upper limits keep to all the budgets."""
+    """A protection for each bank of each node, under which the upper limits keep to all the budgets."""
 
     protections: list[str]  # empty if no mix does
     bits: int = 0  # of the images

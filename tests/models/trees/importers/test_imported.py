@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from noisyvote.models.base import EnsembleKind
-from noisyvote.models.trees.importers.imported import Imported
+from noisyvote.models.trees.importers.imported import ImportedTrees
 from noisyvote_hw.errors import InputError
 
 xgb, lgb, skops = map(pytest.importorskip, ("xgboost", "lightgbm", "skops.io"))
@@ -100,11 +100,11 @@ def probes(section):
 def test_objects_and_files_predict_as_their_library(model, as_data, own_rule, tmp_path):
     targets, task = (CLASSES, "classification") if is_classifier(model) else (Y, "regression")
     model, data = clone(model).fit(X, targets), as_data(X, targets, task)
-    direct = Imported(model=model)
+    direct = ImportedTrees(model=model)
     rows = probes(direct)
     expected = 2 * model.predict(rows) - 1 if is_classifier(model) else model.predict(rows)
     rounding = 5e-4 if isinstance(model, xgb.XGBModel) else 1e-9  # XGBoost sums near 1000 in float32
-    for section in direct, Imported(file=saved(model, tmp_path), nodes=min(4, direct.tree_count)):
+    for section in direct, ImportedTrees(file=saved(model, tmp_path), nodes=min(4, direct.tree_count)):
         assert own_rule(section, data, rows) == pytest.approx(expected, abs=rounding)
 
 
@@ -125,7 +125,7 @@ def test_a_row_on_or_near_a_stump_at_one_half(model, x, side, as_data, own_rule)
     features, targets = np.repeat([[0.25], [0.75]], 30, axis=0), np.repeat([0.0, 1.0], 30)
     model.fit(features, targets)
     assert (model.predict([[x]]) > 0.5) == side
-    assert (own_rule(Imported(model=model), as_data(features, targets, "regression"), [[x]]) > 0.5) == side
+    assert (own_rule(ImportedTrees(model=model), as_data(features, targets, "regression"), [[x]]) > 0.5) == side
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,7 @@ def test_a_score_of_zero_goes_to_the_librarys_class(model, positive, as_data, ow
     features, targets = np.tile([[0.5], [0.5], [1.5], [1.5]], (2, 1)), np.array([0, 1] * 4)
     data = as_data(features, targets, "classification", positive=positive)
     expected = np.where(model.fit(features, targets).predict(features) == positive, 1, -1)
-    assert (own_rule(Imported(model=model), data) == expected).all()
+    assert (own_rule(ImportedTrees(model=model), data) == expected).all()
 
 
 @pytest.mark.parametrize("suffix", [".json", ".ubj"])
@@ -155,11 +155,11 @@ def test_xgboost_stops_early_as_the_object_that_was_saved(suffix, parallel, as_d
     best, whole = model.predict(X), booster.predict(xgb.DMatrix(X))
     assert np.abs(best - whole).max() > 0.1
     for source, expected, said in (model, best, "only those"), (booster, whole, "All "):
-        for section in Imported(model=source), Imported(file=saved(source, tmp_path, suffix)):
+        for section in ImportedTrees(model=source), ImportedTrees(file=saved(source, tmp_path, suffix)):
             assert own_rule(section, data) == pytest.approx(expected, abs=1e-3)
             assert said in str(section.notes[1])
     reloaded = xgb.Booster(model_file=saved(model, tmp_path, suffix))
-    assert own_rule(Imported(model=reloaded), data) == pytest.approx(whole, abs=1e-3)
+    assert own_rule(ImportedTrees(model=reloaded), data) == pytest.approx(whole, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_xgboost_stops_early_as_the_object_that_was_saved(suffix, parallel, as_d
 )
 def test_a_model_trained_with_gaps_is_exact_on_whole_rows(model, as_data, own_rule):
     model.fit(np.where((SIGNAL > 3)[:, None] & [True, False, False, True], np.nan, X), Y)
-    found = own_rule(Imported(model=model), as_data(X, Y, "regression"))
+    found = own_rule(ImportedTrees(model=model), as_data(X, Y, "regression"))
     assert found == pytest.approx(model.predict(X), abs=5e-4)
 
 
@@ -185,11 +185,11 @@ def test_files_of_older_versions(as_data, own_rule, tmp_path):
     wrapper = json.dumps({"missing": 0.0, "num_parallel_tree": None})
     document["learner"]["attributes"] = {"best_iteration": "0", "best_ntree_limit": "6", "scikit_learn": wrapper}
     path.write_text(json.dumps(document))
-    assert own_rule(Imported(file=path), data) == pytest.approx(model.predict(X), abs=5e-4)
+    assert own_rule(ImportedTrees(file=path), data) == pytest.approx(model.predict(X), abs=5e-4)
 
     text = (path := saved(model := lgb.LGBMRegressor(**LGB).fit(X, Y), tmp_path)).read_text()
     path.write_text(text.partition("end of trees")[0].replace("=v4", "=v2") + "feature importances:\nColumn_0=3\n")
-    assert own_rule(Imported(file=path), data) == pytest.approx(model.predict(X))
+    assert own_rule(ImportedTrees(file=path), data) == pytest.approx(model.predict(X))
 
 
 def test_a_forest_that_scikit_learn_saved_with_counts_in_its_leaves(as_data, own_rule, tmp_path):
@@ -200,18 +200,18 @@ def test_a_forest_that_scikit_learn_saved_with_counts_in_its_leaves(as_data, own
     with ZipFile(saved(model, tmp_path)) as new, ZipFile(path := tmp_path / "old.skops", "w") as old:
         for name in new.namelist():
             old.writestr(name, new.read(name).replace(f'\\"{sklearn.__version__}\\"'.encode(), b'\\"1.3.2\\"'))
-    assert (own_rule(section := Imported(file=path), as_data(X, CLASSES, "classification")) == expected).all()
+    assert (own_rule(section := ImportedTrees(file=path), as_data(X, CLASSES, "classification")) == expected).all()
     assert "saved by scikit-learn 1.3.2" in str(section.notes[1])
 
 
 def test_an_offset_in_the_first_tree_goes_to_the_base_score():
-    forest = Imported(model=lgb.LGBMRegressor(**LGB).fit(X, SIGNAL + 101_325)).model.forest
+    forest = ImportedTrees(model=lgb.LGBMRegressor(**LGB).fit(X, SIGNAL + 101_325)).model.forest
     assert max(np.abs(tree.value[tree.left < 0]).max() for tree in forest.trees) < np.ptp(SIGNAL)
 
 
 def test_a_model_that_is_no_better_than_a_constant_draws_a_warning(as_data):
     for model, targets, task in (xgb.XGBRegressor, Y, "regression"), (xgb.XGBClassifier, CLASSES, "classification"):
-        section = Imported(model=model(**XGB).fit(X, targets))
+        section = ImportedTrees(model=model(**XGB).fit(X, targets))
         assert section.cautions(as_data(X, targets, task)) == []
         *_, caution = map(str, section.cautions(as_data(X[:, [1, 0, 3, 2]], targets, task)))
         assert "no better than a constant" in caution
@@ -223,8 +223,8 @@ def test_a_model_that_is_weighted_for_a_rare_class_draws_none(as_data):
     rows = rng.normal(size=(2000, 2)) + np.outer(labels, [2.4, 0])
     model = DecisionTreeClassifier(max_depth=1, class_weight="balanced").fit(rows, labels)
     assert 1 - model.score(rows, labels) > labels.mean()
-    assert Imported(model=model).cautions(as_data(rows, labels, "classification")) == []
-    (caution,) = Imported(model=model).cautions(as_data(rows[:, ::-1], labels, "classification"))
+    assert ImportedTrees(model=model).cautions(as_data(rows, labels, "classification")) == []
+    (caution,) = ImportedTrees(model=model).cautions(as_data(rows[:, ::-1], labels, "classification"))
     assert "no better than a constant" in str(caution)
 
 
@@ -233,19 +233,19 @@ def test_lightgbm_stops_early(as_data, own_rule):
     settings = {"objective": "regression", "learning_rate": 0.9, "verbose": -1, "num_threads": 1}
     held_out = [lgb.Dataset(X[200:], Y[200:])]
     booster = lgb.train(settings, training, valid_sets=held_out, callbacks=[stop], keep_training_booster=True)
-    assert Imported(model=booster).tree_count < booster.num_trees()
-    assert own_rule(Imported(model=booster), as_data(X, Y, "regression")) == pytest.approx(booster.predict(X))
+    assert ImportedTrees(model=booster).tree_count < booster.num_trees()
+    assert own_rule(ImportedTrees(model=booster), as_data(X, Y, "regression")) == pytest.approx(booster.predict(X))
 
 
 def test_a_lightgbm_file_with_windows_line_ends(as_data, own_rule, tmp_path):
     path = saved(model := lgb.LGBMRegressor(**LGB).fit(X, Y), tmp_path)
     path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    assert own_rule(Imported(file=path), as_data(X, Y, "regression")) == pytest.approx(model.predict(X))
+    assert own_rule(ImportedTrees(file=path), as_data(X, Y, "regression")) == pytest.approx(model.predict(X))
 
 
 @pytest.mark.parametrize("model", [sk.RandomForestRegressor(**FEW), xgb.XGBRegressor(**XGB), lgb.LGBMRegressor(**LGB)])
 def test_features_are_matched_by_name(model, as_data, own_rule, tmp_path):
-    section = Imported(file=saved(model.fit(FRAME, Y), tmp_path, ".ubj"))
+    section = ImportedTrees(file=saved(model.fit(FRAME, Y), tmp_path, ".ubj"))
     shuffled = FRAME.assign(unused=1.5)[["d", "unused", "Temp", "supply V", "b"]]
     for data in as_data(shuffled, Y, "regression"), as_data(FRAME, Y, "regression", header=False):
         assert own_rule(section, data) == pytest.approx(model.predict(FRAME), abs=5e-4)
@@ -257,14 +257,14 @@ def test_features_are_matched_by_name(model, as_data, own_rule, tmp_path):
 
 def test_unnamed_features_must_agree_in_number(as_data):
     with pytest.raises(InputError, match=r"takes 4 features.*have 3"):
-        Imported(model=lgb.LGBMRegressor(**LGB).fit(X, Y)).check(as_data(X[:, :3], Y, "regression"))
+        ImportedTrees(model=lgb.LGBMRegressor(**LGB).fit(X, Y)).check(as_data(X[:, :3], Y, "regression"))
 
 
 @pytest.mark.parametrize("model", [sk.GradientBoostingClassifier(**FEW), lgb.LGBMClassifier(**LGB)])
 @pytest.mark.parametrize("labels", [("ok", "fault"), ("Z", "a"), (2, 10), ("2", "10"), (False, True)])
 def test_classes_are_matched_by_label(model, labels, as_data, own_rule):
     targets = np.array(labels)[CLASSES]
-    section = Imported(model=model.fit(X, targets))
+    section = ImportedTrees(model=model.fit(X, targets))
     for positive in labels:
         data = as_data(X, targets, "classification", positive=str(positive))
         assert (own_rule(section, data) == np.where(model.predict(X) == positive, 1, -1)).all()
@@ -273,13 +273,13 @@ def test_classes_are_matched_by_label(model, labels, as_data, own_rule):
 def test_a_model_of_codes_means_the_positive_class_by_one(as_data, own_rule):
     model, targets = xgb.XGBClassifier(**XGB).fit(X, CLASSES), np.array(["ok", "fault"])[CLASSES]
     data = as_data(X, targets, "classification", positive="fault")
-    assert (own_rule(Imported(model=model), data) == 2 * model.predict(X) - 1).all()
+    assert (own_rule(ImportedTrees(model=model), data) == 2 * model.predict(X) - 1).all()
     with pytest.raises(InputError, match=r"set `data\.positive` to 'fault'"):
-        Imported(model=model).check(as_data(X, targets, "classification"))
+        ImportedTrees(model=model).check(as_data(X, targets, "classification"))
 
 
 def test_other_labels_or_another_task_are_refused(as_data):
-    section = Imported(model=DecisionTreeClassifier().fit(X, np.array(["cat", "dog"])[CLASSES]))
+    section = ImportedTrees(model=DecisionTreeClassifier().fit(X, np.array(["cat", "dog"])[CLASSES]))
     with pytest.raises(InputError, match="'cat', 'dog'"):
         section.check(as_data(X, CLASSES, "classification"))
     with pytest.raises(InputError, match="is for classification"):
@@ -290,16 +290,16 @@ def test_a_section_with_an_object_can_be_stored_and_compared(tmp_path):
     model = sk.RandomForestRegressor(**FEW).fit(X, Y)
     section = EnsembleKind.kinds()["imported"](model=model)
     assert json.loads(section.model_dump_json())["model"] == "RandomForestRegressor of 6 trees on 4 features"
-    assert "model" in Imported.model_json_schema()["properties"]
+    assert "model" in ImportedTrees.model_json_schema()["properties"]
     assert "may have been trained on the evaluation rows" in str(section.notes[0])
     same = (
-        Imported(model=clone(model).fit(X, Y)),
-        Imported(file=saved(model, tmp_path)),
-        Imported(**section.model_dump()),
+        ImportedTrees(model=clone(model).fit(X, Y)),
+        ImportedTrees(file=saved(model, tmp_path)),
+        ImportedTrees(**section.model_dump()),
     )
     assert {one.fingerprint() for one in same} == {before := section.fingerprint()}
-    assert Imported(model=model, nodes=2).fingerprint() != before
-    assert Imported(model=model.fit(X, Y + 1)).fingerprint() != before == section.fingerprint()
+    assert ImportedTrees(model=model, nodes=2).fingerprint() != before
+    assert ImportedTrees(model=model.fit(X, Y + 1)).fingerprint() != before == section.fingerprint()
 
 
 WORKER = """
@@ -316,7 +316,7 @@ pickle.dump((found, [section.fingerprint() for section in sections]), sys.stdout
 
 def test_a_worker_needs_neither_the_file_nor_the_library(as_data, tmp_path):
     model, data = xgb.XGBRegressor(**XGB).fit(X, Y), as_data(X, Y, "regression")
-    sections = Imported(model=model), Imported(file=saved(model, tmp_path))
+    sections = ImportedTrees(model=model), ImportedTrees(file=saved(model, tmp_path))
     for section in (data, *sections):
         section.load()
     for path in tmp_path.iterdir():

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import noisyvote
-from noisyvote.models.trees.importers.imported import Imported
+from noisyvote.models.trees.importers.imported import ImportedTrees
 from noisyvote.simulation.closed_forms.log_link import lognormal_losses
 from noisyvote.tasks.base import Mixture
 
@@ -38,7 +38,7 @@ POISSON = lgb.LGBMRegressor(**LGB, objective="poisson").fit(X, COUNTS)
 )
 def test_predictions_are_the_librarys(model, targets, as_data, own_rule):
     model = clone(model).fit(X, targets)
-    found = own_rule(Imported(model=model, nodes=3), as_data(X, targets, "regression"))
+    found = own_rule(ImportedTrees(model=model, nodes=3), as_data(X, targets, "regression"))
     assert found == pytest.approx(model.predict(X), rel=1e-5)
 
 

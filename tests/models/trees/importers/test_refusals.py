@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from noisyvote.models.trees.importers import readers
-from noisyvote.models.trees.importers.imported import Imported
+from noisyvote.models.trees.importers.imported import ImportedTrees
 from noisyvote_hw.errors import InputError
 
 xgb, lgb, skops = map(pytest.importorskip, ("xgboost", "lightgbm", "skops.io"))
@@ -63,7 +63,7 @@ class Doubling(DecisionTreeRegressor):
 def test_inexact_models(model, features, targets, said):
     model.fit(features, targets)
     with pytest.raises(ValueError, match=said):
-        Imported(model=model)
+        ImportedTrees(model=model)
 
 
 @pytest.mark.parametrize(
@@ -79,12 +79,12 @@ def test_inexact_models(model, features, targets, said):
 )
 def test_what_is_no_fitted_model(keys, said):
     with pytest.raises(ValueError, match=said):
-        Imported(**keys)
+        ImportedTrees(**keys)
 
 
 def refusal(path):
     with pytest.raises(InputError) as caught:
-        Imported(file=path).load()
+        ImportedTrees(file=path).load()
     assert caught.value.key == ("file",)
     assert path.name in str(caught.value)
     return str(caught.value)
@@ -170,7 +170,7 @@ def test_a_model_whose_predict_does_something_unknown():
     model = sk.GradientBoostingRegressor(**TWO).fit(X, Y)
     model.predict = lambda rows: 1.001 * type(model).predict(model, rows)
     with pytest.raises(ValueError, match="own `predict` differs from its trees on 512 of 512"):
-        Imported(model=model)
+        ImportedTrees(model=model)
 
 
 def test_an_entry_or_a_split_that_is_not_known(files):

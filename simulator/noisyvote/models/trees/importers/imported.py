@@ -1,14 +1,14 @@
-"""An ensemble that was trained elsewhere."""
+"""Trees that were trained elsewhere."""
 
 from functools import cached_property
-from pathlib import PurePath
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import field_validator
 
 from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import ModelNeeds
+from noisyvote.models.imported import Imported
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.matching import OwnCategories, cautions, check_markers, matched
 from noisyvote.models.trees.importers.model import ImportedModel
@@ -16,36 +16,27 @@ from noisyvote.models.trees.importers.readers import from_estimator, read_model
 from noisyvote.models.trees.importers.traces import has_learnt_from
 from noisyvote.models.trees.kind import TreeKind
 from noisyvote.wording import Message
-from noisyvote_hw.base import InputFile
 from noisyvote_hw.errors import InputError, under
 
 
-class Imported(TreeKind):
-    """A trained model from XGBoost, LightGBM or scikit-learn. With no fault, it predicts as that library does."""
+class ImportedTrees(Imported, TreeKind):
+    """Trained trees from XGBoost, LightGBM or scikit-learn."""
 
-    is_trained = False
-    kind: str = "imported"
-    file: InputFile | None = Field(
-        None, description="What XGBoost's or LightGBM's `save_model` or `skops.io.dump` wrote. Or give `model`."
-    )
-    model: Any = Field(None, description="From Python only: a fitted estimator or a booster. Or give `file`.")
-
-    @field_validator("model")
     @classmethod
-    def _copy_the_trees(cls, given: Any) -> ImportedModel | None:
-        if isinstance(given, str | PurePath):
-            raise InputError("takes a fitted estimator, from Python; the path of a saved model goes under `file`")
-        return given if given is None or isinstance(given, ImportedModel) else from_estimator(given)
+    def claim(cls, given: dict[str, Any], source: Any) -> int:
+        """It takes what no other family recognises, and says why that cannot be read."""
+        return 1
 
-    @field_serializer("model", when_used="json-unless-none")
-    def _described(self, model: ImportedModel) -> str:
-        return repr(model)
+    @classmethod
+    def copied(cls, estimator: Any) -> ImportedModel:
+        return estimator if isinstance(estimator, ImportedModel) else from_estimator(estimator)
 
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.file is None) == (self.model is None):
-            raise InputError("needs either `file` or, from Python, `model`, and not both")
-        return self
+    @field_validator("files", "copies")
+    @classmethod
+    def _only_for_networks(cls, given: Any) -> Any:
+        if given is not None:
+            raise InputError("is for networks; give trees as one `file`, and deal them out with `nodes`")
+        return given
 
     @cached_property
     def _model(self) -> ImportedModel:
@@ -72,10 +63,6 @@ class Imported(TreeKind):
         return max(len(tree.levels()) for tree in self._model.forest.trees) - 1
 
     @property
-    def is_random(self) -> bool:
-        return False
-
-    @property
     def notes(self) -> list[Message]:
         return [Message.of("model.may_have_seen_rows", model=repr(self._model)), *self._model.notes]
 
@@ -91,13 +78,9 @@ class Imported(TreeKind):
     def has_learnt_from(self, data: Data) -> bool:
         return has_learnt_from(self._model, data)
 
-    @property
-    def assumptions(self) -> list[Message]:
-        return [Message.of("assumption.unseen_rows")]
-
     def check(self, data: Data) -> None:
         super().check(data)
-        with under("model" if self.file is None else "file"):
+        with under(self.source_key):
             matched(self._model, data)
             check_markers(self._model, data)
 

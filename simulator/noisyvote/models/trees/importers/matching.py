@@ -11,21 +11,25 @@ from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import Category, Feature
 from noisyvote.datasets.labels import LabelKey, are_codes, key_function
 from noisyvote.datasets.tables.notation import MISSING, to_number
-from noisyvote.datasets.tables.table import normalise_name
+from noisyvote.models.matching import (
+    NO_BETTER,
+    SAMPLE_ROWS,
+    TWO_CODES,
+    check_class_order,
+    feature_columns,
+    listed_labels,
+    losses_beside_constant,
+    spelt,
+)
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
 from noisyvote.tasks.base import relative_balanced_error
 from noisyvote.wording import Message
-from noisyvote_hw.base import Floats, Ints
+from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError, suggest
 
-_PLACEHOLDERS = ("{}", "f{}", "x{}", "Column_{}")  # what libraries call features that came without names
-_CODES = ([0, 1], [-1, 1], ["false", "true"])
-_SAMPLE_ROWS = 2000
-_CLEARLY = 3  # standard deviations of a difference of counts
 _WORTH_TELLING = 0.01  # of a constant's loss
-_NO_BETTER = 0.9  # of a constant's loss; a model that gains less is probably not being fed as it was trained
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class OwnCategories:
     def __call__(self, names: tuple[str, ...]) -> dict[int, Collection[str]]:
         if not (categories := self.model.rules.categories):
             return {}
-        columns = feature_columns(self.model, _spelt(names), all(names))
+        columns = feature_columns(self.model, spelt(names), all(names))
         texts = ({name.strip() for name in own or () if isinstance(name, str)} for own in categories.values())
         return dict(zip(columns[list(categories)].tolist(), texts, strict=True))
 
@@ -61,7 +65,7 @@ def _matched(model: ImportedModel, data: Data, _identity: object) -> Forest:
     own, wanted = _class_keys(model, data)
     if set(own) == set(wanted):
         return forest.negated() if _is_reversed(model, data) else forest
-    if own not in _CODES:
+    if own not in TWO_CODES:
         cause = f"the model's classes are {model.classes}, and the data's are {data.labels}"
         raise InputError(f"{cause}; label the data as the model's training rows were labelled")
     # A model that knows its classes only as codes is taken to mean the positive one by 1, if the rows agree.
@@ -81,7 +85,7 @@ def _matched_by_class(model: ImportedModel, data: Data) -> Forest:
         cause = f"the {model.source} tells {count} classes apart, and `data.positive` makes two of them"
         raise InputError(f"{cause}; remove that key, or import a model of that class against the rest")
     if count == 2:
-        cause = f"the {model.source} has two classes, and the data have {len(labels)}: {_listed(labels)}"
+        cause = f"the {model.source} has two classes, and the data have {len(labels)}: {listed_labels(labels)}"
         raise InputError(f"{cause}; name the one that it detects as `data.positive`, or list some under `data.missing`")
     own, wanted = _class_keys(model, data)
     if len(set(own)) < count:
@@ -91,41 +95,20 @@ def _matched_by_class(model: ImportedModel, data: Data) -> Forest:
         return forest
     if not are_codes(model.classes) or count != len(labels):
         new = [label for label, key in zip(labels, wanted, strict=True) if key not in own]
-        cause = f"the model's {count} classes are {_listed(model.classes)}, and the data's {len(labels)} include"
-        raise InputError(f"{cause} {_listed(new or labels)}; label the data as the model's training rows were labelled")
-    _check_the_order(forest, data.sample(_SAMPLE_ROWS), labels)
-    return forest
-
-
-def _check_the_order(forest: Forest, rows: Rows, labels: tuple[str, ...]) -> None:
-    """Refuse to take a model's codes for the sorted labels if another pairing is clearly right on more rows."""
-    from scipy.optimize import linear_sum_assignment
-
-    ensemble = forest.deal(1)
-    counts = np.zeros((len(labels), len(labels)))
-    decided = ensemble.results(ensemble.outputs(rows.features))
-    np.add.at(counts, (decided.astype(np.int64), rows.targets.astype(np.int64)), 1)
-    codes, best = linear_sum_assignment(counts, maximize=True)
-    gained = counts[codes, best][best != codes]
-    lost = counts.diagonal()[best != codes]
-    if gained.sum() - lost.sum() > _CLEARLY * np.sqrt(gained.sum() + lost.sum()):
-        code = codes[best != codes][(gained - lost).argmax()]
-        cause = (
-            f"the model knows its classes only as 0 to {len(labels) - 1}, and they are not the sorted labels: its "
-            f"class {code} fits '{labels[best[code]]}' better than '{labels[code]}'"
+        cause = f"the model's {count} classes are {listed_labels(model.classes)}, and the data's {len(labels)} include"
+        raise InputError(
+            f"{cause} {listed_labels(new or labels)}; label the data as the model's training rows were labelled"
         )
-        raise InputError(f"{cause}; put into the target's column the codes that it was trained on")
-
-
-def _listed(labels: Sequence[str]) -> str:
-    return ", ".join(repr(label[:30]) for label in labels[:10]) + (", ..." if len(labels) > 10 else "")
+    rows, ensemble = data.sample(SAMPLE_ROWS), forest.deal(1)
+    check_class_order(ensemble.results(ensemble.outputs(rows.features)), rows.targets, labels)
+    return forest
 
 
 def _predicts_probability(model: ImportedModel, data: Data) -> bool:
     """Whether the model has a logistic link, and so serves both to decide and to predict targets from 0 to 1."""
     if not (model.forest.link and model.forest.link.name == "logistic") or data.task_type.words > 1:
         return False
-    return data.task_type.has_classes or bool(np.all(np.abs(data.sample(_SAMPLE_ROWS).targets - 0.5) <= 0.5))
+    return data.task_type.has_classes or bool(np.all(np.abs(data.sample(SAMPLE_ROWS).targets - 0.5) <= 0.5))
 
 
 def _is_reversed(model: ImportedModel, data: Data) -> bool:
@@ -146,9 +129,9 @@ def check_markers(model: ImportedModel, data: Data) -> None:
     if data.states_its_markers or not model.may_have_unrecorded_marker:
         return
     names = tuple(feature.name for feature in data.features)
-    for column in feature_columns(model, _spelt(names), all(names)).tolist():
+    for column in feature_columns(model, spelt(names), all(names)).tolist():
         if (marker := data.likely_marker(column)) is not None:
-            raise _marker_in_doubt(model, f"'{_spelt(names)[column]}' holds {marker:.10g}", marker)
+            raise _marker_in_doubt(model, f"'{spelt(names)[column]}' holds {marker:.10g}", marker)
     loss, constant = _losses(matched(model, data), data, data.identity)
     sparse = _loss_without_zeros(model, data, data.identity)
     if sparse < min(loss / 2, loss - _WORTH_TELLING * constant):
@@ -166,7 +149,7 @@ def cautions(model: ImportedModel, data: Data) -> Iterator[Message]:
     yield from _reading(model, data.features)[1]
     forest = matched(model, data)
     loss, constant = _losses(forest, data, data.identity)
-    if loss >= _NO_BETTER * constant > 0 and not _tells_classes_apart(forest, data, data.identity):
+    if loss >= NO_BETTER * constant > 0 and not _tells_classes_apart(forest, data, data.identity):
         metric = data.task_type.headline
         yield Message.of(
             "model.no_better_than_constant", source=model.source, metric=metric, loss=loss, constant=constant
@@ -178,21 +161,21 @@ def _tells_classes_apart(forest: Forest, data: Data, _identity: object) -> bool:
     """Whether the model is a classifier that beats a constant when all classes count alike."""
     if not forest.task.has_classes:
         return False
-    rows = data.sample(_SAMPLE_ROWS)
+    rows = data.sample(SAMPLE_ROWS)
     ensemble = forest.deal(1)
-    return relative_balanced_error(ensemble.results(ensemble.outputs(rows.features)), rows.targets) < _NO_BETTER
+    return relative_balanced_error(ensemble.results(ensemble.outputs(rows.features)), rows.targets) < NO_BETTER
 
 
 @lru_cache(maxsize=4)
 def _losses(forest: Forest, data: Data, _identity: object) -> tuple[float, float]:
     """The error or the MSE of the model on a sample of the rows, and that of the best constant."""
-    return _losses_on(forest, data.sample(_SAMPLE_ROWS))
+    return _losses_on(forest, data.sample(SAMPLE_ROWS))
 
 
 @lru_cache(maxsize=4)
 def _loss_without_zeros(model: ImportedModel, data: Data, _identity: object) -> float:
     """The model's loss if zeros are missing values, which XGBoost's files do not record; infinite if there are none."""
-    rows = data.sample(_SAMPLE_ROWS)
+    rows = data.sample(SAMPLE_ROWS)
     zeros = (rows.features == 0) & [feature.categories is None for feature in data.features]
     if not zeros.any():
         return np.inf
@@ -204,12 +187,7 @@ def _loss_without_zeros(model: ImportedModel, data: Data, _identity: object) -> 
 
 def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
     ensemble = forest.deal(1)
-    results = ensemble.results(ensemble.outputs(rows.features))
-    targets = rows.targets
-    if forest.task.has_classes:
-        commonest = np.unique(targets, return_counts=True)[1].max()
-        return float(np.mean(results != targets)), float(1 - commonest / len(targets))
-    return float(np.mean(np.square(results - targets))), float(targets.var())
+    return losses_beside_constant(forest.task, ensemble.results(ensemble.outputs(rows.features)), rows.targets)
 
 
 @lru_cache(maxsize=4)
@@ -218,9 +196,9 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
     names = tuple(feature.name for feature in features)
     sources = []
     notes: list[Message] = []
-    for at, column in enumerate(feature_columns(model, _spelt(names), all(names)).tolist()):
+    for at, column in enumerate(feature_columns(model, spelt(names), all(names)).tolist()):
         feature = features[column]
-        name = _spelt(names)[column]
+        name = spelt(names)[column]
         if feature.has_gaps and not model.rules.takes_gaps:
             raise InputError(f"a {model.source} takes no missing values, and '{name}' has some; say `data.gaps: drop`")
         if feature.categories is None and at in model.rules.categories:
@@ -263,38 +241,3 @@ def _number(category: Any) -> Any:
     if not isinstance(category, str):
         return float(category) if isinstance(category, int | float) else None
     return {"true": 1.0, "false": 0.0}.get(category.lower(), to_number(category.strip(), "."))
-
-
-def _spelt(names: tuple[str, ...]) -> tuple[str, ...]:
-    """The columns' names, with a placeholder for each that has none."""
-    return tuple(name or f"x{at}" for at, name in enumerate(names))
-
-
-def feature_columns(model: ImportedModel, columns: tuple[str, ...], surely_named: bool = False) -> Ints:
-    """The data's column for each of the model's features: by name where both have names, else in order."""
-    if model.names and (surely_named or not _are_placeholders(columns)):
-        found = [_named(name, columns) for name in model.names]
-        if all(len(places) == 1 for places in found):
-            return np.array(found, np.int64).ravel()
-        if not _are_placeholders(model.names) or any(places not in ([], [at]) for at, places in enumerate(found)):
-            name, places = next(pair for pair in zip(model.names, found, strict=True) if len(pair[1]) != 1)
-            cause = f"the model reads the feature '{name}', and the data have {len(places) or 'no'} features so named"
-            raise InputError(f"{cause}; {'rename or `drop` all but one' if places else suggest(name, columns)}")
-    if model.features != len(columns):
-        cause = f"the model takes {model.features} features in order, and the data have {len(columns)}"
-        raise InputError(f"{cause}; give the columns that it was trained on, and list others under `data.drop`")
-    return np.arange(model.features)
-
-
-def _are_placeholders(names: tuple[str, ...]) -> bool:
-    return any(names == tuple(map(form.format, range(len(names)))) for form in _PLACEHOLDERS)
-
-
-def _named(name: str, columns: tuple[str, ...]) -> list[int]:
-    """The columns of exactly this name, or failing that of nearly this name."""
-
-    def loosely(text: str) -> str:
-        return normalise_name(text.replace("_", " "))  # LightGBM writes _ for a space
-
-    exact = [at for at, column in enumerate(columns) if column == name]
-    return exact or [at for at, column in enumerate(columns) if loosely(column) == loosely(name)]
