@@ -252,7 +252,8 @@ struct Host {
     std::vector<Upset> upsets = next_records<Upset>();
 
     Lanes alive, strayed, flags[FLAGS];
-    std::vector<Lanes> scores = std::vector<Lanes>(classes * score.size());
+    std::vector<Lanes> latest_scores = std::vector<Lanes>(classes * score.size());
+    std::vector<Lanes> scores;  // as they stood at `done`: one that comes later is too late for that result
     std::vector<Lanes> decided = std::vector<Lanes>(decision.size());
     int64_t now = 0;  // the clocks that lane 0 has run
     std::ofstream results{"results", std::ios::binary};
@@ -273,7 +274,7 @@ struct Host {
             for (size_t bit = 0; bit < score_class.size(); bit++)
                 own = own & (circuit.nets[score_class[bit]] ^ Lanes::all(!(k >> bit & 1)));
             for (size_t bit = 0; bit < score.size() && own; bit++) {
-                Lanes &kept = scores[k * score.size() + bit];
+                Lanes &kept = latest_scores[k * score.size() + bit];
                 kept = kept.with(circuit.nets[score[bit]], own);
             }
         }
@@ -325,6 +326,7 @@ struct Host {
         await(done);
         for (int flag = 0; flag < FAILED; flag++) flags[flag] = circuit.nets[flag_nets[flag]];
         for (size_t bit = 0; bit < decision.size(); bit++) decided[bit] = circuit.nets[decision[bit]];
+        scores = latest_scores;
         const Lanes failed = flags[FAILED], timed_out = flags[TIMED_OUT];
         tick(alive);
         await(ready);
