@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum protection { NONE, PARITY, SECDED, TMR };
 
 struct noisyvote_image {
@@ -16,5 +20,9 @@ struct noisyvote_image {
 static inline unsigned noisyvote_code_bytes(unsigned value_bits) { return value_bits <= 16 ? 2 : 4; }
 
 bool noisyvote_walk(const struct noisyvote_image *image, const uint8_t *row, int64_t *sum);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

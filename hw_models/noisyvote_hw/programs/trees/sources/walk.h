@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 enum noisyvote_protection { NOISYVOTE_NONE, NOISYVOTE_PARITY, NOISYVOTE_SECDED, NOISYVOTE_TMR, NOISYVOTE_PROTECTIONS };
 
 struct noisyvote_image {
@@ -22,5 +26,9 @@ static inline unsigned noisyvote_code_bytes(unsigned value_bits) { return value_
 
 /* Adds up the image's trees on one row of codes. Returns false on a detected error. */
 bool noisyvote_walk(const struct noisyvote_image *image, const uint8_t *row, int64_t *sum);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
