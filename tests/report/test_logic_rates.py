@@ -8,7 +8,9 @@ def rate(value):
 
 
 def test_each_rate_of_the_logic_has_each_interval_under_its_own_heading():
-    table = _rates(SimpleNamespace(silent=[rate(2), rate(3)], detected=[rate(4), rate(5)], fit_open=99), 1)
+    logic = SimpleNamespace(silent=[rate(2), rate(3)], detected=[rate(4), rate(5)], fit_open=99, fit_guarded=60)
+    table = _rates(logic, 1)
+    assert "comes to 39 FIT" in table.caption
     assert dict(zip(table.header, zip(*table.rows, strict=True), strict=True)) == {
         "rate": ("silent FIT", "detected or hung FIT"),
         "for the sampling alone": ("3 (1 to 10)", "5 (1 to 10)"),

@@ -11,6 +11,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 
 import noisyvote
 from noisyvote.api.estimators import RobustEnsembleClassifier
+from noisyvote.circuit.circuit import Circuit
+from noisyvote.circuit.design import built_designs
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
 from noisyvote.simulation.hosting import hosted
@@ -185,9 +187,11 @@ def test_a_clocked_device_takes_the_time_of_all_of_a_nodes_images():
     require(*PROGRAMS["verilator"])
     scenario = iris(memory={}, devices=[{"kind": "verilator", "clock_hz": 1e6}], run={"trials": 1, "inferences": 150})
     (point,) = load(scenario).points
-    with hosted(point.scenario.devices, prepare(point.scenario, train(point.scenario, 0), 0).hardware) as hosts:
+    prepared = prepare(point.scenario, train(point.scenario, 0), 0)
+    with hosted(point.scenario.devices, prepared.hardware) as hosts:
         by_node = np.sum([[hosts.compute_ticks[3 * k + node] for node in range(3)] for k in range(3)], axis=0)
-    assert analyse(scenario).first.latency.most == pytest.approx(by_node.max() / 1e9)
+    beside_walks_s = Circuit(built_designs(prepared.design)[0]).other_clocks / 1e6  # the coder's and the combiner's
+    assert analyse(scenario).first.latency.most == pytest.approx(by_node.max() / 1e9 + beside_walks_s)
 
 
 @pytest.mark.parametrize(("order", "lost"), [("replay", 0.3), ("resample", 1 - 0.9**3)])

@@ -19,7 +19,6 @@ sources:
     The Verilog node's value width, at which `noisyvote device build bitstream` fits 2,048 words, with the buffers,
     in 29 of the HX8K's 32 block RAMs.
   format.bits: The width of a leaf value in the Verilog node.
-  processor.chip: The part that the export's `make ice40` builds for.
   processor.branch_cycles: &clocked Counted by the Verilog node under Verilator.
   processor.leaf_cycles: *clocked
   processor.parity_cycles: *clocked

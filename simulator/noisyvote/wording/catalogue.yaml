@@ -394,9 +394,6 @@ remedy.run_longer: "run longer{% if can_be_weighted %}, or use `run.sampling: im
 # Warnings about failure rates
 
 fit.not_covered: "The FIT does not cover the {{ source | source_name }}: {{ basis }}."
-fit.few_rows: >-
-  The rows are too few for the time that a fault of '{{ site }}' stays, so the upper limit of its silent FIT has come
-  to all that is not shown to be masked, and its value may grow with more rows. An earlier repair would tighten it.
 fit.training_rows: FIT was measured on the model's own training rows, and is likely to be higher on new ones.
 fit.first_design: >-
   FIT is for the first trial's design, and one that is trained again has its own. A requirement on FIT is judged on

@@ -162,7 +162,7 @@ def test_a_changed_declaration_changes_the_verdict_and_repeats_no_trial(tmp_path
         ([declared("clock", 1, 0.5, 0.5, latent=0.8)], "at most 0.75 can be latent"),
         ([declared("clock", 1, nature="soft")], "nature"),
         ([declared("clock", 1)] * 2, "two items"),
-        ([{"kind": "rtl", "fit_per_mbit": 1}], "only trees"),
+        ([{"kind": "rtl", "fit_per_mbit": 1}], "cannot be written as Verilog"),
     ],
 )
 def test_a_bad_site_is_refused(tmp_path, sites, words):

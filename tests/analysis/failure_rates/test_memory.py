@@ -31,7 +31,6 @@ def test_these_rows_alone_are_judged_exactly_and_new_rows_on_every_unmasked_bit(
     estimate, reason = judged(found, 1.1 * value)
     assert estimate.high > 1.3 * value
     assert all(words in reason for words in ("every bit that is not shown", "a scrub every", "parity", "over: rows"))
-    assert "all that is not shown" in said(found)
 
 
 def test_noise_that_was_drawn_a_few_times_is_a_sample_even_on_these_rows():

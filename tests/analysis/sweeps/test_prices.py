@@ -17,7 +17,7 @@ from support.scenarios import trees
 X, Y = load_diabetes(return_X_y=True)
 FOREST = RandomForestRegressor(2, max_leaf_nodes=8, random_state=0).fit(X, Y)
 SPLITS = {(f, t) for tree in FOREST for f, t in zip(tree.tree_.feature, tree.tree_.threshold, strict=True) if f >= 0}
-CODER = 32 * (len(SPLITS) + 8 * X.shape[1])
+CODER = 32 * (len(SPLITS) + (5 + 5) * X.shape[1])  # five words for each column, and five for each input
 PLAIN = 2 * 15 * (6 + 4 + 4 + 1)  # value, feature, pointer and leaf flag
 
 
