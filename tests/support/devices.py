@@ -112,7 +112,7 @@ class Board:
         features, bits, protection = self.format
         words = self.memory[address : address + vertices * (3 if protection == 3 else 1)]
         program = TreeProgram(read(words, PROTECTIONS[protection])[0], bits, features, 1, trees, depth)
-        (total,), (detected,) = Image(words, PROTECTIONS[protection], program).run(row)
+        (total,), (detected,) = Image(words, (PROTECTIONS[protection],), program).run(row)
         return struct.pack("<Bi", int(detected), total)
 
 

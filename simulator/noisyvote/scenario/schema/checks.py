@@ -69,6 +69,10 @@ def _check_size(rows: int, size: int, words: int) -> None:
 
 
 def _check_processor(scenario: Scenario) -> None:
+    program_type = scenario.ensemble.program_type
+    if scenario.processor and scenario.processor.chip and program_type and not program_type.verilog_files:
+        remedy = "remove this key or the preset that sets it, and export them as C"
+        raise InputError(f"{program_type.family} cannot be written as Verilog; {remedy}", "processor", "chip")
     if scenario.counts_cycles and scenario.processor is None:
         place = ("timing", "clock_hz") if scenario.timing.clock_hz else ("energy", "cycle_j")
         raise InputError("needs the cycles of a walk; add a `processor` section, or set this to null or 0", *place)
@@ -77,10 +81,6 @@ def _check_processor(scenario: Scenario) -> None:
         if operations.products and scenario.processor and scenario.processor.mac_cycles is None:
             remedy = "give the cycles of one, which `make check-qemu` in an export helps to measure"
             raise InputError(f"is needed, as these nodes multiply and accumulate; {remedy}", "processor", "mac_cycles")
-    program_type = scenario.ensemble.program_type
-    if scenario.processor and scenario.processor.chip and program_type and not program_type.verilog_files:
-        remedy = "remove this key or the preset that sets it, and export them as C"
-        raise InputError(f"{program_type.family} cannot be written as Verilog; {remedy}", "processor", "chip")
 
 
 def _check_prices(scenario: Scenario) -> None:

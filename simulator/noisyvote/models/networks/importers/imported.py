@@ -90,8 +90,8 @@ class ImportedNetworks(Imported, NetworkKind):
             loss, constant = losses_beside_constant(task, results, targets)
             tells_classes_apart = task.has_classes and relative_balanced_error(results, targets) < NO_BETTER
             if loss >= NO_BETTER * constant > 0 and not tells_classes_apart:
-                found = {"source": network.source, "metric": task.headline, "loss": loss, "constant": constant}
-                return [Message.of("model.no_better_than_constant", **found)]
+                source, metric = network.source, task.headline
+                return [Message.of("model.no_better_than_constant", source=source, metric=metric, loss=loss, constant=constant)]
         return []
 
     def train(self, data: Data, rows: Rows, rng: np.random.Generator) -> Ensemble:
