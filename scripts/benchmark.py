@@ -8,7 +8,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import campaigns, footprint, hardware, logic, rare, receivers, sampling
+from benchmarks import campaigns, footprint, hardware, logic, networks, rare, receivers, sampling
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
@@ -21,6 +21,8 @@ SECTIONS = {
     "classes": sampling.classes,
     "trees": hardware.trees,
     "inject": hardware.injection,
+    "networks": networks.inference,
+    "inject-network": networks.injection,
     "logic": logic.injection,
     "devices": hardware.devices,
     "workers": campaigns.workers,

@@ -3,7 +3,6 @@
 import subprocess
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
@@ -22,7 +21,9 @@ CODES = ["none", "parity", "secded", "tmr"]
 
 def flowers(**keys):
     ensemble = {"kind": "network", "size": 2, "hidden": [5], "epochs": 50}
-    return on_rows(FLOWERS, SPECIES, "classification", ensemble=ensemble, combiners=["native"], **{"memory": {}, **keys})
+    return on_rows(
+        FLOWERS, SPECIES, "classification", ensemble=ensemble, combiners=["native"], **{"memory": {}, **keys}
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -78,7 +79,7 @@ def test_the_vectors_pass_on_a_cortex_m3_and_the_page_says_what_is_left_out(tmp_
     require("arm-none-eabi-gcc", "qemu-system-arm", "make")
     given = flowers(memory={"protection": "secded"}, faults=[{"kind": "upset", "fit_per_mbit": 1}])
     folder = noisyvote.export(given, tmp_path).folder
-    subprocess.run(["make", "-C", folder, "check-qemu"], check=True, capture_output=True)
+    subprocess.run(["make", "-C", folder, "check-qemu", "size"], check=True, capture_output=True)
     page = (folder / "README.md").read_text()
     assert "Upsets of the activations" in page
     assert "networks cannot be written as Verilog" in page

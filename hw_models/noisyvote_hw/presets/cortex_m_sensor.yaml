@@ -1,11 +1,11 @@
 description: A battery sensor node, with a 64 MHz Cortex-M, 64 KiB of RAM and a 1 Mb/s radio that loses some packets.
 
 values:
-  memory: {bits: 16, inputs: fixed}
+  memory: {inputs: fixed}
   format: {kind: fixed, bits: 16}
   processor:
     {start_cycles: 415, branch_cycles: 100, leaf_cycles: 90, parity_cycles: 15, secded_cycles: 160, tmr_cycles: 100,
-     input_cycles: 195, words: 6000, features: 1024, value_bits: 32}
+     mac_cycles: 75, input_cycles: 195, words: 6000, features: 1024, value_bits: 32}
   timing:
     clock_hz: 6.4e+7
     compute: {kind: constant, mean_s: 0}
@@ -15,7 +15,6 @@ values:
     - {kind: erasure, rate: 0.01}
 
 sources:
-  memory.bits: "Illustrative: a converter's samples, held in half-words."
   format.bits: "Illustrative: a two-byte payload."
   processor.start_cycles: &counted "Illustrative: the exported C's instructions under QEMU, taken at 1.5 cycles each."
   processor.branch_cycles: *counted
@@ -23,6 +22,8 @@ sources:
   processor.parity_cycles: *counted
   processor.secded_cycles: *counted
   processor.tmr_cycles: *counted
+  processor.mac_cycles: >-
+    Illustrative: the same for dense layers, with what the codes add beyond their cycles for trees. Convolutions take fewer.
   processor.input_cycles: *counted
   processor.words: "Illustrative: 48 kB of the RAM at up to 8 bytes a word, with the intact copy in flash."
   processor.features: &reported What the firmware reports to `noisyvote device check qemu`.

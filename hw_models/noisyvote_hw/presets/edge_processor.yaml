@@ -3,7 +3,9 @@ description: A Linux board like the Raspberry Pi 4, which sends float32 words ov
 values:
   memory: {bits: 32, inputs: rank}
   format: {kind: float, exponent_bits: 8, mantissa_bits: 23}
-  processor: {branch_cycles: 15, leaf_cycles: 5, parity_cycles: 4, secded_cycles: 25, tmr_cycles: 6, words: 134217728}
+  processor:
+    {branch_cycles: 15, leaf_cycles: 5, mac_cycles: 4, parity_cycles: 4, secded_cycles: 25, tmr_cycles: 6,
+     words: 134217728}
   timing:
     clock_hz: 1.5e+9
     compute: {kind: lognormal, mean_s: 2.0e-5, sigma: 1}
@@ -16,6 +18,7 @@ sources:
   format.mantissa_bits: The mantissa of a float32, as `numpy.finfo("float32").nmant` gives it.
   processor.branch_cycles: "Illustrative: two dependent loads from the cache, and a branch that is hard to predict."
   processor.leaf_cycles: "Illustrative: a load and an addition."
+  processor.mac_cycles: "Illustrative: unpacking a weight and multiplying by it, with no vector instructions."
   processor.parity_cycles: "Illustrative: one count of a word's ones."
   processor.secded_cycles: "Illustrative: seven counts of a word's ones."
   processor.tmr_cycles: "Illustrative: two more loads and a vote."

@@ -1,7 +1,6 @@
 """Injection into networks: against flipping each bit by hand, against the simulation, and sampled against whole."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import yaml
 from sklearn.datasets import load_iris

@@ -87,7 +87,10 @@ def identity(path, scale, zero_point):
     given = writer.tensor([1, 1])
     int8 = {"kind": "int8", "scales": scale, "zero_points": zero_point}
     coded, passed = writer.tensor([1, 1], **int8), writer.tensor([1, 1], **int8)
-    weight, bias = writer.constant([[1]], "int8", scales=1, zero_points=0), writer.constant([0], "int32", scales=scale, zero_points=0)
+    weight, bias = (
+        writer.constant([[1]], "int8", scales=1, zero_points=0),
+        writer.constant([0], "int32", scales=scale, zero_points=0),
+    )
     writer.operation("QUANTIZE", [given], coded)
     writer.operation("FULLY_CONNECTED", [coded, weight, bias], passed, "FullyConnected")
     writer.operation("DEQUANTIZE", [passed], writer.tensor([1, 1]))
@@ -108,7 +111,9 @@ def test_each_file_rounds_its_inputs_as_the_runtime_does_on_and_beside_every_edg
 def test_the_memory_has_the_bits_that_its_widths_and_codes_give():
     protection = {"weight": "secded", "bias": "tmr"}
     ensemble = {"kind": "network", "size": 1, "hidden": 7, "epochs": 1}
-    given = on_table(WINES.assign(y=KINDS), ensemble=ensemble, memory={"bits": 3, "bias_bits": 32, "protection": protection})
+    given = on_table(
+        WINES.assign(y=KINDS), ensemble=ensemble, memory={"bits": 3, "bias_bits": 32, "protection": protection}
+    )
     weight_words, scale_words = (
         sum(-(-bits // 32) for bits in by_layer) for by_layer in ([13 * 7 * 3, 7 * 3 * 3], [7 * 37, 3 * 37])
     )

@@ -143,7 +143,14 @@ def test_recorded_columns_are_the_outputs(as_data, own_rule):
 
 
 def test_the_kinds_and_their_refusals():
-    assert list(EnsembleKind.kinds()) == ["bagging", "gradient_boosting", "imported", "network", "real_adaboost", "recorded"]
+    assert list(EnsembleKind.kinds()) == [
+        "bagging",
+        "gradient_boosting",
+        "imported",
+        "network",
+        "real_adaboost",
+        "recorded",
+    ]
     refused = {
         "only classifies": RealAdaBoost(),
         "cannot fill": Bagging(nodes=11),

@@ -1,5 +1,5 @@
 # The sources of each chip. A node also needs its own c/node_N.c.
-NODE_SOURCES = c/coder.c c/coder_tables.c c/node.c c/walk.c
+NODE_SOURCES = c/coder.c c/coder_tables.c c/node.c $(wildcard c/walk.c c/network.c)
 COMBINER_SOURCES = c/receiver.c c/combiner.c c/result.c c/combiner_tables.c
 SOURCES = $(wildcard c/*.c)
 HEADERS = $(wildcard c/*.h check/*.h)

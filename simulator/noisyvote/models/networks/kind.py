@@ -31,7 +31,9 @@ class NetworkKind(ProgramKind):
 
     def completed(self, memory: Memory) -> Memory:
         if "bits" in memory.model_fields_set and memory.bits > WEIGHT_BITS:
-            raise InputError(f"a network's weights have 2 to {WEIGHT_BITS} bits, not {memory.bits}", "bits")
+            raise InputError(
+                f"a network's weights have 2 to {WEIGHT_BITS} bits, not {memory.bits}; say `bits: 8`", "bits"
+            )
         return memory.model_copy(update={"bits": min(memory.bits, WEIGHT_BITS), "inputs": "fixed"})
 
     def most_operations(self, data: Data) -> Operations:

@@ -42,7 +42,9 @@ def test_the_rewalk_equals_a_full_walk(loaded, widest, data):
     flags = np.zeros((len(expected), len(patterns) + 1, len(inputs)), np.int32)
     found = np.zeros(flags.shape) + image.outputs(inputs)
     with patch("noisyvote_hw.programs.trees.rewalk._MOST_WALKS", data.draw(st.sampled_from([1, 300, 5000, 10**5]))):
-        for (flips, rows, sums, _), _ in image.program.flip_effects(span, patterns, inputs, np.arange(len(inputs)), flags):
+        for (flips, rows, sums, _), _ in image.program.flip_effects(
+            span, patterns, inputs, np.arange(len(inputs)), flags
+        ):
             found.reshape(-1, len(inputs))[flips, rows] = sums * image.program.step
     found[flags > 0] = np.nan
     np.testing.assert_array_equal(found[:, :-1], expected)

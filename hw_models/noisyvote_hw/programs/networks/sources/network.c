@@ -96,6 +96,20 @@ static int32_t take_signed(struct bank *bank, int32_t bits) {
     return (int32_t)((take(bank, (unsigned)bits) ^ sign) - sign);
 }
 
+/* As `take_signed` for each weight, but quicker for those that lie within the last word. */
+static void take_weights(struct bank *bank, unsigned bits, int8_t *weights, int32_t count) {
+    const uint32_t sign = UINT32_C(1) << (bits - 1), mask = 2 * sign - 1;
+    for (const int8_t *end = weights + count; weights < end;) {
+        *weights++ = (int8_t)take_signed(bank, (int32_t)bits);
+        uint32_t left_over = bank->left_over;
+        unsigned left_over_bits = bank->left_over_bits;
+        for (; left_over_bits >= bits && weights < end; left_over >>= bits, left_over_bits -= bits)
+            *weights++ = (int8_t)(((left_over & mask) ^ sign) - sign);
+        bank->left_over = left_over;
+        bank->left_over_bits = left_over_bits;
+    }
+}
+
 static void open_banks(const struct noisyvote_network *network, struct bank *banks) {
     const uint8_t protections[3] = {network->weight_protection, network->bias_protection, network->scale_protection};
     uint32_t first_bit = 0;
@@ -171,7 +185,7 @@ static void convolve(table header, table step, struct bank *banks, int8_t *tenso
     int32_t multiplier = 0, shift = 0;
     for (unsigned at = 0; at < 3; at++) seek(&banks[at], step[WEIGHTS_AT + at]);
     for (int32_t channel = 0; channel < step[CHANNELS]; channel++) {
-        for (int32_t tap = 0; tap < step[TAPS]; tap++) weights[tap] = (int8_t)take_signed(&banks[0], header[WEIGHT_BITS]);
+        take_weights(&banks[0], (unsigned)header[WEIGHT_BITS], weights, step[TAPS]);
         const uint32_t bias = (uint32_t)take_signed(&banks[1], step[BIAS_BITS]);
         if (channel < step[SCALES]) {
             multiplier = (int32_t)take(&banks[2], MULTIPLIER_BITS);

@@ -91,7 +91,11 @@ class ImportedNetworks(Imported, NetworkKind):
             tells_classes_apart = task.has_classes and relative_balanced_error(results, targets) < NO_BETTER
             if loss >= NO_BETTER * constant > 0 and not tells_classes_apart:
                 source, metric = network.source, task.headline
-                return [Message.of("model.no_better_than_constant", source=source, metric=metric, loss=loss, constant=constant)]
+                return [
+                    Message.of(
+                        "model.no_better_than_constant", source=source, metric=metric, loss=loss, constant=constant
+                    )
+                ]
         return []
 
     def train(self, data: Data, rows: Rows, rng: np.random.Generator) -> Ensemble:
