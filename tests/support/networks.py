@@ -66,7 +66,7 @@ def stored_numbers(graph, words):
 
 
 def windows(step, values):
-    """For each output position, the input under the window, (rows, window's size, channels), and which is no padding."""
+    """For each output position: the input under the window, (rows, window, channels), and which is no padding."""
     window, (height, width, channels) = step.window, step.input_shape
     image = values.reshape(len(values), height, width, channels)
     for y, x in np.ndindex(step.shape.height, step.shape.width):

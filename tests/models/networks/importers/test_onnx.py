@@ -10,8 +10,11 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 
+from noisyvote.models.networks.ensemble import Member, QuantisedEnsemble
 from noisyvote.models.networks.importers.onnx_models import read_onnx
 from noisyvote.models.networks.importers.readers import read_network
+from noisyvote.models.networks.lowering import Words
+from noisyvote.tasks.regression import Regression
 from noisyvote_hw.errors import InputError
 from support.damage import assert_survives_damage
 
@@ -230,6 +233,12 @@ def test_a_quantised_file_is_within_a_rounding_of_onnxruntime(
     steps = np.rint(np.abs(difference) / network.layers[-1].output.scale)
     assert steps.max() <= most_steps
     assert steps.mean() < (0.02 if build is small_cnn else 0.3)
+
+    # The integer kernels round each sum twice, which can add a step.
+    member = Member(network, np.arange(network.features), Words())
+    ensemble = QuantisedEnsemble.of([member], network.features, task=Regression(), averaged=True)
+    difference = ensemble.outputs(rows.reshape(200, -1)).reshape(-1, 200).T - runtime_outputs(path.read_bytes(), rows)
+    assert np.rint(np.abs(difference) / network.layers[-1].output.scale).max() <= most_steps + 1
 
 
 def test_a_partly_quantised_file_is_refused(tmp_path):
