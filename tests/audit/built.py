@@ -1,6 +1,7 @@
 """Auditing the built design: on a random model and rows, the simulator, the C and the Verilog must agree.
 
-The rows hold edge values. The export's own vectors add damaged memories, lost words and garbled ones.
+The rows hold edge values. The export's own vectors add damaged memories, lost words and garbled ones. Networks have no
+Verilog.
 """
 
 import subprocess
@@ -14,6 +15,7 @@ import xgboost
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 import noisyvote
+from audit.built_networks import with_networks
 
 ROWS = 240
 EDGES = [0.0, -0.0, 1e-42, -1e-42, 1e-30, 1e20, -1e20, 2.0**24 + 1, -999.0]
@@ -67,6 +69,10 @@ def _format(rng):
     return _pick(rng, [None, "sign", fixed, narrow, floating | {"overflow": "saturate"}])
 
 
+def has_networks(seed):
+    return seed % 5 == 0
+
+
 def draw(seed):
     """A scenario that can be exported, and is evaluated on all the rows of its table."""
     rng = np.random.default_rng([seed, 25])
@@ -79,6 +85,8 @@ def draw(seed):
     if rng.random() < 0.4:
         data["ranges"] = {"x0": table.x0.quantile([0.05, 0.9], interpolation="nearest").tolist()}
     inputs = _pick(rng, ["rank", "fixed"])
+    if has_networks(seed):
+        inputs = "fixed"
     edges = [edge for edge in EDGES if inputs == "rank" or abs(edge) < 1]
     table.loc[rng.permutation(ROWS)[: len(edges)], "x0"] = edges
 
@@ -86,7 +94,7 @@ def draw(seed):
     memory = {"bits": int(rng.integers(4, 25)), "inputs": inputs, "protection": protections}
     memory["scrub_every_s"] = _pick(rng, [None, 1])
     combiner = _pick(rng, ["native", "median", "trimmed_mean", *(["majority", "unweighted"] if classes else ["gem"])])
-    return {
+    scenario = {
         "seed": seed,
         "data": data | {"table": table.assign(y=targets)},
         "ensemble": ensemble,
@@ -95,6 +103,7 @@ def draw(seed):
         "combiners": [{"kind": combiner, "fixed_point": True}],
         "run": {"trials": 1, "inferences": ROWS},
     }
+    return with_networks(scenario, rng) if has_networks(seed) else scenario
 
 
 def _make(folder, *targets):
@@ -119,6 +128,6 @@ def check(seed, in_verilog=True):
         assert set(statuses) <= {0, 2, 4}, "the C flags an intact memory"
         rounding = 2.0**-22 * (np.abs(due) + np.abs(table.y.to_numpy()))  # the simulator holds errors in float32
         assert not (np.abs(answers - due) > rounding).any(), "the C's answers are not the simulator's"
-        if in_verilog:
+        if in_verilog and not has_networks(seed):
             _make(folder, "check-rtl", f"COPIES={1 + seed % 3}")
             assert _make(folder, "predict-rtl", f"ROWS={rows}") == printed, "the Verilog's answers are not the C's"

@@ -42,6 +42,14 @@ class Capture(NamedTuple):
     recording: np.ndarray
 
 
+class Networks(NamedTuple):
+    """The networks that a trial trained or quantised."""
+
+    programs: list  # of each node: its layers and its data words
+    codes: np.ndarray  # the coded inputs of each type of row
+    exact: np.ndarray  # the words in floating point, (types, nodes, words)
+
+
 class Build(NamedTuple):
     """What one trial built: the training rows of each type, and the columns of `weights.csv` if any are fitted."""
 
@@ -49,6 +57,7 @@ class Build(NamedTuple):
     weights: np.ndarray | None = None
     intercept: float = 0.0
     gains: np.ndarray | None = None
+    networks: Networks | None = None
 
 
 @dataclass
@@ -65,6 +74,7 @@ class Design:
     subjects: np.ndarray | None = None  # of each row of the table
     first_held_out: int | None = None  # the row from which on the table goes into `data.test_file`
     stumps: list[Stump] = field(default_factory=list)  # of an imported model
+    has_networks: bool = False
     capture: Capture | None = None
     is_fitted: bool = False  # whether weights or gains must be read from a run
     is_learned: bool = False  # whether the words or their combination depend on the training rows
@@ -108,7 +118,10 @@ class Design:
         for effect in sections["faults"] + sections["channels"]:
             found += [f"key:{key}" for key in _NOTED_KEYS if key in effect]
             if effect["kind"] == "upset":
-                found.append(f"protection:{scenario['memory']['protection']}")
+                given = scenario["memory"]["protection"]
+                found.append(f"protection:{'by_field' if isinstance(given, dict) else given}")
+        if self.has_networks:
+            found.append("programs:networks")
         if "mission_s" in scenario["run"]:
             found.append("key:mission_s")
         if self.subjects is not None:

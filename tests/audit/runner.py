@@ -17,6 +17,7 @@ import pandas as pd
 import noisyvote
 from audit.design import COMPLEMENTS, FIT_METRICS, Build, Design
 from audit.generator.designs import draw
+from audit.networks import networks_of
 from audit.oracle.truth import Truth, truth_of
 from audit.oracle.words import OutOfReach
 from noisyvote.scenario.loading.study import parse_overrides
@@ -92,7 +93,16 @@ def _training_counts(design, rng):
 
 
 def builds_of(design):
-    """What trials build. Fitted weights and gains are read from a run without faults, which they do not know."""
+    """What trials build."""
+    builds = _weights_and_rows(design)
+    if not design.has_networks:
+        return builds
+    with scenario_of(design) as scenario:
+        return [build._replace(networks=networks_of(design, scenario, trial)) for trial, build in enumerate(builds)]
+
+
+def _weights_and_rows(design):
+    """Fitted weights and gains are read from a run without faults, which they do not know."""
     splits = _SPLITS if design.is_learned and design.is_split_at_random else 1
     if not design.is_fitted:
         rng = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from audit.design import FIT_METRICS, Design, has_rate
 from audit.generator.draft import LOSS_METRICS, Draft, Unsuited, require
 from audit.generator.effects import CHANNELS, DEADLINE_S, DELAYS, FAULTS, SITES
 from audit.generator.models import ENSEMBLES, FORMATS
+from audit.generator.networks import NETWORKS, fit_memory
 from audit.generator.receivers import COMBINERS, GAINS
 
 # How often each metric is drawn, relative to the others.
@@ -24,6 +25,7 @@ _METRICS = {
 }
 _LOSING = "crash", "burst", "erasure", "fading", "digital", "measured"
 _NEEDING_PAIRED_RUNS = "silent", "masked", "detected"
+_ONE_NETWORK_IN = 8  # designs
 _EFFECTS = FAULTS | CHANNELS
 
 
@@ -45,6 +47,8 @@ def _design(rng):
     _add_nodes(draft)
     _add_receiver(draft)
     _add_effects(draft)
+    if draft.design.has_networks:
+        fit_memory(draft)
     _add_table(draft)
     _add_run(draft)
     return draft.design
@@ -69,7 +73,10 @@ def _set_aim(draft):
 def _add_nodes(draft):
     scenario = draft.scenario
     is_recorded = draft.sometimes(0.35) and draft.design.metric not in ("detected", *FIT_METRICS)
-    scenario["ensemble"] = draft.one_of(ENSEMBLES, ["recorded"] if is_recorded else None)
+    if scenario["seed"] % _ONE_NETWORK_IN == 0:
+        scenario["ensemble"] = draft.one_of(NETWORKS)
+    else:
+        scenario["ensemble"] = draft.one_of(ENSEMBLES, ["recorded"] if is_recorded else None)
     needs_memory = draft.is_fit or draft.design.metric == "detected"
     if scenario["ensemble"]["kind"] != "recorded" and (needs_memory or draft.sometimes(0.5)):
         scenario["memory"] = {"bits": draft.pick(3, 4), "protection": draft.pick("none", "parity", "secded", "tmr")}

@@ -14,6 +14,7 @@ from scipy.stats import ncx2
 
 from audit.design import FIT_S
 from audit.oracle.hardware import Hardware
+from audit.oracle.networks import struck_networks
 from audit.oracle.words import OutOfReach, Situations, Words
 
 _FADE_PANELS = np.array([-30, -22, -16, -11, -7, -4.5, -2.5, -1.2, 0, 1, 2, 3.3])  # their edges, in ln a²
@@ -147,6 +148,8 @@ def upset(effect, words):
     exposures, state = np.unique(exposed_s * strike_rate(keys) * keys.get("acceleration", 1), return_inverse=True)
     if len(exposures) > _MOST_EXPOSURES:
         raise OutOfReach("too many states of memory")
+    if hardware.build.networks:
+        return struck_networks(hardware, words, exposures, state[words.situation], situations.row[words.situation])
     readings = np.array([memory.readings(exposure, keys.get("adjacent", [1])) for exposure in exposures])
     for word in range(words.values.shape[2]):
         chances = np.array([memory.result_chances(node, word, readings) for node in range(hardware.size)])

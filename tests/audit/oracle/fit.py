@@ -61,7 +61,7 @@ def _struck_nodes(keys, hardware, present):
     memory = hardware.memory
     dead = {node for fault in present if fault["kind"] == "crash" for node in hardware.placed(fault)}
     for node in set(hardware.placed(keys)) - dead - set(np.flatnonzero(hardware.gains == 0)):
-        harms = _silent_shares(hardware, present, [node], memory.values * memory.steps[node, 0])
+        harms = _silent_shares(hardware, present, [node], memory.result_values(node))
         harms[:, -1] = 0
         yield node, harms
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from audit.oracle.formats import FORMATS
 from audit.oracle.memory import Memory
+from audit.oracle.networks import NetworkMemory
 
 
 class Hardware:
@@ -17,7 +18,10 @@ class Hardware:
 
         self.memory = None
         self.outputs = model.outputs  # before the format, (types, nodes, words)
-        if "memory" in scenario:
+        if build.networks:
+            self.memory = NetworkMemory(scenario, build.networks)
+            self.outputs = self.memory.outputs()
+        elif "memory" in scenario:
             self.memory = Memory(scenario["memory"], model.stumps, design.source.features)
             self.outputs = self.memory.outputs()
 

@@ -45,6 +45,10 @@ class Memory:
         results = [self.results_by_reading(*image)[0, :, 0] for image in np.ndindex(self.steps.shape)]
         return self.values[np.transpose(results)].reshape(-1, *self.steps.shape) * self.steps
 
+    def result_values(self, node):
+        """The first word that each result stands for."""
+        return self.values * self.steps[node, 0]
+
     def leaves(self):
         """What the intact images can give, (2, nodes, words)."""
         return np.moveaxis(self.values[self._leaves % 2**self._bits], 2, 0) * self.steps

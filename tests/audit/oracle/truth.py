@@ -8,7 +8,7 @@ import numpy as np
 from audit.design import FIT_METRICS
 from audit.oracle.fit import failure_rate
 from audit.oracle.hardware import Hardware
-from audit.oracle.models import ENSEMBLES
+from audit.oracle.models import ENSEMBLES, Model
 from audit.oracle.rates import rate_or_mean
 from audit.oracle.sums import PRECISION
 from audit.oracle.words import OutOfReach
@@ -30,6 +30,9 @@ def truth_of(design, builds):
 
 
 def _of_build(design, build):
+    if build.networks:
+        tie = -1 if design.scenario["ensemble"]["kind"] == "imported" else 1  # scikit-learn's goes to the first class
+        return np.array(_at_worst(Hardware(design, build, Model(build.networks.exact, tie=tie))))
     models = ENSEMBLES[design.scenario["ensemble"]["kind"]](design, build.training)
     return sum(chance * np.array(_at_worst(Hardware(design, build, model))) for chance, model in models)
 
