@@ -78,6 +78,12 @@ def test_faults_rows_and_limits_come_in_every_manner(designs):
     assert drawn >= {"limit:at_least", "limit:at_most", *(f"key:{key}" for key in keys)}
 
 
+def test_networks_come_in_every_manner(designs):
+    drawn = {trait for design in designs if design.has_networks for trait in design.traits}
+    tasks = "task:regression", "task:classification", "task:many_classes"
+    assert drawn >= {"models:network", "models:imported", "protection:by_field", "metric:fit_silent", *tasks}
+
+
 def test_a_seed_always_gives_the_same_design(designs):
     for seed in range(20):
         again = draw(seed)

@@ -71,7 +71,7 @@ COMBINERS = {
     "regression": ["bem", "gem", "lr", "robust_bem", "robust_gem", "robust_lr", "robust_mae"],
     "both": ["native", "given", "median", "trimmed_mean", "guarded", "oracle", "lmmse"],
 }
-ENSEMBLES = ["real_adaboost", "bagging", "gradient_boosting", "imported", "recorded"]
+ENSEMBLES = ["real_adaboost", "bagging", "gradient_boosting", "imported", "recorded", "network"]
 
 every_kind = pytest.mark.parametrize(("family", "kind"), EXAMPLES)
 
@@ -104,7 +104,8 @@ def of_kind(ensemble, folder):
     if ensemble in ("real_adaboost", "imported"):
         own = {"kind": "imported", "model": forest()} if ensemble == "imported" else {"kind": ensemble, "size": 4}
         return stumps(inferences=2000, ensemble=own, combiners=["native"])
-    return trees(inferences=2000, ensemble={"kind": ensemble, "size": 4, "max_depth": 3}, combiners=["native"])
+    shape = {"hidden": [3], "epochs": 20} if ensemble == "network" else {"max_depth": 3}
+    return trees(inferences=2000, ensemble={"kind": ensemble, "size": 4, **shape}, combiners=["native"])
 
 
 def test_every_kind_has_an_example():

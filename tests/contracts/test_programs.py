@@ -21,6 +21,7 @@ from support.trials import prepare_trial, simulated
 
 FAMILIES = {
     "trees": {"kind": "bagging", "size": 6, "nodes": 3, "max_depth": 2},
+    "networks": {"kind": "network", "size": 3, "hidden": [2], "epochs": 150},
     "linear models": {"kind": "support.linear.model:Linear", "size": 3},
 }
 TASKS = ["regression", "two classes", "three classes"]
@@ -39,7 +40,10 @@ def scenario(family, task="regression", **keys):
     data = {"table": table, "target": "y", "task": "regression" if task == "regression" else "classification"}
     run = {"trials": 1, "inferences": 24} | ({"tolerance": TOLERANCE} if task == "regression" else {})
     usual = {"data": data, "ensemble": FAMILIES[family], "memory": {"bits": 10}, "combiners": ["native"], "run": run}
-    return usual | keys
+    given = usual | keys
+    if family == "networks":  # their weights have at most 8 bits
+        given["memory"] = given["memory"] | {"bits": 8}
+    return given
 
 
 @cache
@@ -99,7 +103,7 @@ def test_a_broken_word_is_detected_on_just_the_rows_that_read_it(family):
     reads = program.reads(inputs, program.words, np.zeros(len(program.words), bool))
     np.testing.assert_array_equal(detected, reads)
     operations = program.operations(inputs)
-    assert (operations.comparisons + operations.additions == reads.sum(axis=0)).all()
+    assert (operations.comparisons + operations.additions + operations.other_reads == reads.sum(axis=0)).all()
     assert reads.sum(axis=0).max() <= program.most_reads
 
 
@@ -146,7 +150,8 @@ def test_no_flip_does_more_than_its_bounds_allow(family):
 def test_wide_words_give_the_exact_outputs(family, task):
     prepared = prepare_trial(scenario(family, task, memory={"bits": 20}))
     loaded = prepared.model.loaded(prepared.scenario.memory)
-    np.testing.assert_allclose(loaded.training.outputs, prepared.model.exact.training.outputs, atol=1e-3)
+    exact = prepared.model.exact.training.outputs
+    np.testing.assert_allclose(loaded.training.outputs, exact, atol=0.03 * np.ptp(exact) if family == "networks" else 1e-3)
     programs = [image.program for image in prepared.hardware.images]
     assert [len(program.words) for program in programs] == prepared.model.ensemble.word_counts()
 
