@@ -6,6 +6,7 @@ family needs no line of the product changed.
 
 import subprocess
 from functools import cache
+from inspect import isabstract
 
 import numpy as np
 import pandas as pd
@@ -70,8 +71,15 @@ def flipped_sums(family):
     return np.array([[sums(program, inputs, at, pattern) for pattern in patterns] for at in range(len(program.words))])
 
 
+def record(found, changed):
+    """Write the changed sums into an array of (words, patterns + 1, rows)."""
+    each = slice(None) if changed.outcomes is None else changed.outcomes
+    found.reshape(-1, found.shape[-1])[changed.flips, changed.rows[each]] = changed.sums[each]
+
+
 def test_every_family_is_listed():
     built_in = [kind for kind in EnsembleKind.kinds().values() if issubclass(kind, ProgramKind)]
+    built_in = [own for kind in built_in for own in (kind.__subclasses__() if isabstract(kind) else [kind])]
     assert {kind.model_construct().program_type.family for kind in built_in} == set(FAMILIES) - {"linear models"}
 
 
@@ -116,7 +124,7 @@ def test_the_effects_of_flips_are_those_of_running_again(family, first_block):
     flags = np.zeros((len(expected), len(patterns) + 1, len(inputs)), np.int32)
     found = np.zeros(flags.shape) + sums(program, inputs)
     for changed, _ in program.flip_effects(blocks, patterns, inputs, np.arange(len(inputs)), flags):
-        found.reshape(-1, len(inputs))[changed.flips, changed.rows] = changed.sums
+        record(found, changed)
     found[flags > 0] = np.nan
     np.testing.assert_array_equal(found[:, :-1], expected)
 
@@ -128,7 +136,7 @@ def test_the_effects_of_joint_flips_are_those_of_running_again(family):
     flags = np.zeros((len(spans), len(patterns) + 1, len(inputs)), np.int32)
     found = np.zeros(flags.shape) + sums(program, inputs)
     for changed, _ in program.joint_flip_effects(spans, patterns, inputs, np.arange(len(inputs)), flags):
-        found.reshape(-1, len(inputs))[changed.flips, changed.rows] = changed.sums
+        record(found, changed)
     found[flags > 0] = np.nan
     expected = [[sums(program, inputs, span, pattern) for pattern in patterns] for span in spans]
     np.testing.assert_array_equal(found[:, :-1], expected)
@@ -151,9 +159,12 @@ def test_wide_words_give_the_exact_outputs(family, task):
     prepared = prepare_trial(scenario(family, task, memory={"bits": 20}))
     loaded = prepared.model.loaded(prepared.scenario.memory)
     exact = prepared.model.exact.training.outputs
-    np.testing.assert_allclose(loaded.training.outputs, exact, atol=0.03 * np.ptp(exact) if family == "networks" else 1e-3)
-    programs = [image.program for image in prepared.hardware.images]
-    assert [len(program.words) for program in programs] == prepared.model.ensemble.word_counts()
+    np.testing.assert_allclose(
+        loaded.training.outputs, exact, atol=0.03 * np.ptp(exact) if family == "networks" else 1e-3
+    )
+    counts = [len(image.program.words) for image in prepared.hardware.images]
+    foreseen = prepared.model.ensemble.word_counts()
+    assert (np.array(counts) <= foreseen).all() if family == "networks" else counts == foreseen  # biases may be narrow
 
 
 @every_family
@@ -186,14 +197,15 @@ def test_injection_equals_flipping_every_bit_and_running_again(family, task):
     before = ensemble.results(hardware.outputs)
     expected = []
     for node in range(hardware.size):
-        for class_index, image in enumerate(hardware.images[node :: hardware.size]):
+        images = hardware.images[node :: hardware.size]
+        for class_index, image in enumerate(images):
             for word in range(len(image.words)):
-                for bit in image.stored_bits:
+                for bit in image.bank_of(word).stored_bits:
                     stored = image.words.copy()
                     stored[word] ^= np.uint64(1 << bit)
                     own = image.outputs(hardware.inputs, stored)
                     is_detected = np.isnan(own)
-                    outputs = hardware.outputs.reshape(hardware.size, -1, hardware.rows).copy()
+                    outputs = hardware.outputs.reshape(hardware.size, len(images), -1).copy()
                     outputs[node, class_index, ~is_detected] = own[~is_detected]
                     after = ensemble.results(outputs.reshape(hardware.size, -1))
                     silent = np.mean(np.abs(after - before) > TOLERANCE)
@@ -227,10 +239,13 @@ def test_the_exported_c_passes_its_check_and_gives_the_simulated_results(family,
 def test_a_processor_counts_the_operations_and_refuses_too_many_words(family):
     prepared = prepare_trial(scenario(family))
     ensemble = prepared.model.ensemble
-    most = max(ensemble.word_counts())
+    most = max(prepared.model.stored_words(prepared.scenario.memory))
     rows = prepared.model.split.evaluation.features
-    cycles = sum(2 * np.mean(own.comparisons) + 5 * own.additions for own in ensemble.operations(rows))
-    keys = {"processor": {"branch_cycles": 2, "leaf_cycles": 5, "words": most}, "energy": {"cycle_j": 1}}
+    cycles = sum(
+        2 * np.mean(own.comparisons) + 5 * own.additions + 3 * own.products for own in ensemble.operations(rows)
+    )
+    processor = {"branch_cycles": 2, "leaf_cycles": 5, "mac_cycles": 3, "words": most}
+    keys = {"processor": processor, "energy": {"cycle_j": 1}}
     assert figure(scenario(family, **keys), "energy_j").value == pytest.approx(cycles)
     keys["processor"]["words"] = most - 1
     with pytest.raises(noisyvote.InputError, match=f"needs {most}: 1 too many"):

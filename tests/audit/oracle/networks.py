@@ -187,7 +187,9 @@ class NetworkMemory:
     def struck(self, node, exposures):
         """For each type of row, the node's distinct outputs, (outputs, words), and their chances at each exposure."""
         words = self._words(node)
-        by_code = {code: np.array([_chances(code, e, self._adjacent, False) for e in exposures]) for code in self._codes}
+        by_code = {
+            code: np.array([_chances(code, e, self._adjacent, False) for e in exposures]) for code in self._codes
+        }
         wrong, unflagged = [], np.ones(len(exposures))
         for code, _ in words:
             is_detected = _struck_word(code, self._adjacent)[0] == _DETECTED

@@ -170,7 +170,8 @@ def _centred(network: Network, rows: Floats) -> tuple[Network, float]:
     *earlier, last = network.layers
     if last.biases is None or np.isfinite([last.low, last.high]).any():
         return network, 0
-    centre = float(network.real_outputs(rows).mean())
+    outputs = network.real_outputs(rows)
+    centre = float(np.clip(outputs.mean(), outputs.min(), outputs.max()))  # so that a constant leaves exactly 0
     return replace(network, layers=(*earlier, replace(last, biases=last.biases - centre))), centre
 
 
