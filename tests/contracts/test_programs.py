@@ -229,7 +229,7 @@ def test_the_exported_c_passes_its_check_and_gives_the_simulated_results(family,
     (results,) = simulated(prepared)[1]
     statuses, exported = built.predict(prepared.model.split.evaluation.features)
     assert not statuses.any()
-    expected = {"regression": results + prepared.model.split.evaluation.targets, "two classes": results > 0}.get(
+    expected = {"regression": results + prepared.model.split.evaluation.targets, "two classes": results >= 0}.get(
         task, results
     )
     np.testing.assert_allclose(exported, expected, atol=1e-5)
