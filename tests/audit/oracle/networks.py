@@ -230,7 +230,7 @@ class NetworkMemory:
 
 
 def struck_networks(hardware, words, exposures, state, row):
-    """The table of words after upsets, which change all of a node's words together. Each entry has a state and a row."""
+    """The table after upsets, which change all of a node's words together. Each entry has a state and a row."""
     parts = []
     for node in np.unique(words.node):
         for at, (outputs, chances) in enumerate(hardware.memory.struck(node, exposures)):
