@@ -1,8 +1,8 @@
 """The `memory` section."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from noisyvote_hw.base import Section
 from noisyvote_hw.errors import InputError
@@ -48,6 +48,16 @@ class Memory(Section):
     scrub_every_s: float | None = Field(
         None, ge=1e-9, le=1e15, description="Seconds between rewrites from an intact copy. Default: never."
     )
+
+    @field_validator("protection", mode="before")
+    @classmethod
+    def _known_fields(cls, given: Any) -> Any:
+        """Name the fields for a mapping with another key, which the choice among three forms would hide."""
+        for own in given if isinstance(given, list | tuple) else [given]:
+            for key in own if isinstance(own, dict) else ():
+                if key not in FieldProtection.model_fields:
+                    raise InputError(f"there is no field '{key}'; a network has weight, bias and scale")
+        return given
 
     def check(self, size: int, bank_names: tuple[str, ...]) -> None:
         if isinstance(self.protection, tuple) and len(self.protection) != size:

@@ -151,7 +151,11 @@ IMPORTED = {"kind": "imported", "model": MODEL}
     [
         ({}, {"memory": {"bits": 9}}, "2 to 8 bits, not 9"),
         ({}, {"memory": {"bias_bits": 3}}, "3 bits cannot hold the biases"),
-        ({}, {"memory": {"protection": {"weights": "tmr"}}}, "weight"),
+        (
+            {},
+            {"memory": {"protection": {"weights": "tmr"}}},
+            "no field 'weights'; a network has weight, bias and scale",
+        ),
         ({}, {"ensemble": IMPORTED | {"nodes": 2}}, "with `copies`"),
         ({}, {"ensemble": "bagging", "memory": {"protection": {"bias": "tmr"}}}, "for networks"),
         ({}, {"ensemble": "bagging", "memory": {"bias_bits": 16}}, "for networks"),
