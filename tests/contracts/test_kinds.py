@@ -58,6 +58,9 @@ EXAMPLES = {
     ("channels", "measured"): Example(
         {"file": "errors.csv", "order": "resample"}, {"file": "zeros.csv"}, {"scale": 1e3}
     ),
+    ("channels", "path_loss"): Example(
+        {"loss_db": [3, 0, 6, 9]}, {"loss_db": 0}, {"loss_db": 80}, {"channels": [NOISE]}
+    ),
     ("format", "fixed"): Example({"bits": 6}, {"bits": 32}, {"bits": 1, "fraction_bits": -20}),
     ("format", "float"): Example({"mantissa_bits": 3}, {"mantissa_bits": 23}, {"exponent_bits": 2, "mantissa_bits": 1}),
     ("format", "sign"): Example({}, None, {"range": "shared"}),
@@ -88,6 +91,8 @@ def with_kind(scenario, family, kind, strength="usual"):
     example = EXAMPLES[family, kind]
     item = {"kind": kind, **example.usual, **getattr(example, strength)}
     section = item if family == "format" else {"link": item, "deadline_s": 1.5e-3} if family == "timing" else [item]
+    if family == "channels":
+        section = [*section, *example.needs.get(family, [])]
     return scenario | example.needs | {family: section}
 
 

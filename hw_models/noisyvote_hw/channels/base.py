@@ -87,7 +87,7 @@ class Channel(Effect):
         `words` are the nominal words of all nodes on the training rows.
         """
         if (noise := self.noise(site)) is not None:
-            links.covariance[np.ix_(site.nodes, site.nodes)] += noise
+            links.covariance[np.ix_(site.nodes, site.nodes)] += noise / np.outer(site.paths, site.paths)
 
     def fit_medium(self, training: TrainingWords) -> Medium:
         """The medium that carries the words. A channel on which the nodes' words add up overrides this method.

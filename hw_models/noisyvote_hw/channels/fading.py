@@ -45,7 +45,7 @@ class Fading(Channel):
         0,
         description="The mean squared error of the receiver's estimate of the complex fade, over the scattered power: "
         "one number, or one per node. A pilot of SNR γ gives 1 / (1 + γ). The receiver then equalises, weighs and "
-        "drops words by its estimate, and the rest of the fade acts as noise on each symbol.",
+        "drops words by its estimate, whose error holds for the whole block.",
     )
 
     def check(self, setting: HardwareSummary) -> None:
@@ -97,7 +97,9 @@ class Fading(Channel):
             states[node] = states[node].times(own)
             links.magnified[node] *= _mean_inverse_power(*levels) if self.equalise else 1
         links.magnified[site.nodes] /= 1 - self._error_powers(site)
-        links.self_noise[site.nodes] += self._self_noise(site) * (links.variances + np.square(links.means))[site.nodes]
+        links.self_noise[site.nodes] += self._self_noise(site) * (
+            links.variances[site.nodes] + np.square(links.means[site.nodes] - site.origins)
+        )
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
         if not self.equalise or self._self_noise(site).any():
@@ -112,7 +114,9 @@ class Fading(Channel):
         self_noise = self._self_noise(site)
         direct = (known * k_factors / (k_factors + 1)) ** 0.5
         scatter = (known / (2 * k_factors + 2)) ** 0.5
-        error_keys = site.stream.child("estimation error", site.class_index).keys(site.nodes)
+        error_keys = [site.stream.child("estimation error", part).keys(site.nodes) for part in range(2)]
+        error_sizes = np.sqrt(self._error_powers(site) / 2)[:, None]
+        takes_error = self_noise[:, None] > 0  # on the other links, the channel that follows reads the error
 
         def fade(tile: Tile, _: Window) -> int:
             span = tile.start // self.block, (tile.stop - 1) // self.block + 1
@@ -121,9 +125,13 @@ class Fading(Channel):
             factors, outages = _fades(real, imaginary, direct, scatter, outage_powers * known, self.equalise)
             lost = None if self.outage_db is None else self._per_word(outages, tile)
             count = self._apply(tile, site, self._per_word(factors, tile), lost)
-            if self_noise.any():
-                noise = _sent(tile, site) * draws.normals(error_keys, tile.start, tile.stop)
-                add_noise(tile, site, noise.astype(np.float32), np.sqrt(self_noise) * site.gains)
+            if error_sizes.any():
+                along, across = (self._per_word(draws.normals(keys, *span), tile) * error_sizes for keys in error_keys)
+                if tile.fade_errors is None:
+                    tile.fade_errors = np.zeros(tile.deviation.shape, np.complex64)
+                tile.fade_errors[site.nodes] += along + 1j * across
+                if self_noise.any():
+                    add_noise(tile, site, (_sent(tile, site) * along * takes_error).astype(np.float32), site.gains)
             return count
 
         return fade
@@ -206,9 +214,10 @@ def _are_digital(site: EffectSite) -> Flags:
 
 
 def _sent(tile: Tile, site: EffectSite) -> Floats:
-    """The words on the links. A lost one counts as its nominal word, which a paired run may still deliver."""
+    """The words less their origins. A lost one counts as its nominal word, which a paired run may still deliver."""
     nominal = tile.nominal.centred[site.nodes, tile.first_row : tile.first_row + tile.width]
-    return np.asarray(nominal + np.nan_to_num(tile.deviation[site.nodes]) + np.float64(tile.nominal.centre))
+    offsets = tile.nominal.centre - np.reshape(site.origins, (-1, 1))
+    return np.asarray(nominal + np.nan_to_num(tile.deviation[site.nodes]) + offsets)
 
 
 def _probability_below(k_factor: Floats | float, power: Floats | float) -> Floats:

@@ -91,7 +91,7 @@ class EffectSite:
     nodes: Ints  # the effect's nodes that are switched on
     places: Ints  # each such node's index into the effect's per-node parameters
     listed: int  # the length of a per-node parameter list
-    gains: Floats  # the transmit gains of `nodes`
+    gains: Floats  # the transmit gains of `nodes`; for a channel, times the amplitudes of their `paths`
     stream: Stream
     codec: Codec | None
     signal_power: float  # the numerator of the task's SNR
@@ -105,6 +105,8 @@ class EffectSite:
     word_range: tuple[float, float] = (-math.inf, math.inf)  # of the words that reach it; given to `exposure` alone
     upstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act before it
     downstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act after it
+    paths: Floats | float = 1.0  # for a channel: the amplitude that is left on each link after its path loss
+    origins: Floats | float = 0.0  # what each of `nodes` subtracts from a word before it sends it as an amplitude
     counts: Counter[str] = field(default_factory=Counter)
 
     def words(self, values: Floats, tile: Tile, window: Window) -> Words:

@@ -89,6 +89,7 @@ class Tile:
     compute_ticks: Ints | None = None  # (nodes, inferences) as devices measured them; -1 elsewhere
     noise_scale: Singles | None = None  # (nodes, inferences) by which equalising a fade multiplies the link's noise
     raw_fades: Singles | None = None  # (nodes, inferences): the amplitudes of the fades that are not divided out
+    fade_errors: np.ndarray | None = None  # (nodes, inferences), complex: a fade minus its estimate, whose phase is 0
     latency_ticks: Ints | None = None  # per inference; -1 where the combiner never decides
     class_index: int = 0  # with many classes, the one whose scores these words are
     source: "Tile | None" = None  # after a shared medium: the tile of words from which these observations come

@@ -66,7 +66,7 @@ class Words:
     times_s : ndarray of float, shape (inferences,)
         The arrival time of each column's inference, in seconds from the start of the mission, or else of the trial.
     gains : ndarray of float, shape (nodes,)
-        Each node's transmit gain, as a factor on its amplitude.
+        Each node's transmit gain, as a factor on its amplitude. A channel's include any path loss.
     fades : ndarray of float, shape (nodes, inferences)
         The amplitude of each word's fade. It is 1 without a `fading` channel, and for a fault, which acts before it.
     format : WordFormat or None

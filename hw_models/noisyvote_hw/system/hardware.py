@@ -10,6 +10,7 @@ from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.channels.fading import fades_before
 from noisyvote_hw.channels.model import LinkModel
+from noisyvote_hw.channels.path_loss import PathLoss
 from noisyvote_hw.channels.response import ResponseCurve
 from noisyvote_hw.errors import under
 from noisyvote_hw.faults.base import Fault
@@ -90,6 +91,7 @@ class HardwareSystem:
     words: int = 1  # how many a node sends for one inference
     place: tuple[int, int] | None = None  # for one of the systems `by_class`: its class, and the number of classes
     medium: Medium = SEPARATE_LINKS  # fitted to the training rows; it stays when a paired run leaves the channels out
+    origins: Floats | None = None  # what each node subtracts from a word that it sends as an amplitude, if anything
     _tables: _WordTables = field(default=_NO_TABLES, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -169,6 +171,12 @@ class HardwareSystem:
     def live_observations(self) -> Ints:
         """The indices of the observations that the receiver reads. On separate links they are the live nodes."""
         return self.medium.live_observations(self.live)
+
+    @cached_property
+    def paths(self) -> Floats:
+        """The amplitude that is left on each node's link after its path loss."""
+        losses = [channel.amplitudes(self.size) for channel in self.channels if isinstance(channel, PathLoss)]
+        return np.asarray(np.prod([np.ones(self.size), *losses], axis=0)[self.links])
 
     def of_live(self, table: Floats) -> Floats:
         """The live nodes' rows of a table, which is not copied if all are live."""
@@ -272,11 +280,14 @@ class HardwareSystem:
         stream = self.stream.child(effect.family(), effect.name)
         if self.class_index and not effect.takes_all_words:
             stream = stream.child("class", self.class_index)
+        paths = self.paths[nodes] if isinstance(effect, Channel) else 1.0
         site = EffectSite(
             nodes=nodes,
             places=places[places >= 0],
             listed=len(listed),
-            gains=self.gains[nodes],
+            gains=self.gains[nodes] * paths,
+            paths=paths,
+            origins=0.0 if self.origins is None else self.origins[nodes],
             stream=stream,
             codec=self.codec,
             signal_power=self.signal_power,
@@ -290,6 +301,7 @@ class HardwareSystem:
         )
         if _acts_on_observations(effect):
             rows = self.live_observations
+            site = replace(site, paths=1.0, origins=0.0)
             return replace(site, nodes=rows, places=rows, listed=len(rows), gains=self.observation_gains, codec=None)
         return site
 
@@ -324,6 +336,7 @@ class HardwareSystem:
                     channel.model(links, site, nominal.words)
                 links.lose(site.nodes, channel.loss(site) * active_share)
                 if curve := self.measured.get(channel.name):
+                    curve = curve._replace(firsts_db=curve.firsts_db - 20 * np.log10(self.paths))
                     links.curves.append((site.nodes, curve.of(site.nodes)))
         return links
 

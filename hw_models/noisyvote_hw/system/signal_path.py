@@ -16,6 +16,7 @@ from noisyvote_hw.signal import MAX_WIDTH, Clock, Effect, EffectSite, Stage, Til
 from noisyvote_hw.signal.node import WordSpan
 from noisyvote_hw.signal.tile import DrawnWords
 from noisyvote_hw.system.hardware import HardwareSystem
+from noisyvote_hw.system.power import PowerMeter
 from noisyvote_hw.timing.queues import Queues
 
 Tap = Callable[[str, Tile], None]  # an observer, called after each step with the step's name and the tile
@@ -137,16 +138,24 @@ class SignalPath:
 
 
 def carry(
-    paths: Sequence[SignalPath], tiles: Sequence[Tile], window: Window, tap: Tap | None = None, marks: bool = False
+    paths: Sequence[SignalPath],
+    tiles: Sequence[Tile],
+    window: Window,
+    tap: Tap | None = None,
+    marks: bool = False,
+    meter: PowerMeter | None = None,
 ) -> list[Tile]:
     """Pass each class's tile of words along its path, altering it in place, and return the tiles of observations.
 
-    If `marks` is set, each tile's `altered` records which words the faults changed.
+    If `marks` is set, each tile's `altered` records which words the faults changed. The `meter` sees what is sent.
     """
     for path, tile in zip(paths, tiles, strict=True):
         path.through_faults(tile, window, tap)
     _share_losses(tiles)
     _add_up_compute_times(tiles)
+    if meter:
+        for tile in tiles:
+            meter.see_sent(tile)
     if marks:
         altered = reduce(or_, (tile.deviation != 0 for tile in tiles))
         for tile in tiles:

@@ -25,6 +25,12 @@ class Gains(Kind):
     is_fitted: ClassVar[bool] = False  # whether the gains are chosen to lower the loss on the training rows
     reads_links: ClassVar[bool] = False  # whether they depend on what the links do
 
+    centre: bool = Field(
+        False,
+        description="On an analog link each node subtracts its mean word on the training rows before it sends, and the "
+        "receiver adds that back. The mean then takes no power.",
+    )
+
     def check(self, size: int) -> None:
         """Raise InputError if the keys do not suit an ensemble of `size` nodes."""
         for key in type(self).model_fields:
@@ -67,6 +73,9 @@ class BudgetedGains(Gains):
         0, description="One number, or one per node. Above 0 it keeps a node on, as a spare."
     )
     max_gain: Positive | tuple[Positive, ...] | None = Field(None, description="One number, or one per node.")
+    max_power: Positive | tuple[Positive, ...] | None = Field(
+        None, description="A limit on each node's g²E[h²] on the training rows: one number, or one per node."
+    )
     intercept: bool = Field(False, description="For `joint` in regression: plan for a combiner with an intercept.")
     calibrate: bool = Field(
         False,
@@ -120,10 +129,17 @@ class BudgetedGains(Gains):
         """
         from noisyvote.theory.gains import Budget
 
-        powers = np.square(evidence.sent).mean(axis=1) * evidence.task_type.words
+        powers = evidence.sent.var(axis=1) if self.centre else np.square(evidence.sent).mean(axis=1)
+        powers = powers * evidence.task_type.words
         costs = powers if self.constraint == "power" else np.ones(evidence.size)
         costs = np.maximum(costs, 1e-12 * (costs.max() or 1))
         lowest, highest = self._limits(evidence.size)
+        if self.max_power is not None:
+            highest = np.minimum(
+                highest, np.sqrt(np.divide(self.max_power, np.maximum(powers, 1e-12 * (powers.max() or 1))))
+            )
+            if (lowest > highest).any():
+                raise InputError("takes a node past max_power; lower it, or raise that", "min_gain")
         if deviations is None:
             deviations = np.sqrt(costs)
         return Budget(deviations, costs, self._total(costs, lowest), lowest, highest)

@@ -15,6 +15,6 @@ class Uniform(BudgetedGains):
 
     def allocate(self, evidence: Evidence, links: LinkModel) -> Floats:
         ones = np.ones(evidence.size)
-        if self.budget is None and not self.min_gain and self.max_gain is None:
+        if self.budget is None and not self.min_gain and self.max_gain is None and self.max_power is None:
             return ones
         return self._budget(evidence, None).gains(ones)

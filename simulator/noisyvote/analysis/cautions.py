@@ -1,5 +1,6 @@
 """Warnings about what the figures of one point do not show."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
@@ -30,6 +31,7 @@ def cautions(finding: Finding) -> Iterator[Message]:
         yield from _on_deaths(finding)
         yield from _on_intervals(finding)
         yield from _on_words(finding)
+        yield from _on_power(finding)
         yield from _on_running(finding)
 
 
@@ -135,6 +137,16 @@ def _on_words(finding: Finding) -> Iterator[Message]:
         yield Message.of("run.non_finite_words")
     if finding.counts["nodes.wrong_leaves"]:
         yield Message.of("run.wrong_leaves")
+
+
+def _on_power(finding: Finding) -> Iterator[Message]:
+    """Say what centring would save, where most of a limited power goes on the words' means."""
+    if finding.first is None:
+        return
+    design = finding.first.design
+    if design.power / 2 < design.power_on_means < design.power:
+        saved_db = -10 * math.log10(1 - design.power_on_means / design.power)
+        yield Message.of("allocation.power_on_means", saved_db=round(saved_db))
 
 
 def _on_running(finding: Finding) -> Iterator[Message]:

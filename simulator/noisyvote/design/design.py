@@ -31,6 +31,7 @@ class Design(Specification):
 
     codec: Codec | None  # the `format`, with each node's word length and range
     gains: Floats  # each node's transmit gain; 0 switches the node off
+    origins: Floats | None = None  # what each node subtracts before it sends on an analog link, under `gains.centre`
     links: Ints  # the link over which each node sends. `timing` has the delays of these links
     medium: Medium
     rules: tuple[Rule, ...]  # the `combiners`, fitted
@@ -59,6 +60,7 @@ class Design(Specification):
             scrub_every_s=self.scrub_every_s,
             codec=self.codec,
             gains=self.gains,
+            origins=self.origins,
             links=self.links,
             medium=self.medium,
             timing=self.timing,

@@ -9,11 +9,12 @@ from noisyvote.combiners import Evidence
 from noisyvote.design.design import Design
 from noisyvote.design.model import TrainedModel
 from noisyvote.scenario.schema.allocating import allocates
+from noisyvote.scenario.schema.power import could_centre
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.store.records.trial import AllocationRecord, Deaths, Safety
 from noisyvote.tasks import GroundTruth, Task
-from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.system.hardware import HardwareSystem
+from noisyvote_hw.system.power import digital_symbols
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +53,11 @@ class PreparedTrial:
         """What the results store of the design."""
         design, hardware = self.design, self.hardware
         words = (self.evidence.before_medium or self.evidence).sent
+        if design.origins is not None:
+            words = words - design.origins[design.live, None]
         mean_squares = np.einsum("ij,ij->i", words, words) * hardware.words / words.shape[1]
-        digital = [site.nodes for effect, site in hardware.effects() if isinstance(effect, Digital)]
-        is_digital = np.isin(design.live, np.concatenate([[], *digital]))
+        is_digital = digital_symbols(hardware)[design.live] > 0
+        on_means = np.square(design.gains[design.live] * words.mean(axis=1)) @ ~is_digital * hardware.words
         return AllocationRecord(
             gains=design.gains.tolist(),
             links=design.links.tolist(),
@@ -62,6 +65,8 @@ class PreparedTrial:
             memory_bits=hardware.stored_bits[design.live].sum() if design.images else None,
             coder_bits=design.coder_bits,
             power=np.square(design.gains[design.live]) @ np.where(is_digital, 1, mean_squares),
+            power_on_means=on_means if could_centre(self.scenario) else 0,
+            prices_power=bool(design.energy and design.energy.symbol_s),
             wrong_leaves=self.model.loaded(self.scenario.memory).miscoded,
             worst_deaths=self.worst_deaths,
             safety=self.safety,

@@ -14,7 +14,7 @@ from noisyvote.design.specification import specification_of
 from noisyvote.models.ensemble import ProgramEnsemble
 from noisyvote.planning.capacity import check_processor
 from noisyvote.planning.fitting import evidence_before_links, fit_rules
-from noisyvote.planning.resources import allocate
+from noisyvote.planning.resources import allocate, with_training_means
 from noisyvote.planning.worst_deaths import with_worst_deaths
 from noisyvote.scenario.schema.deaths import is_worst_crash
 from noisyvote.scenario.schema.scenario import Scenario
@@ -99,6 +99,7 @@ def _design(scenario: Scenario, model: TrainedModel, planned: HardwareSystem, ru
         images=loaded.images,
         codec=planned.codec,
         gains=planned.gains,
+        origins=planned.origins,
         links=planned.links,
         medium=planned.medium,
         rules=tuple(rules),
@@ -171,7 +172,7 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
         span_s=scenario.setting.span_s,
         words=model.ensemble.task.words,
     )
-    return unformatted.formatted(scenario.format, bits)
+    return with_training_means(scenario, unformatted.formatted(scenario.format, bits))
 
 
 def _cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs | None) -> Floats | None:

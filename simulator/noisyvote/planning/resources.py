@@ -37,6 +37,7 @@ def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) 
         bits = _bits(scenario, model, hardware)
         hardware = hardware.formatted(scenario.format, bits)
         hardware = _with_measured_links(scenario, model, hardware)
+        hardware = with_training_means(scenario, hardware)
     with under("gains"), phase("Fitting gains"):
         evidence, losses = _planned_for(scenario, model, hardware)
         links = _described(hardware, losses)
@@ -44,12 +45,17 @@ def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) 
         return hardware, _safety(scenario, evidence, links, hardware)
 
 
+def with_training_means(scenario: Scenario, hardware: HardwareSystem) -> HardwareSystem:
+    """The hardware, whose nodes subtract their mean words if the gains say so. It must hold the training rows."""
+    return replace(hardware, origins=hardware.nominal.moments[0]) if scenario.gains.centre else hardware
+
+
 def _with_measured_links(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) -> HardwareSystem:
     """The hardware with a curve for each plug-in channel. If links may change hands, every node is tried on each."""
     if not (channels := channels_to_measure(scenario)):
         return hardware
     with under("gains"):
-        usual = scenario.gains.usual(evidence_before_links(model, hardware))
+        usual = scenario.gains.usual(evidence_before_links(model, hardware)) * hardware.paths
     levels = link_pilot.levels_db(scenario.size, varies=needs_whole_curves(scenario))
     if scenario.allocation.links == "best":
         channels = [channel.model_copy(update={"nodes": None}) for channel in channels]

@@ -23,6 +23,7 @@ from noisyvote_hw.signal import MAX_WIDTH, TICKS_PER_S, Clock, Node, Tile, Windo
 from noisyvote_hw.signal.node import WordSpan
 from noisyvote_hw.signal.tile import KnownFades
 from noisyvote_hw.system.hardware import HardwareSystem
+from noisyvote_hw.system.power import PowerMeter
 from noisyvote_hw.system.signal_path import SignalPath, Tap, carry, overlay
 
 _TILE_WORDS = 2**18  # few enough for the caches, and enough to outweigh the Python around each kernel
@@ -77,6 +78,7 @@ class Simulation:
     ) -> None:
         self.lag_s = 0.0  # the most by which a paced run fell behind the wall clock
         self.marked_until = np.inf if readout and readout.needs_fault_mask else 0
+        self.meter: PowerMeter | None = None  # if set, it is shown what the nodes send
         self._hardware = hardware
         self._cores = cores
         self._readout = readout
@@ -164,7 +166,7 @@ class Simulation:
         for tiles in zip(*by_class, strict=True):
             column = tiles[0].start - window.start
             columns = slice(column, column + tiles[0].width)
-            observed = carry(self._paths, tiles, window, self._tap, marks=tiles[0].start < self.marked_until)
+            observed = carry(self._paths, tiles, window, self._tap, tiles[0].start < self.marked_until, self.meter)
             if self._readout:
                 self._readout.combine(observed, self._results, column)
             if self._tap:

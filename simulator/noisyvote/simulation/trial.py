@@ -16,6 +16,7 @@ from noisyvote.scenario.schema.dependence import (
     paired_inferences,
     requires_outcomes,
 )
+from noisyvote.scenario.schema.power import measures_power
 from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
 from noisyvote.simulation.death_sets import select, with_deaths
@@ -37,6 +38,7 @@ from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.importance.rows import EVEN_SHARE
 from noisyvote_hw.signal import TICKS_PER_S, Tile
+from noisyvote_hw.system.power import PowerMeter, Transmitted, digital_symbols
 
 Progress = Callable[[float], None]  # a callback that takes the share done so far
 
@@ -175,6 +177,9 @@ class _Trial:
         self._wants_curve = is_shown and keeps_curve(scenario)
         self._predictions: list[np.ndarray] = []
         self._simulation = Simulation(hardware, hosts.cores(hardware), readout, self._see)
+        self._meter = PowerMeter(hardware, start, stop) if measures_power(scenario) else None
+        if not self._weighted:  # there the rows are drawn, and the nominal words are all that is sent
+            self._simulation.meter = self._meter
         # Scoring a guard and drawing the timeline both need to know which words the faults altered.
         if guards:
             self._simulation.marked_until += stop
@@ -230,6 +235,7 @@ class _Trial:
         if self._start == 0:
             for score, own in zip(scores, ceilings(prepared, exposure), strict=True):
                 score.ceilings = own
+        sent = self._meter.totals() if self._meter else None
         return TrialResult(
             inferences=self._stop - self._start,
             rows=prepared.truth.rows,
@@ -238,7 +244,10 @@ class _Trial:
             scores=scores,
             counts=simulation.counts | self._hosts.counts,
             bounds=analytic.bounds() if analytic else {},
-            energy_j=self._energy_j(),
+            energy_j=self._energy_j(sent),
+            power=sent.analog_power + sent.digital_power if sent else None,
+            channel_uses=sent.channel_uses if sent else None,
+            power_is_random=bool(self._meter and self._meter.is_random),
             latency=self._latencies.histogram(),
             lag_s=simulation.lag_s if prepared.hardware.timing.is_paced else None,
             timeline=self._recorder.timeline() if self._recorder else None,
@@ -305,7 +314,7 @@ class _Trial:
             score.weights = weights.tolist()
         return score
 
-    def _energy_j(self) -> float | None:
+    def _energy_j(self, transmitted: Transmitted | None) -> float | None:
         hardware, energy = self._prepared.hardware, self._prepared.design.energy
         if energy is None:
             return None
@@ -322,8 +331,17 @@ class _Trial:
         scrubbed = hardware.stored_bits[hardware.live] * duration_s / (hardware.scrub_every_s or np.inf)
         bits = hardware.codec.bits[hardware.live] if hardware.codec else _UNFORMATTED_BITS
         word_cycles = 0 if hardware.cycles is None else hardware.cycles.mean(axis=1)[hardware.live] / hardware.words
+        if energy.symbol_s:  # only digital links are then priced by the bit
+            sent = sent * (digital_symbols(hardware)[hardware.live] > 0)
+        analog_power = transmitted.analog_power if transmitted else 0
         return energy.joules(
-            computed, computed * word_cycles, sent * bits, hardware.gains[hardware.live], scrubbed, duration_s
+            computed,
+            computed * word_cycles,
+            sent * bits,
+            hardware.gains[hardware.live],
+            scrubbed,
+            duration_s,
+            analog_power,
         )
 
     def _predicted_curve(self) -> PredictionCurve:

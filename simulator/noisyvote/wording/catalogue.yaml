@@ -29,6 +29,16 @@ scenario.power_constraint_on_digital_link: >-
   `gains.constraint: power` weighs each gain by its word's mean square, but a digital link sends the same
   energy for any word; `gain` limits what it sends.
 
+scenario.analog_link_priced_by_bit: >-
+  `energy.link_j_per_bit` prices the analog links by the bit, and so their energy does not follow the power that is
+  sent; give `energy.symbol_s`.
+
+allocation.power_on_means: >-
+  Most of the power goes on the words' means, which the receiver knows already. `gains.centre: true` would give the
+  same result with about {{ saved_db }} dB less.
+allocation.shared_estimate: >-
+  The planner takes the bits of a word to err independently, though they share the error in the estimate of
+  {{ channel }}. The run does not.
 allocation.ignores_deaths: >-
   The allocation does not plan for {{ deaths }} of the nodes to die; `gains: {kind: joint, survive: {{ deaths }}}` does.
 allocation.ignores_faults: >-

@@ -202,6 +202,15 @@ def impulsive(draft):
     return placed | {"rate": _for_each(draft, placed, draft.chance), "variance": draft.between(1, 50)} | _timed(draft)
 
 
+def path_loss(draft):
+    require(draft.has("awgn") or draft.has("digital") or draft.has("impulsive"))
+    placed = _placed(draft)
+    if draft.sometimes(0.5):
+        return placed | {"loss_db": _for_each(draft, placed, lambda: draft.between(0.3, 3))}
+    distances = _for_each(draft, placed, lambda: draft.between(8, 13))
+    return placed | {"distance_m": distances, "exponent": 3, "loss_at_1m_db": -30}
+
+
 def measured(draft):
     """A link with small errors, rare large ones and losses. For the field, its recording is a sample of it."""
     design = draft.design
@@ -262,6 +271,6 @@ def declared(draft):
 
 
 FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, stuck_at, stuck_bit, upset)}
-CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured)}
+CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, path_loss)}
 DELAYS = {kind.__name__: kind for kind in (constant, exponential, lognormal, uniform)}
 SITES = {"declared": declared}

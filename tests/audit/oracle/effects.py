@@ -37,7 +37,7 @@ class Effect:
 
     def gains(self, words):
         """How far each entry was raised above its link's noise."""
-        return self.hardware.gains[words.node] * words.fade
+        return (self.hardware.gains * self.hardware.paths)[words.node] * words.fade
 
     def applied(self, kind, words, outlasts_its_end=False):
         """The table once this effect has acted on its own nodes in its own time."""
@@ -255,6 +255,11 @@ def measured(effect, words):
     return words
 
 
+def path_loss(effect, words):
+    """The other channels meet it in `Effect.gains`."""
+    return words
+
+
 def deadline(effect, words):
     """A link's delay has no queue, so it loses each word that it makes late, independently."""
     link = effect.keys["link"]
@@ -263,7 +268,7 @@ def deadline(effect, words):
 
 
 FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, stuck_at, stuck_bit, upset)}
-CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured)}
+CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, path_loss)}
 # The chance that a delay is over so many times its mean.
 DELAYS = {
     "constant": lambda link, times: 1.0 * (times < 1),

@@ -45,6 +45,18 @@ class Hardware:
         return values
 
     @property
+    def paths(self):
+        """The amplitude that path loss leaves on each link."""
+        decibels = np.zeros(self.size)
+        for keys in self.design.scenario.get("channels", []):
+            if "distance_m" in keys:
+                decibels[self.placed(keys)] += keys["loss_at_1m_db"] + 10 * keys["exponent"] * np.log10(
+                    keys["distance_m"]
+                )
+            decibels += self.by_node(keys, "loss_db")
+        return 10 ** (-decibels / 20)
+
+    @property
     def exact_decisions(self):
         """The class that the exact ensemble gives each type of row."""
         sums = self.model.outputs.sum(axis=1).round(12)

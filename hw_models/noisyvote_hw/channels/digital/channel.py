@@ -9,7 +9,7 @@ from pydantic import Field
 
 from noisyvote_hw.base import Decibels, Floats, Ints, PerNode, Singles
 from noisyvote_hw.channels.base import Channel
-from noisyvote_hw.channels.digital import errors
+from noisyvote_hw.channels.digital import errors, misestimated
 from noisyvote_hw.channels.digital.candidates import Candidates
 from noisyvote_hw.channels.digital.codes import CodeName, code_for
 from noisyvote_hw.channels.digital.rates import LOWEST_DB, ErrorRates, error_rates, highest_db
@@ -89,7 +89,7 @@ class Digital(Channel):
         return missed_powers(site) * (1 if self.modulation == "bpsk" else 2) * 10 ** (self._unit_snrs_db(site) / 10)
 
     def _gains(self, site: EffectSite) -> Floats:
-        """The effective gains: those that would give the same error rates if the fades were known exactly."""
+        """The effective gains: those that would give the same mean bit error rate if the fades were known exactly."""
         return np.asarray(site.gains / np.sqrt(1 + self._saturation(site) * np.square(site.gains)))
 
     def _transmission(self, site: EffectSite, copies: int = 1) -> errors.Transmission:
@@ -99,7 +99,43 @@ class Digital(Channel):
         parts = zip(*((code.length, code.checks, code.syndromes, code.repairs) for code in codes), strict=True)
         return errors.Transmission(self._is_qam, snrs, *map(np.array, parts))
 
+    def symbols(self, site: EffectSite) -> Floats:
+        """The symbols that one word takes on each link. Words share the symbols that they do not fill."""
+        lengths = np.array([code_for(self.code, bits).length for bits in self._bits(site)], float)
+        return lengths / {"bpsk": 1, "qpsk": 2, "qam16": 4}[self.modulation]
+
+    def _errs_together(self, site: EffectSite) -> bool:
+        """Whether several bits share the error in a fade's estimate, so that they do not err independently."""
+        return bool(missed_powers(site).any()) and (
+            max(self._bits(site)) > 1 or self.code != "none" or site.classes > 1
+        )
+
+    def _misestimated_stage(self, site: EffectSite) -> Stage:
+        """`stage`, for links whose fades the receiver estimates with an error."""
+        links = self._transmission(site)._replace(snrs=10 ** (self._unit_snrs_db(site) / 10) * np.square(site.gains))
+
+        def send(tile: Tile, _: Window) -> int:
+            assert tile.fade_errors is not None
+            missed = tile.fade_errors[site.nodes]
+            along = 1 / _inverse_fades(tile, site.nodes) + missed.real
+            leak = missed.imag if self.modulation == "qpsk" else None
+            patterns = misestimated.error_patterns(links, along, leak, site.stream, site.nodes, tile.start)
+            site.counts["bit_errors"] += int(np.bitwise_count(patterns).sum())
+            return _deliver(tile, site, misestimated.decoded(links, patterns))
+
+        return send
+
+    def _any_bit_wrong(self, site: EffectSite) -> float:
+        """An upper bound on the chance of a wrong bit in an inference, however the bits depend on each other."""
+        links, expected = self._transmission(site), 0.0
+        for snr, length, fades in zip(links.snrs, links.lengths, fade_states(site), strict=True):
+            pairs = errors.pair_chances(snr * np.square(fades.amplitudes), self._is_qam)
+            expected += site.classes * length * float(fades.chances @ (pairs[:, 1] + pairs[:, 3]))
+        return min(expected, 1.0)
+
     def stage(self, site: EffectSite) -> Stage:
+        if missed_powers(site).any():
+            return self._misestimated_stage(site)
         keys = site.stream.keys(site.nodes)
         links = self._transmission(site)
         bounds = errors.error_bounds(self._is_qam)
@@ -185,6 +221,10 @@ class Digital(Channel):
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:
         """The rare state that trials may miss is a wrong word, or also a loss if few losses are expected."""
         assert site.codec is not None
+        if self._errs_together(site):
+            chance = self._any_bit_wrong(site)
+            loses = self.code != "none" or not site.codec.weighs_bits
+            return Exposure(chance, chance, Reach(site.codec.span, loses=loses), "wrong_words")
         losses, wrong = np.transpose([(loss, min(np.trace(wrong), 1)) for loss, wrong in self._mean_rates(site)])
         strike = chance_of_any(np.append(losses, wrong))
         shows_losses = chance_of_any(losses) * setting.duration_s * setting.rate_hz >= _SURE_LOSSES
@@ -193,6 +233,8 @@ class Digital(Channel):
         return Exposure(chance_of_any(wrong) if shows_losses else strike, strike, reach, "wrong_words")
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
+        if self._errs_together(site):
+            return distribution.mark_intractable("several bits share the error in a fade's estimate")
         fadings = fades_before(site)
         if any(fading.is_timed for fading, _ in fadings):
             return distribution.mark_intractable("the fading acts for only a part of each trial")
@@ -227,8 +269,9 @@ class Digital(Channel):
             variance = np.tensordot(wrong, moves @ moves.T / len(sent)) - offset**2 - shrinks**2 * spread
             responses.append((1 + shrinks, offset, variance, _any_of(loss, site.classes)))
         found = LinkResponse(*np.swapaxes(responses, 0, 1))
-        curve = ResponseCurve.through(LOWEST_DB - self._unit_snrs_db(site), _CURVE_STEP_DB, found)
-        links.saturation[site.nodes] = self._saturation(site)
+        snrs_db = self._unit_snrs_db(site) + 20 * np.log10(site.paths)
+        curve = ResponseCurve.through(LOWEST_DB - snrs_db, _CURVE_STEP_DB, found)
+        links.saturation[site.nodes] = self._saturation(site) * np.square(site.paths)
         links.curves.append((site.nodes, curve._replace(garbles=site.codec.weighs_bits)))
 
 

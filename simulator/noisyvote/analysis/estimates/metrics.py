@@ -72,7 +72,10 @@ def _of_hardware(trials: TrialSamples) -> Iterator[MetricEstimate]:
         for metric in ("latency_p50_s", "latency_p99_s", "latency_p999_s"):
             yield MetricEstimate("", metric, percentile(trials, metric))
     if results[0].energy_j is not None:
-        yield MetricEstimate("", "energy_j", _energy(trials))
+        yield MetricEstimate("", "energy_j", _cost(trials, "energy_j"))
+    if all(result.power is not None for result in results):
+        for metric in ("power", "channel_uses"):
+            yield MetricEstimate("", metric, _cost(trials, metric))
     if any(result.bounds for result in results):
         for name in BOUNDS:
             on_training_rows = float(np.mean([result.bounds.get(name, np.nan) for result in results]))
@@ -231,9 +234,11 @@ def _guard(trials: TrialSamples, k: int) -> Iterator[_Metric]:
         yield "faults_missed", intervals.rate(missed, by_trial), None
 
 
-def _energy(trials: TrialSamples) -> Estimate:
-    """Joules per inference. Only faults and the design change it, and both last, so a trial is one observation."""
-    sums = [Sum(n=result.inferences, total=result.energy_j or 0, squares=0) for result in trials.trial_results]
-    if trials.dependence().is_independent:
+def _cost(trials: TrialSamples, metric: str) -> Estimate:
+    """The energy, power or channel uses of one inference. Only totals are kept, so a trial is one observation."""
+    results = trials.trial_results
+    sums = [Sum(n=result.inferences, total=getattr(result, metric) or 0, squares=0) for result in results]
+    follows_power = metric == "power" or (metric == "energy_j" and results[0].design.prices_power)
+    if trials.dependence().is_independent and not (follows_power and results[0].power_is_random):
         return Estimate.exact(sums[0].mean)
     return intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))

@@ -82,6 +82,8 @@ def outcomes(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     yield metric_table(stored, caption, ["abs_error_p99", "abs_error_p999"])
     caption = "Seconds from an arrival to its decision, and joules per inference."
     yield metric_table(stored, caption, ["latency_p50_s", "latency_p99_s", "latency_p999_s", "energy_j"])
+    caption = "What the nodes sent for one inference, with their faults. A digital link counts as its squared gain."
+    yield metric_table(stored, caption, ["power", "channel_uses"])
     if finding.worst:
         yield from _worst(stored, finding)
 

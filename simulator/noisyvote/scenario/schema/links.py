@@ -14,6 +14,7 @@ from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.channels.fading import Fading
 from noisyvote_hw.channels.impulsive import Impulsive
+from noisyvote_hw.channels.path_loss import PathLoss
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.formats.floating import Floating
@@ -45,7 +46,9 @@ def needs_whole_curves(scenario: Scenario) -> bool:
 
 def has_slow_plans(scenario: Scenario) -> bool:
     """Whether fitting the gains once takes a search: over digital or plug-in links, or where words are lost."""
-    is_gaussian = all(channel.is_inert or isinstance(channel, Awgn | Impulsive) for channel in scenario.channels)
+    is_gaussian = all(
+        channel.is_inert or isinstance(channel, Awgn | Impulsive | PathLoss) for channel in scenario.channels
+    )
     return scenario.gains.is_fitted and scenario.gains.deaths is None and not is_gaussian
 
 
@@ -70,8 +73,22 @@ def _check_estimates(scenario: Scenario) -> None:
                 raise InputError("is modelled for symbols of equal energy, which 16-QAM has not; use qpsk", *place)
 
 
+def shared_estimate(scenario: Scenario) -> Fading | None:
+    """A fade whose error of estimation is shared by several bits or words of one inference, if there is one."""
+    if scenario.data.task_type.words > 1:
+        sharing = list(scenario.channels)
+    else:
+        is_one_bit = scenario.format is not None and scenario.format.kind == "sign"
+        sharing = [other for digital, other in _beside_digital(scenario) if not is_one_bit or digital.code != "none"]
+    return next((own for own in sharing if isinstance(own, Fading) and np.any(own.estimation_error)), None)
+
+
 def check(scenario: Scenario) -> None:
     _check_estimates(scenario)
+    if getattr(scenario.gains, "max_power", None) and any(isinstance(own, Digital) for own in scenario.channels):
+        raise InputError(
+            "limits analog links; a digital link's power is its squared gain, so use max_gain", "gains", "max_power"
+        )
     for digital, other in _beside_digital(scenario):
         if isinstance(other, Fading) and not other.equalise:
             cause = f"{digital.name} detects coherently, and so always divides out the fade"
@@ -88,6 +105,12 @@ def cautions(scenario: Scenario) -> Iterator[Message]:
     is_digital = any(isinstance(channel, Digital) for channel in scenario.channels)
     if is_digital and getattr(scenario.gains, "constraint", None) == "power":
         yield Message.of("scenario.power_constraint_on_digital_link")
+    energy = scenario.energy
+    prices_bits = energy is not None and energy.link_j_per_bit > 0 and energy.symbol_s is None
+    if prices_bits and allocates(scenario) and not is_digital and any(own.adds_noise for own in scenario.channels):
+        yield Message.of("scenario.analog_link_priced_by_bit")
+    if has_planner(scenario) and is_digital and (fading := shared_estimate(scenario)):
+        yield Message.of("allocation.shared_estimate", channel=fading.name)
     if has_planner(scenario):
         yield from _planning_limits(scenario)
 

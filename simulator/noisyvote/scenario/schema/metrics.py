@@ -59,6 +59,12 @@ METRICS = {
     "latency_p99_s": _latency("The latency that 1 decision in 100 exceeds", 0.99),
     "latency_p999_s": _latency("The latency that 1 decision in 1,000 exceeds", 0.999),
     "energy_j": Metric("Joules per inference, over all nodes", "energy", per_combiner=False),
+    "power": Metric(
+        "The squared amplitudes sent for one inference, over all nodes; a digital link counts as its squared gain",
+        per_combiner=False,
+        can_be_required=False,
+    ),
+    "channel_uses": Metric("Symbols sent for one inference, over all links", per_combiner=False, can_be_required=False),
     "fit_silent": Metric("Faults per 10^9 hours that silently change a result, summed over the sites", "upsets"),
     "fit_detected": Metric("Faults per 10^9 hours that are detected, summed over the sites", "upsets"),
     "gain_db": Metric("The non-robust twin's error or MSE over this one's, in dB", "twin", can_be_required=False),

@@ -1,6 +1,7 @@
 """What importance sampling asks of a scenario: the parts that it does not support, and the length of its run."""
 
 from noisyvote.scenario.schema.dependence import design_varies, has_pilot, is_stationary
+from noisyvote.scenario.schema.links import shared_estimate
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.channels.digital.channel import Digital
@@ -43,6 +44,9 @@ def obstacle(scenario: Scenario) -> InputError | None:
             if struck & set(effect.placed(scenario.size)):
                 return InputError("importance sampling takes one upset fault on a node; merge the two", *place)
             struck |= set(effect.placed(scenario.size))
+    if fading := shared_estimate(scenario):
+        cause = "importance sampling cannot weight an estimation_error that several bits or words share"
+        return InputError(f"{cause}; {_PLAIN}", "channels", fading.name, "estimation_error")
     for combiner in scenario.combiners:
         if combiner.persistence:
             cause = f"importance sampling weights each inference by itself, and {combiner.kind} remembers earlier ones"

@@ -200,6 +200,8 @@ class AllocationRecord(Record):
     word_bits: list[int] | None
     memory_bits: int | None
     power: float  # Σg²E[h²], where a node on a digital link counts as g²
+    power_on_means: float = 0  # the part of `power` that `gains.centre` would save, where a budget limits it
+    prices_power: bool = False  # whether the energy follows the power that is sent, under `energy.symbol_s`
     coder_bits: int  # of the input coder's tables, which `memory_bits` leaves out
     wrong_leaves: int  # pairs of node and evaluation row that the memory's coding sends to another leaf
     worst_deaths: dict[str, Deaths] = {}  # by the crash's name, such as "faults.crash"
@@ -258,6 +260,9 @@ class TrialResult(Record):
     counts: dict[str, int]  # such as "faults.crash.injected", "nodes.overflows" and "devices.qemu.served"
     bounds: dict[str, float] = {}
     energy_j: float | None = None
+    power: float | None = None  # as it was sent, summed over the nodes and the inferences
+    channel_uses: float | None = None  # summed likewise
+    power_is_random: bool = False  # whether the draws of the faults or fades can change those two
     latency: Histogram | None = None
     lag_s: float | None = None
     timeline: Timeline | None = None
@@ -281,7 +286,8 @@ class TrialResult(Record):
             _added(mine, theirs, "sums", "budget", "tail", "worst", "confusion", "floating")
             for mine, theirs in zip(self.scores, other.scores, strict=True)
         ]
-        return _added(self, other, "inferences", "counts", "energy_j", "latency").model_copy(update={"scores": scores})
+        totals = "inferences", "counts", "energy_j", "power", "channel_uses", "latency"
+        return _added(self, other, *totals).model_copy(update={"scores": scores})
 
 
 def _added(first: Any, second: Any, *fields: str) -> Any:

@@ -1,0 +1,89 @@
+"""Measuring what the nodes put on their links: the power, and the channel uses."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from noisyvote_hw.base import Flags, Floats, Ints, Singles, kernel
+from noisyvote_hw.channels.digital.channel import Digital
+from noisyvote_hw.signal import Tile
+from noisyvote_hw.system.hardware import HardwareSystem
+
+
+class Transmitted(NamedTuple):
+    """Totals over some inferences and all nodes."""
+
+    analog_power: float  # the sum of the squared amplitudes
+    digital_power: float  # a node counts as its squared gain in each inference in which it sends
+    channel_uses: float
+
+
+def digital_symbols(hardware: HardwareSystem) -> Floats:
+    """The symbols that a word of each node takes on a digital link; 0 where the link is not one."""
+    symbols = np.zeros(hardware.size)
+    for effect, site in hardware.effects():
+        if isinstance(effect, Digital):
+            symbols[site.nodes] = effect.symbols(site)
+    return symbols
+
+
+class PowerMeter:
+    """Adds up what is sent in the inferences `start` to `stop`.
+
+    The nominal words' share follows from the rows. To that it adds the change in each word that a fault has altered
+    or stopped, in order of time, so that the window's size changes no bit of the sum.
+    """
+
+    def __init__(self, hardware: HardwareSystem, start: int, stop: int) -> None:
+        self._hardware = hardware
+        self._origins = np.zeros(hardware.size) if hardware.origins is None else hardware.origins
+        self._accepted = np.ones(hardware.rows, bool) if hardware.refused is None else ~hardware.refused
+        rows = np.arange(hardware.rows)
+        passes = (stop - 1 - rows) // hardware.rows - (start - 1 - rows) // hardware.rows
+        self._visits = (passes * self._accepted).astype(float)
+        self._changes = np.zeros((hardware.words, 2, hardware.size))  # in the squared words, and in their number
+        self._words_vary = not all(fault.is_inert for fault in hardware.faults) or hardware.recorded
+
+    @property
+    def is_random(self) -> bool:
+        """Whether another trial of the same design on the same rows could give other totals."""
+        return self._words_vary
+
+    def see_sent(self, tile: Tile) -> None:
+        """Take in a tile as it leaves the nodes, after their faults."""
+        if self._words_vary or tile.lossy:
+            words = tile.nominal.words, tile.deviation, tile.first_row
+            _add_changes(*words, self._hardware.live, self._origins, self._accepted, self._changes[tile.class_index])
+
+    def totals(self) -> Transmitted:
+        hardware = self._hardware
+        squares, words = self._changes.sum(axis=0)
+        for system in hardware.by_class:
+            for node in hardware.live:
+                squares[node] += np.square(system.nominal.words[node] - self._origins[node]) @ self._visits
+                words[node] += self._visits.sum()
+        symbols = digital_symbols(hardware)
+        is_digital = symbols > 0
+        uses = words @ np.where(is_digital, symbols, 1)
+        if hardware.medium.is_shared:
+            uses = len(hardware.live_observations) * hardware.words * self._visits.sum()
+        powers = np.square(hardware.gains) * np.where(is_digital, words / hardware.words, np.maximum(squares, 0))
+        return Transmitted(float(powers[~is_digital].sum()), float(powers[is_digital].sum()), float(uses))
+
+
+@kernel
+def _add_changes(
+    nominal: Floats, deviation: Singles, first_row: int, nodes: Ints, origins: Floats, accepted: Flags, changes: Floats
+) -> None:
+    """Add to `changes`, (2, nodes), how far the squared words and the words sent differ from the nominal ones."""
+    for node in nodes:
+        own = deviation[node]
+        for i in range(len(own)):
+            if own[i] != 0:
+                row = (first_row + i) % len(accepted)
+                word, change = nominal[node, row] - origins[node], np.float64(own[i])
+                if accepted[row] and np.isnan(change):
+                    changes[0, node] -= word * word
+                    changes[1, node] -= 1
+                elif accepted[row]:
+                    changes[0, node] += change * (2 * word + change)
