@@ -58,6 +58,9 @@ EXAMPLES = {
     ("channels", "measured"): Example(
         {"file": "errors.csv", "order": "resample"}, {"file": "zeros.csv"}, {"scale": 1e3}
     ),
+    ("channels", "over_the_air"): Example(
+        {"variance": 0.1, "power": 1}, None, {"variance": 1e6}, {"combiners": ["native"]}
+    ),
     ("channels", "path_loss"): Example(
         {"loss_db": [3, 0, 6, 9]}, {"loss_db": 0}, {"loss_db": 80}, {"channels": [NOISE]}
     ),
@@ -160,7 +163,7 @@ def test_the_declared_law_is_the_measured_one(family, kind):
     """On words far enough apart to be independent. A kind may declare that it has no law."""
     apart = 200 if kind in ("crash", "burst", "fading") else 1
     scenario = trees(inferences=max(2000 * apart, 50_000), gains={"kind": "given", "values": [1, 2, 0.5, 1]})
-    scenario = with_kind(scenario, family, kind)
+    scenario = with_kind(scenario | ({"gains": "uniform"} if kind == "over_the_air" else {}), family, kind)
     distribution, words = prepare_trial(scenario).hardware.distribution(), received(scenario)
     assert bool(distribution.values_intractable) == (kind in ("drift", "upset"))
     assert bool(distribution.erasures_intractable) == (kind == "upset")

@@ -68,6 +68,7 @@ class Channel(Effect):
     package = "noisyvote_hw.channels"
     adds_noise: ClassVar[bool] = False  # whether it adds noise, which an equalised fade can magnify
     feels_fades: ClassVar[bool] = False  # whether an equalised fade changes what it does, though it adds no noise
+    reads_fade_errors: ClassVar[bool] = False  # whether it applies the error in a fade's estimate to all words itself
     rank: ClassVar[int] = 2  # channels act in the order of their ranks, and then as they are listed
 
     def noise(self, site: EffectSite) -> Floats | None:

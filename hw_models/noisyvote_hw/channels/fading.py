@@ -77,11 +77,20 @@ class Fading(Channel):
         each = zip(map(rician, *self._levels(site)), np.sqrt(1 - self._error_powers(site)), strict=True)
         return [FadeStates(own.amplitudes * size, own.chances) for own, size in each]
 
+    def sample(self, site: EffectSite, blocks: int) -> tuple[Floats, Floats]:
+        """For planning: a fixed sample of the estimated amplitudes, (links, blocks), and their mean squared errors."""
+        k_factors, missed = self._levels(site)[0][:, None], self._error_powers(site)
+        real, imaginary = np.random.default_rng(0).normal(size=(2, len(site.nodes), blocks))
+        powers = (np.square(np.sqrt(2 * k_factors) + real) + np.square(imaginary)) / (2 * k_factors + 2)
+        return np.sqrt(powers * (1 - missed[:, None])), missed
+
     def _self_noise(self, site: EffectSite) -> Floats:
         """The noise variance that estimation error adds to an analog word of 1 at a fade of 1.
 
-        It is 0 on digital links, where `Digital` accounts for that error.
+        It is 0 on digital links and on a shared medium, whose channels account for that error.
         """
+        if any(isinstance(effect, Channel) and effect.reads_fade_errors for effect, _ in site.downstream):
+            return np.zeros(len(site.nodes))
         return np.asarray(self._error_powers(site) / 2 * ~_are_digital(site))
 
     def exposure(self, site: EffectSite, setting: HardwareSummary) -> Exposure:

@@ -17,6 +17,7 @@ from noisyvote_hw.programs.base import Inputs, Program
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.clock import ScrubSchedule, Window, ticks
 from noisyvote_hw.signal.distribution import WordDistribution
+from noisyvote_hw.signal.medium import SEPARATE_LINKS, Medium
 from noisyvote_hw.signal.tile import Tile
 from noisyvote_hw.signal.words import Words
 
@@ -107,6 +108,7 @@ class EffectSite:
     downstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act after it
     paths: Floats | float = 1.0  # for a channel: the amplitude that is left on each link after its path loss
     origins: Floats | float = 0.0  # what each of `nodes` subtracts from a word before it sends it as an amplitude
+    medium: Medium = SEPARATE_LINKS
     counts: Counter[str] = field(default_factory=Counter)
 
     def words(self, values: Floats, tile: Tile, window: Window) -> Words:

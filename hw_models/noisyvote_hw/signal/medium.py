@@ -29,12 +29,21 @@ class TrainingWords(NamedTuple):
     targets: Floats  # the targets of a regression, or the exact ensemble's decisions
     averaged: bool  # whether the ensemble's own rule is a mean, or else a sum
     base: float  # the constant that this rule adds
+    results: Floats  # what that rule is to give for each column, less `base`: the target, or the exact ensemble's score
+    paths: Floats  # the amplitude of each node's path, at a fade of 1
+    fades: Floats  # a sample of the fades' amplitudes as they are estimated, (nodes, blocks); one block if none fades
+    missed: Floats  # the mean squared error of each node's estimate of its fade
 
 
 class Medium(ABC):
     """A linear map from the nodes' words to the receiver's observations."""
 
     is_shared: ClassVar[bool]  # False if each observation is one node's word
+
+    @property
+    def planned_power(self) -> float | None:
+        """The mean power of one word of all nodes, if the medium sets their gains; else None."""
+        return None
 
     @abstractmethod
     def live_observations(self, live_nodes: Ints) -> Ints:

@@ -90,6 +90,7 @@ class Tile:
     noise_scale: Singles | None = None  # (nodes, inferences) by which equalising a fade multiplies the link's noise
     raw_fades: Singles | None = None  # (nodes, inferences): the amplitudes of the fades that are not divided out
     fade_errors: np.ndarray | None = None  # (nodes, inferences), complex: a fade minus its estimate, whose phase is 0
+    powers: Floats | None = None  # on a medium that sets the nodes' gains: what they all sent for each inference
     latency_ticks: Ints | None = None  # per inference; -1 where the combiner never decides
     class_index: int = 0  # with many classes, the one whose scores these words are
     source: "Tile | None" = None  # after a shared medium: the tile of words from which these observations come

@@ -8,7 +8,7 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.channels.base import Channel
-from noisyvote_hw.channels.fading import fades_before
+from noisyvote_hw.channels.fading import Fading, fades_before
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.channels.path_loss import PathLoss
 from noisyvote_hw.channels.response import ResponseCurve
@@ -178,6 +178,16 @@ class HardwareSystem:
         losses = [channel.amplitudes(self.size) for channel in self.channels if isinstance(channel, PathLoss)]
         return np.asarray(np.prod([np.ones(self.size), *losses], axis=0)[self.links])
 
+    def fade_sample(self, blocks: int) -> tuple[Floats, Floats]:
+        """Each node's `Fading.sample`. If no link fades, it is a single block of ones."""
+        fades, missed = np.ones((self.size, 1)), np.zeros(self.size)
+        for effect, site in self.effects():
+            if isinstance(effect, Fading):
+                fades = fades * np.ones(blocks)
+                own, missed[site.nodes] = effect.sample(site, blocks)
+                fades[site.nodes] *= own
+        return fades, missed
+
     def of_live(self, table: Floats) -> Floats:
         """The live nodes' rows of a table, which is not copied if all are live."""
         return table if len(self.live) == self.size else table[self.live]
@@ -287,6 +297,7 @@ class HardwareSystem:
             listed=len(listed),
             gains=self.gains[nodes] * paths,
             paths=paths,
+            medium=self.medium,
             origins=0.0 if self.origins is None else self.origins[nodes],
             stream=stream,
             codec=self.codec,

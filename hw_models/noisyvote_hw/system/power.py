@@ -6,6 +6,7 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints, Singles, kernel
 from noisyvote_hw.channels.digital.channel import Digital
+from noisyvote_hw.channels.fading import Fading
 from noisyvote_hw.signal import Tile
 from noisyvote_hw.system.hardware import HardwareSystem
 
@@ -42,18 +43,30 @@ class PowerMeter:
         passes = (stop - 1 - rows) // hardware.rows - (start - 1 - rows) // hardware.rows
         self._visits = (passes * self._accepted).astype(float)
         self._changes = np.zeros((hardware.words, 2, hardware.size))  # in the squared words, and in their number
+        self._controlled = np.zeros(hardware.words)  # the power sent, where the medium sets the gains
         self._words_vary = not all(fault.is_inert for fault in hardware.faults) or hardware.recorded
 
     @property
     def is_random(self) -> bool:
         """Whether another trial of the same design on the same rows could give other totals."""
-        return self._words_vary
+        is_controlled = self._hardware.medium.planned_power is not None
+        return self._words_vary or (is_controlled and (self._hardware.has_delays or self._has_fades))
+
+    @property
+    def _has_fades(self) -> bool:
+        return any(isinstance(channel, Fading) for channel in self._hardware.channels)
 
     def see_sent(self, tile: Tile) -> None:
         """Take in a tile as it leaves the nodes, after their faults."""
         if self._words_vary or tile.lossy:
             words = tile.nominal.words, tile.deviation, tile.first_row
             _add_changes(*words, self._hardware.live, self._origins, self._accepted, self._changes[tile.class_index])
+
+    def see_observed(self, tile: Tile) -> None:
+        """Take in a tile of observations, for the power that its medium had the nodes send."""
+        if tile.powers is not None:
+            powers = tile.powers * self._accepted[tile.evaluation_rows]
+            self._controlled[tile.class_index] = np.append(self._controlled[tile.class_index], powers).cumsum()[-1]
 
     def totals(self) -> Transmitted:
         hardware = self._hardware
@@ -67,6 +80,8 @@ class PowerMeter:
         uses = words @ np.where(is_digital, symbols, 1)
         if hardware.medium.is_shared:
             uses = len(hardware.live_observations) * hardware.words * self._visits.sum()
+        if hardware.medium.planned_power is not None:
+            return Transmitted(float(self._controlled.sum()), 0, float(uses))
         powers = np.square(hardware.gains) * np.where(is_digital, words / hardware.words, np.maximum(squares, 0))
         return Transmitted(float(powers[~is_digital].sum()), float(powers[is_digital].sum()), float(uses))
 

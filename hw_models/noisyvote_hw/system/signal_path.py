@@ -166,6 +166,9 @@ def carry(
     observed = [path.through_medium(tile, window) for path, tile in zip(paths, tiles, strict=True)]
     if observed[0] is not tiles[0]:
         _share_losses(observed)
+        if meter:
+            for tile in observed:
+                meter.see_observed(tile)
     return observed
 
 

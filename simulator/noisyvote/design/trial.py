@@ -58,13 +58,16 @@ class PreparedTrial:
         mean_squares = np.einsum("ij,ij->i", words, words) * hardware.words / words.shape[1]
         is_digital = digital_symbols(hardware)[design.live] > 0
         on_means = np.square(design.gains[design.live] * words.mean(axis=1)) @ ~is_digital * hardware.words
+        power = np.square(design.gains[design.live]) @ np.where(is_digital, 1, mean_squares)
+        if design.medium.planned_power is not None:
+            power = design.medium.planned_power * hardware.words
         return AllocationRecord(
             gains=design.gains.tolist(),
             links=design.links.tolist(),
             word_bits=design.codec.bits.tolist() if design.codec else None,
             memory_bits=hardware.stored_bits[design.live].sum() if design.images else None,
             coder_bits=design.coder_bits,
-            power=np.square(design.gains[design.live]) @ np.where(is_digital, 1, mean_squares),
+            power=power,
             power_on_means=on_means if could_centre(self.scenario) else 0,
             prices_power=bool(design.energy and design.energy.symbol_s),
             wrong_leaves=self.model.loaded(self.scenario.memory).miscoded,

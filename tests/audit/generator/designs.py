@@ -100,6 +100,9 @@ def _add_effects(draft):
     metric = draft.design.metric
     if draft.needs_noise:
         _add_effect(draft, ["awgn"])
+    if draft.combiner == "native" and draft.sometimes(0.4):
+        with suppress(Unsuited):
+            _add_effect(draft, ["over_the_air"])
     if "memory" in scenario and (draft.is_fit or metric == "detected" or draft.sometimes(0.7)):
         _add_effect(draft, ["upset"])
     if metric in LOSS_METRICS:

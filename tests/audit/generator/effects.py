@@ -63,6 +63,7 @@ def crash(draft):
     if manner == "dead":
         return _minority(draft) | _timed(draft, 0.5)
     if manner == "worst":
+        require(not draft.has("over_the_air"))
         require(draft.nodes > 1 and not draft.design.is_from_below and not draft.training_varies)
         return {"worst": 2 if draft.nodes > 4 and draft.sometimes(0.5) else 1}
     keys = _placed(draft)
@@ -202,8 +203,23 @@ def impulsive(draft):
     return placed | {"rate": _for_each(draft, placed, draft.chance), "variance": draft.between(1, 50)} | _timed(draft)
 
 
+def over_the_air(draft):
+    """Without fades, which would make the nodes' words depend on each other."""
+    scenario = draft.scenario
+    require(draft.design.metric in ("mse", "mae", "nmse", "error", "mismatch", "silent", "masked") and draft.aim > 1e-4)
+    require(not (scenario["channels"] or "gains" in scenario or "memory" in scenario or draft.training_varies))
+    require(all(keys["kind"] == "native" for keys in scenario["combiners"]))
+    require(not any("worst" in keys for keys in scenario["faults"]))
+    draft.allowed = {*FAULTS, "path_loss"}
+    draft.can_be_weighted = False
+    draft.design.is_learned = True
+    snr = _deviations(draft.aim) ** 2 / draft.nodes**2 if draft.design.classes else 1 / draft.aim / draft.nodes**2
+    keys = {"power": 2, "variance": 2 / snr * draft.between(0.5, 1.3)}
+    return keys | draft.pick({}, {}, {"policy": "inversion", "threshold": draft.between(0.5, 1.5)})
+
+
 def path_loss(draft):
-    require(draft.has("awgn") or draft.has("digital") or draft.has("impulsive"))
+    require(draft.has("awgn") or draft.has("digital") or draft.has("impulsive") or draft.has("over_the_air"))
     placed = _placed(draft)
     if draft.sometimes(0.5):
         return placed | {"loss_db": _for_each(draft, placed, lambda: draft.between(0.3, 3))}
@@ -271,6 +287,9 @@ def declared(draft):
 
 
 FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, stuck_at, stuck_bit, upset)}
-CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, path_loss)}
+CHANNELS = {
+    kind.__name__: kind
+    for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, over_the_air, path_loss)
+}
 DELAYS = {kind.__name__: kind for kind in (constant, exponential, lognormal, uniform)}
 SITES = {"declared": declared}

@@ -13,6 +13,7 @@ from scipy.special import i0e, ndtr
 from scipy.stats import ncx2
 
 from audit.design import FIT_S
+from audit.oracle.air import over_the_air
 from audit.oracle.hardware import Hardware
 from audit.oracle.words import OutOfReach, Situations, Words
 
@@ -292,8 +293,10 @@ def through_faults(hardware, situations, words, faults):
 def through_links(hardware, situations, words):
     scenario = hardware.design.scenario
     words.values[hardware.gains[words.node] == 0] = np.nan
-    for keys in _in_order(scenario.get("channels", [])):
+    channels = scenario.get("channels", [])
+    shared = [keys for keys in channels if keys["kind"] == "over_the_air"]
+    for keys in _in_order([keys for keys in channels if keys not in shared]):
         words = Effect(keys, hardware, situations).applied(CHANNELS[keys["kind"]], words)
     if "timing" in scenario:
         words = Effect(scenario["timing"], hardware, situations).applied(deadline, words)
-    return words
+    return over_the_air(shared[0], hardware, words).merged() if shared else words

@@ -1,7 +1,7 @@
 """Checks across sections: each may be valid by itself, and yet not fit the others."""
 
 from noisyvote.combiners import Combiner
-from noisyvote.scenario.schema import deaths, links, medium, power, weighting
+from noisyvote.scenario.schema import deaths, links, medium, over_the_air, power, weighting
 from noisyvote.scenario.schema.injected import is_node_fault
 from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
@@ -51,6 +51,7 @@ def check(scenario: Scenario) -> None:
         with under("requirements", at):
             _check_requirement(requirement, scenario)
     medium.check(scenario)
+    over_the_air.check(scenario)
     links.check(scenario)
     power.check(scenario)
     deaths.check(scenario)

@@ -139,6 +139,7 @@ _KINDS = {
     "imported": "imported model",
     "impulsive": "impulsive noise",
     "measured": "recorded link errors",
+    "over_the_air": "summation over the air",
     "real_adaboost": "Real AdaBoost",
     "recorded": "recorded outputs",
     "sign": "one-bit words",
