@@ -1,12 +1,14 @@
-"""Each combiner's prediction for each evaluation row, and each node's outputs, as tables."""
+"""Each combiner's prediction for each evaluation row, and the nodes' outputs and their moments, as tables."""
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from noisyvote.combiners.lmmse.prior import Prior
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.simulation.replay import first_pass
+from noisyvote_hw.channels.base import require_separate_links
 
 _COLUMNS = ("row", "combiner", "target", "prediction")
 
@@ -41,3 +43,17 @@ def outputs(scenario: Scenario, trial: int) -> pd.DataFrame:
     values = table.reshape(len(table), -1, len(numbers)).transpose(2, 0, 1)
     row, node, word = np.indices(values.shape).reshape(3, -1)
     return pd.DataFrame({"row": numbers[row], "node": node, "word": word, "value": values.ravel()})
+
+
+def moments(scenario: Scenario, trial: int) -> pd.DataFrame:
+    """The moments that `lmmse` uses in a trial, with their ridge."""
+    require_separate_links(scenario.channels, "a table of the moments of lmmse")
+    with threadpool_limits(1):
+        prepared = prepare(scenario, train(scenario, trial), trial)
+        evidence = prepared.evidence
+        assert evidence.links is not None
+        prior = Prior.of(evidence, evidence.sent, evidence.links)
+    nodes = prepared.design.live
+    products = prior.moments.words + np.diag(prior.moments.ridge)
+    columns = {"node": nodes, "origin": prior.origins, "level": prior.level, "cross": prior.moments.cross}
+    return pd.DataFrame(columns | {f"with_{node}": own for node, own in zip(nodes, products, strict=True)})

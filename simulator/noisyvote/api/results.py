@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from noisyvote.analysis.stored_run import StoredRun
-from noisyvote.api.predictions import outputs, predictions
+from noisyvote.api.predictions import moments, outputs, predictions
 from noisyvote.scenario.loading.study import Point, Study
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.interrupts import interruptible
@@ -128,6 +128,7 @@ class Results:
         metric: str | None = None,
         ax: "Axes | None" = None,
         *,
+        x: str | None = None,
         combiners: Sequence[str] | None = None,
         where: Mapping[str, Any] | None = None,
     ) -> "Axes":
@@ -139,6 +140,10 @@ class Results:
             A name from the column `metric` of `results`. Default: ``"error"`` or ``"mse"``.
         ax : matplotlib.axes.Axes, optional
             Where to draw. Default: new axes from pyplot.
+        x : str, optional
+            A swept path whose values are numbers, or a metric such as ``"energy_j"``. A metric's intervals are drawn
+            too, and a curve joins the designs along the default path. Default: an SNR, or else the path with the
+            most values.
         combiners : list of str, optional
             The labels of those to draw. Default: all.
         where : mapping of str to object, optional
@@ -150,7 +155,7 @@ class Results:
         """
         from noisyvote.report.plots.on_axes import plot
 
-        return plot(self._stored, metric, ax, combiners, where or {})
+        return plot(self._stored, metric, ax, combiners, where or {}, x)
 
     def figures(self, point: int | None = None) -> "dict[str, Figure]":
         """Return the report's plots as Matplotlib figures, by the names of their files.
@@ -198,6 +203,27 @@ class Results:
         chosen = self._point(point, trial)
         with interruptible(), chosen.source.locating():
             return outputs(chosen.scenario, trial)
+
+    def moments(self, point: int = 0, trial: int = 0) -> pd.DataFrame:
+        """Return the moments on the training rows from which `lmmse` solves for its weights.
+
+        On analog links the weights are w = (C + N)⁻¹c over the words that arrive, where N is the covariance of their
+        noise at their gains and fades. The score is level + Σ w (word - origin).
+
+        Parameters
+        ----------
+        point, trial : int
+            The design of the sweep and its trial, both counted from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each node that is switched on. The columns are node, origin, level, cross (its entry of c), and
+            with_0, with_1 and so on (its row of C, by the other node).
+        """
+        chosen = self._point(point, trial)
+        with interruptible(), chosen.source.locating():
+            return moments(chosen.scenario, trial)
 
     def _point(self, point: int, trial: int) -> Point:
         points = self._study.points

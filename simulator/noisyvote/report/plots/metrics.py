@@ -17,6 +17,7 @@ from noisyvote.report.plots import canvas
 from noisyvote.scenario.schema.metrics import BOUNDS, METRICS
 from noisyvote.scenario.schema.names import name_of
 from noisyvote.wording.formats import number
+from noisyvote_hw.errors import InputError
 
 _MOST_ROWS = 40
 _MOST_SPACED = 24
@@ -56,21 +57,63 @@ def metric_picture(stored: StoredRun, metric: str) -> Picture | None:
     return _picture(metric, figure, metric, reading, left_out=len(panels) - canvas.MOST_PANELS)
 
 
-def draw_metric(axes: Axes, findings: Sequence[Finding], labels: Sequence[str], metric: str) -> None:
+def draw_metric(
+    axes: Axes, findings: Sequence[Finding], labels: Sequence[str], metric: str, path: str | None = None
+) -> None:
     """Plot a metric on the user's axes, with a curve for each of these combiners and each setting of other paths."""
-    if (path := along(findings)) is None:
+    if (path := path or along(findings)) is None:
         styles = {label: index for index, label in enumerate(labels)}
         entries = _draw_rows(axes, findings[:_MOST_ROWS], styles, metric, list(findings[0].plan.values))
     else:
-        groups = curves(findings, path)
-        named = {
-            ", ".join(filter(None, [label, title if len(groups) > 1 else ""])): (label, curve)
-            for title, curve in groups.items()
-            for label in labels
-        }
-        entries = _draw_lines([axes], [named], path, metric)
+        entries = _draw_lines([axes], [_named(curves(findings, path), labels)], path, metric)
         axes.set_xlabel(str(name_of(path)), parse_math=False)
         axes.set_ylabel(metric_name(metric))
+    _legend(axes, entries)
+
+
+def draw_against_metric(axes: Axes, findings: Sequence[Finding], labels: Sequence[str], metric: str, x: str) -> None:
+    """Plot a metric against the metric `x`, with the intervals of both. A curve follows the usual swept path."""
+
+    def x_label(label: str) -> str:
+        return label if METRICS[x].per_combiner else ""
+
+    path = along(findings)
+    groups = curves(findings, path) if path else {values_of(point): [point] for point in findings}
+    named = {
+        name: (label, shown)
+        for name, (label, curve) in _named(groups, labels).items()
+        if (shown := [point for point in curve if point.estimate(label, metric) and point.estimate(x_label(label), x)])
+    }
+    if not named:
+        raise InputError(f"no design has both {metric} and {x}")
+    drawn = [(label, point) for label, curve in named.values() for point in curve]
+    _scale(axes, "y", metric, drawn)
+    across = [found.value for label, point in drawn if (found := reported(point, x_label(label), x))]
+    if min(across) > 0 and not x.endswith("_db"):
+        canvas.scale(axes, "x", across, 15)
+    entries = {}
+    for index, (name, (label, curve)) in enumerate(named.items()):
+        places, lows, highs = np.array([reported(point, x_label(label), x) for point in curve], float).T
+        _curve(axes, list(zip(places, curve, strict=True)), label, metric, index)
+        heights = np.array([reported(point, label, metric) for point in curve], float)[:, 0]
+        has_bar = np.isfinite(highs - lows) & ((heights > 0) | (axes.get_yscale() != "log"))
+        axes.hlines(heights[has_bar], lows[has_bar], highs[has_bar], color=canvas.style_of(index)["color"], linewidth=1)
+        entries[name] = canvas.key(index)
+    entries |= _requirement(axes.axhline, findings, metric) | _requirement(axes.axvline, findings, x)
+    axes.set(xlabel=metric_name(x), ylabel=metric_name(metric))
+    _legend(axes, {name: key for name, key in entries.items() if name})
+
+
+def _named(groups: dict[str, list[Finding]], labels: Sequence[str]) -> dict[str, _Curve]:
+    """A curve for each combiner and group of points, by its name in the legend."""
+    return {
+        ", ".join(filter(None, [label, title if len(groups) > 1 else ""])): (label, curve)
+        for title, curve in groups.items()
+        for label in labels
+    }
+
+
+def _legend(axes: Axes, entries: dict[str, Any]) -> None:
     if entries:
         for text in axes.legend(entries.values(), [f" {name}" for name in entries]).get_texts():
             text.set_parse_math(False)
@@ -119,7 +162,7 @@ def _draw_lines(grid: list[Axes], panels: list[dict[str, _Curve]], path: str, me
     for axes, panel in zip(grid, panels, strict=True):
         for index, (name, (label, curve)) in enumerate(panel.items()):
             if shown := {places[point.plan.values[path]]: point for point in curve if point.estimate(label, metric)}:
-                _curve(axes, shown, label, metric, index)
+                _curve(axes, list(shown.items()), label, metric, index)
                 entries[name] = canvas.key(index)
         labels = [label for label, _ in panel.values()]
         first, *others = [curve for _, curve in panel.values()]
@@ -148,16 +191,17 @@ def _places(axes: Axes, values: Sequence[Any]) -> dict[Any, float]:
     return {value: value for value in values}
 
 
-def _curve(axes: Axes, shown: dict[float, Finding], label: str, metric: str, index: int) -> None:
+def _curve(axes: Axes, shown: list[tuple[float, Finding]], label: str, metric: str, index: int) -> None:
     """Draw one combiner's measured points and its closed form, or a dotted line where that is incomplete."""
-    figures = [point.figures[label, metric] for point in shown.values()]
+    places = [place for place, _ in shown]
+    figures = [point.figures[label, metric] for _, point in shown]
     colour = canvas.style_of(index)["color"]
-    estimates = [estimate for point in shown.values() if (estimate := reported(point, label, metric))]
+    estimates = [estimate for _, point in shown if (estimate := reported(point, label, metric))]
     theory = np.array([figure.theory for figure in figures], float)
-    _line(axes, list(shown), theory, color=colour)
+    _line(axes, places, theory, color=colour)
     if np.isnan(theory).any():
-        _line(axes, list(shown), np.array([found.value for found in estimates]), color=colour, linestyle=":")
-    canvas.points(axes, list(shown), estimates, index)
+        _line(axes, places, np.array([found.value for found in estimates]), color=colour, linestyle=":")
+    canvas.points(axes, places, estimates, index)
 
 
 def _line(axes: Axes, xs: list[float], ys: np.ndarray, **style: Any) -> Any:
