@@ -44,6 +44,7 @@ EXAMPLES = {
     ("faults", "drift"): Example(
         {"offset_per_s": 1, "walk_per_root_s": 1}, {"offset_per_s": 0, "walk_per_root_s": 0}, {"offset_per_s": 1e3}
     ),
+    ("faults", "lying"): Example({"nodes": [1, 2], "mode": "collude"}, {"onset_s": 1e6}, {"nodes": None}),
     ("faults", "stuck_at"): Example({"value": 1, "nodes": [1]}, {"onset_s": 1e6}, {"value": 1e3, "nodes": None}),
     ("faults", "stuck_bit"): Example({"bit": 5, "level": 1}, {"onset_s": 1e6}, {"bit": 7}, WORD),
     ("faults", "upset"): Example(

@@ -25,7 +25,7 @@ def simulated(prepared):
 
     def keep(stage, tile):
         if stage == "combined":
-            tiles.append(tile.words(np.arange(hardware.size)))
+            tiles.append(tile.words(np.arange(len(tile.deviation))))
 
     simulation = Simulation(hardware, software_cores(hardware), Readout(prepared, hardware), keep)
     results = [batch.trimmed.copy() for batch in simulation.run(0, prepared.inferences, 2**17)]

@@ -108,6 +108,7 @@ class EffectSite:
     downstream: Sequence[tuple["Effect", "EffectSite"]] = ()  # the effects that act after it
     paths: Floats | float = 1.0  # for a channel: the amplitude that is left on each link after its path loss
     origins: Floats | float = 0.0  # what each of `nodes` subtracts from a word before it sends it as an amplitude
+    training_levels: Floats | None = None  # all nodes' mean, lowest and highest training words, (3, all nodes)
     medium: Medium = SEPARATE_LINKS
     counts: Counter[str] = field(default_factory=Counter)
 

@@ -92,6 +92,7 @@ class HardwareSystem:
     place: tuple[int, int] | None = None  # for one of the systems `by_class`: its class, and the number of classes
     medium: Medium = SEPARATE_LINKS  # fitted to the training rows; it stays when a paired run leaves the channels out
     origins: Floats | None = None  # what each node subtracts from a word that it sends as an amplitude, if anything
+    training_levels: Floats | None = None  # each node's mean, lowest and highest training word, if a fault reads them
     _tables: _WordTables = field(default=_NO_TABLES, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -298,6 +299,7 @@ class HardwareSystem:
             gains=self.gains[nodes] * paths,
             paths=paths,
             medium=self.medium,
+            training_levels=self.training_levels,
             origins=0.0 if self.origins is None else self.origins[nodes],
             stream=stream,
             codec=self.codec,

@@ -44,6 +44,10 @@ class Rule:
         """
         raise NotImplementedError
 
+    def combine_classes(self, words: Singles, start: int, centres: Centres) -> Singles:
+        """For a rule that `uses_fades`: each class's scores, from `words`, (classes, observations, inferences)."""
+        return np.array([self.combine(own, start, centres) for own in words])
+
     @property
     def linear_form(self) -> LinearForm | None:
         """The weighted sum that `combine` computes, if it is one. The engine may then compute that in its place."""

@@ -58,7 +58,7 @@ class PreparedTrial:
         mean_squares = np.einsum("ij,ij->i", words, words) * hardware.words / words.shape[1]
         is_digital = digital_symbols(hardware)[design.live] > 0
         on_means = np.square(design.gains[design.live] * words.mean(axis=1)) @ ~is_digital * hardware.words
-        power = np.square(design.gains[design.live]) @ np.where(is_digital, 1, mean_squares)
+        power = float(np.square(design.gains[design.live]) @ np.where(is_digital, 1, mean_squares))
         if design.medium.planned_power is not None:
             power = design.medium.planned_power * hardware.words
         return AllocationRecord(

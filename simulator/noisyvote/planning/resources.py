@@ -21,6 +21,7 @@ from noisyvote.store.records.trial import Safety
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.errors import InputError, under
+from noisyvote_hw.faults.lying import Lying
 from noisyvote_hw.progress import phase
 from noisyvote_hw.system.hardware import HardwareSystem
 
@@ -46,7 +47,11 @@ def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) 
 
 
 def with_training_means(scenario: Scenario, hardware: HardwareSystem) -> HardwareSystem:
-    """The hardware, whose nodes subtract their mean words if the gains say so. It must hold the training rows."""
+    """The hardware with what centring and liars know of the nodes' words. It must hold the training rows."""
+    if any(isinstance(fault, Lying) for fault in scenario.faults):
+        words = hardware.nominal.words
+        levels = np.array([words.mean(axis=1), words.min(axis=1), words.max(axis=1)])
+        hardware = replace(hardware, training_levels=levels)
     return replace(hardware, origins=hardware.nominal.moments[0]) if scenario.gains.centre else hardware
 
 

@@ -24,7 +24,10 @@ class Receiver:
 
     def outputs(self, k: int, words: Singles, start: int = 0, fades: KnownFades | None = None) -> Singles:
         """Rule k's centred outputs for these centred words. A tie that decides -1 is moved just below 0."""
-        found = self.rules[k].for_fades(fades).combine(words, start, self._centres)
+        rule = self.rules[k].for_fades(fades)
+        found = rule.combine(words, start, self._centres)
+        if rule.dropped is not None:
+            self.rules[k].dropped = rule.dropped
         return np.where(found == 0, BELOW_ZERO, found) if self.rules[k].tie < 0 else found
 
     def scores(self, k: int, words: Singles, start: int = 0, fades: KnownFades | None = None) -> Singles:
@@ -38,7 +41,7 @@ class Receiver:
         if rule.is_vote:
             words = _votes(words, np.float32(rule.resolution))
         if rule.uses_fades:  # one copy, so that the classes share its solves
-            copies = [rule.for_fades(fades)] * len(words)
+            return rule.for_fades(fades).combine_classes(words, start, self._centres)
         found = np.array([own.combine(part, start, self._centres) for own, part in zip(copies, words, strict=True)])
         if rule.dropped is not None:
             rule.dropped = np.any([own.dropped for own in copies if own.dropped is not None], axis=0)

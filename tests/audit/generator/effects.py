@@ -100,6 +100,15 @@ def drift(draft):
     return keys | {"offset_per_s": draft.pick(-1, 1) * reach / length_s}
 
 
+def lying(draft):
+    """Each by itself, as the oracle takes the nodes to be independent, and on words that have not drifted."""
+    require(not (draft.is_fit or draft.has("drift")))
+    require(draft.scenario.get("format", {"kind": "fixed"})["kind"] == "fixed")
+    keys = _minority(draft) | _timed(draft, 0.4)
+    draft.design.is_learned = True
+    return keys | draft.pick({}, {}, {"mode": "push", "towards": draft.pick(0, 1)})
+
+
 def stuck_at(draft):
     keys = _minority(draft)
     if draft.combiner == "guarded":
@@ -286,7 +295,7 @@ def declared(draft):
     return {"label": draft.pick("clock", "routing"), **keys, "diagnostic_coverage": draft.pick(0, 0.6, 0.99)}
 
 
-FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, stuck_at, stuck_bit, upset)}
+FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, lying, stuck_at, stuck_bit, upset)}
 CHANNELS = {
     kind.__name__: kind
     for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, over_the_air, path_loss)

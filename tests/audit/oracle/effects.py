@@ -116,6 +116,18 @@ def drift(effect, words):
     return words
 
 
+def lying(effect, words):
+    hardware = effect.hardware
+    lies = 2 * hardware.training_mean(hardware.sent).mean(axis=1)[words.node, None, None] - words.values
+    if effect.keys.get("mode") == "push":
+        seen = hardware.sent[hardware.build.training > 0]
+        classes = np.arange(seen.shape[2]) if seen.shape[2] > 1 else np.ones(1)
+        ends = (end(axis=(0, 2))[words.node, None, None] for end in (seen.max, seen.min))
+        lies = np.where(classes == effect.keys["towards"], *ends) + 0 * words.values
+    words.values = hardware.formatted(lies, words.node[:, None, None])
+    return words
+
+
 def stuck_at(effect, words):
     words.values = np.where(np.isnan(words.values), np.nan, effect.of(words, "value")[:, None, None])
     words.variance[:] = 0
@@ -268,7 +280,7 @@ def deadline(effect, words):
     return words.losing(DELAYS[link["kind"]](link, times)[words.node])
 
 
-FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, stuck_at, stuck_bit, upset)}
+FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, lying, stuck_at, stuck_bit, upset)}
 CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, path_loss)}
 # The chance that a delay is over so many times its mean.
 DELAYS = {

@@ -130,7 +130,7 @@ class OverTheAir(Channel):
                 weights = weights * (1 + sent.fade_errors.real / fades)
             noise = setting.scales * self.variance**0.5 * draws.normals(keys, tile.start, tile.stop)[0]
             tile.deviation[0] += sum((weights - mean_weights) * words) + noise
-            tile.powers = sum(setting.powers(amplitudes) * np.square(words))
+            tile.powers = np.asarray(sum(setting.powers(amplitudes) * np.square(words)))
             return tile.width
 
         return receive

@@ -92,7 +92,7 @@ def _solve_one(
 def _optimum_of_face(
     matrix: Floats, cross: Floats, limits: Floats, signs: Floats, free: np.ndarray, vectors: Floats, factor: Floats
 ) -> float:
-    """The best a, with the best w in `vectors[0]`, if the nodes with a sign stay at full power and no other limit holds.
+    """The best a, with the best w in `vectors[0]`, if signed nodes stay at full power and no other limit holds.
 
     The unknowns are the free weights and then a. Their normal equations go into `factor`, with the right-hand side as
     its last row, and are solved by Cholesky's method.

@@ -5,10 +5,12 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from noisyvote.combiners import Combiner, Evidence, FittedCombiner
+from noisyvote.combiners import Combiner, Evidence, FittedCombiner, Rule
 from noisyvote.combiners.base import robust_rule
+from noisyvote.combiners.guard.consensus_rule import ConsensusGuard, suits_consensus
 from noisyvote.combiners.guard.cusum import REVIEW_PERIOD
 from noisyvote.combiners.guard.rule import Guard
+from noisyvote.combiners.lmmse.rule import LmmseRule
 
 _INTERCEPT = "For regression: fit a constant too. The default is that of `robust_lr`."
 
@@ -17,7 +19,8 @@ class Guarded(FittedCombiner):
     """The robust weights, behind a guard that drops outlying words and persistently bad nodes.
 
     It sees only the received words, in order. A dropped or lost word is replaced by what the others predict for it,
-    and a node that behaves again is let back in.
+    and a node that behaves again is let back in. On noisy links that fade, and with many classes, it has the
+    weights of `lmmse`, which follow the fades.
     """
 
     detects_faults = True
@@ -33,7 +36,9 @@ class Guarded(FittedCombiner):
     )
     intercept: bool = Field(False, description=_INTERCEPT)
 
-    def fit(self, evidence: Evidence) -> Guard:
+    def fit(self, evidence: Evidence) -> Rule:
+        if suits_consensus(evidence):
+            return ConsensusGuard(evidence, self.threshold)
         return Guard(evidence, robust_rule(evidence, self.intercept), self.threshold)
 
 
@@ -45,5 +50,7 @@ class Oracle(Combiner):
     kind: str = "oracle"
     intercept: bool = Field(False, description=_INTERCEPT)
 
-    def fit(self, evidence: Evidence) -> Guard:
+    def fit(self, evidence: Evidence) -> Rule:
+        if suits_consensus(evidence):
+            return LmmseRule(evidence)
         return Guard(evidence, robust_rule(evidence, self.intercept), math.inf, remembers=False)

@@ -7,6 +7,7 @@ from noisyvote.scenario.schema.metrics import METRICS, Needs
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError, suggest, under
+from noisyvote_hw.faults.lying import Lying
 from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.sites.declared import Declared
 from noisyvote_hw.sites.rtl import Rtl
@@ -26,6 +27,8 @@ def check(scenario: Scenario) -> None:
     for effect in (*scenario.faults, *scenario.channels):
         with under(effect.family(), effect.name):
             effect.check(setting)
+            if isinstance(effect, Lying):
+                effect.check_classes(scenario.data.task_type.words)
     if scenario.memory and setting.program_type is None:
         raise InputError("these nodes hold no trees or other program for a memory; say `memory: null`", "memory")
     if scenario.memory:

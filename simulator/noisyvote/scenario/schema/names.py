@@ -138,6 +138,7 @@ _KINDS = {
     "float": "floating-point words",
     "imported": "imported model",
     "impulsive": "impulsive noise",
+    "lying": "lying nodes",
     "measured": "recorded link errors",
     "over_the_air": "summation over the air",
     "real_adaboost": "Real AdaBoost",
