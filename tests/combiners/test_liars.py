@@ -83,3 +83,13 @@ def test_among_many_classes_on_steady_links_it_beats_a_vote():
 def test_on_fading_links_the_guard_repeats_whatever_the_window():
     scenario = trees(5, faults=[{"kind": "lying", "nodes": [1], "onset_s": 1}], channels=FADING, combiners=["guarded"])
     assert run_one_trial(scenario) == run_one_trial(scenario | {"run": scenario["run"] | {"window": 1024}})
+
+
+def test_no_verdict_on_fit_passes_over_a_liar():
+    faults = [{"kind": "upset", "fit_per_mbit": 1}, {"kind": "lying", "nodes": [0]}]
+    requirements = [{"metric": "fit_silent", "at_most": 1e6, "over": "rows"}]
+    done = noisyvote.run(
+        trees(3, 200, faults=faults, memory={"bits": 4, "scrub_every_s": 1}, requirements=requirements), workers=1
+    )
+    assert done.requirements.verdict.tolist() == ["undecided"]
+    assert "lying" in done.requirements.reason[0]

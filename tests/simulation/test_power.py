@@ -5,9 +5,11 @@ import pytest
 from scipy.stats import norm
 
 import noisyvote
+from noisyvote.injection.propagation import LinkMoves
+from noisyvote.simulation.engine import received_words
 from noisyvote_hw.errors import InputError
-from support.scenarios import figure, perfect, rate, recorded
-from support.trials import received
+from support.scenarios import figure, perfect, rate, recorded, trees
+from support.trials import prepare_trial, received
 
 RNG = np.random.default_rng(2)
 TARGETS = RNG.normal(20, 1, 50)
@@ -95,6 +97,40 @@ def test_the_bits_of_a_word_share_the_error_of_its_estimate(tmp_path, modulation
     done = noisyvote.run(perfect(tmp_path, 1, format="sign", channels=channels, combiners=["majority"]), workers=1)
     assert figure(done, "unanswered").value == rate(one)
     assert figure(done, "mismatch").value - figure(done, "unanswered").value == rate(both)
+
+
+@pytest.mark.parametrize("modulation", ["bpsk", "qpsk"])
+def test_a_nearly_perfect_estimate_gives_the_closed_form_of_a_perfect_one(tmp_path, modulation):
+    link = {"kind": "digital", "ebn0_db": 6, "code": "hamming", "modulation": modulation}
+    keys = {"format": {"kind": "fixed", "bits": 8}, "run": {"trials": 1, "inferences": 200_000}}
+    perfect_estimate, nearly = (
+        run(tmp_path, channels=[link, {"kind": "fading", "estimation_error": error}], **keys) for error in (0, 1e-9)
+    )
+    assert figure(nearly, "unanswered").value == rate(figure(perfect_estimate, "unanswered").theory, 200_000)
+    assert figure(nearly, "mse").value == pytest.approx(figure(perfect_estimate, "mse").theory, rel=0.03)
+
+
+def test_in_an_injection_a_wrong_estimate_scales_no_decoded_word(tmp_path):
+    links = prepare_trial(scenario(tmp_path, **DIGITAL | ESTIMATED)).hardware
+    moves = LinkMoves(links, received_words(links, 100))
+    assert moves.scaled(0, np.arange(100), np.ones(100)) == pytest.approx(1)
+
+
+def test_a_plug_in_is_measured_behind_the_path_loss(tmp_path):
+    class Hiss(noisyvote.Channel):
+        def apply(self, words):
+            return words.values + 0.5**0.5 * words.normal()
+
+    own, built_in = (
+        run(tmp_path, channels=[noise, PATHS], combiners=["lmmse"]) for noise in (Hiss(kind="hiss"), NOISE)
+    )
+    assert own.weights.weight.to_numpy() == pytest.approx(built_in.weights.weight.to_numpy(), rel=0.06)
+
+
+def test_centred_words_are_not_exported(tmp_path):
+    design = trees(channels=[NOISE], memory={"bits": 8}, gains={"kind": "uniform", "centre": True})
+    with pytest.raises(InputError, match="send their words whole"):
+        noisyvote.export(design, tmp_path / "export")
 
 
 WEIGHTED = {"run": {"sampling": "importance"}}

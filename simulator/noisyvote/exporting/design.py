@@ -90,6 +90,9 @@ def _check(scenario: Scenario, combiner: Combiner) -> None:
         raise InputError(f"there is no memory image to export; {remedy}", "memory")
     if scenario.format and (scenario.format.is_plug_in or scenario.format.kind not in FORMATS):
         raise InputError(f"{scenario.format.kind} cannot be exported; use one of: {', '.join(FORMATS)}", "format")
+    if scenario.gains.centre:
+        cause = "the exported nodes send their words whole, which at these gains would take more power"
+        raise InputError(f"{cause}; remove this key", "gains", "centre")
     with under("combiners", combiner.name):
         combiner.check_fixed_point()
         require_separate_links(scenario.channels, "a combiner in fixed point, and so an export,")

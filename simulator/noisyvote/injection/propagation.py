@@ -12,6 +12,7 @@ import numpy as np
 from noisyvote.simulation.engine import received_words
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.channels.digital.channel import Digital
+from noisyvote_hw.channels.fading import Fading
 from noisyvote_hw.formats.base import Codec, quantise
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.programs.base import FlipBounds
@@ -63,7 +64,7 @@ class LinkMoves:
         self._codec = links.codec
         self._masks = _bit_errors(links, received.shape[1])
         if self._masks is not None:
-            links = replace(links, channels=[own for own in links.channels if not isinstance(own, Digital)])
+            links = _after_decoding(links)
             received = received_words(links, received.shape[1])
         self._factors = _factors(links, received)
 
@@ -83,6 +84,17 @@ class LinkMoves:
     def scaled(self, place: int, columns: Ints, moves: Floats) -> Floats:
         """By how much the received words move when the decoded ones move by so much."""
         return moves if self._factors is None else moves * self._factors[place, columns]
+
+
+def _after_decoding(links: HardwareSystem) -> HardwareSystem:
+    """The links without their bit errors. On a digital link, those are all that a wrong estimate of the fade causes."""
+    digital = [link for own in links.channels if isinstance(own, Digital) for link in own.placed(links.size)]
+    channels = [own for own in links.channels if not isinstance(own, Digital)]
+    for at, own in enumerate(channels):
+        if isinstance(own, Fading):
+            left = np.where(np.isin(own.placed(links.size), digital), 0, own.estimation_error)
+            channels[at] = own.model_copy(update={"estimation_error": tuple(left.tolist())})
+    return replace(links, channels=channels)
 
 
 def _bit_errors(links: HardwareSystem, inferences: int) -> Ints | None:

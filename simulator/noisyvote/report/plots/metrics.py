@@ -115,7 +115,7 @@ def _named(groups: dict[str, list[Finding]], labels: Sequence[str]) -> dict[str,
 
 def _legend(axes: Axes, entries: dict[str, Any]) -> None:
     if entries:
-        for text in axes.legend(entries.values(), [f" {name}" for name in entries]).get_texts():
+        for text in axes.legend(entries.values(), [f" {name}" for name in entries], fontsize="small").get_texts():
             text.set_parse_math(False)
 
 
