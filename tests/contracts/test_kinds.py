@@ -44,6 +44,7 @@ EXAMPLES = {
     ("faults", "drift"): Example(
         {"offset_per_s": 1, "walk_per_root_s": 1}, {"offset_per_s": 0, "walk_per_root_s": 0}, {"offset_per_s": 1e3}
     ),
+    ("faults", "lying"): Example({"nodes": [1, 2], "mode": "collude"}, {"onset_s": 1e6}, {"nodes": None}),
     ("faults", "stuck_at"): Example({"value": 1, "nodes": [1]}, {"onset_s": 1e6}, {"value": 1e3, "nodes": None}),
     ("faults", "stuck_bit"): Example({"bit": 5, "level": 1}, {"onset_s": 1e6}, {"bit": 7}, WORD),
     ("faults", "upset"): Example(
@@ -57,6 +58,12 @@ EXAMPLES = {
     ("channels", "impulsive"): Example({"rate": 0.1, "variance": 9}, {"rate": 0}, {"rate": 1, "variance": 1e6}),
     ("channels", "measured"): Example(
         {"file": "errors.csv", "order": "resample"}, {"file": "zeros.csv"}, {"scale": 1e3}
+    ),
+    ("channels", "over_the_air"): Example(
+        {"variance": 0.1, "power": 1}, None, {"variance": 1e6}, {"combiners": ["native"]}
+    ),
+    ("channels", "path_loss"): Example(
+        {"loss_db": [3, 0, 6, 9]}, {"loss_db": 0}, {"loss_db": 80}, {"channels": [NOISE]}
     ),
     ("format", "fixed"): Example({"bits": 6}, {"bits": 32}, {"bits": 1, "fraction_bits": -20}),
     ("format", "float"): Example({"mantissa_bits": 3}, {"mantissa_bits": 23}, {"exponent_bits": 2, "mantissa_bits": 1}),
@@ -88,6 +95,8 @@ def with_kind(scenario, family, kind, strength="usual"):
     example = EXAMPLES[family, kind]
     item = {"kind": kind, **example.usual, **getattr(example, strength)}
     section = item if family == "format" else {"link": item, "deadline_s": 1.5e-3} if family == "timing" else [item]
+    if family == "channels":
+        section = [*section, *example.needs.get(family, [])]
     return scenario | example.needs | {family: section}
 
 
@@ -156,7 +165,7 @@ def test_the_declared_law_is_the_measured_one(family, kind):
     """On words far enough apart to be independent. A kind may declare that it has no law."""
     apart = 200 if kind in ("crash", "burst", "fading") else 1
     scenario = trees(inferences=max(2000 * apart, 50_000), gains={"kind": "given", "values": [1, 2, 0.5, 1]})
-    scenario = with_kind(scenario, family, kind)
+    scenario = with_kind(scenario | ({"gains": "uniform"} if kind == "over_the_air" else {}), family, kind)
     distribution, words = prepare_trial(scenario).hardware.distribution(), received(scenario)
     assert bool(distribution.values_intractable) == (kind in ("drift", "upset"))
     assert bool(distribution.erasures_intractable) == (kind == "upset")

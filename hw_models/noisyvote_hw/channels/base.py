@@ -68,6 +68,7 @@ class Channel(Effect):
     package = "noisyvote_hw.channels"
     adds_noise: ClassVar[bool] = False  # whether it adds noise, which an equalised fade can magnify
     feels_fades: ClassVar[bool] = False  # whether an equalised fade changes what it does, though it adds no noise
+    reads_fade_errors: ClassVar[bool] = False  # whether it applies the error in a fade's estimate to all words itself
     rank: ClassVar[int] = 2  # channels act in the order of their ranks, and then as they are listed
 
     def noise(self, site: EffectSite) -> Floats | None:
@@ -87,7 +88,7 @@ class Channel(Effect):
         `words` are the nominal words of all nodes on the training rows.
         """
         if (noise := self.noise(site)) is not None:
-            links.covariance[np.ix_(site.nodes, site.nodes)] += noise
+            links.covariance[np.ix_(site.nodes, site.nodes)] += noise / np.outer(site.paths, site.paths)
 
     def fit_medium(self, training: TrainingWords) -> Medium:
         """The medium that carries the words. A channel on which the nodes' words add up overrides this method.

@@ -14,7 +14,7 @@ from noisyvote.design.specification import specification_of
 from noisyvote.models.ensemble import ProgramEnsemble
 from noisyvote.planning.capacity import check_processor
 from noisyvote.planning.fitting import evidence_before_links, fit_rules
-from noisyvote.planning.resources import allocate
+from noisyvote.planning.resources import allocate, with_training_means
 from noisyvote.planning.worst_deaths import with_worst_deaths
 from noisyvote.scenario.schema.deaths import is_worst_crash
 from noisyvote.scenario.schema.scenario import Scenario
@@ -27,6 +27,8 @@ from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.medium import TrainingWords
 from noisyvote_hw.system.hardware import HardwareSystem
+
+_SAMPLED_BLOCKS = 4096  # of fades, over which a medium's mean weights and power are taken
 
 
 def stream_of(scenario: Scenario, trial: int) -> Stream:
@@ -99,6 +101,7 @@ def _design(scenario: Scenario, model: TrainedModel, planned: HardwareSystem, ru
         images=loaded.images,
         codec=planned.codec,
         gains=planned.gains,
+        origins=planned.origins,
         links=planned.links,
         medium=planned.medium,
         rules=tuple(rules),
@@ -123,8 +126,13 @@ def _with_medium(model: TrainedModel, hardware: HardwareSystem) -> HardwareSyste
     if channel is None:
         return hardware
     sent = evidence_before_links(model, hardware)
+    results = sent.targets - sent.base
+    if sent.task_type.has_classes:
+        results = model.exact.training.outputs.sum(axis=0) / (hardware.size if sent.averaged else 1)
+    links = hardware.paths, *hardware.fade_sample(_SAMPLED_BLOCKS)
+    training = TrainingWords(sent.words, sent.targets, sent.averaged, sent.base, results, *links)
     with under("channels", channel.name):
-        medium = channel.fit_medium(TrainingWords(sent.words, sent.targets, sent.averaged, sent.base))
+        medium = channel.fit_medium(training)
     return replace(hardware, medium=medium)
 
 
@@ -171,7 +179,7 @@ def _on_training_rows(scenario: Scenario, model: TrainedModel, trial: int) -> Ha
         span_s=scenario.setting.span_s,
         words=model.ensemble.task.words,
     )
-    return unformatted.formatted(scenario.format, bits)
+    return with_training_means(scenario, unformatted.formatted(scenario.format, bits))
 
 
 def _cycles(scenario: Scenario, model: TrainedModel, rows: Rows, inputs: Inputs | None) -> Floats | None:

@@ -21,6 +21,7 @@ from noisyvote.store.records.trial import Safety
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.errors import InputError, under
+from noisyvote_hw.faults.lying import Lying
 from noisyvote_hw.progress import phase
 from noisyvote_hw.system.hardware import HardwareSystem
 
@@ -37,6 +38,7 @@ def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) 
         bits = _bits(scenario, model, hardware)
         hardware = hardware.formatted(scenario.format, bits)
         hardware = _with_measured_links(scenario, model, hardware)
+        hardware = with_training_means(scenario, hardware)
     with under("gains"), phase("Fitting gains"):
         evidence, losses = _planned_for(scenario, model, hardware)
         links = _described(hardware, losses)
@@ -44,12 +46,21 @@ def allocate(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) 
         return hardware, _safety(scenario, evidence, links, hardware)
 
 
+def with_training_means(scenario: Scenario, hardware: HardwareSystem) -> HardwareSystem:
+    """The hardware with what centring and liars know of the nodes' words. It must hold the training rows."""
+    if any(isinstance(fault, Lying) for fault in scenario.faults):
+        words = hardware.nominal.words
+        levels = np.array([words.mean(axis=1), words.min(axis=1), words.max(axis=1)])
+        hardware = replace(hardware, training_levels=levels)
+    return replace(hardware, origins=hardware.nominal.moments[0]) if scenario.gains.centre else hardware
+
+
 def _with_measured_links(scenario: Scenario, model: TrainedModel, hardware: HardwareSystem) -> HardwareSystem:
     """The hardware with a curve for each plug-in channel. If links may change hands, every node is tried on each."""
     if not (channels := channels_to_measure(scenario)):
         return hardware
     with under("gains"):
-        usual = scenario.gains.usual(evidence_before_links(model, hardware))
+        usual = scenario.gains.usual(evidence_before_links(model, hardware)) * hardware.paths
     levels = link_pilot.levels_db(scenario.size, varies=needs_whole_curves(scenario))
     if scenario.allocation.links == "best":
         channels = [channel.model_copy(update={"nodes": None}) for channel in channels]

@@ -13,6 +13,7 @@ from scipy.special import i0e, ndtr
 from scipy.stats import ncx2
 
 from audit.design import FIT_S
+from audit.oracle.air import over_the_air
 from audit.oracle.hardware import Hardware
 from audit.oracle.networks import struck_networks
 from audit.oracle.words import OutOfReach, Situations, Words
@@ -38,7 +39,7 @@ class Effect:
 
     def gains(self, words):
         """How far each entry was raised above its link's noise."""
-        return self.hardware.gains[words.node] * words.fade
+        return (self.hardware.gains * self.hardware.paths)[words.node] * words.fade
 
     def applied(self, kind, words, outlasts_its_end=False):
         """The table once this effect has acted on its own nodes in its own time."""
@@ -113,6 +114,18 @@ def drift(effect, words):
     words.values *= (1 + effect.of(words, "gain_per_s") * elapsed_s)[:, None, None]
     words.values += (effect.of(words, "offset_per_s") * elapsed_s)[:, None, None]
     words.variance += (effect.of(words, "walk_per_root_s") ** 2 * elapsed_s)[:, None]
+    return words
+
+
+def lying(effect, words):
+    hardware = effect.hardware
+    lies = 2 * hardware.training_mean(hardware.sent).mean(axis=1)[words.node, None, None] - words.values
+    if effect.keys.get("mode") == "push":
+        seen = hardware.sent[hardware.build.training > 0]
+        classes = np.arange(seen.shape[2]) if seen.shape[2] > 1 else np.ones(1)
+        ends = (end(axis=(0, 2))[words.node, None, None] for end in (seen.max, seen.min))
+        lies = np.where(classes == effect.keys["towards"], *ends) + 0 * words.values
+    words.values = hardware.formatted(lies, words.node[:, None, None])
     return words
 
 
@@ -258,6 +271,11 @@ def measured(effect, words):
     return words
 
 
+def path_loss(effect, words):
+    """The other channels meet it in `Effect.gains`."""
+    return words
+
+
 def deadline(effect, words):
     """A link's delay has no queue, so it loses each word that it makes late, independently."""
     link = effect.keys["link"]
@@ -265,8 +283,8 @@ def deadline(effect, words):
     return words.losing(DELAYS[link["kind"]](link, times)[words.node])
 
 
-FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, stuck_at, stuck_bit, upset)}
-CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured)}
+FAULTS = {kind.__name__: kind for kind in (bit_flip, crash, drift, lying, stuck_at, stuck_bit, upset)}
+CHANNELS = {kind.__name__: kind for kind in (awgn, burst, digital, erasure, fading, impulsive, measured, path_loss)}
 # The chance that a delay is over so many times its mean.
 DELAYS = {
     "constant": lambda link, times: 1.0 * (times < 1),
@@ -290,8 +308,10 @@ def through_faults(hardware, situations, words, faults):
 def through_links(hardware, situations, words):
     scenario = hardware.design.scenario
     words.values[hardware.gains[words.node] == 0] = np.nan
-    for keys in _in_order(scenario.get("channels", [])):
+    channels = scenario.get("channels", [])
+    shared = [keys for keys in channels if keys["kind"] == "over_the_air"]
+    for keys in _in_order([keys for keys in channels if keys not in shared]):
         words = Effect(keys, hardware, situations).applied(CHANNELS[keys["kind"]], words)
     if "timing" in scenario:
         words = Effect(scenario["timing"], hardware, situations).applied(deadline, words)
-    return words
+    return over_the_air(shared[0], hardware, words).merged() if shared else words
