@@ -49,7 +49,7 @@ def test_each_nodes_rate_is_that_of_upsets_on_it_alone():
         rates = alone.protections[code].rates
         assert own.by_node.fit_silent[0][1] == pytest.approx(rates.fit_silent[0][0], rel=1e-3)
         assert own.by_node.fit_detected[1] == pytest.approx(rates.fit_detected[0], rel=1e-3)
-    assert ranked_nodes(alone, 0)[0].node == 1
+    assert ranked_nodes(alone, 0)[0].bank == 1
 
 
 def test_the_mix_that_is_named_is_the_cheapest_of_all_that_pass(tmp_path):

@@ -26,14 +26,20 @@ struct format {
 
 struct node {
     uint32_t address;
-    uint16_t vertices, trees, depth; /* a network has no trees */
-    uint8_t protections[3];
-    uint32_t description, scratch;
+    union {
+        struct {
+            uint16_t vertices, depth;
+        };
+        uint32_t description;
+    };
+    uint16_t trees;      /* 0 for a network */
+    uint8_t protections; /* of a network: two bits for each bank */
 };
 
 static struct format format; /* no features until the first RESET */
 static struct node nodes[MAX_NODES];
 static uint32_t node_count;
+static uint32_t scratch_at; /* networks run in turn, so they share their working memory */
 
 static uint32_t capacity(void) {
     const uint32_t working = (uint32_t)(memory_end - memory), copied = (uint32_t)(intact_end - intact);
@@ -89,7 +95,7 @@ static void define(const struct request *request) {
     bool valid = request->length == 12 && slot <= node_count && slot < MAX_NODES && vertices <= MAX_VERTICES &&
                  trees >= 1 && trees <= vertices && depth < vertices && fits(address, words);
     if (!accept(request, valid)) return;
-    nodes[slot] = (struct node){address, (uint16_t)vertices, (uint16_t)trees, (uint16_t)depth, {0}, 0, 0};
+    nodes[slot] = (struct node){address, .vertices = (uint16_t)vertices, .depth = (uint16_t)depth, .trees = (uint16_t)trees};
     node_count = slot + 1;
 }
 
@@ -102,7 +108,9 @@ static void define_network(const struct request *request) {
                  (codes[0] | codes[1] | codes[2]) < NOISYVOTE_PROTECTIONS && fits(address, 1) &&
                  fits(description, 1) && fits(scratch, 1);
     if (!accept(request, valid)) return;
-    nodes[slot] = (struct node){address, 0, 0, 0, {codes[0], codes[1], codes[2]}, description, scratch};
+    const uint8_t protections = (uint8_t)(codes[0] | codes[1] << 2 | codes[2] << 4);
+    nodes[slot] = (struct node){address, .description = description, .protections = protections};
+    scratch_at = scratch;
     node_count = slot + 1;
 }
 
@@ -150,7 +158,7 @@ static void infer_trees(const struct node *node, const uint8_t *row) {
 static void infer_network(const struct node *node, const uint8_t *row) {
     const struct noisyvote_network network = {
         (const volatile uint32_t *)(memory + node->address), (const int32_t *)(memory + node->description),
-        (int8_t *)(memory + node->scratch), node->protections[0], node->protections[1], node->protections[2], false,
+        (int8_t *)(memory + scratch_at), node->protections & 3, node->protections >> 2 & 3, node->protections >> 4, false,
     };
     const uint32_t started = board_cycles();
     const bool detected = !noisyvote_network_run(&network, row);
