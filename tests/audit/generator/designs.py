@@ -23,6 +23,7 @@ _METRICS = {
     3: _OF_ANY_TASK | _OF_CLASSES,
 }
 _LOSING = "crash", "burst", "erasure", "fading", "digital", "measured"
+_NOT_IN_FIT = "lying", "over_the_air", "path_loss"
 _NEEDING_PAIRED_RUNS = "silent", "masked", "detected"
 _EFFECTS = FAULTS | CHANNELS
 
@@ -90,6 +91,7 @@ def _add_receiver(draft):
 
 def _add_effect(draft, names):
     names = [name for name in names if not draft.has(name) and name in (draft.allowed or _EFFECTS)]
+    names = [name for name in names if not (draft.is_fit and name in _NOT_IN_FIT)]
     effect = draft.one_of(_EFFECTS, names)
     draft.scenario["faults" if effect["kind"] in FAULTS else "channels"].append(effect)
 
@@ -100,7 +102,7 @@ def _add_effects(draft):
     metric = draft.design.metric
     if draft.needs_noise:
         _add_effect(draft, ["awgn"])
-    if draft.combiner == "native" and draft.sometimes(0.4):
+    if draft.combiner == "native" and not draft.is_fit and draft.sometimes(0.4):
         with suppress(Unsuited):
             _add_effect(draft, ["over_the_air"])
     if "memory" in scenario and (draft.is_fit or metric == "detected" or draft.sometimes(0.7)):
