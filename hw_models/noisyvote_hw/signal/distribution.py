@@ -22,6 +22,7 @@ class WordDistribution:
     erasures: list[tuple[Ints, float]] = field(default_factory=list)  # independent erasures: (nodes, probability)
     # For each node whose word has one bit: the probability of a flip, the words before it, and how far it moves them.
     flips: dict[int, tuple[float, Floats, Floats]] = field(default_factory=dict)
+    precision: float = 0  # the share by which a figure may be off, if the distribution rests on a sample
     values_intractable: str = ""  # why the received values have no closed form; empty if they have one
     erasures_intractable: str = ""  # why the erasure probabilities have no closed form; empty if they have one
 

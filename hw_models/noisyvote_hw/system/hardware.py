@@ -386,7 +386,7 @@ def _describe(effects: list[tuple[Effect, EffectSite]], distribution: WordDistri
     """Update the closed-form distribution with each of these effects in turn."""
     for effect, site in effects:
         earlier_erasures = len(distribution.erasures)
-        if isinstance(effect, Channel) and effect.adds_noise and fades_before(site):
+        if isinstance(effect, Channel) and effect.adds_noise and not effect.supplies_medium and fades_before(site):
             distribution.mark_values_intractable("faded noise is not Gaussian")
         effect.describe(distribution, site)
         if effect.is_timed:

@@ -6,11 +6,20 @@ from threadpoolctl import threadpool_limits
 
 from noisyvote.combiners.lmmse.prior import Prior
 from noisyvote.planning.preparation import prepare, train
+from noisyvote.scenario.loading.study import Point, Study
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.simulation.replay import first_pass
 from noisyvote_hw.channels.base import require_separate_links
+from noisyvote_hw.errors import InputError
 
 _COLUMNS = ("row", "combiner", "target", "prediction")
+
+
+def chosen_point(study: Study, point: int, trial: int) -> Point:
+    """One point of the sweep. Raises InputError if there is no such point or trial."""
+    if not 0 <= point < len(study.points) or trial < 0:
+        raise InputError(f"the points are 0 to {len(study.points) - 1}, and trials count from 0")
+    return study.points[point]
 
 
 def predictions(scenario: Scenario, trial: int) -> pd.DataFrame:

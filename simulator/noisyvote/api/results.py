@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from noisyvote.analysis.stored_run import StoredRun
-from noisyvote.api.predictions import moments, outputs, predictions
-from noisyvote.scenario.loading.study import Point, Study
-from noisyvote_hw.errors import InputError
+from noisyvote.api.predictions import chosen_point, moments, outputs, predictions
+from noisyvote.scenario.loading.study import Study
 from noisyvote_hw.interrupts import interruptible
 
 if TYPE_CHECKING:
@@ -183,7 +182,7 @@ class Results:
             The columns are row (its place among the usable rows of the data), combiner, target, prediction, and the
             features. Classes are given by their labels. A prediction is missing where no word arrived.
         """
-        chosen = self._point(point, trial)
+        chosen = chosen_point(self._study, point, trial)
         with interruptible(), chosen.source.locating():
             return predictions(chosen.scenario, trial)
 
@@ -200,7 +199,7 @@ class Results:
         pandas.DataFrame
             The columns are row (as in `predictions`), node, word (its class's index, or else 0) and value.
         """
-        chosen = self._point(point, trial)
+        chosen = chosen_point(self._study, point, trial)
         with interruptible(), chosen.source.locating():
             return outputs(chosen.scenario, trial)
 
@@ -221,12 +220,6 @@ class Results:
             A row for each node that is switched on. The columns are node, origin, level, cross (its entry of c), and
             with_0, with_1 and so on (its row of C, by the other node).
         """
-        chosen = self._point(point, trial)
+        chosen = chosen_point(self._study, point, trial)
         with interruptible(), chosen.source.locating():
             return moments(chosen.scenario, trial)
-
-    def _point(self, point: int, trial: int) -> Point:
-        points = self._study.points
-        if not 0 <= point < len(points) or trial < 0:
-            raise InputError(f"the points are 0 to {len(points) - 1}, and trials count from 0")
-        return points[point]

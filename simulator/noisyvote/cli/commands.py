@@ -1,5 +1,7 @@
 """The subcommands and their options. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import sys
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -171,6 +173,29 @@ def export(
 
     options = ExportOptions(out, combiner, trial, prefix, results, table_rows)
     raise typer.Exit(exporting.export(scenario, overrides or [], options, workers))
+
+
+class Table(StrEnum):
+    OUTPUTS = "outputs"
+    MOMENTS = "moments"
+
+
+@app.command()
+def table(
+    scenario: Scenario,
+    what: Annotated[Table, typer.Argument(help="Each node's output on each evaluation row, or lmmse's moments.")],
+    point: Point = None,
+    trial: Annotated[int, typer.Option(min=0, metavar="N", help="Whose model, counted from 0.")] = 0,
+    overrides: Set = None,
+) -> None:
+    """Print one trial's fault-free outputs or their moments as CSV. Outputs can give away rows of your table."""
+    from noisyvote.api.predictions import chosen_point, moments, outputs
+    from noisyvote.scenario.loading.study import load, parse_overrides
+
+    chosen = chosen_point(load(scenario, parse_overrides(overrides or [])), point or 0, trial)
+    with chosen.source.locating():
+        found = (outputs if what is Table.OUTPUTS else moments)(chosen.scenario, trial)
+    found.to_csv(sys.stdout, index=False)
 
 
 app.add_typer(device.app, name="device")

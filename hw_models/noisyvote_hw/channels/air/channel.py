@@ -15,6 +15,7 @@ from noisyvote_hw.signal import EffectSite, Exposure, HardwareSummary, Reach, St
 from noisyvote_hw.signal.medium import TrainingWords
 
 MOST_OPTIMAL_NODES = 64
+_LARGEST_COLUMNS = 64
 _RIDGE = 1e-8  # on the correlations, so that nodes with equal words share their weight
 
 
@@ -84,6 +85,9 @@ class OverTheAir(Channel):
         amplitudes = training.paths[:, None] * training.fades
         setting = control.setting(amplitudes, _own_variances(training.missed, training.fades))
         weights = setting.weights / deviations[:, None]
+        changes = setting.weights - setting.weights.mean(axis=1, keepdims=True)
+        noises = self.variance * np.square(setting.scales)
+        errors = setting.weights.mean(axis=1) @ standardised + level - training.results
         return AirSum(
             weights=weights.mean(axis=1)[None],
             offsets=np.array([level - weights.mean(axis=1) @ means]),
@@ -92,10 +96,13 @@ class OverTheAir(Channel):
             deviations=deviations,
             paths=training.paths,
             missed=training.missed,
-            noise=self.variance * float(np.square(setting.scales).mean()),
+            noise=float(noises.mean()),
             mean_power=float(setting.powers(amplitudes).sum(axis=0).mean()),
             largest_sum=float(np.abs(weights).sum(axis=0).max()),
             fades=training.fades.shape[1] > 1,
+            spread=changes @ changes.T / len(noises),
+            fourth_moment=_fourth_moment(changes, noises, standardised),
+            precision=_precision(changes, noises, standardised, errors),
         )
 
     def noise(self, site: EffectSite) -> Floats:
@@ -107,8 +114,6 @@ class OverTheAir(Channel):
         return Exposure(0, 1, Reach(None if medium.fades else medium.noise**0.5, is_limit=False))
 
     def describe(self, distribution: WordDistribution, site: EffectSite) -> None:
-        if _medium_of(site).fades:
-            distribution.mark_values_intractable("the weights in the sum over the air follow the fades")
         distribution.gaussian += self.noise(site)
 
     def stage(self, site: EffectSite) -> Stage:
@@ -139,6 +144,20 @@ class OverTheAir(Channel):
 def _medium_of(site: EffectSite) -> AirSum:
     assert isinstance(site.medium, AirSum)
     return site.medium
+
+
+def _fourth_moment(changes: Floats, noises: Floats, words: Floats) -> float:
+    """That of what the blocks' changes of weight and their noise add, on the worst of the largest columns of words."""
+    largest = words[:, np.argsort(-np.square(words).sum(axis=0))[:_LARGEST_COLUMNS]]
+    squares = np.square(largest.T @ changes)
+    return float((squares**2 + 6 * squares * noises + 3 * noises**2).mean(axis=1).max())
+
+
+def _precision(changes: Floats, noises: Floats, words: Floats, errors: Floats) -> float:
+    """Four standard errors of the mean squared error that the sampled blocks add to `errors`, as a share of it."""
+    squares = (changes * (words @ words.T @ changes)).sum(axis=0) / len(errors)
+    added = squares + 2 * (words @ errors) @ changes / len(errors) + noises
+    return float(4 * added.std() / len(added) ** 0.5 / added.mean()) if added.any() else 0.0
 
 
 def _own_variances(missed: Floats, fades: Floats) -> Floats:

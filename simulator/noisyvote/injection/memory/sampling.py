@@ -38,7 +38,7 @@ def sample_sizes(work: Sequence[Floats], allowed: float) -> list[int | None]:
     A sample grows with the root of its bank's size, as the few biases and scales do much of the harm.
 
     >>> sample_sizes([np.ones(10_000), np.ones(400), np.ones(30)], allowed=700)
-    [540, 100, None]
+    [560, 100, None]
     """
     sizes = np.array([len(own) for own in work])
     each = np.array([own.mean() for own in work])

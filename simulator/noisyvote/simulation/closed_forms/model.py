@@ -63,6 +63,7 @@ class AnalyticModel:
         self._variance = hardware.of_live_observations(distribution.variance)  # of the part that is not Gaussian
         self._gaussian = distribution.gaussian[np.ix_(live, live)]
         self._fourth = distribution.fourth_cumulant[live]
+        self._precision = distribution.precision
         self._signs = flipped_signs(distribution, live) if self._task.words == 1 else None
         self._heavy_tailed = distribution.infinite_variance[live]
 
@@ -79,6 +80,7 @@ class AnalyticModel:
         if isinstance(rule, FixedRule):
             return self._in_fixed_point(combiner, rule)
         forecast = self._closed_forms(combiner, rule)
+        forecast.rounding += self._precision
         if isinstance(rule, LinkedRule):
             self._note_exponential_tails(forecast, rule)
         elif "mse" in self._task.losses and self._heavy_tailed.any() and not rule.uses_fades:

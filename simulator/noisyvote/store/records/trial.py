@@ -132,7 +132,7 @@ class ClosedForm(Record):
     variance_within: float = 0  # of the squared error on one row
     variance_between: float = 0  # of the rows' mean squared errors
     unbounded: Message | None = None  # why the MSE does not exist, or may not
-    rounding: float = 0  # in fixed point: the share of each value by which the combiner's rounding may move it
+    rounding: float = 0  # the share of each value by which fixed point, or a sample of the fades, may move it
     bounds: dict[str, float] = {}  # those of the classification paper that apply to this combiner on these rows
 
 

@@ -114,7 +114,7 @@ class Curt(Board):
 
 
 class Newer(Board):
-    limits = Board.limits._replace(version=2)
+    limits = Board.limits._replace(version=3)
 
 
 @pytest.mark.parametrize(
