@@ -14,7 +14,6 @@ from sklearn import ensemble as sk
 from sklearn.base import clone, is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from noisyvote.models.base import EnsembleKind
 from noisyvote.models.trees.importers.imported import ImportedTrees
 from noisyvote_hw.errors import InputError
 
@@ -288,7 +287,7 @@ def test_other_labels_or_another_task_are_refused(as_data):
 
 def test_a_section_with_an_object_can_be_stored_and_compared(tmp_path):
     model = sk.RandomForestRegressor(**FEW).fit(X, Y)
-    section = EnsembleKind.kinds()["imported"](model=model)
+    section = ImportedTrees(model=model)
     assert json.loads(section.model_dump_json())["model"] == "RandomForestRegressor of 6 trees on 4 features"
     assert "model" in ImportedTrees.model_json_schema()["properties"]
     assert "may have been trained on the evaluation rows" in str(section.notes[0])
