@@ -87,8 +87,8 @@ class Results:
     >>> done = noisyvote.run("quickstart", overrides=small)
     >>> list(done.results.columns)
     ['combiner', 'metric', 'value', 'low', 'high', 'theory', 'effective_samples']
-    >>> done.passed, done.report
-    (True, None)
+    >>> done.passed, done.report  # five stumps do not meet the scenario's requirement
+    (False, None)
     """
 
     results: pd.DataFrame
