@@ -36,7 +36,8 @@ def campaign(scenario, path, injecting=False, **options):
 
 def read(path):
     return {
-        name: [header, *map(list, rows)] for name, (header, rows) in tables(StoredRun.read(ResultsFolder(path))).items()
+        name: [table.header, *map(list, table.rows())]
+        for name, table in tables(StoredRun.read(ResultsFolder(path))).items()
     }
 
 

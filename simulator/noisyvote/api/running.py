@@ -166,7 +166,7 @@ def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] |
                 publish(StoredRun.read(folder))
             raise
         stored = StoredRun.read(folder)
-        frames = {name: _frame(header, rows) for name, (header, rows) in tables(stored).items()}
+        frames = {name: _frame(table.header, table.rows()) for name, table in tables(stored).items()}
         return Results(
             **frames,
             passed=stored.passes,

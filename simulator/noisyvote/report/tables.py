@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain, product
-from typing import Any
+from itertools import product
 
 from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.stored_run import StoredRun
+from noisyvote.report.csv_format import CodedRows, ResultTable, Row
 from noisyvote.report.topics import beam
 from noisyvote.store.records.logic import OUTCOMES
 from noisyvote.wording import worded
 
-Row = tuple[Any, ...]
 _NO_ESTIMATE = (None, None, None)
 _REQUIREMENTS = "combiner metric at_most at_least value low high verdict more_trials reason over holds_for_s remedy"
 _UNCERTAINTY = "combiner metric at_most at_least over source below above is_statistical basis"
@@ -24,14 +23,14 @@ _FMEDA = (
 )
 
 
-def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
-    """The header and the rows of each table, by name. The rows are made as they are read."""
+_RowsOfPoint = Callable[[StoredRun, Finding], Iterator[Row | CodedRows]]
 
-    def table(columns: str, rows: Callable[[StoredRun, Finding], Iterator[Row]]) -> tuple[list[str], Iterator[Row]]:
-        found = ((*point.plan.values.values(), *row) for point in stored.findings for row in rows(stored, point))
-        header = [*stored.swept_paths, *columns.split()]
-        # A sweep can hold trees beside networks, which have more columns.
-        return header, ((*row, *[None] * (len(header) - len(row))) for row in found) if has_banks else found
+
+def tables(stored: StoredRun) -> dict[str, ResultTable]:
+    """Each table, by name."""
+
+    def table(columns: str, rows: _RowsOfPoint) -> ResultTable:
+        return ResultTable([*stored.swept_paths, *columns.split()], _of_all_points(stored, rows, len(columns.split())))
 
     has_banks = any(point.injection and point.injection.bank_names for point in stored.findings)
     return {
@@ -52,6 +51,17 @@ def tables(stored: StoredRun) -> dict[str, tuple[list[str], Iterator[Row]]]:
         "fmeda_metrics": table("nature combiner metric value low high", _fmeda_metrics),
         "logic": table("kind module bits open_bits injections combiner outcome count share low high guarded", _logic),
     }
+
+
+def _of_all_points(stored: StoredRun, rows: _RowsOfPoint, width: int) -> Iterator[Row | CodedRows]:
+    """Each point's rows, after its swept values and filled up to `width` cells: networks have more than trees."""
+    for point in stored.findings:
+        swept = tuple(point.plan.values.values())
+        for part in rows(stored, point):
+            if isinstance(part, CodedRows):
+                yield part.between(swept, (None,) * (width - len(part.columns)))
+            else:
+                yield *swept, *part, *(None,) * (width - len(part))
 
 
 def _results(_: StoredRun, finding: Finding) -> Iterator[Row]:
@@ -102,12 +112,10 @@ def _theory(stored: StoredRun, finding: Finding) -> Iterator[Row]:
         yield test.combiner, test.metric, test.verdict(stored.test_count), test.p_value, worded(test.reason)
 
 
-def _bits(_: StoredRun, finding: Finding) -> Iterator[Row]:
-    if (injection := finding.injection) is None:
-        return iter(())
-    return chain.from_iterable(
-        node.rows(finding.plan.labels, injection.columns, injection.field_names) for node in injection.nodes
-    )
+def _bits(_: StoredRun, finding: Finding) -> Iterator[CodedRows]:
+    if injection := finding.injection:
+        for node in injection.nodes:
+            yield CodedRows(node.table(finding.plan.labels, injection.columns, injection.field_names))
 
 
 def _fmeda(_: StoredRun, finding: Finding) -> Iterator[Row]:

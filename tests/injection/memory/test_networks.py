@@ -8,6 +8,7 @@ from sklearn.datasets import load_iris
 import noisyvote
 from noisyvote.models.networks.network import Network, dense
 from noisyvote.planning.preparation import prepare, train
+from noisyvote.report.csv_format import CodedRows
 from noisyvote.report.topics.protection import _as_yaml
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.formats.base import quantise
@@ -49,7 +50,8 @@ def test_each_bit_does_what_flipping_it_in_the_image_does(task, combiner, word):
     scenario = load(given).points[0].scenario
     hardware = prepare(scenario, train(scenario, 0), 0).hardware
     ((plan, result),) = injected(given)
-    listed = [row for node in result.nodes for row in node.rows(plan.labels, result.columns, result.field_names)]
+    tables = (CodedRows(node.table(plan.labels, result.columns, result.field_names)) for node in result.nodes)
+    listed = [row for table in tables for row in table.rows()]
     assert len(listed) == hardware.stored_bits.sum() == result.protections[result.protection].bits
 
     def sent(node, stored=None):

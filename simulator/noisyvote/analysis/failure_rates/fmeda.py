@@ -139,10 +139,15 @@ class Fmeda:
                 nature=site.nature,
             )
             if isinstance(site, MemorySite) and self.injection:
-                also_silent = _share_also_silent(self.injection, k) * row.detected.value
+                also_silent = self._shares_also_silent[k] * row.detected.value
                 row = row._replace(also_silent=min(also_silent, row.silent.value))
             rows.append(row)
         return rows
+
+    @cached_property
+    def _shares_also_silent(self) -> list[float]:
+        assert self.injection is not None
+        return [_share_also_silent(self.injection, k) for k in range(len(self.plan.labels))]
 
     def total(self, combiner: str) -> SiteRates:
         """The sum of the `rows`."""

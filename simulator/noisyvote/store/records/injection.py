@@ -1,7 +1,7 @@
 """The results of bit injection. These records are the stored format: a change needs a step in the upgrade."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, cycle, repeat
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,26 @@ Triple = tuple[float, float, float]  # a value and its 95% interval
 def ordered(value: float, low: float, high: float) -> Triple:
     """The value with these limits, moved out where they would not hold it."""
     return value, min(low, value), max(high, value)
+
+
+class CodedColumn(NamedTuple):
+    """A column of a long table: a few values, and for each row the index of its own."""
+
+    values: Sequence[Any]
+    codes: Ints
+
+    @classmethod
+    def constant(cls, value: Any, rows: int) -> Self:
+        return cls([value], np.broadcast_to(0, rows))
+
+    @classmethod
+    def of(cls, numbers: Ints) -> Self:
+        """Code a column of whole numbers that are not negative."""
+        is_used = np.bincount(numbers) > 0
+        return cls(np.flatnonzero(is_used).tolist(), (np.cumsum(is_used) - 1)[numbers])
+
+    def cells(self) -> list[Any]:
+        return list(map(self.values.__getitem__, self.codes.tolist()))
 
 
 class NodeBits(Record):
@@ -47,19 +67,32 @@ class NodeBits(Record):
         in_turn = np.arange(len(self.fields) // len(self.positions))
         return self.first_word + self.for_each_bit(self.sampled_words, in_turn)
 
-    def rows(self, labels: Sequence[str], columns: int, field_names: Sequence[str]) -> Iterator[tuple]:
+    def table(self, labels: Sequence[str], columns: int, field_names: Sequence[str]) -> list[CodedColumn]:
         """For each bit and combiner: node, word, bit, field, combiner, and the silent and detected shares.
 
         In a model with layers, the layer and the number of bits that it stands for follow.
         """
-        more = [self.for_each_bit(own, 1).tolist() for own in (self.layers, self.weights)] if self.layers else []
+        bits = len(self.fields)
 
-        def of_combiner(label: str, counts: list[int]) -> Iterator[tuple]:
-            shares = (np.array([counts, self.detected]) / columns).tolist()
-            place = repeat(self.node), self.words.tolist(), cycle(self.positions)
-            return zip(*place, map(field_names.__getitem__, self.fields), repeat(label), *shares, *more, strict=False)
+        def by_bit(numbers: Ints | list[int]) -> Ints:
+            return np.repeat(np.asarray(numbers, np.int64), len(labels))
 
-        return chain.from_iterable(zip(*map(of_combiner, labels, self.silent), strict=True))
+        def shares(counts: Ints) -> CodedColumn:
+            values, codes = CodedColumn.of(counts)
+            return CodedColumn([count / columns for count in values], codes)
+
+        table = [
+            CodedColumn.constant(self.node, bits * len(labels)),
+            CodedColumn.of(by_bit(self.words)),
+            CodedColumn(self.positions, by_bit(np.arange(bits) % len(self.positions))),
+            CodedColumn(field_names, by_bit(self.fields)),
+            CodedColumn(labels, np.tile(np.arange(len(labels)), bits)),
+            shares(np.array(self.silent, np.int64).T.ravel()),
+            shares(by_bit(self.detected)),
+        ]
+        if self.layers:
+            table += [CodedColumn.of(by_bit(self.for_each_bit(own, 1))) for own in (self.layers, self.weights)]
+        return table
 
 
 class FitLimits(Record):
