@@ -1,22 +1,67 @@
 """Decorators that compile numerical inner loops (kernels) with Numba.
 
+Numba is imported when the first kernel is called, so that a command that calls none does not wait for it. Modules
+therefore take `intrinsic`, `numba`, `ir` and `cgutils` from here, and use the last three only inside functions.
+
 A kernel calls only kernels of its own file: Numba's cache does not notice an edit to a callee elsewhere.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cached_property, update_wrapper
+from pkgutil import resolve_name
+from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
-
-import numba
-from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "nogil": True}
 
 
+class Deferred:
+    """Stands for an object that needs Numba, and makes it when it is first called or asked for an attribute."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = make
+
+    @cached_property
+    def made(self) -> Any:
+        return self._make()
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.made(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # as when a module is searched for classes or doctests, which must make nothing
+            raise AttributeError(name)
+        return getattr(self.made, name)
+
+
+class Kernel(Deferred):
+    """A function that Numba compiles on first use. Like any function, it is pickled by its name."""
+
+    __qualname__: str
+
+    def __init__(self, function: Callable[..., Any], compiler: Callable[[Any], Any]) -> None:
+        super().__init__(lambda: compiler(_with_callees_made(function)))
+        update_wrapper(self, function)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+
+def deferred_import(name: str) -> Any:
+    """A module, or `module:name`, that is imported on first use."""
+    return Deferred(lambda: resolve_name(name))
+
+
+numba = deferred_import("numba")
+ir = deferred_import("llvmlite.ir")
+cgutils = deferred_import("numba.core.cgutils")
+
+
 def kernel(function: F) -> F:
     """Compile a function to machine code, keeping the order of its floating-point additions."""
-    return _compiled(function, {"contract"})
+    return cast(F, Kernel(function, lambda plain: _cached(plain, {"contract"})))
 
 
 def summing_kernel(function: F) -> F:
@@ -24,20 +69,42 @@ def summing_kernel(function: F) -> F:
 
     Call it on fixed blocks of samples, so that its rounding is reproducible.
     """
-    return _compiled(function, {"contract", "reassoc"})
+    return cast(F, Kernel(function, lambda plain: _cached(plain, {"contract", "reassoc"})))
 
 
 def inlined(function: F) -> F:
     """Compile a helper function that is inlined into the kernels that call it."""
-    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+    return cast(F, Kernel(function, lambda plain: numba.njit(inline="always", **_OPTIONS)(plain)))
 
 
-def _compiled(function: F, fastmath: set[str]) -> F:
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Define a function for kernels by the LLVM instructions that it emits, as `numba.extending.intrinsic` does."""
+    return Deferred(lambda: resolve_name("numba.extending:intrinsic")(definition))
+
+
+def _cached(function: Callable[..., Any], fastmath: set[str]) -> Any:
     """Compile on first use, and cache the machine code on disk if there is a writable folder."""
     try:
-        return cast(F, numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function))
+        return numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
     except RuntimeError:  # Numba found no writable cache folder
-        return cast(F, numba.njit(fastmath=fastmath, **_OPTIONS)(function))
+        return numba.njit(fastmath=fastmath, **_OPTIONS)(function)
+
+
+def _with_callees_made(function: Any) -> FunctionType:
+    """A copy of a function whose globals hold Numba's own objects in place of the deferred ones that it names."""
+    namespace = dict(function.__globals__)
+    for name in _names(function.__code__):
+        if isinstance(namespace.get(name), Deferred):
+            namespace[name] = namespace[name].made
+    return FunctionType(function.__code__, namespace, None, function.__defaults__, function.__closure__)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that some code names, with those of its inner functions."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
 
 
 @intrinsic

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from noisyvote_hw.base import MAX_NODES, Decibels, Flags, Floats, Ints, PerNode, Singles, kernel, wide_vectors
@@ -231,19 +232,15 @@ def _sent(tile: Tile, site: EffectSite) -> Floats:
 
 def _probability_below(k_factor: Floats | float, power: Floats | float) -> Floats:
     """P(a² < power), given that 2(K + 1)a² is a non-central chi-square with two degrees of freedom."""
-    from scipy.special import chndtr
-
-    return np.asarray(chndtr((2 * k_factor + 2) * power, 2, 2 * k_factor))
+    return np.asarray(scipy.special.chndtr((2 * k_factor + 2) * power, 2, 2 * k_factor))
 
 
 @lru_cache(maxsize=MAX_NODES)
 def _mean_inverse_power(k_factor: float, outage_power: float) -> float:
     """E[1 / a²] over the words that are not in outage, by the midpoint rule on the quantiles of a²."""
-    from scipy.special import chndtrix
-
     lost = _probability_below(k_factor, outage_power)
     shares = np.minimum(lost + (1 - lost) * (np.arange(4096) + 0.5) / 4096, 1 - 1e-12)
-    powers = chndtrix(shares, 2, 2 * k_factor) / (2 * k_factor + 2)
+    powers = scipy.special.chndtrix(shares, 2, 2 * k_factor) / (2 * k_factor + 2)
     return float(np.mean(1 / np.maximum(powers, _DEEPEST_FITTED)))
 
 

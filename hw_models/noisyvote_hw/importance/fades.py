@@ -19,6 +19,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.importance.aimed_fades import FadeAim
@@ -152,13 +153,11 @@ def _powers(rng: np.random.Generator, shapes: Ints, k_factor: float) -> Floats:
 
 def log_density(powers: Floats, k_factor: float) -> Floats:
     """The logarithm of the true density of a Rician fade's power."""
-    from scipy.special import i0e
-
     scaled = (k_factor + 1) * powers
     if not k_factor:
         return -scaled
     peak = np.log1p(k_factor) - np.square(np.sqrt(scaled) - k_factor**0.5)
-    return np.asarray(peak + np.log(i0e(2 * np.sqrt(k_factor * scaled))))
+    return np.asarray(peak + np.log(scipy.special.i0e(2 * np.sqrt(k_factor * scaled))))
 
 
 def _ratios(powers: Floats, k_factor: float) -> Floats:

@@ -10,14 +10,11 @@ vectorise. The radius takes 40 bits, so the tail ends at sqrt(82 ln 2) = 7.54 st
 
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import float32, int32, uint32, uint64
 
 from noisyvote_hw.base import Bits, Flags, Floats, Ints, Singles, inlined, kernel, wide_vectors
+from noisyvote_hw.base.jit import cgutils, intrinsic, ir, numba
 
 BLOCK = 1024  # samples; draws, sums and decisions that span samples do so within these fixed blocks
 _PAIRS = BLOCK // 2
@@ -305,13 +302,13 @@ def _xoshiro(_context: Any, seeds: Any, bits: Any) -> Any:
 def _reinterpret(source: Any, target: Any) -> Any:
     """Make a kernel function that reads the bits of a `source` value as the type `target`."""
 
-    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(target))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
-    return intrinsic(lambda _context, _value: (target(source), generate))
+    return intrinsic(lambda _context, _value: (numba.from_dtype(target)(numba.from_dtype(source)), generate))
 
 
-_as_int = _reinterpret(numba.float32, numba.int32)
-_as_float = _reinterpret(numba.int32, numba.float32)
-_as_int64 = _reinterpret(numba.float64, numba.int64)
-_as_float64 = _reinterpret(numba.int64, numba.float64)
+_as_int = _reinterpret(np.float32, np.int32)
+_as_float = _reinterpret(np.int32, np.float32)
+_as_int64 = _reinterpret(np.float64, np.int64)
+_as_float64 = _reinterpret(np.int64, np.float64)

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from noisyvote_hw.base import Floats
 
@@ -44,8 +45,6 @@ def rician(k_factor: float, outage_power: float) -> FadeStates:
     >>> round(float(states.chances @ states.amplitudes**2), 6)
     1.0
     """
-    from scipy.special import i0e
-
     direct = (k_factor / (k_factor + 1)) ** 0.5  # the amplitude of the direct path
     deviation = (2 * k_factor + 2) ** -0.5  # of each component of the scattered paths
     lowest = outage_power**0.5
@@ -53,7 +52,10 @@ def rician(k_factor: float, outage_power: float) -> FadeStates:
     edges = np.append(lowest, edges[edges > lowest])
     halves = np.diff(edges)[:, None] / 2
     amplitudes = (edges[:-1, None] + halves * (1 + _POINTS)).ravel()
-    logs = np.log(amplitudes * i0e(amplitudes * direct / deviation**2)) - ((amplitudes - direct) / deviation) ** 2 / 2
+    logs = (
+        np.log(amplitudes * scipy.special.i0e(amplitudes * direct / deviation**2))
+        - ((amplitudes - direct) / deviation) ** 2 / 2
+    )
     chances = (halves * _WEIGHTS).ravel() * np.exp(logs - logs.max())
     if not chances.any():  # an outage level so high that no word passes
         return FadeStates(np.array([lowest]), np.ones(1))

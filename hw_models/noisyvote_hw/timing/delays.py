@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from noisyvote_hw.base import Bits, Floats, Ints, Kind, Singles, kernel, wide_vectors
@@ -94,9 +95,7 @@ class Lognormal(Delay):
         return np.exp(self.sigma * draws.normals(keys, start, stop).astype(float) - self.sigma**2 / 2)
 
     def chance_above(self, factor: Floats) -> Floats:
-        from scipy.special import ndtr
-
-        return ndtr(-(np.log(np.maximum(factor, 1e-300)) + self.sigma**2 / 2) / self.sigma)
+        return scipy.special.ndtr(-(np.log(np.maximum(factor, 1e-300)) + self.sigma**2 / 2) / self.sigma)
 
 
 @kernel

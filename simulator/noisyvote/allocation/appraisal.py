@@ -4,6 +4,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from noisyvote.allocation.reception import after_links
 from noisyvote.combiners import Evidence, LinearRule
@@ -51,8 +52,6 @@ def _log_mismatch(
     A link with bit errors (`garbled`) whose response has the slope s is modelled as one that keeps a fraction s of its
     words, and replaces the rest by noise. `variances` are those of the words that are sent.
     """
-    from scipy.special import logsumexp
-
     from noisyvote.theory.chernoff import Fates, WeightedSum, ruined_square
 
     margins = received.margins
@@ -71,7 +70,7 @@ def _log_mismatch(
 
     floor = (received.noise - np.diag(bit_error_noise)) * np.sqrt(np.outer(arriving, arriving))
     log_chances = WeightedSum(rule.weights, margins, fates, floor).log_chances
-    return float(logsumexp(log_chances, b=1 / margins.shape[1]))
+    return float(scipy.special.logsumexp(log_chances, b=1 / margins.shape[1]))
 
 
 def _squared_error(received: Evidence, rule: LinearRule, losses: Floats) -> float:

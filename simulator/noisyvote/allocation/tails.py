@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from noisyvote.theory.chernoff import Fates, WeightedSum, ruined_square
 from noisyvote.theory.lmmse import Mismatch, Receiver
@@ -108,7 +108,7 @@ class _TailsAtGains:
         (all_alive,) = self.sums(NO_DEATHS)
 
         def rough_harm(sets: Sets) -> Floats:
-            return np.asarray(logsumexp(all_alive.without(sets), axis=1, b=self._network.shares))
+            return np.asarray(scipy.special.logsumexp(all_alive.without(sets), axis=1, b=self._network.shares))
 
         finalists = rank_sets(rough_harm, nodes, count, _MOST_SCREENED).sets[:_FINALISTS]
         costs = self.costs(finalists)
@@ -136,7 +136,7 @@ class _TailsAtGains:
     def _nats(self, sets: Sets) -> tuple[Floats, Floats]:
         """-log P for each set of deaths, (sets,), and the fraction of P that comes from each row, (sets, rows)."""
         logs = np.array([weighted_sum.log_chances for weighted_sum in self.sums(sets)]) + np.log(self._network.shares)
-        totals = logsumexp(logs, axis=1)
+        totals = scipy.special.logsumexp(logs, axis=1)
         return np.maximum(-totals, 1e-6), np.exp(logs - totals[:, None])
 
     @cached_property

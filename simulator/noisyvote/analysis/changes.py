@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr, ndtr, stdtr, stdtrit
+import scipy
 
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.failure_rates.beam import poisson_rate
@@ -72,7 +72,10 @@ def _of_counts(first: tuple[int, Estimate], second: tuple[int, Estimate]) -> flo
     """
     one, other = (poisson_rate(count, 1).high / rate.high for count, rate in (first, second))
     total = first[0] + second[0]
-    tails = bdtr(first[0], total, one / (one + other)), bdtr(second[0], total, other / (one + other))
+    tails = (
+        scipy.special.bdtr(first[0], total, one / (one + other)),
+        scipy.special.bdtr(second[0], total, other / (one + other)),
+    )
     return min(2 * float(min(tails)), 1)
 
 
@@ -92,8 +95,8 @@ def _unpaired(first: Estimate, second: Estimate, freedom: float) -> float:
     if not math.isfinite(margin):
         return 1
     if math.isinf(freedom):
-        return float(2 * ndtr(-Z * gap / margin))
-    return float(2 * stdtr(freedom, stdtrit(freedom, TAIL) * gap / margin))
+        return float(2 * scipy.special.ndtr(-Z * gap / margin))
+    return float(2 * scipy.special.stdtr(freedom, scipy.special.stdtrit(freedom, TAIL) * gap / margin))
 
 
 def _means(run: Run, label: str, metric: str) -> list[float]:
@@ -119,4 +122,4 @@ def _paired(first: Sequence[float], second: Sequence[float]) -> float | None:
     if np.ptp(differences) == 0:  # counts can tie by chance, so only the signs are evidence
         return 2 * 0.5 ** len(differences)
     error = differences.std(ddof=1) / math.sqrt(len(differences))
-    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / error))
+    return float(2 * scipy.special.stdtr(len(differences) - 1, -abs(differences.mean()) / error))

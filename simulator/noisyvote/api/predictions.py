@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
+from noisyvote.campaign.executors.worker import single_threaded
 from noisyvote.combiners.lmmse.prior import Prior
 from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import Point, Study
@@ -24,7 +24,7 @@ def chosen_point(study: Study, point: int, trial: int) -> Point:
 
 def predictions(scenario: Scenario, trial: int) -> pd.DataFrame:
     """Simulate a trial's first pass again. The table ends with the features."""
-    with threadpool_limits(1):  # as in a run, so that sums come out the same
+    with single_threaded():  # as in a run, so that sums come out the same
         prepared = prepare(scenario, train(scenario, trial), trial)
         outputs = first_pass(prepared)
     design, rows, task = prepared.design, prepared.model.split.evaluation, prepared.task
@@ -45,7 +45,7 @@ def predictions(scenario: Scenario, trial: int) -> pd.DataFrame:
 
 def outputs(scenario: Scenario, trial: int) -> pd.DataFrame:
     """What the fault-free nodes compute on a trial's evaluation rows, before any format."""
-    with threadpool_limits(1):
+    with single_threaded():
         model = train(scenario, trial)
         table = model.loaded(scenario.memory).evaluation.outputs
     numbers = model.split.evaluation.numbers
@@ -57,7 +57,7 @@ def outputs(scenario: Scenario, trial: int) -> pd.DataFrame:
 def moments(scenario: Scenario, trial: int) -> pd.DataFrame:
     """The moments that `lmmse` uses in a trial, with their ridge."""
     require_separate_links(scenario.channels, "a table of the moments of lmmse")
-    with threadpool_limits(1):
+    with single_threaded():
         prepared = prepare(scenario, train(scenario, trial), trial)
         evidence = prepared.evidence
         assert evidence.links is not None

@@ -10,8 +10,8 @@ from time import process_time
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from noisyvote.campaign.executors.worker import single_threaded
 from noisyvote.design.model import TrainedModel
 from noisyvote.injection.memory.injector import BitFlipInjector
 from noisyvote.injection.memory.work import injection_parts
@@ -51,7 +51,7 @@ def timed_durations(study: Study, plans: Sequence[PointPlan]) -> Durations:
     """Time a few points of the study, and take the points between them to lie on straight lines."""
     points = study.points
     chosen = np.unique(np.linspace(0, len(points) - 1, _TIMED_POINTS).round().astype(int))
-    with threadpool_limits(1):
+    with single_threaded():
         timed = np.array([_time_point(points[number], plans[number]) for number in chosen])
     interpolated = np.array([np.interp(range(len(points)), chosen, column) for column in timed.T])
 

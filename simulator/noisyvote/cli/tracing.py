@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
-
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.stored_run import StoredRun
+from noisyvote.campaign.executors.worker import single_threaded
 from noisyvote.cli.progress_bar import showing_progress
 from noisyvote.cli.stages import print_stages
 from noisyvote.cli.terminal import say
@@ -50,7 +49,7 @@ def show(given: str, overrides: list[str], wanted: TraceOptions) -> None:
         point = _point(load(given, changes), wanted.point or 0)
     trial = wanted.trial or 0
     at = f" at {point.source.point}" if point.values else ""
-    with threadpool_limits(1), point.source.locating():  # one thread, as in a run, so that sums come out the same
+    with single_threaded(), point.source.locating():  # one thread, as in a run, so that sums come out the same
         with showing_progress():
             prepared = prepare(point.scenario, train(point.scenario, trial), trial)
         if (last := max(wanted.inferences, default=0)) >= prepared.inferences:

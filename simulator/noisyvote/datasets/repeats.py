@@ -4,6 +4,7 @@ Independent draws repeat too, if they take few values. Such rows also have near 
 """
 
 import numpy as np
+import scipy
 
 from noisyvote_hw.base import Flags, Floats, Ints
 
@@ -210,18 +211,14 @@ def _best_radius(points: Floats, may_probe: Flags) -> tuple[float, float]:
 
 def _clusters(points: Floats, radius: float) -> Ints:
     """For each point, the first to which a chain of steps no longer than about the radius leads."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
     _, firsts, cells = np.unique(row_keys(np.floor(points / radius)), return_index=True, return_inverse=True)
-    tree = KDTree(points[firsts], balanced_tree=False)
+    tree = scipy.spatial.KDTree(points[firsts], balanced_tree=False)
     order = tree.indices  # in which neighbours follow one another, which is faster
     distances, others = tree.query(tree.data[order], k=8, distance_upper_bound=1.5 * radius)
     is_near = np.isfinite(distances)
     ends = order[np.nonzero(is_near)[0]], others[is_near]
-    links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(firsts), len(firsts)))
-    return first_alike(connected_components(links, directed=False)[1][cells])
+    links = scipy.sparse.coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(firsts), len(firsts)))
+    return first_alike(scipy.sparse.csgraph.connected_components(links, directed=False)[1][cells])
 
 
 def _is_on_a_grid(centres: Floats, radius: float) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
+import scipy
 
 from noisyvote.datasets.tables.table import normalise_name
 from noisyvote.tasks import Task
@@ -63,11 +64,9 @@ def _named(name: str, columns: tuple[str, ...]) -> list[int]:
 
 def check_class_order(decided: Floats, targets: Floats, labels: tuple[str, ...]) -> None:
     """Refuse to take a model's codes for the sorted labels if another pairing is clearly right on more rows."""
-    from scipy.optimize import linear_sum_assignment
-
     counts = np.zeros((len(labels), len(labels)))
     np.add.at(counts, (decided.astype(np.int64), targets.astype(np.int64)), 1)
-    codes, best = linear_sum_assignment(counts, maximize=True)
+    codes, best = scipy.optimize.linear_sum_assignment(counts, maximize=True)
     gained = counts[codes, best][best != codes]
     lost = counts.diagonal()[best != codes]
     if gained.sum() - lost.sum() > _CLEARLY * np.sqrt(gained.sum() + lost.sum()):

@@ -4,7 +4,7 @@ Three sets of gains are compared: "equal" ones, "fragile" ones that are the best
 """
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from noisyvote.allocation.surviving import MOST_MARGINS, Objectives, equal_gains, gains_that_survive
 from noisyvote.combiners import Evidence
@@ -65,4 +65,4 @@ def _power_saved_db(network: Network, fragile: Floats, surviving: Floats) -> flo
 
     if excess(_MOST_DB) <= 1e-6:
         return None
-    return 0 if excess(0) >= 0 else float(brentq(excess, 0, _MOST_DB, xtol=1e-3))
+    return 0 if excess(0) >= 0 else float(scipy.optimize.brentq(excess, 0, _MOST_DB, xtol=1e-3))

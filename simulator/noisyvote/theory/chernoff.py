@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr
+import scipy
 
 from noisyvote.theory import Floats
 from noisyvote.theory.classification import normal_hazard
@@ -67,12 +67,12 @@ class WeightedSum:
     @cached_property
     def log_chances(self) -> Floats:
         """For each row, the logarithm of the chance that the sum is not positive."""
-        return np.asarray(log_ndtr(-self._signs * np.sqrt(-2 * self._minimum[1])))
+        return np.asarray(scipy.special.log_ndtr(-self._signs * np.sqrt(-2 * self._minimum[1])))
 
     def without(self, sets: Sets) -> Floats:
         """An approximation of `log_chances` with each set of words left out, (sets, rows). It keeps each row's tilt."""
         least = np.minimum(self._minimum[1] - self._word_cumulants[sets].sum(axis=1), 0)
-        return np.asarray(log_ndtr(-self._signs * np.sqrt(-2 * least)))
+        return np.asarray(scipy.special.log_ndtr(-self._signs * np.sqrt(-2 * least)))
 
     def slopes(self, row_weights: Floats, further: Fates) -> tuple[Floats, Floats]:
         """The sensitivity of `row_weights @ log_chances` to each node, as two arrays of shape (nodes,).

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+import scipy
 
 from noisyvote.theory import Floats
 
@@ -16,7 +16,7 @@ def q(z: Floats | float) -> Floats:
     >>> print(f"{q(9.0):.3g}")
     1.13e-19
     """
-    return ndtr(-np.asarray(z))
+    return scipy.special.ndtr(-np.asarray(z))
 
 
 def normal_hazard(z: Floats, log_tails: Floats) -> Floats:
@@ -83,5 +83,5 @@ def overtaken(scores: Floats, deviation: float, reference: np.ndarray) -> Floats
     peak = -np.clip(leads.min(axis=0), 0, 60) / 2  # the z at which the integrand is largest
     total = np.zeros(len(reference))
     for z in peak + np.arange(-8, 8.1, _STEP)[:, None]:
-        total -= np.exp(-z * z / 2) * np.expm1(log_ndtr(z + leads).sum(axis=0))
+        total -= np.exp(-z * z / 2) * np.expm1(scipy.special.log_ndtr(z + leads).sum(axis=0))
     return np.minimum(total * _STEP / np.sqrt(2 * np.pi), 1)

@@ -9,7 +9,7 @@ gradient shows that no weight, in it or not, should move.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+import scipy
 
 from noisyvote.theory import Floats, Progress, unreported
 from noisyvote.theory.gains import Budget
@@ -121,5 +121,12 @@ def _improve(problem: _Problem, weights: Floats, units: Floats) -> Floats:
         return value, norm * (by_weights * units + by_size * np.abs(units))
 
     options = {"maxiter": _STEPS, "ftol": 1e-14, "gtol": 1e-8}
-    minimize(objective, weights / units / norm, jac=True, method="L-BFGS-B", bounds=Bounds(0, np.inf), options=options)
+    scipy.optimize.minimize(
+        objective,
+        weights / units / norm,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=scipy.optimize.Bounds(0, np.inf),
+        options=options,
+    )
     return best

@@ -19,8 +19,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
-from scipy.linalg.lapack import dpstrf
+import scipy
 
 from noisyvote.theory import Floats, Progress, unreported
 from noisyvote.theory.gains import Budget
@@ -58,7 +57,7 @@ def least_squares_weights(
     system[:, :-1] /= noise
     if lowest.any():  # the power that must be sent goes into the system, which leaves a problem with no lower limits
         system = _qr_triangle(system)
-        system = solve_triangular(_cholesky_factor(system[:, :-1], lowest), system, trans="T")
+        system = scipy.linalg.solve_triangular(_cholesky_factor(system[:, :-1], lowest), system, trans="T")
     spare = 1 - lowest.sum()
     room = np.minimum(highest - lowest, 2)  # shares add up to at most 1, so 2 is a finite stand-in for no limit
     shares, correlations = _by_working_set(system, spare, room, progress)
@@ -93,7 +92,7 @@ def _square_root(covariance: Floats) -> Floats:
     if not covariance.any():
         return covariance[:0]
     scales = np.sqrt(np.where(np.diag(covariance) > 0, np.diag(covariance), 1))
-    factor, pivots, rank, _ = dpstrf(covariance / np.outer(scales, scales))
+    factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(covariance / np.outer(scales, scales))
     return np.triu(factor)[:rank, np.argsort(pivots)] * scales
 
 
@@ -107,13 +106,15 @@ def _cholesky_factor(columns: Floats, shares: Floats) -> Floats:
     scaled = columns * np.sqrt(shares)
     identity = np.eye(len(columns))
     if np.square(scaled[1:]).sum() < _MOST_CONDITION:  # the first row may hold an offset, which does Cholesky no harm
-        return cholesky(scaled @ scaled.T + identity, check_finite=False)
+        return scipy.linalg.cholesky(scaled @ scaled.T + identity, check_finite=False)
     return _qr_triangle(np.vstack([scaled.T, identity]))
 
 
 def _fit(system: Floats, shares: Floats) -> _Fit:
     """The fit of the best weights at these shares of the budget."""
-    whitened = solve_triangular(_cholesky_factor(system[:, :-1], shares), system, trans="T", check_finite=False)
+    whitened = scipy.linalg.solve_triangular(
+        _cholesky_factor(system[:, :-1], shares), system, trans="T", check_finite=False
+    )
     return _Fit(whitened[:, :-1], whitened[:, -1] @ whitened[:, :-1])
 
 
@@ -245,13 +246,15 @@ def _newton_step(fit: _Fit, curvature: Floats, downhill: Floats) -> Floats:
     curvature = curvature + 1e-12 * np.square(weighted).sum(axis=0)  # invertible even with identical nodes
     sides = np.column_stack([downhill, np.ones(len(downhill))])
     if len(curvature) <= 2 * len(weighted):
-        unconstrained, per_price = cho_solve(cho_factor(weighted.T @ weighted + np.diag(curvature)), sides).T
+        unconstrained, per_price = scipy.linalg.cho_solve(
+            scipy.linalg.cho_factor(weighted.T @ weighted + np.diag(curvature)), sides
+        ).T
     else:  # far more nodes than rows: Woodbury's identity
         scales = 1 / np.sqrt(curvature)
         weighted = weighted * scales
         sides = sides * scales[:, None]
-        inner = cho_factor(weighted @ weighted.T + np.eye(len(weighted)))
-        unconstrained, per_price = (sides - weighted.T @ cho_solve(inner, weighted @ sides)).T * scales
+        inner = scipy.linalg.cho_factor(weighted @ weighted.T + np.eye(len(weighted)))
+        unconstrained, per_price = (sides - weighted.T @ scipy.linalg.cho_solve(inner, weighted @ sides)).T * scales
     return unconstrained - per_price * unconstrained.sum() / per_price.sum()
 
 

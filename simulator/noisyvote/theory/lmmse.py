@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+import scipy
 
 from noisyvote.theory import Floats
 from noisyvote.theory.classification import normal_hazard
@@ -97,8 +97,8 @@ class Mismatch:
         variances = np.maximum(squares - signal_squares, 1e-12 * squares + 1e-300)
         deviations = np.sqrt(variances)[:, None]
         z = weights @ self.margins / deviations
-        log_tails = log_ndtr(-z)
-        log_totals = logsumexp(log_tails, axis=1)
+        log_tails = scipy.special.log_ndtr(-z)
+        log_totals = scipy.special.logsumexp(log_tails, axis=1)
         nats = np.maximum(np.log(self.rows) - log_totals, 1e-6)  # -log P
 
         # The chain rule, from how fast the cost falls with each row's z.

@@ -1,9 +1,7 @@
 """The regression paper's combining weights, and the expected absolute error under Gaussian noise."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
-from scipy.special import erf
+import scipy
 
 from noisyvote.theory import Floats
 
@@ -121,12 +119,14 @@ def _by_cholesky(outputs: Floats, targets: Floats, noise: Floats) -> Floats | No
     gram = centred @ centred.T if size <= rows else centred.T @ centred
     if not np.trace(gram) < _MOST_CONDITION:
         return None
-    factor = cho_factor(gram + np.eye(len(gram)))
+    factor = scipy.linalg.cho_factor(gram + np.eye(len(gram)))
     centred_targets = (targets - targets.mean()) / np.sqrt(rows)
     if size <= rows:
-        weights, solved_means = cho_solve(factor, np.column_stack([centred @ centred_targets, means])).T
+        weights, solved_means = scipy.linalg.cho_solve(factor, np.column_stack([centred @ centred_targets, means])).T
     else:
-        weights, explained = (centred @ cho_solve(factor, np.column_stack([centred_targets, means @ centred]))).T
+        weights, explained = (
+            centred @ scipy.linalg.cho_solve(factor, np.column_stack([centred_targets, means @ centred]))
+        ).T
         solved_means = means - explained
 
     correction = solved_means * (targets.mean() - means @ weights) / (1 + means @ solved_means)
@@ -136,7 +136,7 @@ def _by_cholesky(outputs: Floats, targets: Floats, noise: Floats) -> Floats | No
 def expected_absolute(errors: Floats, deviation: Floats | float) -> Floats:
     """The mean of a folded normal, E|e + sZ|, for each noiseless error e, with s the `deviation` of the noise."""
     z = errors / np.where(deviation == 0, 1, deviation)
-    folded = deviation * np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z) + errors * erf(z / np.sqrt(2))
+    folded = deviation * np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z) + errors * scipy.special.erf(z / np.sqrt(2))
     return np.where(deviation == 0, np.abs(errors), folded)
 
 
@@ -164,9 +164,9 @@ def least_absolute(outputs: Floats, targets: Floats, noise: Floats) -> Floats:
         deviation = float(np.sqrt(abs(weights @ noise_times_weights) + (1e-4 * rms_error) ** 2))
         z = errors / deviation
         by_deviation = np.sqrt(2 / np.pi) * np.exp(-0.5 * z * z).mean()
-        gradient = outputs @ erf(z / np.sqrt(2)) / len(z) + by_deviation * noise_times_weights / deviation
+        gradient = outputs @ scipy.special.erf(z / np.sqrt(2)) / len(z) + by_deviation * noise_times_weights / deviation
         return expected_absolute(errors, deviation).mean() / rms_error, gradient @ basis / rms_error
 
     options = {"ftol": 1e-13, "gtol": 1e-8, "maxiter": 500}
-    fit = minimize(objective, np.zeros(kept.sum()), jac=True, method="L-BFGS-B", options=options)
+    fit = scipy.optimize.minimize(objective, np.zeros(kept.sum()), jac=True, method="L-BFGS-B", options=options)
     return start + basis @ fit.x

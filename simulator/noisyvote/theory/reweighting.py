@@ -5,8 +5,7 @@ the mean of Q(z), and its gradient is -mean φ(z) (m / s - z Σα / s²).
 """
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_ndtr
+import scipy
 
 from noisyvote.theory import Floats
 from noisyvote.theory.classification import normal_hazard
@@ -16,7 +15,7 @@ def log_mismatch(margins: Floats, weights: Floats, variance: float) -> tuple[flo
     """The logarithm of the mismatch, and its partial derivatives by the weights and by the noise variance s²."""
     deviation = np.sqrt(variance)
     z = weights @ margins / deviation
-    log_tails = log_ndtr(-z)
+    log_tails = scipy.special.log_ndtr(-z)
     log_total = log_tails.max() + np.log(np.exp(log_tails - log_tails.max()).sum())
     falls = normal_hazard(z, log_tails) * np.exp(log_tails - log_total)  # how fast the result falls with each row's z
     by_weights = -(margins @ falls) / deviation
@@ -73,7 +72,9 @@ def by_lbfgs(margins: Floats, noise: Floats) -> Floats:
     found = [ones]
     for power in powers:
         start = scales ** (1 - power)
-        fit = minimize(_objective, start / np.linalg.norm(start), arguments, "L-BFGS-B", jac=True, options=options)
+        fit = scipy.optimize.minimize(
+            _objective, start / np.linalg.norm(start), arguments, "L-BFGS-B", jac=True, options=options
+        )
         found.append(fit.x / scales)
     best = min(found, key=lambda weights: _objective(weights, margins, noise)[0])
     return best / np.abs(best).mean()

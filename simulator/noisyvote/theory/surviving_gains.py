@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import ClassVar, Protocol
 
 import numpy as np
+import scipy
 
 from noisyvote.theory import Floats, Progress, unreported
 from noisyvote.theory.gains import Budget
@@ -162,8 +163,6 @@ class _Search:
         The minimax problem is put in epigraph form. The solver's `point` is the shares followed by a bound, which it
         minimises while no set's cost may exceed it.
         """
-        from scipy.optimize import Bounds, minimize
-
         network = self._network
         size = self._size
 
@@ -190,12 +189,14 @@ class _Search:
             "fun": lambda point: size - point[:-1].sum(),
             "jac": lambda _: np.append(np.full(size, -1.0), 0),
         }
-        found = minimize(
+        found = scipy.optimize.minimize(
             lambda point: point[-1] + _ALIVE_WEIGHT * scale * costs(point, NO_DEATHS)[0],
             point,
             jac=lambda point: np.append(_ALIVE_WEIGHT * scale * slopes(point, NO_DEATHS)[0], 1),
             method="SLSQP",
-            bounds=Bounds(np.append(self._least_tried, -np.inf), np.append(np.minimum(self._highest, size), np.inf)),
+            bounds=scipy.optimize.Bounds(
+                np.append(self._least_tried, -np.inf), np.append(np.minimum(self._highest, size), np.inf)
+            ),
             constraints=[below_bound, within_budget],
             options={"maxiter": _STEPS, "ftol": network.tolerance * min(scale / 100, 10)},
         )

@@ -1,6 +1,10 @@
+import pickle
+
+import cloudpickle
 import numpy as np
 
-from noisyvote_hw.base.jit import kernel
+from noisyvote_hw.base.jit import inlined, kernel
+from noisyvote_hw.random.draws import uniforms
 
 
 def test_a_kernel_runs_where_its_machine_code_cannot_be_kept():
@@ -11,3 +15,23 @@ def test_a_kernel_runs_where_its_machine_code_cannot_be_kept():
 
 def test_division_by_zero_is_as_in_numpy():
     assert kernel(lambda x: 1 / x)(0.0) == np.inf
+
+
+@inlined
+def _doubled(x):
+    return 2 * x
+
+
+@kernel
+def _sum_of_doubles(values, start=1):
+    return start + sum([_doubled(value) for value in values])
+
+
+def test_a_kernel_finds_its_callees_and_defaults():
+    assert _sum_of_doubles(np.arange(4)) == 13
+    assert _sum_of_doubles(np.arange(4), start=0) == 12
+
+
+def test_a_kernel_is_pickled_by_its_name():
+    assert pickle.loads(pickle.dumps(uniforms)) is uniforms
+    assert pickle.loads(cloudpickle.dumps(uniforms)) is uniforms

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from noisyvote_hw.base import Floats, Ints, kernel
 from noisyvote_hw.channels.digital.codes import CodeName, code_for
@@ -37,14 +38,12 @@ def error_rates(name: CodeName, bits: int, is_qam: bool, snrs_db: Floats) -> Err
 @cache
 def _spline(name: CodeName, bits: int, is_qam: bool) -> Callable[[Floats], Floats]:
     """A cubic spline of the rates' logarithms against the SNR in dB: the loss first, then the flattened `wrong`."""
-    from scipy.interpolate import CubicSpline
-
     code = code_for(name, bits)
     snrs_db = np.arange(LOWEST_DB, highest_db(is_qam) + 0.1, _STEP_DB)
     pairs = np.ascontiguousarray(pair_chances(10 ** (snrs_db / 10), is_qam).T)
     loss, wrong = _sum_patterns(pairs, code.length, code.checks, code.syndromes, code.repairs)
     rates = np.vstack([loss, wrong.reshape(bits * bits, -1)]).T
-    spline: Callable[[Floats], Floats] = CubicSpline(snrs_db, np.log(np.maximum(rates, _TINY)))
+    spline: Callable[[Floats], Floats] = scipy.interpolate.CubicSpline(snrs_db, np.log(np.maximum(rates, _TINY)))
     return spline
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints, page_aligned
 from noisyvote_hw.programs.base import Inputs
+from noisyvote_hw.programs.networks.geometry import LANES
 from noisyvote_hw.programs.networks.graph import Graph, Operator, Step
 from noisyvote_hw.programs.networks.kernels import Arena, Code, Found, Groups, Outputs, flip_tile, run_tile
-from noisyvote_hw.programs.networks.lanes import LANES
 from noisyvote_hw.programs.networks.parameters import FIELDS, WORD_BITS, Changes, Numbers, Packing
 
 _WORK_OF_A_VALUE = 8  # to scale and store an output, in multiplications

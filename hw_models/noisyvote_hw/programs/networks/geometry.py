@@ -6,6 +6,8 @@ import numpy as np
 
 from noisyvote_hw.base import Ints
 
+LANES = 32  # the inferences that the kernels run at once
+
 _LONGEST_STEP = 2**15
 
 

@@ -10,22 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisyvote_hw.base import Flags, Ints, inlined, kernel, wide_vectors
+from noisyvote_hw.base.jit import deferred_import
 from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.programs.networks.arithmetic import ADD_HEADROOM
+from noisyvote_hw.programs.networks.geometry import LANES
 from noisyvote_hw.programs.networks.graph import Operator
-from noisyvote_hw.programs.networks.lanes import (
-    LANES,
-    differ,
-    high_product,
-    in_every_lane,
-    leading_zeros,
-    load,
-    maximum,
-    minimum,
-    rounded_shift,
-    store,
-)
 from noisyvote_hw.programs.networks.parameters import Changes, Numbers
+
+_OPERATIONS = "noisyvote_hw.programs.networks.lanes"  # it extends Numba, and so imports it
+differ = deferred_import(f"{_OPERATIONS}:differ")
+high_product = deferred_import(f"{_OPERATIONS}:high_product")
+in_every_lane = deferred_import(f"{_OPERATIONS}:in_every_lane")
+leading_zeros = deferred_import(f"{_OPERATIONS}:leading_zeros")
+load = deferred_import(f"{_OPERATIONS}:load")
+maximum = deferred_import(f"{_OPERATIONS}:maximum")
+minimum = deferred_import(f"{_OPERATIONS}:minimum")
+rounded_shift = deferred_import(f"{_OPERATIONS}:rounded_shift")
+store = deferred_import(f"{_OPERATIONS}:store")
 
 Arena = NDArray[np.int32]
 Outputs = NDArray[np.int16]  # the last tensor less its zero point, (values, inferences)

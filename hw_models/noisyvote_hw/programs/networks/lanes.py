@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 32
+from noisyvote_hw.programs.networks.geometry import LANES
 
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(_INT, LANES)

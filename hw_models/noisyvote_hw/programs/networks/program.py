@@ -10,9 +10,9 @@ import numpy as np
 from noisyvote_hw.base import Bits, Flags, Floats, Ints
 from noisyvote_hw.programs.base import ChangedSums, Counts, FieldIndices, FlipBounds, Inputs, Operations, Program
 from noisyvote_hw.programs.networks.flips import changed_outputs, new_arena, work_by_word
+from noisyvote_hw.programs.networks.geometry import LANES
 from noisyvote_hw.programs.networks.graph import Graph
 from noisyvote_hw.programs.networks.kernels import Code, Outputs, outputs_of
-from noisyvote_hw.programs.networks.lanes import LANES
 from noisyvote_hw.programs.networks.parameters import FIELDS, WORD_BITS, Numbers, Packing
 
 _SOURCES = Path(__file__).with_name("sources")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import betainc, ndtr
+import scipy
 
 from noisyvote.analysis.estimates.metrics import bound
 from noisyvote.analysis.estimates.samples import TrialSamples
@@ -97,8 +97,8 @@ def _binomial_p(share: float, theory: float, size: float) -> float:
     Rows that differ in their probabilities only narrow the count's spread, so this errs towards agreeing.
     """
     hits, misses = share * size, (1 - share) * size
-    as_many = betainc(hits, misses + 1, theory) if hits > 0 else 1
-    as_few = betainc(misses, hits + 1, 1 - theory) if misses > 0 else 1
+    as_many = scipy.special.betainc(hits, misses + 1, theory) if hits > 0 else 1
+    as_few = scipy.special.betainc(misses, hits + 1, 1 - theory) if misses > 0 else 1
     return float(min(2 * as_many, 2 * as_few, 1))
 
 
@@ -107,7 +107,7 @@ def _normal_p(value: float, theory: float, variance: float) -> float:
     gap = max(abs(value - theory) - _ROUNDING * theory - 1e-30, 0)
     if gap == 0:
         return 1
-    return float(2 * ndtr(-gap / math.sqrt(variance))) if variance > 0 else 0
+    return float(2 * scipy.special.ndtr(-gap / math.sqrt(variance))) if variance > 0 else 0
 
 
 def _variance(trials: TrialSamples, k: int, metric: str) -> float:

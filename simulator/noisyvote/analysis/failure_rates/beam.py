@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import get_args
 
 import numpy as np
-from scipy.special import gammainc, gammaincinv
+import scipy
 
 from noisyvote.analysis.failure_rates.beam_strikes import FoundStrike, Shape, strikes_in, without_coincidences
 from noisyvote.analysis.intervals import TAIL, Estimate, clopper_pearson
@@ -30,8 +30,8 @@ def poisson_rate(count: int, exposure: float) -> Estimate:
     >>> [round(end, 3) for end in poisson_rate(10, 2)], round(poisson_rate(0, 1).high, 3)
     ([5.0, 2.398, 9.195], 3.689)
     """
-    low = gammaincinv(count, TAIL) if count else 0
-    high = gammaincinv(count + 1, 1 - TAIL)
+    low = scipy.special.gammaincinv(count, TAIL) if count else 0
+    high = scipy.special.gammaincinv(count + 1, 1 - TAIL)
     return Estimate(count / exposure, float(low) / exposure, float(high) / exposure)
 
 
@@ -225,13 +225,13 @@ class Measurement:
                 found[number, upset.time_s] += len(upset.widths)
         by_chance = sum(count * (count - 1) / 2 / self.logs[number].words for (number, _), count in found.items())
         scattered = sum(len(upset.widths) > 1 for upset in self.upsets)
-        if scattered and gammainc(scattered, by_chance) < _SURPRISE:
+        if scattered and scipy.special.gammainc(scattered, by_chance) < _SURPRISE:
             yield Message.of("beam.scattered_bits", device=self.label, words=scattered, by_chance=by_chance)
         by_read_back = (Counter(strike.time_s for strike in strikes) for strikes in self.found_strikes)
         most = max((count for counts in by_read_back for count in counts.values()), default=0)
         read_backs = self.total("read_backs")
         share = np.max([log.bits for log in self.logs]) * self.total("watched_s") / self.bit_seconds
-        if most and read_backs * gammainc(most, share * self.strikes / read_backs) < _SURPRISE:
+        if most and read_backs * scipy.special.gammainc(most, share * self.strikes / read_backs) < _SURPRISE:
             yield Message.of("beam.burst", device=self.label, strikes=most)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv, stdtrit
+import scipy
 
 from noisyvote.store.records.trial import Histogram, Sum
 from noisyvote_hw.base import Floats
@@ -81,7 +81,7 @@ class Dependence(NamedTuple):
 
 def t_quantile(replicates: float) -> float:
     """The 97.5% quantile of Student's t, for a mean of this many replicates."""
-    return float(stdtrit(replicates - 1, 1 - TAIL))
+    return float(scipy.special.stdtrit(replicates - 1, 1 - TAIL))
 
 
 def clopper_pearson(share: float, size: float) -> Estimate:
@@ -92,8 +92,8 @@ def clopper_pearson(share: float, size: float) -> Estimate:
     """
     hits = share * size
     misses = (1 - share) * size
-    low = betaincinv(hits, misses + 1, TAIL) if hits > 0 else 0
-    high = betaincinv(hits + 1, misses, 1 - TAIL) if misses > 0 else 1
+    low = scipy.special.betaincinv(hits, misses + 1, TAIL) if hits > 0 else 0
+    high = scipy.special.betaincinv(hits + 1, misses, 1 - TAIL) if misses > 0 else 1
     return Estimate(share, min(float(low), share), max(float(high), share))
 
 
@@ -132,7 +132,7 @@ def bounded_mean(value: float, mean_square: float, size: float, ceiling: float) 
         if variance <= 0:
             return centre
         concentration = centre * (1 - centre) / variance - 1
-        return float(betaincinv(centre * concentration, (1 - centre) * concentration, level))
+        return float(scipy.special.betaincinv(centre * concentration, (1 - centre) * concentration, level))
 
     unseen = 1 - TAIL ** (1 / size)  # the share of the population that the sample may have missed altogether
     low = min(limit(0, TAIL), share * (1 - unseen))
@@ -152,7 +152,7 @@ def rate(sums: Sequence[Sum], dependence: Dependence, per_inference: float = 1) 
     if dependence.is_independent or not _has_enough_trials(hits, counts):
         return clopper_pearson(share, size)
     # Clopper and Pearson widen their interval because counts are whole numbers. This share is no count of `size` draws.
-    low, high = betaincinv(share * size + 0.5, (1 - share) * size + 0.5, [TAIL, 1 - TAIL]).tolist()
+    low, high = scipy.special.betaincinv(share * size + 0.5, (1 - share) * size + 0.5, [TAIL, 1 - TAIL]).tolist()
     margin = _hall_upper_factor(hits, counts) * math.sqrt(_variance_of_ratio(hits, counts))
     return Estimate(share, min(low, share), min(max(high, share + margin), 1))
 
@@ -232,8 +232,8 @@ def gamma_interval(value: float, margin: float) -> Estimate:
     if margin <= 1e-7 * value:
         return Estimate(value, value - margin, value + margin)
     shape = (Z * value / margin) ** 2
-    low = gammaincinv(shape, TAIL) / shape
-    high = gammaincinv(shape + 1, 1 - TAIL) / shape
+    low = scipy.special.gammaincinv(shape, TAIL) / shape
+    high = scipy.special.gammaincinv(shape + 1, 1 - TAIL) / shape
     return Estimate(value, value * float(low), value * float(high))
 
 

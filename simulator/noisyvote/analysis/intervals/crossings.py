@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from noisyvote.analysis.intervals.confidence import Estimate
 from noisyvote_hw.base import Floats
@@ -43,7 +43,7 @@ def _find_gap(xs: Floats, ys: Floats, level: float, is_rate: bool) -> _Gap | Non
     ceiling = _HIGHEST_RATE if by_margin else np.inf
     near = [index for index in range(max(at - 2, 0), min(at + 2, len(ys))) if 0 < ys[index] < ceiling]
     values = np.append(ys[near], level)
-    heights = -np.log(-ndtri(values)) if by_margin else np.log(values)
+    heights = -np.log(-scipy.special.ndtri(values)) if by_margin else np.log(values)
     return _Gap(xs[near], heights[:-1], near.index(at), heights[-1])
 
 
@@ -67,10 +67,8 @@ def crossing(xs: Floats, ys: Floats, level: float, is_rate: bool = False, is_str
         return None
     curve = np.linspace(gap.heights[gap.at], gap.heights[gap.at - 1], _STEPS)
     if not is_straight and len(gap.xs) > 2:
-        from scipy.interpolate import PchipInterpolator
-
         order = np.argsort(gap.xs)
-        curve = PchipInterpolator(gap.xs[order], gap.heights[order])(gap.grid)
+        curve = scipy.interpolate.PchipInterpolator(gap.xs[order], gap.heights[order])(gap.grid)
     return float(np.interp(gap.level, curve, gap.grid))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from noisyvote.analysis.estimates.metrics import metric_estimate
 from noisyvote.analysis.estimates.samples import TrialSamples
@@ -170,7 +170,9 @@ class _Ranking:
         value, margin = self._value_and_margin(worst)
         if not math.isfinite(value):
             return 0
-        widening = -ndtri(TAIL / len(self.samples)) / Z  # Bonferroni's, for as many intervals as there are sets
+        widening = (
+            -scipy.special.ndtri(TAIL / len(self.samples)) / Z
+        )  # Bonferroni's, for as many intervals as there are sets
         of_sets = (widening - 1) * margin if len(self.samples) > 1 else 0
         if not self._trials.plan.design_varies:
             return float(of_sets)

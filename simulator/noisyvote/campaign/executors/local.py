@@ -5,12 +5,11 @@ from contextlib import closing, suppress
 from functools import partial
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
 from noisyvote.campaign.backlog import Backlog
 from noisyvote.campaign.executors.pacing import PaceMonitor
 from noisyvote.campaign.executors.pool import ProcessPool
-from noisyvote.campaign.executors.worker import BatchResult, GarbageCollector, Worker
+from noisyvote.campaign.executors.worker import BatchResult, GarbageCollector, Worker, single_threaded
 from noisyvote_hw.errors import InputError
 
 
@@ -63,7 +62,7 @@ class LocalExecutor:
             monitor.note_progress(units_done)
             self._progress(backlog.share_done(units_done))
 
-        with threadpool_limits(1), closing(GarbageCollector()) as collect_garbage, closing(monitor):
+        with single_threaded(), closing(GarbageCollector()) as collect_garbage, closing(monitor):
             while not monitor.wants_pool and (batch := backlog.take(1)):
                 with monitor.watching(batch):
                     done = self._worker.perform(batch, watch, collect_garbage)

@@ -4,6 +4,7 @@ import gc
 import pickle
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from time import perf_counter
 from types import ModuleType
@@ -47,6 +48,17 @@ _INJECTORS: dict[str, Callable[[PreparedTrial], Injector]] = {
     "nodes": NodeFaultInjector,
     "logic": LogicInjector,
 }
+
+
+def single_threaded() -> AbstractContextManager[object]:
+    """Hold linear algebra to one thread, from this call to the end of its block.
+
+    The cores are taken already, and sums must not depend on the number of threads.
+    """
+    import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, and only a loaded library can be limited
+
+    limits: AbstractContextManager[object] = threadpool_limits(1)
+    return limits
 
 
 class BatchResult(NamedTuple):
@@ -220,5 +232,5 @@ def _unpacked(payload: bytes) -> Worker:
         packages = "noisyvote, NumPy, SciPy, scikit-learn or Numba"
         raise DeviceError(f"a worker has another version of {packages}; install the same everywhere")
     worker = Worker(*pickle.loads(content))
-    threadpool_limits(1)  # the cores are taken already, and sums must not depend on the number of threads
+    single_threaded()  # for good
     return worker

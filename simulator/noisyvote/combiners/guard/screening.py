@@ -12,13 +12,10 @@ Starting or ceasing to trust a word is a rank-one change of A.
 
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from noisyvote_hw.base import Flags, Floats, Singles, inlined, kernel, wide_vectors
+from noisyvote_hw.base.jit import cgutils, intrinsic, ir, numba
 
 LANES = 64  # inferences in a block
 _ROWS, _VECTOR = 6, 16  # the shape of the block of sums that `_multiply` holds in registers

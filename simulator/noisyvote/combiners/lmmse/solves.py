@@ -6,13 +6,10 @@ vector registers, by a Cholesky factorisation in float64.
 
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from noisyvote_hw.base import Floats, Ints, Singles, inlined, kernel, wide_vectors
+from noisyvote_hw.base.jit import cgutils, intrinsic, ir, numba
 
 _LANES = 16
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

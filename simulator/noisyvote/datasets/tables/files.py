@@ -45,11 +45,12 @@ _START_BYTES = 4096
 
 def decode_text(content: bytes) -> str:
     """Decode a text file by its byte-order mark, or else by the first of `_ENCODINGS` in which it is valid."""
-    from bs4 import UnicodeDammit
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        from bs4 import UnicodeDammit
 
-    if not content:
-        return ""
-    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+        return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
 
 
 def read_text(path: Path) -> str:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import gammaincinv
+import scipy
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.intervals import Estimate
@@ -80,7 +80,11 @@ class HarmSum:
         margin = intervals.of_replicates(0, len(by_replicate) * by_replicate).high / math.sqrt(self._effort)
         worst = self._harm.in_one_stratum * float(self._curve(np.ones(()))) / self._effort
         mean, variance = total + worst, (margin / intervals.Z) ** 2 + worst**2
-        above = float(gammaincinv(mean**2 / variance, 1 - intervals.TAIL)) * variance / mean - total if worst else 0
+        above = (
+            float(scipy.special.gammaincinv(mean**2 / variance, 1 - intervals.TAIL)) * variance / mean - total
+            if worst
+            else 0
+        )
         below = total - intervals.gamma_interval(total, margin).low
         high = max(min(found.high + above, self.ceiling), found.high)
         return Estimate(found.value, max(found.low - below, 0), high)

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
-from scipy.optimize import linprog
-from scipy.sparse import eye, kron
+import scipy
 
 from noisyvote.analysis.failure_rates.memory import MemorySite
 from noisyvote.analysis.intervals import Estimate
@@ -228,7 +227,9 @@ def _reduced_costs(costs: Floats, loads: Floats, is_allowed: Flags) -> Floats | 
     """The costs with each load priced as in the linear relaxation, for bounds of 1; None if that has no solution."""
     items, choices = costs.shape
     costs = costs / (costs.max() or 1)
-    one_each = kron(eye(items), np.ones((1, choices)))
+    one_each = scipy.sparse.kron(scipy.sparse.eye(items), np.ones((1, choices)))
     limits = np.column_stack([np.zeros(costs.size), np.where(is_allowed.ravel(), np.inf, 0)])
-    found = linprog(costs.ravel(), loads.reshape(len(loads), -1), np.ones(len(loads)), one_each, np.ones(items), limits)
+    found = scipy.optimize.linprog(
+        costs.ravel(), loads.reshape(len(loads), -1), np.ones(len(loads)), one_each, np.ones(items), limits
+    )
     return costs - np.tensordot(found.ineqlin.marginals, loads, 1) if found.success else None

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
+import scipy
 
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError
@@ -85,9 +85,9 @@ class Layer:
             case "max_pool":
                 return self._windows(values, -np.inf).max(axis=2)
             case "softmax":
-                return np.asarray(softmax(self.beta * values, axis=1))
+                return np.asarray(scipy.special.softmax(self.beta * values, axis=1))
             case "logistic":
-                return np.asarray(expit(values))
+                return np.asarray(scipy.special.expit(values))
             case "tanh":
                 return np.tanh(values)
             case "reorder":

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from noisyvote.datasets import Rows
@@ -96,12 +97,10 @@ class GradientBoosting(TrainedTrees):
 
 def _derivatives(task: Task, targets: Floats, scores: Floats) -> tuple[Floats, Floats]:
     """The loss's negative gradient and its curvature at these scores, all shaped (words, rows)."""
-    from scipy.special import expit, softmax
-
     if not task.has_classes:
         return targets - scores, np.ones(scores.shape)
     classes = task.words
     if classes == 1:
-        return (targets > 0) - expit(scores), expit(scores) * expit(-scores)
-    chances = softmax(scores, axis=0)
+        return (targets > 0) - scipy.special.expit(scores), scipy.special.expit(scores) * scipy.special.expit(-scores)
+    chances = scipy.special.softmax(scores, axis=0)
     return (targets == np.arange(classes)[:, None]) - chances, chances * (1 - chances) * classes / (classes - 1)

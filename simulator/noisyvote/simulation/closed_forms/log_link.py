@@ -1,7 +1,7 @@
 """The closed forms of a prediction that is the exponential of a Gaussian score, and so is log-normal."""
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from noisyvote.tasks.base import ExpectedLosses, Mixture
 from noisyvote_hw.base import Floats
@@ -26,6 +26,7 @@ def lognormal_losses(scores: Mixture, targets: Floats, fallback: float) -> Expec
     can_cross = (variances > 0) & (targets > 0)
     deviations = np.sqrt(np.where(variances > 0, variances, 1))
     z = np.log(np.where(can_cross, np.maximum(means, 1e-300), 1) / np.where(can_cross, targets, 1)) / deviations
-    over = means * ndtr(z + deviations / 2) - targets * ndtr(z - deviations / 2)  # the mean of max(error, 0)
+    normal = scipy.special.ndtr
+    over = means * normal(z + deviations / 2) - targets * normal(z - deviations / 2)  # the mean of max(error, 0)
     values = {"mse": squares.mean(), "mae": scores.mean_of(np.where(can_cross, 2 * over - biases, np.abs(biases)))}
     return ExpectedLosses(values, max(fourths - np.square(squares).mean(), 0), squares.var())

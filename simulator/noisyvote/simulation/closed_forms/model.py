@@ -5,7 +5,7 @@ from copy import copy
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln, ndtr, xlogy
+import scipy
 
 from noisyvote.combiners import Combiner, Rule
 from noisyvote.combiners.fixed_point.rules import FixedRule
@@ -317,8 +317,8 @@ class AnalyticModel:
         size = len(self._mean)
         total = rule.weights.sum()
         k = np.arange(size + 1)
-        ways = gammaln(size + 1) - gammaln(k + 1) - gammaln(size - k + 1)
-        chances = np.exp(ways + xlogy(k, arriving) + xlogy(size - k, 1 - arriving))
+        ways = scipy.special.gammaln(size + 1) - scipy.special.gammaln(k + 1) - scipy.special.gammaln(size - k + 1)
+        chances = np.exp(ways + scipy.special.xlogy(k, arriving) + scipy.special.xlogy(size - k, 1 - arriving))
         pairs = max(size * (size - 1), 1)
         own = np.trace(self._gaussian) / size  # the mean variance of a link's noise
         shared = (self._gaussian.sum() - size * own) / pairs  # the mean covariance of two links
@@ -354,7 +354,7 @@ class AnalyticModel:
         if np.count_nonzero(self._gaussian) > np.count_nonzero(deviations):
             return ClosedForm(missing=Message.of("theory.correlated_links"))
         z = self._mean / np.where(deviations > 0, deviations, 1)
-        return self._count_votes(*(np.where(deviations > 0, ndtr(side), side > 0) for side in (z, -z)))
+        return self._count_votes(*(np.where(deviations > 0, scipy.special.ndtr(side), side > 0) for side in (z, -z)))
 
     def _count_votes(self, ayes: Floats, noes: Floats) -> ClosedForm:
         """The losses of a vote, given each word's probability of being positive and of being negative, (nodes, rows).

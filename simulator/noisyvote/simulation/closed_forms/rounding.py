@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
 
 from noisyvote.combiners.fixed_point.rules import FixedRule
 from noisyvote.design import PreparedTrial
@@ -89,7 +89,7 @@ def _saturation(rule: FixedRule, words: RandomWords) -> tuple[Floats, Floats]:
     """By how much each word can pass the samples' range without noise, and the chance that noise takes it out."""
     room = (rule.grid.limit - 0.5) * rule.grid.step - words.sizes
     deviations = np.sqrt(np.diag(words.gaussian))
-    chances = 2 * ndtr(-np.maximum(room, 0) / np.where(deviations > 0, deviations, 1)) * (deviations > 0)
+    chances = 2 * scipy.special.ndtr(-np.maximum(room, 0) / np.where(deviations > 0, deviations, 1)) * (deviations > 0)
     return np.maximum(-room, 0), chances
 
 
@@ -131,5 +131,7 @@ def _of_decisions(
     z *= min(classes, 2)  # a rival's score can move too
     probabilities = np.clip(list(losses.values()), 0, 1)
     with np.errstate(invalid="ignore"):
-        changes = np.abs(ndtr(ndtri(probabilities) + np.array([[z], [-z]])) - probabilities).max(axis=0)
+        changes = np.abs(
+            scipy.special.ndtr(scipy.special.ndtri(probabilities) + np.array([[z], [-z]])) - probabilities
+        ).max(axis=0)
     return dict(zip(losses, (np.nan_to_num(changes, nan=1) + classes * chances.sum()).tolist(), strict=True))

@@ -7,7 +7,7 @@ hardly ever line up so. Columns of round numbers tell nothing, so finding no tra
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import gammainc
+import scipy
 
 from noisyvote.datasets import Data
 from noisyvote.models.trees.forest import Forest
@@ -41,7 +41,9 @@ def _has_learnt_from(forest: Forest, data: Data, _identity: object) -> bool:
         values = np.unique(values[np.isfinite(values)])
         if len(values) >= _LEAST_VALUES:
             counts += [_traces(values, thresholds[(read == at) & among]) for among in (is_root, True)]
-    return any(found >= _LEAST_TRACES and gammainc(found, expected) < _BY_CHANCE for found, expected in counts)
+    return any(
+        found >= _LEAST_TRACES and scipy.special.gammainc(found, expected) < _BY_CHANCE for found, expected in counts
+    )
 
 
 def _traces(values: Floats, thresholds: Floats) -> tuple[float, float]:
