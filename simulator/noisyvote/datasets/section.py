@@ -23,7 +23,7 @@ from noisyvote.datasets.features import Feature, ModelNeeds, likely_marker, outs
 from noisyvote.datasets.labels import Positive
 from noisyvote.datasets.named import NAMED, SYNTHETIC
 from noisyvote.datasets.sources import read_file, read_frame, read_named, synthetic_outline
-from noisyvote.datasets.tables.files import NPZ, PARQUET, WORKBOOKS
+from noisyvote.datasets.tables.files import ARFF, NPZ, PARQUET, WORKBOOKS
 from noisyvote.datasets.tables.frames import Frame
 from noisyvote.datasets.tables.notation import marker_values
 from noisyvote.datasets.tables.records import WHITESPACE
@@ -70,7 +70,8 @@ class Data(Section):
     name: str | None = Field(None, description=f"A named data set: {', '.join(NAMES)}. Or give `file`.")
     file: InputFile | None = Field(
         None,
-        description="A table: text such as CSV, which may be packed as .gz; .xlsx; .parquet; or .npz. Or give `name`.",
+        description="A table: text such as CSV or ARFF, which may be packed as .gz; .xlsx; .parquet; or .npz. Or give "
+        "`name`.",
     )
     table: Any = Field(None, description="From Python only: a pandas data frame in place of `file`.")
     test_file: InputFile | None = Field(
@@ -88,7 +89,8 @@ class Data(Section):
     drop: tuple[ColumnKey, ...] = Field((), description="Columns that are not features, by name or index.")
     categorical: tuple[ColumnKey, ...] = Field(
         (),
-        description="Columns of categories. Those of an imported model, or typed so in a data frame, need no listing.",
+        description="Columns of categories. Those of an imported model, or typed so in a data frame or an ARFF file, "
+        "need no listing.",
     )
     gaps: Literal["keep", "drop"] | None = Field(
         None,
@@ -207,7 +209,7 @@ class Data(Section):
         test_ending = self.test_file.suffix.lower() if self.test_file else ""
         if self.sheet is not None and ending not in WORKBOOKS and test_ending not in WORKBOOKS:
             raise InputError("only a workbook (.xlsx) has sheets; remove this key", "sheet")
-        if self.header is False and (self.table is not None or ending in (*PARQUET, NPZ)):
+        if self.header is False and (self.table is not None or ending in (*PARQUET, NPZ, ARFF)):
             raise InputError("this table's columns come with their names; remove this key", "header")
         if self.task not in (None, self.problem):
             raise InputError(f"{self.name} is a {self.problem} set; remove this key", "task")

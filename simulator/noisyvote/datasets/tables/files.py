@@ -20,6 +20,7 @@ MAX_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq")
 NPZ = ".npz"
+ARFF = ".arff"
 
 # The last of these has a character for every byte, so any file is decoded. All of them agree on the digits.
 _ENCODINGS = ["utf-8", "windows-1252", "cp932", "mac-roman"]
@@ -88,14 +89,14 @@ def check_size(size: int = 0, lines: int = 0, columns: int = 0, cells: int = 0) 
             raise InputError(f"it is past the limit of {in_words}; use a sample of it")
 
 
-def import_extra(module: str) -> Any:
-    """Import an optional package, or say how to install it. The package's extra has the same name."""
+def import_extra(module: str, package: str = "", extra: str = "") -> Any:
+    """Import an optional package, or say how to install it. By default it and its extra are named as the module."""
     try:
         return import_module(module)
     except ImportError:
-        name = module.partition(".")[0]
-        remedy = f'run `pip install {name}`, or `pip install ".[{name}]"` in a clone of noisyvote'
-        raise InputError(f"reading it needs the package {name}; {remedy}") from None
+        package = package or module.partition(".")[0]
+        remedy = f'run `pip install {package}`, or `pip install ".[{extra or package}]"` in a clone of noisyvote'
+        raise InputError(f"reading it needs the package {package}; {remedy}") from None
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from noisyvote.datasets.tables import files
+from noisyvote.datasets.tables.arff import is_arff, read_arff
 from noisyvote.datasets.tables.arrays import read_npz
 from noisyvote.datasets.tables.frames import read_parquet
 from noisyvote.datasets.tables.layout import TITLE, Layout, find_layout
@@ -66,7 +67,10 @@ def read_numbers(
 
 
 def _read_text_table(path: Path, options: ReadOptions) -> Table:
-    records, separator = split_records(files.read_text(path), options.separator, options.decimal)
+    text = files.read_text(path)
+    if is_arff(text) or path.suffix.lower() == files.ARFF:
+        return read_arff(text, path.name, options)
+    records, separator = split_records(text, options.separator, options.decimal)
     layout = find_layout(records, options)
     if separator == "," and not (options.separator or options.decimal):
         _refuse_split_decimals(layout)

@@ -22,6 +22,7 @@ class StackedColumn(Column):
         self.lower = lower
         self.is_typed = upper.is_typed
         self.is_categorical = upper.is_categorical
+        self.declared = upper.declared | lower.declared
 
     @cached_property
     def cells(self) -> Sequence[str]:

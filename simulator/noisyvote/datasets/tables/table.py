@@ -69,8 +69,9 @@ class ReadOptions:
 class Column(ABC):
     """One column of a table. Its `name` is empty if the file gives none."""
 
-    is_typed = False  # whether it comes from a data frame or Parquet file
+    is_typed = False  # whether it comes from a data frame, or a Parquet or ARFF file
     is_categorical = False  # whether its type there says that it holds categories
+    declared: frozenset[str] = frozenset()  # the categories that its file lists
 
     def __init__(self, name: str, index: int) -> None:
         self.name = name
@@ -238,8 +239,10 @@ class Table:
     def names_in(self, column: Column, mark: Decimal, known: Collection[str] = ()) -> list[str]:
         """Return the different cells of a column of classes, categories or subjects, without the missing values.
 
-        A cell that an imported model has among its `known` names is a name, even if it looks like a missing value.
+        A cell that the file declares, or that an imported model has among its `known` names, is a name even if it looks
+        like a missing value.
         """
+        known = column.declared.union(known)
         own_markers = self.options.own_markers
         missing_numbers = self._missing_numbers(column, mark)
         cells = [cell for cell in column.distinct if cell.lower() not in own_markers]

@@ -1,7 +1,4 @@
-"""What the readers of TFLite and ONNX files share: optional packages, padding and the wording of refusals."""
-
-from importlib import import_module
-from typing import Any
+"""What the readers of TFLite and ONNX files share: padding and the wording of refusals."""
 
 from noisyvote.models.networks.network import Quantisation
 from noisyvote_hw.errors import InputError
@@ -12,19 +9,6 @@ FIXED_OUTPUTS = {
     "logistic": Quantisation(1 / 256, -128),
     "tanh": Quantisation(1 / 128, 0),
 }
-
-
-def import_reader(name: str) -> Any:
-    """Import a package of the extra `networks`, or say how to install it."""
-    try:
-        return import_module(name)
-    except ImportError:
-        remedy = f'run `pip install {name}`, or `pip install ".[networks]"` in a clone of noisyvote'
-        raise InputError(f"reading it needs the package {name}; {remedy}") from None
-
-
-def damaged(cause: str) -> InputError:
-    return InputError(f"{cause}, so the file is damaged; export the model again")
 
 
 def refuse_unknown(operators: set[str]) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import damaged, output_length, same_padding
+from noisyvote.models.files import damaged
+from noisyvote.models.networks.importers.common import output_length, same_padding
 from noisyvote.models.networks.importers.onnx_graph import (
     Computed,
     Constant,

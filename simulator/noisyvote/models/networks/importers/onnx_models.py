@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import damaged, refuse_unknown
-from noisyvote.models.networks.importers.onnx_file import Node, OnnxFile, open_onnx
+from noisyvote.models.files import damaged
+from noisyvote.models.networks.importers.common import check_ends, refuse_unknown
 from noisyvote.models.networks.importers.onnx_graph import Answer, Computed, Constant, Graph, Operand
 from noisyvote.models.networks.importers.onnx_layers import LAYERS
 from noisyvote.models.networks.importers.onnx_quantised import QUANTISED
 from noisyvote.models.networks.importers.onnx_views import VIEWS
 from noisyvote.models.networks.network import Network, check_size
+from noisyvote.models.onnx_file import Input, Node, holds_trees, open_onnx
 from noisyvote_hw.errors import InputError
 
 MAX_NODE_VALUES = 30_000_000  # in the outputs of all nodes, those that give no layer too
@@ -21,15 +22,20 @@ _HANDLERS = LAYERS | VIEWS | QUANTISED
 
 
 def read_onnx(content: bytes) -> Network:
+    if holds_trees(content):
+        raise InputError(
+            "it holds trees, and `files` is for networks; give it as `file`, and deal them out with `nodes`"
+        )
     file = open_onnx(content)
+    check_ends(len(file.inputs))
     refuse_unknown({node.operator for node in file.nodes} - set(_HANDLERS))
-    given = _input(file)
+    given = _input(file.inputs[0])
     graph = Graph(given.places.size, file.opset)
     readers = Counter(
         [*file.outputs, *(name for node in file.nodes if node.operator != "Shape" for name in node.inputs)]
     )
     known: dict[str, Operand] = {name: Constant(values) for name, values in file.constants.items()}
-    known[file.input] = given
+    known[file.inputs[0].name] = given
     values = 0
     for node in file.nodes:
         if any(readers[name] for name in node.outputs[1:] if name):
@@ -47,15 +53,20 @@ def read_onnx(content: bytes) -> Network:
     return graph.network(*_scores_and_classes([known.get(name) for name in file.outputs]))
 
 
-def _input(file: OnnxFile) -> Computed:
-    is_integer = file.input_type in ("int8", "uint8")
-    if not is_integer and file.input_type not in ("float", "double"):
-        raise InputError(f"its input is of type {file.input_type}; export it with a float32 input")
-    features = math.prod(file.input_shape)
+def _input(given: Input) -> Computed:
+    """A batch of one row."""
+    lengths = given.shape
+    if not lengths or min(lengths[1:], default=1) < 1:
+        raise InputError("its input has no fixed shape; export it with every axis fixed but that of the batch")
+    if len(lengths) > 1 and lengths[0] > 1:
+        raise InputError(f"it takes {lengths[0]:,} rows at once; export it with a batch size of 1, or a free one")
+    is_integer = given.type in ("int8", "uint8")
+    if not is_integer and given.type not in ("float", "double"):
+        raise InputError(f"its input is of type {given.type}; export it with a float32 input")
+    shape = max(lengths[0], 1), *lengths[1:]
+    features = math.prod(shape)
     check_size(values=features)
-    return Computed(
-        0, np.arange(features).reshape(file.input_shape), integer_type=file.input_type if is_integer else None
-    )
+    return Computed(0, np.arange(features).reshape(shape), integer_type=given.type if is_integer else None)
 
 
 def _follow(graph: Graph, node: Node, known: dict[str, Operand]) -> Operand:

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import damaged
-from noisyvote.models.networks.importers.onnx_file import type_name
+from noisyvote.models.files import damaged
 from noisyvote.models.networks.importers.onnx_graph import (
     QUANTISE_FULLY,
     Constant,
@@ -18,6 +17,7 @@ from noisyvote.models.networks.importers.onnx_graph import (
 )
 from noisyvote.models.networks.importers.onnx_layers import Attributes, Handler, add, convolution, matmul
 from noisyvote.models.networks.network import Quantisation
+from noisyvote.models.onnx_file import type_name
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 

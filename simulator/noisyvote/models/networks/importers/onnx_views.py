@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import damaged
-from noisyvote.models.networks.importers.onnx_file import type_name
+from noisyvote.models.files import damaged
 from noisyvote.models.networks.importers.onnx_graph import (
     Answer,
     Computed,
@@ -18,6 +17,7 @@ from noisyvote.models.networks.importers.onnx_graph import (
     constant,
 )
 from noisyvote.models.networks.importers.onnx_layers import Attributes, Handler
+from noisyvote.models.onnx_file import type_name
 from noisyvote_hw.errors import InputError
 
 _LONGEST_SHAPE = 32

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import check_ends, damaged, import_reader
+from noisyvote.datasets.tables.files import import_extra
+from noisyvote.models.files import damaged
+from noisyvote.models.networks.importers.common import check_ends
 from noisyvote.models.networks.network import MAX_LAYERS, Quantisation, check_size
 from noisyvote_hw.base import Floats, Ints
 from noisyvote_hw.errors import InputError
@@ -72,7 +74,7 @@ class TfliteFile:
     def __init__(self, content: bytes) -> None:
         if content[4:8] != b"TFL3":
             raise InputError("it is not a TFLite file; write it with TensorFlow Lite's or LiteRT's converter")
-        self._schema = import_reader("tflite")
+        self._schema = import_extra("tflite", extra="networks")
         self._content = content
         self._model = self._schema.Model.GetRootAs(content, 0)
         self._graph = self._model.Subgraphs(_within(0, self._model.SubgraphsLength()))

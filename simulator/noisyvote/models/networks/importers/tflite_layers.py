@@ -6,13 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import (
-    FIXED_OUTPUTS,
-    damaged,
-    output_length,
-    refuse_unknown,
-    same_padding,
-)
+from noisyvote.models.files import damaged
+from noisyvote.models.networks.importers.common import FIXED_OUTPUTS, output_length, refuse_unknown, same_padding
 from noisyvote.models.networks.importers.tflite_file import QUANTISE_FULLY, Operation, Tensor, TfliteFile
 from noisyvote.models.networks.network import Layer, Network, Operator, check_size, elementwise
 from noisyvote_hw.errors import InputError

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from noisyvote.datasets.tables.files import decode_text
+from noisyvote.models.files import read_model_file
 from noisyvote.models.trees.importers.lightgbm_models import from_lightgbm, read_lightgbm
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.scikit import from_scikit, read_skops
@@ -36,18 +37,7 @@ def from_estimator(estimator: Any) -> ImportedModel:
 
 def read_model(path: Path) -> ImportedModel:
     """Import a saved model, whose format is recognised from its content."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is past the limit of {MAX_BYTES // 10**6} MB; use fewer or smaller trees")
-        return _read(path.read_bytes(), path.suffix.lower())
-    except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path} ({error.strerror}); check the path and its permissions") from None
-    except Exception as error:  # three parsers, each with errors of its own
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
-        remedy = "save it again, and update noisyvote or skops if the library that wrote it is newer"
-        raise InputError(f"{path.name} cannot be read as a model ({cause}); {remedy}") from error
+    return read_model_file(path, _read, "model", MAX_BYTES)
 
 
 @lru_cache(maxsize=2)

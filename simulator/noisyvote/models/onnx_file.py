@@ -1,12 +1,15 @@
 """Opening an ONNX file as plain nodes and arrays. It knows no operator but Constant, and opens no other file."""
 
 import math
+import re
 from dataclasses import dataclass
+from mmap import mmap
 from typing import Any
 
 import numpy as np
 
-from noisyvote.models.networks.importers.common import check_ends, damaged, import_reader
+from noisyvote.datasets.tables.files import import_extra
+from noisyvote.models.files import damaged
 from noisyvote_hw.errors import InputError
 
 MAX_NODES = 4096
@@ -14,6 +17,8 @@ OLDEST_OPSET = 7  # earlier ones broadcast by other rules
 
 _TYPES = "FLOAT DOUBLE INT8 UINT8 INT32 INT64 BOOL STRING"
 _STANDARD = ("", "ai.onnx")
+# Protobuf writes a node's operator as the tag 0x22, the length of its name, and the name.
+_TREE_OPERATOR = re.compile(rb"\x22(\x0cTreeEnsemble|\x15TreeEnsembleRegressor|\x16TreeEnsembleClassifier)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,20 +30,27 @@ class Node:
 
 
 @dataclass(frozen=True, eq=False)
-class OnnxFile:
-    """A model with one input. It has only the nodes that lead to an output, in the order in which they run."""
+class Input:
+    name: str
+    type: str  # such as "float" or "int8"
+    shape: tuple[int, ...]  # with 0 for an axis whose length is not fixed
 
-    input: str
-    input_type: str  # such as "float" or "int8"
-    input_shape: tuple[int, ...]  # of a batch of one row
+
+@dataclass(frozen=True, eq=False)
+class OnnxFile:
+    """A model. It has only the nodes that lead to an output, in the order in which they run."""
+
+    inputs: tuple[Input, ...]
     outputs: tuple[str, ...]
     constants: dict[str, np.ndarray]
     nodes: tuple[Node, ...]
     opset: int
+    producer: str
+    metadata: dict[str, str]
 
 
 def open_onnx(content: bytes) -> OnnxFile:
-    onnx = import_reader("onnx")
+    onnx = import_extra("onnx")
     model = onnx.ModelProto.FromString(content)
     graph = model.graph
     if not graph.node or not graph.output:
@@ -51,8 +63,7 @@ def open_onnx(content: bytes) -> OnnxFile:
     if opset < OLDEST_OPSET:
         raise InputError(f"it is in opset {opset}; export it in opset {OLDEST_OPSET} or later")
     stored = {tensor.name: tensor for tensor in graph.initializer}
-    inputs = [own for own in graph.input if own.name not in stored]
-    check_ends(len(inputs))
+    inputs = tuple(_input(own) for own in graph.input if own.name not in stored)
     outputs = tuple(own.name for own in graph.output)
     needed, nodes, constants = set(outputs), [], {}
     for node in reversed(graph.node):
@@ -66,28 +77,29 @@ def open_onnx(content: bytes) -> OnnxFile:
         else:
             nodes.append(Node(operator, tuple(node.input), tuple(node.output), attributes))
     constants |= {name: _array(tensor) for name, tensor in stored.items() if name in needed}
-    given = inputs[0].type.tensor_type
-    return OnnxFile(
-        inputs[0].name, type_name(given.elem_type), _shape(given), outputs, constants, tuple(nodes[::-1]), opset
-    )
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    return OnnxFile(inputs, outputs, constants, tuple(nodes[::-1]), opset, model.producer_name, metadata)
+
+
+def holds_trees(content: bytes | mmap) -> bool:
+    """Whether this is an ONNX file with an ensemble of trees. It is searched, and not parsed."""
+    return _TREE_OPERATOR.search(content) is not None
 
 
 def type_name(code: int) -> str:
     """The name of one of ONNX's types of element, in lower case."""
-    return str(import_reader("onnx").TensorProto.DataType.Name(code)).lower()
+    return str(import_extra("onnx").TensorProto.DataType.Name(code)).lower()
 
 
-def _shape(tensor_type: Any) -> tuple[int, ...]:
-    lengths = [axis.dim_value for axis in tensor_type.shape.dim]  # 0 for one that is not fixed
-    if not lengths or min(lengths[1:], default=1) < 1:
-        raise InputError("its input has no fixed shape; export it with every axis fixed but that of the batch")
-    if len(lengths) > 1 and lengths[0] > 1:
-        raise InputError(f"it takes {lengths[0]:,} rows at once; export it with a batch size of 1, or a free one")
-    return max(lengths[0], 1), *lengths[1:]
+def _input(declared: Any) -> Input:
+    tensor = declared.type.tensor_type
+    return Input(declared.name, type_name(tensor.elem_type), tuple(axis.dim_value for axis in tensor.shape.dim))
 
 
 def _attribute(value: Any) -> Any:
     if isinstance(value, list):
+        if value and isinstance(value[0], int | float):  # trees keep millions of numbers in such lists
+            return value
         return [_attribute(item) for item in value]
     if isinstance(value, bytes):
         return value.decode(errors="replace")
@@ -104,4 +116,4 @@ def _array(tensor: Any) -> np.ndarray:
         raise damaged("a constant does not fit its shape")
     if kind == "string":  # as objects, since an array of text gives every item the room of the longest
         return np.array(_attribute(list(tensor.string_data)), object).reshape(tuple(tensor.dims))
-    return np.asarray(import_reader("onnx").numpy_helper.to_array(tensor))
+    return np.asarray(import_extra("onnx").numpy_helper.to_array(tensor))
