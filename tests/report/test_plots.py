@@ -1,6 +1,14 @@
+import re
+import zlib
+from io import BytesIO
+from types import SimpleNamespace
+
 import pytest
+from fontTools import subset
+from fontTools.ttLib import TTFont
 
 from noisyvote.analysis.intervals import Estimate
+from noisyvote.report.page import _drawing, _figure_files
 from noisyvote.report.plots import budget, canvas
 from noisyvote.report.plots.labels import part_labels
 from support.plots import crowded
@@ -30,3 +38,17 @@ def test_a_source_keeps_its_colour_in_the_budget_of_a_sweep():
     sound, faulty = terms(model=1, links=2, total=3), terms(model=1, crash=4, links=2, total=7)
     alone, swept = budget.bars({"bem": faulty}, "mse"), budget.bars({"a": sound, "b": faulty}, "mse", faulty)
     assert colour(alone, 2) == colour(swept, 2) != colour(swept, 4) == colour(alone, 4)
+
+
+def test_a_pdf_embeds_the_glyphs_of_its_text_and_no_rules_for_typesetting():
+    usual = subset.Options
+    with _drawing():
+        figure, _ = canvas.panels(["Ωж"])
+        part_labels(figure)
+        files = dict(_figure_files(SimpleNamespace(name="one", figure=figure)))
+    streams = re.findall(rb"/Length1 .*?stream\n(.*?)endstream", files["one.pdf"], re.DOTALL)
+    fonts = [TTFont(BytesIO(zlib.decompress(stream))) for stream in streams]
+    drawn = {name for font in fonts for name in font.getGlyphOrder() if font["glyf"][name].numberOfContours}
+    assert drawn >= {"Omega", "uni0436", "zero"}
+    assert not any(table in font for font in fonts for table in ("GPOS", "GSUB", "MATH"))
+    assert subset.Options is usual

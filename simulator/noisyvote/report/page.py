@@ -9,6 +9,7 @@ from io import BytesIO
 from pathlib import Path
 
 import matplotlib.style
+from fontTools import subset
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
@@ -27,6 +28,7 @@ from noisyvote_hw.progress import steps
 _NOTEBOOK_ROWS = 24
 # Metadata that is left out, so that a rebuilt file is the same.
 _UNDATED = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate",)}
+_TYPESETTING_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]  # of a TrueType font
 _TEMPLATES = environment(Path(__file__).parent / "templates")
 
 
@@ -95,5 +97,20 @@ def _figure_files(picture: Picture) -> Iterator[tuple[str, bytes]]:
     """Draw a picture as SVG and as PDF, yielding each file's name and contents."""
     for suffix, left_out in _UNDATED.items():
         content = BytesIO()
-        picture.figure.savefig(content, format=suffix, dpi=200, metadata=dict.fromkeys(left_out))
+        with _fonts_without_typesetting():
+            picture.figure.savefig(content, format=suffix, dpi=200, metadata=dict.fromkeys(left_out))
         yield f"{picture.name}.{suffix}", content.getvalue()
+
+
+@contextmanager
+def _fonts_without_typesetting() -> Iterator[None]:
+    """Embed fonts without their rules for typesetting, which take a third of a figure's time to cut down to its text.
+
+    A PDF gives each glyph and its place, so no viewer reads them. Matplotlib has no setting for this.
+    """
+    usual = subset.Options
+    subset.Options = lambda **given: usual(**{"drop_tables": usual().drop_tables + _TYPESETTING_TABLES} | given)
+    try:
+        yield
+    finally:
+        subset.Options = usual

@@ -19,7 +19,7 @@ def part_labels(figure: Figure) -> None:
             engine.execute(figure)
         if not sum(_relieve(axis) for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
             break
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)  # with "none", Matplotlib would still draw the figure twice for each file
     for axes in figure.axes:
         kept: list[Text] = []
         for note in axes.texts:
