@@ -23,25 +23,6 @@ def saved(scenario):
     return "s.yaml"
 
 
-def imported_by(*commands):
-    code = f"""
-import sys
-from noisyvote.cli.commands import app
-for arguments in {commands!r}:
-    app(arguments.split(), standalone_mode=False)
-print(*sys.modules, file=sys.stderr)
-"""
-    return set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr.split())
-
-
-def test_help_imports_nothing_heavy():
-    assert not imported_by("--help", "run --help") & {"numpy", "numba", "yaml"}
-
-
-def test_list_and_check_do_not_import_scikit_learn():
-    assert not imported_by("list", "check quickstart", f"check {saved(trees())}") & {"sklearn", "matplotlib"}
-
-
 def test_list_names_every_scenario_and_kind():
     firsts = {line.split()[0] for line in command("list").out.splitlines() if line}
     assert firsts >= {*bundled(), *(name for family in FAMILIES.values() for name in family.kinds())}

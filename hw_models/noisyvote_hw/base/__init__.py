@@ -5,6 +5,7 @@ from noisyvote_hw.base.jit import inlined, kernel, summing_kernel, wide_vectors
 from noisyvote_hw.base.kinds import Kind, Labelled, Placed
 from noisyvote_hw.base.section import (
     MAX_NODES,
+    YAML_LOADER,
     Decibels,
     InputFile,
     NonNegative,

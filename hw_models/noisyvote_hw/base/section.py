@@ -5,11 +5,13 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
+import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from noisyvote_hw.errors import InputError, suggest
 
 MAX_NODES = 4096
+YAML_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader  # the first is ten times as fast
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:

@@ -51,10 +51,12 @@ class Fixed(Format):
         bits = np.full(len(training), self.bits) if bits is None else bits
         if self.fraction_bits is not None:
             steps: Floats = np.ldexp(np.ones(len(bits)), self.bits - bits - self.fraction_bits)
+        elif self.range == "per_node":
+            steps = np.array([finest_step(own, width) for own, width in zip(training, bits, strict=True)])
         else:
-            extremes = np.column_stack([training.min(axis=1), training.max(axis=1)])
-            spans = extremes if self.range == "per_node" else [np.array([training.min(), training.max()])] * len(bits)
-            steps = np.array([finest_step(span, width) for span, width in zip(spans, bits, strict=True)])
+            extremes = np.array([training.min(), training.max()])
+            by_width = {width: finest_step(extremes, width) for width in set(bits.tolist())}
+            steps = np.array([by_width[width] for width in bits.tolist()])
         return FixedCodec(bits, steps, get_args(Rounding).index(self.rounding), self.overflow == "wrap")
 
     def codec_within(self, extremes: Floats | None, training: Floats, bits: Ints | None = None) -> "FixedCodec":
@@ -77,7 +79,9 @@ class FixedCodec:
         return float(np.max(np.ldexp(self.steps, self.bits)))
 
     def encode(self, values: Floats, nodes: Ints) -> tuple[Ints, Flags]:
-        return _encode(values, nodes, self.bits, 1 / self.steps, self.rounding, self.wraps)
+        codes, overflowed = np.zeros(len(values), np.int64), np.zeros(len(values), bool)
+        _encode(values, nodes, self.bits, 1 / self.steps, self.rounding, self.wraps, codes, overflowed)
+        return codes, overflowed
 
     def decode(self, codes: Ints, nodes: Ints) -> Floats:
         return _decode(codes, nodes, self.bits, self.steps)
@@ -85,9 +89,15 @@ class FixedCodec:
 
 @kernel
 def _encode(
-    values: Floats, nodes: Ints, bits: Ints, per_step: Floats, rounding: int, wraps: bool
-) -> tuple[Ints, Flags]:
-    codes, overflowed = np.zeros(len(values), np.int64), np.zeros(len(values), np.bool_)
+    values: Floats,
+    nodes: Ints,
+    bits: Ints,
+    per_step: Floats,
+    rounding: int,
+    wraps: bool,
+    codes: Ints,
+    overflowed: Flags,
+) -> None:
     for i in range(len(values)):
         half = 1 << (bits[nodes[i]] - 1)
         steps = _round(values[i] * per_step[nodes[i]], rounding)
@@ -96,7 +106,6 @@ def _encode(
             steps = steps % (2.0 * half) if wraps else min(max(steps, -half), half - 1)
         if not np.isnan(steps):
             codes[i] = np.int64(steps) & (2 * half - 1)
-    return codes, overflowed
 
 
 @inlined

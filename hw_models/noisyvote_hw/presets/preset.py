@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from noisyvote_hw.base import YAML_LOADER
+
 
 class Preset(NamedTuple):
     """A named set of scenario values, with the source of each number."""
@@ -18,4 +20,4 @@ class Preset(NamedTuple):
 def presets() -> dict[str, Preset]:
     """The presets by name. They are read afresh, so the caller may merge into their values."""
     files = sorted(Path(__file__).parent.glob("*.yaml"))
-    return {file.stem: Preset(file.stem, **yaml.safe_load(file.read_bytes())) for file in files}
+    return {file.stem: Preset(file.stem, **yaml.load(file.read_bytes(), YAML_LOADER)) for file in files}

@@ -13,8 +13,9 @@ MAX_WIDTH = 8192
 
 def repeated(table: np.ndarray) -> Singles:
     """Extend a table cyclically along its last axis (the rows), in float32, so that any tile is one slice of it."""
-    rows = table.shape[-1]
-    return np.ascontiguousarray(table.astype(np.float32).take(np.arange(rows + MAX_WIDTH) % rows, axis=-1))
+    once = table.astype(np.float32, order="C")
+    passes = -(-MAX_WIDTH // once.shape[-1])
+    return np.concatenate([once, np.tile(once[..., :MAX_WIDTH], passes)[..., :MAX_WIDTH]], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,8 @@ class NominalWords:
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the variance of each node's words."""
-        return self.words.mean(axis=1), np.array([own.var() for own in self.words])
+        variances = [np.ascontiguousarray(self.words[some]).var(axis=1) for some in slabs(*self.words.shape)]
+        return self.words.mean(axis=1), np.concatenate(variances)
 
     @cached_property
     def centred(self) -> Singles:

@@ -53,6 +53,16 @@ class _WordTables:
             words = np.where(np.isnan(words), self.centre, words)
         return NominalWords(words, self.centre)
 
+    @cached_property
+    def transmitters(self) -> list[Transmitter]:
+        words, overflowed = self.quantised
+        overflows = np.any(overflowed, axis=1)
+        all_finite = np.all(np.isfinite(words), axis=1).tolist()
+        return [
+            Transmitter(self.codec, exact, nominal, overflowed[node] if overflows[node] else None, all_finite[node])
+            for node, (exact, nominal) in enumerate(zip(self.outputs, self.nominal.words, strict=True))
+        ]
+
 
 _NO_TABLES = _WordTables(np.empty((0, 0)), None, 0)
 
@@ -248,17 +258,7 @@ class HardwareSystem:
 
     def transmitters(self) -> list[Transmitter]:
         """Each node's number format, with its fault-free outputs and words."""
-        words, overflowed = self._quantised
-        return [
-            Transmitter(
-                codec=self.codec,
-                exact=self.outputs[node],
-                nominal=self.nominal.words[node],
-                overflowed=overflowed[node] if overflowed[node].any() else None,
-                all_finite=bool(np.isfinite(words[node]).all()),
-            )
-            for node in range(self.size)
-        ]
+        return self._tables.transmitters
 
     def effects(self) -> list[tuple[Effect, EffectSite]]:
         """The faults and channels of non-zero strength that act on a live node, with their sites, in signal order."""

@@ -72,9 +72,10 @@ class PowerMeter:
         hardware = self._hardware
         squares, words = self._changes.sum(axis=0)
         for system in hardware.by_class:
-            for node in hardware.live:
-                squares[node] += np.square(system.nominal.words[node] - self._origins[node]) @ self._visits
-                words[node] += self._visits.sum()
+            nominal = system.nominal.words
+            for node in hardware.live.tolist():
+                squares[node] += np.square(nominal[node] - self._origins[node]) @ self._visits
+            words[hardware.live] += self._visits.sum()
         symbols = digital_symbols(hardware)
         is_digital = symbols > 0
         uses = words @ np.where(is_digital, symbols, 1)

@@ -52,7 +52,7 @@ class Specification:
 
 def specification_of(scenario: Scenario) -> Specification:
     data, memory = scenario.data, scenario.memory
-    by_bank = zip(*map(scenario.protections_of, range(scenario.size)), strict=True)
+    by_bank = zip(*map(scenario.protections_of, range(scenario.size)), strict=True) if memory else ()
     return Specification(
         feature_names=tuple(data.feature_names),
         features=tuple(data.features),
@@ -60,7 +60,7 @@ def specification_of(scenario: Scenario) -> Specification:
         labels=tuple(data.labels or ()),
         size=scenario.size,
         bank_names=scenario.bank_names,
-        protections=tuple(code for of_nodes in by_bank for code in of_nodes) if memory else (),
+        protections=tuple(code for of_nodes in by_bank for code in of_nodes),
         scrub_every_s=memory.scrub_every_s if memory else None,
         processor=scenario.processor,
         logic_copies=max((COPIES[entry.hardening] for entry in scenario.verilog_entries), default=1),

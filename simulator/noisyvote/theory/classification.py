@@ -1,5 +1,6 @@
 """Mismatch and error probabilities under Gaussian noise, and the classification paper's bounds on the mismatch."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +22,11 @@ def q(z: Floats | float) -> Floats:
 
 def normal_hazard(z: Floats, log_tails: Floats) -> Floats:
     """The hazard function of the standard normal distribution, φ(z) / Q(z) = -d log Q / dz, given log Q(z)."""
+    hazards: Floats = np.exp(np.minimum(-0.5 * z * z - log_tails, 50)) / math.sqrt(2 * math.pi)
     # Beyond 1000 the difference of logarithms would cancel, and the asymptote z + 1/z is exact enough.
-    far = np.maximum(z, 1e3)
-    from_logs = np.exp(np.minimum(-0.5 * z * z - log_tails, 50)) / np.sqrt(2 * np.pi)
-    return np.where(z > 1e3, far + 1 / far, from_logs)
+    if (is_far := z > 1e3).any():
+        hazards[is_far] = z[is_far] + 1 / z[is_far]
+    return hazards
 
 
 def disagreement(sums: Floats, deviation: Floats | float, reference: Floats, tie: int = 1) -> Floats:

@@ -16,7 +16,8 @@ def log_mismatch(margins: Floats, weights: Floats, variance: float) -> tuple[flo
     deviation = np.sqrt(variance)
     z = weights @ margins / deviation
     log_tails = scipy.special.log_ndtr(-z)
-    log_total = log_tails.max() + np.log(np.exp(log_tails - log_tails.max()).sum())
+    largest = log_tails.max()
+    log_total = largest + np.log(np.exp(log_tails - largest).sum())
     falls = normal_hazard(z, log_tails) * np.exp(log_tails - log_total)  # how fast the result falls with each row's z
     by_weights = -(margins @ falls) / deviation
     by_variance = float(falls @ z / (2 * variance))

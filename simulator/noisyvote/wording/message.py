@@ -8,6 +8,8 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, ConfigDict, field_validator
 
+from noisyvote_hw.base import YAML_LOADER
+
 if TYPE_CHECKING:
     from jinja2 import Template
 
@@ -55,7 +57,7 @@ def worded(message: Message | None) -> str:
 @cache
 def catalogue() -> dict[str, str]:
     """The Jinja template of each code."""
-    return dict(yaml.safe_load(Path(__file__).with_name("catalogue.yaml").read_text(encoding="utf-8")))
+    return dict(yaml.load(Path(__file__).with_name("catalogue.yaml").read_bytes(), YAML_LOADER))
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from noisyvote_hw.base import Floats, Ints, kernel
+from noisyvote_hw.base import Bits, Floats, Ints, kernel
 
 _ROWS_PER_BLOCK = 128
 
@@ -25,7 +25,9 @@ class Tree:
 
     def leaves(self, features: Floats) -> Ints:
         """The vertex at which each row of `features` (rows, features) ends."""
-        return _descend(self.feature, self.threshold, self.left, self.right, np.ascontiguousarray(features))
+        ends = np.zeros(len(features), np.uint64)
+        _descend(self.feature, self.threshold, self.left, self.right, np.ascontiguousarray(features), ends)
+        return ends.view(np.int64)
 
     def levels(self) -> list[Ints]:
         """The vertices at each depth from the root down, with siblings side by side."""
@@ -48,17 +50,20 @@ class Tree:
 
 
 @kernel
-def _descend(feature: Ints, threshold: Floats, left: Ints, right: Ints, rows: Floats) -> Ints:
-    """Find each row's leaf. A block of rows descends one level at a time, branch-free: a leaf is its own child."""
-    tested = np.zeros(len(left), np.uint64)
+def _descend(feature: Ints, threshold: Floats, left: Ints, right: Ints, rows: Floats, ends: Bits) -> None:
+    """Move `ends` from the root to each row's leaf.
+
+    A block of rows descends one level at a time, branch-free: a leaf is its own child.
+    """
+    tested = np.empty(len(left), np.uint64)
     children = np.empty((len(left), 2), np.uint64)
     for at in range(len(left)):
-        children[at] = at
+        tested[at] = 0
+        children[at, 0] = children[at, 1] = at
         if left[at] >= 0:
             tested[at] = feature[at]
             children[at, 0] = right[at]
             children[at, 1] = left[at]
-    ends = np.zeros(len(rows), np.uint64)
     for first in range(0, len(rows), _ROWS_PER_BLOCK):
         block = rows[first : first + _ROWS_PER_BLOCK]
         places = ends[first : first + _ROWS_PER_BLOCK]
@@ -69,4 +74,3 @@ def _descend(feature: Ints, threshold: Floats, left: Ints, right: Ints, rows: Fl
                 here = places[i]
                 places[i] = children[here, np.uint64(block[i, tested[here]] <= threshold[here])]
                 moved |= places[i] != here
-    return ends.view(np.int64)

@@ -4,13 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 
-from joblib import cpu_count
-
 from noisyvote.campaign.backlog import Backlog
 from noisyvote.campaign.executors.pacing import PaceMonitor
 from noisyvote.campaign.executors.pool import ProcessPool
 from noisyvote.campaign.executors.worker import BatchResult, GarbageCollector, Worker, single_threaded
 from noisyvote_hw.errors import InputError
+
+
+def cpu_count() -> int:
+    """The cores that this process may use. Only a run that may start a pool needs joblib, which is slow to import."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 class LocalExecutor:

@@ -12,6 +12,7 @@ from noisyvote.campaign.executors.worker import Worker
 _POOL_START_S = 2.5  # for its processes to import the libraries and load the kernels
 _SAMPLE_EVERY_S = 0.02
 _TRUSTED_S = 0.2  # of timed work, before the pace is extrapolated
+_SETTLED_S = 1.0  # until then only a share of the saving counts, as the first units are much the slowest
 _LOADERS = ("importlib._bootstrap", "numba.core.dispatcher")  # the modules that import and compile
 
 
@@ -81,7 +82,8 @@ class PaceMonitor:
 
     def _pool_saves_time(self) -> bool:
         backlog = self._backlog
-        if self._training_s + self._working_s < _TRUSTED_S:
+        timed_s = self._training_s + self._working_s
+        if timed_s < _TRUSTED_S:
             return False
         trained = self._worker.trainings - self._earlier_trainings
         training_s = self._training_s / max(trained, 1)
@@ -92,6 +94,7 @@ class PaceMonitor:
         queued_s = (backlog.units - len(self._batch)) * unit_s + trainings_left * training_s
         workers = min(self._workers, backlog.units)
         saved_s = min(queued_s, (batch_s + queued_s) * (1 - 1 / workers))
+        saved_s *= min(timed_s / _SETTLED_S, 1)
         if trainings_left:
             return saved_s > _POOL_START_S
         return saved_s > _POOL_START_S + training_s  # the pool's processes must train the same model again

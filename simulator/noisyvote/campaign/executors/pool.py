@@ -6,8 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack
 from itertools import count
 from multiprocessing import Pipe, resource_tracker
-
-from joblib.externals.loky import ProcessPoolExecutor
+from typing import TYPE_CHECKING
 
 from noisyvote.campaign.backlog import Backlog, WorkBatch
 from noisyvote.campaign.executors import pool_process
@@ -16,6 +15,9 @@ from noisyvote.campaign.executors.worker import BatchResult
 from noisyvote_hw import progress
 from noisyvote_hw.errors import DeviceError
 from noisyvote_hw.interrupts import held_back
+
+if TYPE_CHECKING:
+    from joblib.externals.loky import ProcessPoolExecutor
 
 _ATTEMPTS = 3  # pools in a row that break before they finish a batch
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -100,7 +102,9 @@ class ProcessPool:
             backlog.put_back(batch)
             raise
 
-    def _start(self) -> ProcessPoolExecutor:
+    def _start(self) -> "ProcessPoolExecutor":
+        from joblib.externals.loky import ProcessPoolExecutor
+
         with held_back():
             resource_tracker.ensure_running()  # starting it later would let Ctrl-C through to the workers
             self._inbox, self._outbox = Pipe(duplex=False)

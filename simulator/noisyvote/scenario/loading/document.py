@@ -16,6 +16,7 @@ from typing import Any
 import yaml
 
 from noisyvote.datasets.tables.files import decode_text
+from noisyvote_hw.base import YAML_LOADER
 from noisyvote_hw.errors import InputError
 
 MAX_BYTES = 32 * 2**20  # a covariance of 1,000 nodes takes about 20 MB
@@ -24,7 +25,6 @@ MAX_DEPTH = 24
 
 _CHARACTERS_PER_VALUE = 100  # long text counts as several values, so that aliases of it meet the limit
 _TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels; flatten it"
-_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,40}(_[0-9]{3}){0,9}")
 _FLOAT = re.compile(r"[-+]?([0-9]+(_[0-9]{3})*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -63,7 +63,7 @@ def parse(text: bytes | str) -> Any:
     if isinstance(text, bytes):
         text = decode_text(text)
     try:
-        return _DocumentBuilder(yaml.parse(text, _LOADER)).document()
+        return _DocumentBuilder(yaml.parse(text, YAML_LOADER)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first

@@ -86,9 +86,9 @@ class Source:
     def _preset(self) -> dict[str, Any]:
         """The values of the preset that the document names; empty if it names none."""
         name = self.document.get("preset")
-        known = known_presets()
         if name is None:
             return {}
+        known = known_presets()
         if not isinstance(name, str) or name not in known:
             raise ScenarioError(f"{self.place(('preset',))}: there is no preset '{name}'; {suggest(name, known)}")
         return known[name].values
