@@ -7,7 +7,7 @@ by rank or in equal steps. So a memory word, the firmware and the RTL know nothi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.programs.base import Inputs
 
+_LARGEST = float(np.finfo(np.float32).max)
 _FINEST_STEP = 2.0**-48  # as a share of the numbers, so that float64 holds each code's number exactly
 
 
@@ -31,6 +32,12 @@ class DerivedInput:
     gap: float | None = None  # what a missing value becomes, -∞ or +∞; None if the column has none
     categories: frozenset[int] | None = None  # the codes that become +∞, and all others -∞; None keeps the number
     blank: tuple[float, float] | None = None  # the lowest and highest number that count as missing
+    blank_opposes_gap: bool = False  # whether those become the other infinity, as they can when gaps are imputed
+
+    @classmethod
+    def unread(cls, column: int) -> Self:
+        """The constant input that holds the place of a column which the model does not read."""
+        return cls(column, -np.inf, frozenset())
 
     @property
     def is_plain(self) -> bool:
@@ -44,10 +51,17 @@ class DerivedInput:
             values = np.where(np.isin(column, list(self.categories)), np.inf, -np.inf)
         if self.gap is None:
             return values
-        missing = np.isnan(column)
         if self.blank:
-            missing |= (self.blank[0] <= column) & (column <= self.blank[1])
-        return np.where(missing, self.gap, values)
+            is_blank = (self.blank[0] <= column) & (column <= self.blank[1])
+            values = np.where(is_blank, -self.gap if self.blank_opposes_gap else self.gap, values)
+        return np.where(np.isnan(column), self.gap, values)
+
+    def in_float32(self) -> Self:
+        """The same input for features that are rounded to float32, as its blank numbers then are."""
+        if self.blank is None:
+            return self
+        lowest, highest = in_float32(np.clip(self.blank, -_LARGEST, _LARGEST)).tolist()
+        return replace(self, blank=(lowest, highest))
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,9 @@ class InputMap:
         """The inputs, (rows, inputs), for features shaped (rows, features)."""
         return np.column_stack([derived.values(features) for derived in self.inputs]) if self.inputs else features
 
+    def in_float32(self) -> "InputMap":
+        return InputMap(tuple(derived.in_float32() for derived in self.inputs))
+
     def listed(self, features: int) -> tuple[DerivedInput, ...]:
         """Every input, for a table of so many features."""
         return self.inputs or tuple(map(DerivedInput, range(features)))
@@ -69,6 +86,10 @@ class InputMap:
         listed = self.listed(len(of_columns))
         ends = [of_columns[derived.column] if derived.categories is None else None for derived in listed]
         return in_float32(np.array([own or (np.nan, np.nan) for own in ends]).T)
+
+    @property
+    def has_blanks(self) -> bool:
+        return any(derived.blank for derived in self.inputs)
 
     @property
     def unbounded(self) -> Flags | bool:

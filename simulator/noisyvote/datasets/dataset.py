@@ -72,8 +72,10 @@ class Dataset:
     def digest(self) -> str:
         """Return a SHA-256 of everything in it that can change a result."""
         described = repr((self.columns, self.labels, self.header, self.places))
-        # The ranges are the scenario's and not the table's. A board's exposure goes on only under the same digest.
-        digest = hashlib.sha256(described.replace(", range=None)", ")").encode())
+        # A board's exposure goes on only under the same digest, so a field at its default is left out.
+        for default in (", range=None", ", stored_type='float64'"):
+            described = described.replace(default, "")
+        digest = hashlib.sha256(described.encode())
         for array in (self.features, self.targets, self.groups):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
@@ -165,10 +167,14 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     description = [_describe_target(target, labels)]
     if gaps.any():
         description.append(Message.of("data.kept_gaps", rows=gaps.any(axis=1).sum()))
+    described = [
+        Feature(column.name, bool(has_gaps), own, stored_type=_stored_type(column, roles.needs))
+        for column, has_gaps, own in zip(columns, np.ravel(gaps.any(axis=0)), categories, strict=True)
+    ]
     return Dataset(
         features=features,
         targets=targets,
-        columns=tuple(map(Feature, [column.name for column in columns], map(bool, np.any(gaps, axis=0)), categories)),
+        columns=tuple(described),
         groups=np.unique(required[group][kept], return_inverse=True)[1] if group else None,
         labels=labels,
         dropped_rows=int((~kept).sum()),
@@ -180,6 +186,10 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
         classes=classes,
         targets_of_gaps=targets_of_gaps,
     )
+
+
+def _stored_type(column: Column, needs: ModelNeeds) -> str:
+    return column.stored_type.name if needs.keeps_types else "float64"
 
 
 def _columns_by_role(table: Table, roles: ColumnRoles) -> tuple[Column, Column | None, list[Column]]:

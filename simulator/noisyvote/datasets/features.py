@@ -26,6 +26,7 @@ class Feature(NamedTuple):
     has_gaps: bool = False
     categories: tuple[Category, ...] | None = None  # sorted
     range: tuple[float, float] | None = None  # the lowest and the highest number that the design takes
+    stored_type: str = "float64"  # in a data frame or a typed file, if the model's arithmetic depends on it
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class ModelNeeds:
     keeps_gaps: bool = False
     categories: Callable[[tuple[str, ...]], Mapping[int, Collection[str]]] | None = None
     classes: tuple[str, ...] = ()
+    keeps_types: bool = False  # whether it computes in the type in which the columns are stored
 
 
 def outside_ranges(features: Sequence[Feature], rows: Floats, in_float32: bool) -> Flags:

@@ -20,7 +20,7 @@ from noisyvote_hw.programs.coder import InputCoder, RankCoding
 _LARGEST = 1e30  # leaves float32 room to add words up
 _MOST_KEPT = 2**21  # outputs; a larger model is kept in one kind of memory at a time, however many a sweep has
 _ENTRY_BITS = 32  # of an entry in the input coder's tables
-_PER_COLUMN, _PER_RANKED_INPUT, _PER_STEPPED_INPUT = 5, 5, 9  # entries
+_PER_COLUMN, _PER_RANKED_INPUT, _PER_STEPPED_INPUT, _PER_BLANK = 5, 5, 9, 3  # entries
 
 
 class NodeOutputs(NamedTuple):
@@ -102,7 +102,7 @@ class TrainedModel:
         derived = self.programmed.inputs
         ranges = derived.ranges([feature.range for feature in self.data.features])
         coding, programs = self.programmed.programs(derived(self.split.training.features), ranges, memory)
-        coder = InputCoder(derived, coding)
+        coder = InputCoder(derived.in_float32(), coding)
         nodes = len(self.exact.training.outputs)
         images = tuple(
             Image.of(program, *memory.protections_of(at % nodes, program.bank_names))
@@ -147,4 +147,6 @@ def _coder_bits(data: Data, coder: InputCoder) -> int:
         entries += sum({id(cuts): len(cuts) for cuts in of_numbers}.values())  # inputs can share one list
     else:
         entries += _PER_STEPPED_INPUT * len(inputs)
+    if coder.derived.has_blanks:
+        entries += _PER_BLANK * len(inputs)
     return _ENTRY_BITS * entries + 8 * -(-sum(categories[own.column] for own in inputs) // 8)

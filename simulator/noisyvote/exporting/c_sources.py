@@ -9,7 +9,7 @@ from noisyvote.circuit.design import FORMATS, WordFormat, exponent
 from noisyvote.combiners.fixed_point.rules import FixedLinear, FixedRule, FixedTrimmed
 from noisyvote.exporting import c_text
 from noisyvote.exporting.c_text import array, braces, defines
-from noisyvote.exporting.coder_tables import CoderTables, blank_keys
+from noisyvote.exporting.coder_tables import CoderTables
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote.exporting.part import Part
 from noisyvote_hw.devices.protocol.messages import code_type
@@ -66,9 +66,8 @@ def _header(design: ExportedDesign) -> str:
         sample_bits=design.rule.grid.bits,
         sample_exponent=exponent(design.rule.grid.step),
     )
-    blank_from, blank_to = blank_keys(design)
     coder = defines(inputs=image.program.features, codes_in_steps=isinstance(design.input_coder.coding, FixedCoding))
-    coder += defines(markers=len(design.raw.markers), blank_from=blank_from, blank_to=blank_to)
+    coder += defines(markers=len(design.raw.markers), has_blanks=design.input_coder.derived.has_blanks)
     return f"""/* The sizes and constants of one design. Written by noisyvote export. */
 #ifndef NOISYVOTE_DESIGN_H
 #define NOISYVOTE_DESIGN_H
@@ -82,7 +81,7 @@ typedef uint{32 if word_bits <= 32 else 64}_t noisyvote_word;
 
 /* The rest is for the exported code itself. */
 {defines(**choices)}
-/* The input coder. The model takes the numbers with keys from BLANK_FROM to BLANK_TO for gaps. */
+/* The input coder. A blank is a number that the model takes for missing. */
 {coder}
 /* The words that one image gives, and their format. */
 {defines(sums=image.program.sum_count)}{_format(design)}{defines(may_overflow=design.may_overflow)}

@@ -20,19 +20,6 @@ def keys(values: Singles) -> list[int]:
     return np.where(bits < 0, -(bits & _HIGHEST_KEY), bits).tolist()
 
 
-def blank_keys(design: BuiltDesign) -> list[int]:
-    """The lowest and the highest key that the model takes for a gap, or else an empty range."""
-    blanks = {derived.blank for derived in design.input_coder.derived.inputs if derived.blank}
-    if not blanks:
-        return [_HIGHEST_KEY, -_HIGHEST_KEY]
-    ((lowest, highest),) = blanks
-    return _keys_within(lowest, highest)
-
-
-def _keys_within(lowest: float, highest: float) -> list[int]:
-    return keys(single_below(np.array([-lowest, highest])) * np.array([-1, 1], np.float32))
-
-
 @dataclass(eq=False)
 class CoderTables:
     """The arrays that tables.h declares."""
@@ -59,7 +46,8 @@ class CoderTables:
             codes = tables._set(np.array(by_category)) if by_category else tables._number(coding, at, own)
             steps = Steps.of(coding, at, own) if isinstance(coding, FixedCoding) else None
             in_steps = (*keys(steps.ends), steps.origin, steps.exponent) if steps else ()
-            tables.inputs.append((own.column, gap, *codes, *in_steps))
+            blank = _blank(design, at, own) if design.input_coder.derived.has_blanks else ()
+            tables.inputs.append((own.column, gap, *codes, *in_steps, *blank))
         return tables
 
     def _set(self, codes: Ints) -> tuple[int, ...]:
@@ -103,3 +91,11 @@ class CoderTables:
                 np.packbits(np.array(self.sets, bool), bitorder="little"),
             ),
         )
+
+
+def _blank(design: BuiltDesign, at: int, derived: DerivedInput) -> tuple[int, ...]:
+    """The range of keys that an input takes for missing, which may be empty, and their code."""
+    if derived.blank is None:
+        return _HIGHEST_KEY, -_HIGHEST_KEY, 0
+    ends = np.array(derived.blank)
+    return *keys(ends.astype(np.float32)), int(design.codes(at, design.input_values(at, ends))[0])

@@ -125,6 +125,9 @@ model.categories_as_codes: >-
 model.new_categories: >-
   The column '{{ column }}' has {{ count | count }} categories that the model was not trained on. They count as missing
   values, as in its library.
+model.new_encoded_categories: >-
+  The column '{{ column }}' has {{ count | count }} categories that the model was not trained on. They get the values
+  that its encoder has for unknown categories.
 model.not_verified: >-
   The model was saved by scikit-learn {{ saved }}, and {{ installed }} is installed, so its trees could not be checked
   against its own `predict`.

@@ -64,9 +64,9 @@ class _TypedColumn(Column):
         return np.array(self._series.to_numpy(np.float64, na_value=np.nan))
 
     @property
-    def precision(self) -> type[np.floating]:
+    def stored_type(self) -> np.dtype:
         stored = np.asarray(self._series.iloc[:0]).dtype
-        return stored.type if stored.kind == "f" else np.float64
+        return stored if stored.kind in "biuf" else super().stored_type
 
 
 def from_frame(frame: Any, source: str, options: ReadOptions) -> Table:

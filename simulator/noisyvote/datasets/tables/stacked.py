@@ -28,6 +28,11 @@ class StackedColumn(Column):
     def cells(self) -> Sequence[str]:
         return (*self.upper.cells, *self.lower.cells)
 
+    @property
+    def stored_type(self) -> np.dtype:
+        """That of the rows which are evaluated."""
+        return self.lower.stored_type
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StackedTable(Table):

@@ -95,9 +95,14 @@ class Column(ABC):
         raise NotImplementedError
 
     @property
+    def stored_type(self) -> np.dtype:
+        """The NumPy type of its numbers. Those that are written as text are read as float64."""
+        return np.dtype(np.float64)
+
+    @property
     def precision(self) -> type[np.floating]:
         """The floating-point type that its numbers were rounded to."""
-        return np.float64
+        return self.stored_type.type if self.stored_type.kind == "f" else np.float64
 
     @cached_property
     def distinct(self) -> tuple[str, ...]:

@@ -52,8 +52,11 @@ static bool code_of(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t 
         const uint32_t bit = input->first + category;
         if (category == column->categories) return false;
         *code = noisyvote_sets[bit / 8] >> bit % 8 & 1 ? input->high : input->low;
-    } else if (key < NOISYVOTE_BLANK_FROM || key > NOISYVOTE_BLANK_TO) {
+    } else {
         *code = number_code(input, bits, key);
+#if NOISYVOTE_HAS_BLANKS
+        if (input->blank_from <= key && key <= input->blank_to) *code = input->blank;
+#endif
     }
     return size != INFINITY_KEY && column->lowest <= key && key <= column->highest;
 }

@@ -26,6 +26,10 @@ struct noisyvote_input {
     uint32_t origin;         /* the number whose code is 0, in steps, modulo 2^32 */
     int32_t exponent;        /* a step is 2^exponent */
 #endif
+#if NOISYVOTE_HAS_BLANKS
+    int32_t blank_from, blank_to; /* the keys of the numbers that the model takes for missing */
+    uint32_t blank;               /* their code */
+#endif
 };
 
 extern const NOISYVOTE_ROM struct noisyvote_column noisyvote_columns[NOISYVOTE_FEATURES];

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn import ensemble as sk
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
@@ -44,7 +45,7 @@ class Doubling(DecisionTreeRegressor):
         (sk.BaggingRegressor(LinearRegression(), **TWO), X, Y, "bags LinearRegression"),
         (sk.GradientBoostingRegressor(init=LinearRegression(), **TWO), X, Y, "init=LinearRegression"),
         (sk.AdaBoostRegressor(**TWO), X, Y, "AdaBoostRegressor cannot be imported"),
-        (make_pipeline(DecisionTreeRegressor()), X, Y, "its last step"),
+        (make_pipeline(PCA(), DecisionTreeRegressor()), X, Y, "its step PCA is no StandardScaler"),
         (Doubling(), X, Y, "Doubling cannot be imported"),
         (xgb.XGBClassifier(**XGB, multi_strategy="multi_output_tree"), X, THREE, "vector leaves"),
         (xgb.XGBClassifier(**XGB, objective="binary:logitraw"), X, THREE % 2, "'binary:logitraw'"),

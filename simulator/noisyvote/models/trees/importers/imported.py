@@ -68,9 +68,13 @@ class ImportedTrees(Imported, TreeKind):
 
     @property
     def needs(self) -> ModelNeeds:
-        rules = self._model.rules
-        classes = self._model.classes if len(self._model.classes) > 2 else ()
-        return ModelNeeds(rules.takes_gaps, OwnCategories(self._model) if rules.categories else None, classes)
+        model = self._model
+        return ModelNeeds(
+            keeps_gaps=any(map(model.takes_gaps, range(model.features))),
+            categories=OwnCategories(model) if model.rules.categories else None,
+            classes=model.classes if len(model.classes) > 2 else (),
+            keeps_types=bool(model.preprocessed),
+        )
 
     def cautions(self, data: Data) -> list[Message]:
         return list(cautions(self._model, data))

@@ -199,12 +199,12 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
     for at, column in enumerate(feature_columns(model, spelt(names), all(names)).tolist()):
         feature = features[column]
         name = spelt(names)[column]
-        if feature.has_gaps and not model.rules.takes_gaps:
+        if feature.has_gaps and not model.takes_gaps(at):
             raise InputError(f"a {model.source} takes no missing values, and '{name}' has some; say `data.gaps: drop`")
         if feature.categories is None and at in model.rules.categories:
             raise InputError(f"the model takes '{name}' as categories; list it under `data.categorical`")
         values = None if feature.categories is None else _values(model, at, name, feature.categories, notes)
-        sources.append(Source(column, feature.has_gaps, values))
+        sources.append(Source(column, feature.has_gaps, values, feature.stored_type))
     return routed(model, sources, len(features)), notes
 
 
@@ -226,14 +226,17 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     by_number = ((code, known) for code, known in enumerate(own) if str(known).strip() not in spelt_alike)
     codes = {number: code for code, known in by_number if (number := _number(known)) is not None}
     values = np.array([texts.get(str(each), codes.get(_number(each), np.nan)) for each in categories], np.float64)
-    unseen = (each for each, value in zip(categories, values, strict=True) if np.isnan(value))
-    if new := [each for each in unseen if str(each).lower() not in MISSING]:
-        if not model.rules.takes_new_categories or len(new) == len(categories):
+    is_new = np.isnan(values) & [str(each).lower() not in MISSING for each in categories]
+    if new := [categories[place] for place in np.flatnonzero(is_new).tolist()]:
+        if not model.takes_new_categories(at) or len(new) == len(categories):
             cause = f"'{name}' has {len(new):,} categories that the model was not trained on"
             remedy = f"correct them or list them under `data.missing`: {suggest(new[0], map(str, own))}"
             raise InputError(f"{cause}, such as '{new[0]}'; {remedy}")
-        notes.append(Message.of("model.new_categories", column=name, count=len(new)))
-    return values
+        if model.preprocessed:
+            notes.append(Message.of("model.new_encoded_categories", column=name, count=len(new)))
+        else:
+            notes.append(Message.of("model.new_categories", column=name, count=len(new)))
+    return np.where(is_new, len(own), values) if model.preprocessed else values
 
 
 def _number(category: Any) -> Any:

@@ -4,12 +4,14 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from noisyvote.datasets.labels import MAX_CLASSES
 from noisyvote.models.trees.forest import Forest, rescaled
+from noisyvote.models.trees.importers.preprocessing import Preprocessed
 from noisyvote.models.trees.importers.trees import reachable
 from noisyvote.wording import Message
 from noisyvote_hw.errors import InputError
@@ -34,6 +36,9 @@ class ImportedModel:
     """A library's trees, with its feature names (empty if it has none) and classes.
 
     Of two classes the second scores positive, and more are in the order of their trees. Default: 0, 1, ...
+
+    The trees read the features themselves, unless `preprocessed` lists what they read in their place. The names and the
+    categories are those of the features all the same, and `rules.blank` holds for what the trees read.
     """
 
     may_have_unrecorded_marker = False  # whether some number may have meant "missing" in training, without a trace
@@ -47,13 +52,15 @@ class ImportedModel:
         names: Iterable[object] = (),
         classes: Iterable[object] = (),
         notes: Iterable[Message] = (),
+        preprocessed: Iterable[Preprocessed] = (),
     ) -> None:
         if not forest.trees:
             raise InputError(f"this {source} has no trees; train it for one round or more")
         self.source = source
         self.features = int(features)
         self.notes = tuple(notes)
-        trees = tuple(reachable(tree, self.features) for tree in forest.trees)
+        self.preprocessed = tuple(preprocessed)
+        trees = tuple(reachable(tree, len(self.preprocessed) or self.features) for tree in forest.trees)
         if not all(np.abs(np.append(tree.value, forest.base)).max() <= _MAX_OUTPUT for tree in trees):
             raise InputError(f"this {source} has outputs that are NaN or beyond ±{_MAX_OUTPUT:g}; train it again")
         self.forest = _without_offsets(replace(forest, trees=trees))
@@ -66,17 +73,39 @@ class ImportedModel:
             raise InputError(f"{cause}; train it with an objective for that many classes")
         if count > MAX_CLASSES:
             raise InputError(f"this {source} has {count:,} classes, past the limit of {MAX_CLASSES}; merge some")
-        coded = dict.fromkeys(int(tree.feature[at]) for tree in trees for at in tree.sets)
+        by_sets = {int(tree.feature[at]) for tree in trees for at in tree.sets}
+        coded = dict.fromkeys({self.preprocessed[at].column for at in by_sets} if self.preprocessed else by_sets)
         self.rules = rules._replace(categories=dict(sorted({**coded, **rules.categories}.items())))
 
     def __repr__(self) -> str:
         return f"{self.source} of {len(self.forest.trees):,} trees on {self.features:,} features"
+
+    def takes_gaps(self, feature: int) -> bool:
+        """Whether the library has an answer for a row with a missing value in this feature."""
+        if not self.preprocessed:
+            return self.rules.takes_gaps
+        return all(own.takes_gaps(self.rules.takes_gaps) for own in self._by_feature.get(feature, ()))
+
+    def takes_new_categories(self, feature: int) -> bool:
+        """Whether it has an answer for a category of this feature that it was not trained on."""
+        if not self.preprocessed:
+            return self.rules.takes_new_categories
+        return all(own.takes_new_categories(self.rules.takes_gaps) for own in self._by_feature.get(feature, ()))
+
+    @cached_property
+    def _by_feature(self) -> dict[int, list[Preprocessed]]:
+        found: dict[int, list[Preprocessed]] = {}
+        for own in self.preprocessed:
+            found.setdefault(own.column, []).append(own)
+        return found
 
     def digest(self) -> str:
         """A SHA-256 of everything that can change a prediction."""
         forest = self.forest
         rule = [forest.task.name, forest.averaged, forest.base, forest.tie, self.features, self.names, self.classes]
         digest = hashlib.sha256(json.dumps([*rule, forest.link, self.rules], default=str).encode())
+        for own in self.preprocessed:
+            digest.update(json.dumps(own.described(), default=str).encode())
         for tree in forest.trees:
             *arrays, sets = vars(tree).values()
             digest.update(json.dumps([len(tree.left), sets], default=sorted).encode())

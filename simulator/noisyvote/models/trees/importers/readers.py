@@ -9,7 +9,9 @@ from noisyvote.datasets.tables.files import decode_text
 from noisyvote.models.files import read_model_file
 from noisyvote.models.trees.importers.lightgbm_models import from_lightgbm, read_lightgbm
 from noisyvote.models.trees.importers.model import ImportedModel
+from noisyvote.models.trees.importers.pipelines import behind_steps, steps_of
 from noisyvote.models.trees.importers.scikit import from_scikit, read_skops
+from noisyvote.models.trees.importers.verification import verified
 from noisyvote.models.trees.importers.xgboost_models import from_xgboost, read_xgboost
 from noisyvote_hw.errors import InputError
 
@@ -22,10 +24,12 @@ _SAVE = "`skops.io.dump(model, 'model.skops')` for scikit-learn, or XGBoost's or
 
 
 def from_estimator(estimator: Any) -> ImportedModel:
+    *steps, last = steps_of(estimator)
+    if steps:
+        return verified(*behind_steps(estimator, from_estimator(last)))
+    estimator = last
     library = type(estimator).__module__.partition(".")[0]
     name = type(estimator).__name__
-    if library == "sklearn" and name == "FrozenEstimator":
-        return from_estimator(estimator.estimator)
     if library in ("xgboost", "lightgbm"):
         if not hasattr(estimator, "predict") or name == "CVBooster":
             raise InputError(f"a {name} is not one model; pass a Booster or its scikit-learn wrapper")

@@ -1,7 +1,7 @@
 """scikit-learn's tree ensembles, fitted or saved with skops."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from io import BytesIO
@@ -16,7 +16,9 @@ from noisyvote.datasets.tables.files import import_extra
 from noisyvote.models.trees.cart import from_cart
 from noisyvote.models.trees.forest import Forest, one_for_each_class, rescaled, rewired, summed_by_class
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
+from noisyvote.models.trees.importers.pipelines import behind_steps, steps_of
 from noisyvote.models.trees.importers.refusals import multiple_targets, one_class, only_known, task_of
+from noisyvote.models.trees.importers.transformers import class_name, release
 from noisyvote.models.trees.importers.trees import codes_in, library_tree
 from noisyvote.models.trees.importers.verification import class_indices, verified
 from noisyvote.models.trees.thresholds import plain_tree
@@ -32,21 +34,27 @@ _PLAIN_LOSSES = ("squared_error", "absolute_error", "quantile")
 _LINKS = dict.fromkeys(_PLAIN_LOSSES) | {"poisson": LOG, "gamma": LOG}
 _USABLE = "a random forest, extra trees, bagged trees or gradient boosting from scikit-learn, XGBoost or LightGBM"
 _REMEDIES = {
-    "Pipeline": "pass its last step, and give as `data` the rows that the earlier steps put out",
     "GridSearchCV": "pass its `best_estimator_`",
     "RandomizedSearchCV": "pass its `best_estimator_`",
 }
 # skops leaves the first two to the caller, as the library follows their indices unchecked; here they are checked
-# before any prediction. The others are how the library passes on the columns that are not categorical.
+# before any prediction. The others are how the library passes columns on, and how an imputer notes their type.
 _TRUSTED = frozenset(
     {
         "sklearn.tree._tree.Tree",
         "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
         "sklearn.utils.validation.check_array",
         "functools.partial",
+        "numpy.dtype",
     }
 )
-_COMPILED_LOSS = re.compile(r"(sklearn\._loss\.)?_loss\.Cy\w+")  # as earlier versions name them
+# What a fitted model keeps from its training, and never calls again: losses, and a pipeline's ways to choose columns.
+_KEPT_FROM_TRAINING = re.compile(
+    r"(sklearn\._loss\.)?_loss\.Cy\w+"
+    r"|sklearn\.feature_selection\._(univariate_selection|mutual_info)\.\w+"
+    r"|sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)"
+    r"|builtins\.object|numpy\.number"
+)
 _SHARES_SINCE = 1, 4  # earlier classifiers keep counts in their leaves, which a later `predict` takes for shares
 _SAVED_BY = re.compile(rb'"_sklearn_version": \{[^{}]*?"content": "\\"([\w.+]+)')
 _CART_FIELDS = (
@@ -71,9 +79,9 @@ def read_skops(content: bytes) -> ImportedModel:
     cannot_load = InputError(
         f"it was {versions}, which cannot load it; save it with the version that is installed here"
     )
-    is_current = _release(saved) == _release(installed)
+    is_current = release(saved) == release(installed)
     unknown = skops.get_untrusted_types(data=content)
-    if foreign := sorted(name for name in unknown if name not in _TRUSTED and not _COMPILED_LOSS.fullmatch(name)):
+    if foreign := sorted(name for name in unknown if name not in _TRUSTED and not _KEPT_FROM_TRAINING.fullmatch(name)):
         if not is_current and all(name.startswith("sklearn.") for name in foreign):
             raise cannot_load
         cause = f"it holds {', '.join(foreign[:5])}, which would have to be trusted to load"
@@ -81,27 +89,29 @@ def read_skops(content: bytes) -> ImportedModel:
     try:
         with catch_warnings(action="ignore"):
             model = skops.loads(content, trusted=unknown)
-            imported = _imported(model)
+            imported, predict = _with_predict(model)
     except Exception as error:
         if is_current or isinstance(error, InputError):
             raise
         raise cannot_load from error
     if is_current:
-        return verified(imported, partial(_predict, model, imported))
-    if _release(saved) >= _SHARES_SINCE or not imported.forest.task.has_classes:
+        return verified(imported, predict)
+    if release(saved) >= _SHARES_SINCE or not imported.forest.task.has_classes:
         with suppress(AttributeError):  # the installed `predict` may need attributes that were added since
-            return verified(imported, partial(_predict, model, imported))
+            return verified(imported, predict)
     imported.notes += (Message.of("model.not_verified", saved=saved, installed=installed),)
     return imported
 
 
-def _release(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
 def from_scikit(model: Any) -> ImportedModel:
-    imported = _imported(model)
-    return verified(imported, partial(_predict, model, imported))
+    return verified(*_with_predict(model))
+
+
+def _with_predict(model: Any) -> tuple[ImportedModel, Callable[[Floats], Any]]:
+    """An estimator or a pipeline of this library, and its own `predict` for `verified`."""
+    *steps, estimator = steps_of(model)
+    imported = _imported(estimator)
+    return behind_steps(model, imported) if steps else (imported, partial(_predict, estimator, imported))
 
 
 def _imported(model: Any) -> ImportedModel:
@@ -154,8 +164,8 @@ def _categories(model: Any) -> dict[int, Sequence[Any] | None]:
 
 def _family(model: Any) -> str | None:
     """The class's name without Classifier or Regressor; None for a subclass, which may predict in its own way."""
-    name = type(model).__name__.removesuffix("Classifier").removesuffix("Regressor")
-    return name if type(model).__module__.startswith("sklearn.") else None
+    name = class_name(model)
+    return name and name.removesuffix("Classifier").removesuffix("Regressor")
 
 
 def _cart(fitted: Any, value: Floats | None = None) -> Tree:

@@ -1,11 +1,12 @@
 """Checking an imported model against its library's own `predict`, so that an unknown setting cannot go unseen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
 
+from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
 from noisyvote.models.trees.importers.trees import LibraryTree
@@ -22,10 +23,10 @@ def verified(model: ImportedModel, predict: Callable[[Floats], Any]) -> Imported
     `predict` takes categories as their codes. It returns the predictions, or the decided classes' indices.
     """
     counts = _category_counts(model)
-    rows = _probes(model, counts)
     values = {at: np.arange(count, dtype=np.float64) for at, count in counts.items()}
-    sources = [Source(at, model.rules.takes_gaps, values.get(at)) for at in range(model.features)]
+    sources = [Source(at, model.takes_gaps(at), values.get(at)) for at in range(model.features)]
     forest = routed(model, sources, model.features)
+    rows = _probes(forest, sources)
     inputs = forest.inputs(rows)
     outputs = np.array([tree.predict(inputs) for tree in forest.trees]) / (forest.rounds if forest.averaged else 1)
     if forest.task.words > 1:
@@ -56,29 +57,40 @@ def class_indices(answers: Any, classes: Any) -> Any:
 
 
 def _category_counts(model: ImportedModel) -> dict[int, int]:
-    """How many codes to try for each categorical feature: the named ones, or one more than the splits mention."""
+    """How many codes to try for each categorical feature: the named ones, or one more than the splits mention.
+
+    Where an encoder takes unseen categories, one more code stands for those.
+    """
     counts = {at: len(names or ()) or 1 for at, names in model.rules.categories.items()}
     for tree in model.forest.trees:
         assert isinstance(tree, LibraryTree)
         for vertex, codes in tree.sets.items():
             feature = int(tree.feature[vertex])
+            if model.preprocessed:
+                feature = model.preprocessed[feature].column
             if model.rules.categories[feature] is None:
                 counts[feature] = max(counts[feature], max(codes, default=0) + 2)
+    for at, names in model.rules.categories.items():
+        if names and model.preprocessed and model.takes_new_categories(at):
+            counts[at] += 1
     return counts
 
 
-def _probes(model: ImportedModel, counts: dict[int, int]) -> Floats:
+def _probes(forest: Forest, sources: Sequence[Source]) -> Floats:
     """Rows whose numbers lie on a threshold or just over it, shaped (rows, features)."""
     rng = np.random.default_rng(0)
-    rules = model.rules
-    read = np.concatenate([tree.feature[tree.left >= 0] for tree in model.forest.trees])
-    cuts = np.clip(np.concatenate([tree.threshold[tree.left >= 0] for tree in model.forest.trees]), -1e30, 1e30)
-    rows = np.empty((_ROWS, model.features))
-    for at in range(model.features):
-        own = np.append(cuts[read == at], np.mean(rules.blank or 0))
+    inputs = forest.inputs.listed(len(sources))
+    columns = np.array([derived.column for derived in inputs])
+    read = columns[np.concatenate([tree.feature[tree.left >= 0] for tree in forest.trees])]
+    cuts = np.concatenate([tree.threshold[tree.left >= 0] for tree in forest.trees])
+    blanks = {derived.column: np.mean(derived.blank) for derived in inputs if derived.blank}
+    rows = np.empty((_ROWS, len(sources)))
+    for at, source in enumerate(sources):
+        own = np.append(cuts[read == at], [0, blanks.get(at, 0)])
+        own = own[np.abs(own) <= 1e30]
         near = np.concatenate([own, np.nextafter(own, np.inf)])
         near = np.where(np.abs(near) < 1e-30, rng.choice([-1e-20, 0, 1e-20], len(near)), near)  # LightGBM's zero
-        rows[:, at] = rng.integers(counts[at], size=_ROWS) if at in counts else rng.choice(near, _ROWS)
-    if rules.takes_gaps:
-        rows[::2][rng.random(rows[::2].shape) < 0.2] = np.nan
+        rows[:, at] = rng.choice(near if source.values is None else source.values, _ROWS)
+    is_gap = (rng.random(rows[::2].shape) < 0.2) & [source.has_gaps for source in sources]
+    rows[::2][is_gap] = np.nan
     return rows
