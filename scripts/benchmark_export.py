@@ -1,6 +1,6 @@
 """Measure exported designs on a Cortex-M3 under QEMU: python scripts/benchmark_export.py
 
-It prints the table of docs/export.md, and the instructions for each vertex that the preset cortex_m_sensor rests on.
+It prints their sizes and instructions, and the instructions for each vertex that the preset cortex_m_sensor rests on.
 """
 
 import re

@@ -1,5 +1,5 @@
 """Redraws the regression paper's Figures 1 and 2 and the classification paper's Figures 3 and 4, and prints the
-figures of docs/papers.md. Each scenario's own report is written too, and a stopped run resumes.
+numbers behind docs/papers.md. Each scenario's own report is written too, and a stopped run resumes.
 """
 
 import sys

@@ -1,217 +1,165 @@
-"""Write docs/reference.md and docs/scenario.schema.json from the scenario's schema.
+"""Write docs/reference/ and docs/scenario.schema.json from the schema, the commands' help and the docstrings.
 
-Run it after changing a key, a kind, a preset or a metric: python scripts/write_reference.py
+Run it after changing a key, a kind, a preset, a metric, a command, or the docstring of a module that is named below:
+python scripts/write_reference.py
 """
 
-import inspect
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from pydantic import BaseModel
+from reference import interfaces, keys
+from reference.markdown import module_text
 
-from noisyvote.allocation.section import Allocation
-from noisyvote.combiners.fixed_point.section import FixedPoint
-from noisyvote.datasets import Data
-from noisyvote.scenario.schema.json_schema import FAMILIES, SWEEP, Schema, json_schema
-from noisyvote.scenario.schema.metrics import BOUNDS, METRICS
-from noisyvote.scenario.schema.names import unit_of
-from noisyvote.scenario.schema.prices import Prices
-from noisyvote.scenario.schema.requirement import Requirement
-from noisyvote.scenario.schema.run import RunSettings
-from noisyvote.scenario.schema.scenario import Scenario
-from noisyvote_hw.base import Kind
-from noisyvote_hw.devices.beam.emulated_beam import EmulatedBeam
-from noisyvote_hw.memory import Memory
-from noisyvote_hw.presets.preset import presets
-from noisyvote_hw.system.energy import Energy
-from noisyvote_hw.timing.delays import Delay
-from noisyvote_hw.timing.processor import Processor
-from noisyvote_hw.timing.section import Timing
+from noisyvote.scenario.schema.json_schema import json_schema
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+NOTICE = "<!-- Written by scripts/write_reference.py. Edit the source, and not this page. -->\n"
 
-SECTIONS: dict[str, type[BaseModel]] = {
-    "data": Data,
-    "memory": Memory,
-    "allocation": Allocation,
-    "processor": Processor,
-    "timing": Timing,
-    "energy": Energy,
-    "run": RunSettings,
-    "requirements": Requirement,
-    "prices": Prices,
+# A page has a title and sections. A section has a heading, or none, and then its parts: each is the name of a module
+# whose docstring it shows, or a function that yields text.
+Part = str | Callable[[], Iterator[str]]
+PAGES: dict[str, tuple[str, dict[str, list[Part]]]] = {
+    "keys": ("scenario keys", {"": [keys.sections], "Writing a scenario": ["noisyvote.scenario.loading"]}),
+    "commands": (
+        "commands",
+        {
+            "Exit statuses": ["noisyvote.cli"],
+            "Each command": [interfaces.commands],
+            "Resuming": ["noisyvote.campaign"],
+            "Workers and Dask": ["noisyvote.campaign.executors"],
+            "What a command may replace": ["noisyvote.store.owner"],
+            "Comparing two runs": ["noisyvote.analysis.changes"],
+        },
+    ),
+    "python": ("the Python interface", {"": [interfaces.public_names]}),
+    "results": (
+        "metrics and result files",
+        {
+            "Metrics": [keys.metrics],
+            "Outcomes and the error budget": ["noisyvote.simulation.paired_runs"],
+            "Tables": ["noisyvote.report.tables"],
+            "Other files": ["noisyvote.store.folder"],
+            "Digests": ["noisyvote.store.provenance"],
+            "The cheapest design": ["noisyvote.report.focus"],
+        },
+    ),
+    "data": (
+        "data",
+        {
+            "Named sets": [keys.data_sets, "noisyvote.datasets.named"],
+            "How a table is read": ["noisyvote.datasets.tables.layout"],
+            "Rows that belong together": ["noisyvote.datasets.units"],
+            "A file of test rows": ["noisyvote.datasets.tables.stacked"],
+            "Ranges": ["noisyvote.simulation.closed_forms.refusals"],
+        },
+    ),
+    "models": (
+        "models",
+        {
+            "Nodes, features and classes": ["noisyvote.models"],
+            "Imported trees": ["noisyvote.models.trees"],
+            "Link functions": ["noisyvote.tasks.link_functions"],
+            "Networks": ["noisyvote.models.networks"],
+        },
+    ),
+    "combining": (
+        "combiners, gains and links",
+        {
+            "Missing words and many classes": ["noisyvote.combiners"],
+            "Fixed point": ["noisyvote.combiners.fixed_point"],
+            "The lmmse receiver": ["noisyvote.combiners.lmmse"],
+            "The guard": ["noisyvote.combiners.guard"],
+            "Choosing gains, links and bits": ["noisyvote.allocation"],
+            "What the planners know of a link": ["noisyvote_hw.channels.model"],
+            "Power": ["noisyvote.scenario.schema.power"],
+            "Digital links": ["noisyvote_hw.channels.digital"],
+            "Summation over the air": ["noisyvote_hw.channels.air"],
+        },
+    ),
+    "verdicts": (
+        "the methods behind a verdict",
+        {
+            "A trial": ["noisyvote.simulation"],
+            "Closed forms": ["noisyvote.simulation.closed_forms"],
+            "Intervals": ["noisyvote.analysis.intervals"],
+            "The uncertainty budget": ["noisyvote.analysis.verdicts.entries"],
+            "New rows": ["noisyvote.analysis.verdicts.rows"],
+            "The reach of a fault": ["noisyvote.analysis.verdicts.reach"],
+            "States that the trials did not meet": ["noisyvote.analysis.estimates.states"],
+            "The worst deaths": ["noisyvote.analysis.verdicts.worst"],
+            "Importance sampling": ["noisyvote.simulation.importance"],
+        },
+    ),
+    "fit": (
+        "the methods behind FIT",
+        {
+            "Upsets of memory": ["noisyvote.injection.rates.memory"],
+            "Strikes across words": ["noisyvote.injection.memory.spans"],
+            "The upper limit": ["noisyvote.injection.rates.limits"],
+            "Sampling a large network": ["noisyvote.injection.memory.sampling"],
+            "The cheapest mix of protections": ["noisyvote.injection.rates.mixes"],
+            "Crashes and flips of sent words": ["noisyvote.injection.rates.nodes"],
+            "Upsets of the logic": ["noisyvote.injection.logic", "noisyvote.injection.rates.logic"],
+            "Guarded bits of hardened logic": ["noisyvote_hw.netlist.structure"],
+            "Cases": ["noisyvote.analysis.failure_rates.cases"],
+            "The FMEDA": ["noisyvote.analysis.failure_rates.fmeda"],
+            "The metrics of ISO 26262-5": ["noisyvote.analysis.failure_rates.site_rates"],
+        },
+    ),
+    "memory": (
+        "memory, time and capacity",
+        {
+            "The input coder": ["noisyvote_hw.programs.coder"],
+            "Trees in memory": ["noisyvote_hw.programs.trees"],
+            "The walk": ["noisyvote_hw.programs.trees.walk"],
+            "Networks in memory": ["noisyvote_hw.programs.networks"],
+            "Protection": ["noisyvote_hw.memory"],
+            "The cost in bits": ["noisyvote_hw.memory.footprint"],
+            "Time and energy": ["noisyvote_hw.timing.processor"],
+            "What fits": ["noisyvote.circuit.obstacles"],
+        },
+    ),
+    "export": (
+        "the export",
+        {
+            "The folder": ["noisyvote.exporting"],
+            "The C": ["noisyvote.exporting.c_sources"],
+            "The Verilog": ["noisyvote.circuit"],
+        },
+    ),
+    "devices": (
+        "devices",
+        {
+            "In the loop": ["noisyvote_hw.devices"],
+            "Installing the tools": ["noisyvote_hw.devices.toolchain.tools"],
+            "Porting": ["noisyvote_hw.devices.toolchain"],
+            "Recording under a beam": ["noisyvote_hw.devices.beam"],
+            "Rates and cross-sections": ["noisyvote.analysis.failure_rates.beam"],
+            "When an exposure breaks off": ["noisyvote.campaign.exposures"],
+        },
+    ),
+    "protocol": ("the node protocol", {"": ["noisyvote_hw.devices.protocol"]}),
 }
-NEEDS = {
-    "classification": "classification",
-    "regression": "regression",
-    "faults": "paired runs",
-    "guard": "a guarded combiner",
-    "delays": "delays",
-    "energy": "`energy`",
-    "upsets": "a fault with a rate, or `sites`",
-    "twin": "a robust combiner and its twin",
-}
-NOUNS = {"integer": "integer", "number": "number", "string": "text", "boolean": "true or false", "null": "null"}
-NESTED = {"FixedPoint": "`true`, or the [widths](#fixed-point)", "EmulatedBeam": "a [beam](#emulated-beam)"}
-NO_REAL_LIMIT = 1e15
-
-INTRODUCTION = """# Scenario reference
-
-<!-- Written by scripts/write_reference.py. Edit the descriptions in the source, not here. -->
-
-Every key, kind, preset and metric. [Scenarios](scenarios.md) has the rules for writing them. The unit "output" is that
-of a node's output, which for regression is the target's. A default of – means that the key may be left out. Numbers in
-brackets, such as (20), are the papers' equations. Limits of 1e15 and beyond are not shown.
-"""
 
 
 def files() -> dict[str, str]:
-    return {"reference.md": "\n".join(_page()), "scenario.schema.json": json.dumps(json_schema(), indent=1) + "\n"}
+    """The text of each generated file, by its path in docs/."""
+    pages = {f"reference/{name}.md": "\n".join(_page(*page)) for name, page in PAGES.items()}
+    return {**pages, "scenario.schema.json": json.dumps(json_schema(), indent=1) + "\n"}
 
 
-def _page() -> Iterator[str]:
-    yield INTRODUCTION
-    yield from _overview()
-    for key in Scenario.model_fields:
-        if key in SECTIONS:
-            yield from (f"## {key}\n", _about(SECTIONS[key]), *_keys(SECTIONS[key]))
-        if key in FAMILIES:
-            yield from _family(key, key, FAMILIES[key])
-        if key == "timing":
-            yield from _family("Delays", "delay", Delay)
-        if key == "devices":
-            yield from ("## Emulated beam\n", _about(EmulatedBeam), *_keys(EmulatedBeam))
-        if key == "combiners":
-            yield from ("## Fixed point\n", _about(FixedPoint), *_keys(FixedPoint))
-    yield from _presets()
-    yield from _metrics()
-
-
-def _overview() -> Iterator[str]:
-    yield from ("## The top level\n", _about(Scenario))
-    rows = [
-        [f"[`{key}`](#{key})" if key in SECTIONS | FAMILIES else f"`{key}`", _need(field), field.description or ""]
-        for key, field in Scenario.model_fields.items()
-    ]
-    yield _table(["Key", "Default", "Meaning"], [*rows, ["[`sweep`](scenarios.md#sweeps)", "–", SWEEP]])
-
-
-def _need(field: Any) -> str:
-    if field.is_required():
-        return "required"
-    return f"`{field.default}`" if isinstance(field.default, int) else "–"
-
-
-def _family(title: str, prefix: str, family: type[Kind]) -> Iterator[str]:
-    """Keys that all its kinds have alike are shown once."""
-    kinds = family.kinds()
-    first, *others = (kind.model_json_schema()["properties"] for kind in kinds.values())
-    common = {key for key in first if all(other.get(key) == first[key] for other in others)}
-    yield f"## {title}\n"
-    yield f"The kinds are {', '.join(f'`{name}`' for name in kinds)}.{' Each has these keys:' if common else ''}\n"
-    yield from _keys(next(iter(kinds.values())), skip=first.keys() - common)
-    for name, kind in kinds.items():
-        yield from (f"### {prefix}: {name}\n", _about(kind), *_keys(kind, skip=common))
-
-
-def _about(model: type) -> str:
-    return inspect.cleandoc(model.__doc__ or "") + "\n"
-
-
-def _keys(model: type[BaseModel], skip: Iterable[str] = ()) -> Iterator[str]:
-    rows = [
-        [f"`{key}`", _values(schema), _default(schema), _unit(key, schema), schema["description"]]
-        for key, schema in model.model_json_schema()["properties"].items()
-        if key not in ("kind", *skip)
-    ]
-    if rows:
-        yield _table(["Key", "Values", "Default", "Unit", "Meaning"], rows)
-
-
-def _values(schema: Schema) -> str:
-    if "anyOf" in schema:
-        return "; or ".join(_values(choice) for choice in schema["anyOf"] if choice.get("type") != "null")
-    if "$ref" in schema:
-        return NESTED.get(schema["$ref"].rpartition("/")[2], "a [delay](#delays)")
-    if schema.get("const") is False:
-        return "`false`"
-    if "enum" in schema:
-        return ", ".join(f"`{value}`" for value in schema["enum"])
-    if "prefixItems" in schema:
-        return f"[{', '.join(map(_values, schema['prefixItems']))}]"
-    if schema.get("type") == "array":
-        return f"list of [{_values(schema['items'])}]"
-    if isinstance(entries := schema.get("additionalProperties"), dict):
-        return f"mapping to {_values(entries)}"
-    if schema.get("format") == "path":
-        return "path"
-    return " ".join([NOUNS.get(schema.get("type", ""), "object"), _range(schema)]).strip()
-
-
-def _range(schema: Schema) -> str:
-    signs = {
-        "minimum": "≥",
-        "exclusiveMinimum": ">",
-        "maximum": "≤",
-        "exclusiveMaximum": "<",
-        "multipleOf": "in steps of",
-    }
-    limits = {word: schema[word] for word in signs if word in schema and abs(schema[word]) < NO_REAL_LIMIT}
-    return ", ".join(f"{signs[word]} {_number(limit)}" for word, limit in limits.items())
-
-
-def _number(value: float) -> str:
-    if value == int(value) and abs(value) < 1e7:
-        return str(int(value))
-    return f"{value:g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
-
-
-def _default(schema: Schema) -> str:
-    if "default" not in schema:
-        return "required"
-    if (value := schema["default"]) is None or value == []:
-        return "–"
-    return f"`{_number(value) if isinstance(value, float) else str(value).lower()}`"
-
-
-def _unit(key: str, schema: Schema) -> str:
-    return "" if "enum" in schema else unit_of(key)
-
-
-def _presets() -> Iterator[str]:
-    yield "## Presets\n"
-    for name, preset in presets().items():
-        yield from (f"### {name}\n", preset.description + "\n")
-        rows = [[f"`{path}`", f"`{value}`", preset.sources.get(path, "")] for path, value in _leaves(preset.values)]
-        yield _table(["Key", "Value", "Source"], rows)
-
-
-def _leaves(values: Any, above: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(values, list):
-        values = {item["kind"]: {key: value for key, value in item.items() if key != "kind"} for item in values}
-    for key, value in values.items():
-        if isinstance(value, dict | list):
-            yield from _leaves(value, f"{above}{key}.")
-        else:
-            yield above + key, value if isinstance(value, str) else _number(value)
-
-
-def _metrics() -> Iterator[str]:
-    yield "## Metrics\n"
-    rows = [
-        [f"`{name}`", metric.meaning, NEEDS.get(metric.needs, metric.needs), "yes" if metric.can_be_required else "no"]
-        for name, metric in METRICS.items()
-    ]
-    yield _table(["Metric", "Meaning", "Needs", "Can be required"], rows)
-    bounds = "; ".join(f"`{name}`, {meaning}" for name, meaning in BOUNDS.items())
-    yield f"Bounds on the training rows have no combiner, and stand in the column `theory`:\n{bounds}.\n"
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in (header, ["---"] * len(header), *rows)]
-    return "".join(f"| {line} |\n" for line in lines)
+def _page(title: str, sections: dict[str, list[Part]]) -> Iterator[str]:
+    yield f"# Reference: {title}\n"
+    yield NOTICE
+    for heading, parts in sections.items():
+        if heading:
+            yield f"## {heading}\n"
+        for part in parts:
+            if isinstance(part, str):
+                yield module_text(part)
+            else:
+                yield from part()
 
 
 if __name__ == "__main__":

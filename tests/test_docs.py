@@ -1,29 +1,73 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run and print what it quotes, and every pointer to one of its pages leads somewhere."""
 
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import noisyvote
 from noisyvote_hw.faults.upset import Upset
 from support.browser import printed_pages
-from support.examples import ROOT, run_examples
+from support.commands import command
+from support.examples import ROOT, misquoted, run_examples
 from support.scenarios import perfect
+from support.tools import NETLIST_PROGRAMS, require
 from support.trials import prepare_trial, received
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+REFERENCE = sorted((ROOT / "docs/reference").glob("*.md"))
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")])
+WRITTEN = [page for page in PAGES if page not in REFERENCE]
 
 
-@each_page
-def test_the_examples_run(page, tmp_path):
-    """The FPGA guide sweeps designs of which some fail their requirements, and its report is to stay short."""
-    run_examples(page, tmp_path, lambda line: {1} if line == "noisyvote run design.yaml" else {0})
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def stated_status(line):
+    """A command that does not succeed says so in a comment."""
+    stated = re.search(r"# exits with (\d+)", line)
+    return {int(stated[1]) if stated else 0}
+
+
+# For each page, its main report and the words with which that report's first page features the recommended design.
+FEATURED = {
+    "tutorial": ("pumps", "(protection = SECDED)"),
+    "fpga": ("memory", "(stored word length = 8 bits, protection = SECDED, scrub period = 3600 s)"),
+    "microcontroller": ("reader", "(protection = SECDED)"),
+    "radio": ("sensors", "(gains = surviving, power budget = 0.01)"),
+    "board": ("rig", "MSE of median"),
+}
+
+
+@each(WRITTEN)
+def test_the_examples_run_and_print_what_is_quoted(page, tmp_path):
     if page.stem == "fpga":
-        assert printed_pages(tmp_path / "results/design") <= 6
+        require(*NETLIST_PROGRAMS)
+    run_examples(page, tmp_path, stated_status)
+
+    if page.stem in FEATURED:
+        name, featured = FEATURED[page.stem]
+        report = (tmp_path / "results" / name / "report.html").read_text(encoding="utf-8")
+        assert featured in report[report.index("Key figures") : report.index("The system")]
+    if page.stem == "fpga":
+        assert printed_pages(tmp_path / "results/memory") <= 6
+    if page.stem == "README":
+        assert noisyvote.run(tmp_path / "example.yaml", workers=1).passed
 
 
-@each_page
+def test_the_quickstart_passes_a_requirement(tmp_path):
+    assert command("run", "quickstart", "--out", tmp_path, "--workers", 1).status == 0
+    assert set(pd.read_csv(tmp_path / "requirements.csv").verdict) == {"passes"}
+
+
+def test_a_wrong_quotation_is_found():
+    printed = "design 2 fails:  0.355 FIT"
+    wrong = ["design 3 fails: 0.355 FIT", "design 2 passes: 0.355 FIT", "design 2 fails: 0.455 FIT"]
+    assert misquoted("\n".join(["design 2 fails: 0.354 FIT", *wrong]), printed) == wrong
+
+
+@each(PAGES)
 def test_the_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         file = page.parent / target if target else page
@@ -33,9 +77,23 @@ def test_the_links_lead_somewhere(page):
             assert anchor in {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings}, anchor
 
 
+def test_the_pages_that_the_source_names_exist():
+    folders = ("simulator", "hw_models", "scenarios", "scripts", "tests", ".ci")
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.is_file()]
+    sources = [file for file in files if not {"__pycache__", "compatibility"} & set(file.relative_to(ROOT).parts)]
+    named = {(file, page) for file in sources for page in re.findall(rb"\bdocs/[\w/-]+\.md", file.read_bytes())}
+    assert named
+    assert [(file, page) for file, page in named if not (ROOT / page.decode()).exists()] == []
+
+
 def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    unlisted = [page.name for page in PAGES if f"({page.relative_to(ROOT).as_posix()})" not in readme]
+    assert unlisted == ["README.md"]
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in WRITTEN) <= 12_000
 
 
 def test_each_documented_formula_at_one_point(tmp_path):

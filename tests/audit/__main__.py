@@ -1,4 +1,34 @@
-"""Audit the verdicts on random designs. The exit status is 1 if they break the promise."""
+"""Audit the verdicts on random designs. The exit status is 1 if they break the promise.
+
+An oracle that shares no code with the product works out each design's true figure. The product then judges a bad limit,
+5% beyond the truth, and a good one, ten times short of it. The audit fails if over 2.5% of the bad limits pass, or if
+over 5% of the good ones do not after a verdict's advice was taken once. It also fails if a run raises an error, or if
+one kind, metric or sampler has over twice those shares and chance does not explain that. An advised run that is
+forecast to take longer than --cap counts as not passed.
+
+A design has one to five nodes, words of up to six bits, up to six types of row, and several faults and channels. One in
+eight has tiny perceptrons. It is drawn again if its truth is 0, is not known to 1.5%, or is too rare: below 1e-10 of
+the worst loss or 1e-25 FIT, or below 3e-4 to 5e-3 where importance sampling does not apply. No good limit is judged
+where a rate's would reach 1, or where the rows are expected to hold fewer than 1.5 harmful ones. A seed gives the same
+design until the generator changes.
+
+The oracle sums over every pattern of words, with closed forms and quadratures for noise, fades and time. With too many
+patterns it uses weighted Monte Carlo. It trains its own stumps, but reads fitted weights, gains and networks from a
+run.
+
+The audit leaves out:
+
+- devices, the site `rtl`, percentiles, latency, energy and the guard's own metrics;
+- `calibrate`, `fixed_point` other than its default, `data.ranges`, `allocation`, `snr_db`, `covariance`,
+  `estimation_error`, compute times and sweeps; and `across_words`, except for FIT;
+- trees with more than one split, and nodes with more than one tree;
+- for networks: layers other than dense ones, networks without `memory`, and undetected errors in two words at once;
+- for `lmmse`: digital links, recordings, and fades that are not equalised;
+- for `lying`: collusion, FIT, and formats other than `fixed`;
+- for `over_the_air`: fades, and nodes with memory;
+- for `guarded` and `oracle`: fades; and for `guarded`, wrong words that are not so wild as always to be dropped;
+- for FIT: noisy links, onsets and ends, more than two classes, and separate upsets in different words.
+"""
 
 import argparse
 import gc
@@ -20,7 +50,8 @@ _SEARCHED = 5000  # seeds, after which a choice of kinds that none has is given 
 
 
 def _arguments():
-    parser = argparse.ArgumentParser(prog="scripts/audit", description=__doc__)
+    as_written = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(prog="scripts/audit", description=__doc__, formatter_class=as_written)
     parser.add_argument("designs", nargs="?", type=int, default=200, help="how many (default: %(default)s)")
     parser.add_argument("--first-seed", type=int, default=1000, help="default: %(default)s")
     parser.add_argument("--workers", type=int, default=1, help="processes (default: %(default)s)")

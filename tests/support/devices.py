@@ -61,7 +61,7 @@ def full_trees(count, depth, protection="none", trees_each=1):
 
 
 class Board:
-    """A node with 16-bit values, written from docs/protocol.md. It trusts its arguments. Override `transmit`."""
+    """A node with 16-bit values, written from the protocol's page. It trusts its arguments. Override `transmit`."""
 
     limits = Limits(1, 0b1111, 16, False, features=16, nodes=4, words=256, request_bytes=64)
 

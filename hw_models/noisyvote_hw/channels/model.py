@@ -1,4 +1,26 @@
-"""The model of the links that planners and combiners read: their noise and losses, as functions of the gain."""
+"""The model of the links that planners and combiners read: their noise and losses, as functions of the gain.
+
+Planners read one description of each link: as functions of its gain, the chance of a loss, and the slope, offset and
+noise of the words that arrive. A channel's values belong to links, and move with them under `links: best`.
+
+| In the scenario | In the description |
+|---|---|
+| `awgn`, `impulsive`, `measured` | Noise that falls with g² |
+| `fading` | That noise times the mean of 1/a², with a² no lower than -20 dB. If it is not equalised, a slope and more
+  noise |
+| `path_loss` | A factor on the gain |
+| `erasure`, `burst`, outages, gaps in `measured`, a deadline without a queue | Losses that no gain helps |
+| `digital` | Its closed forms at each gain, over the fades |
+| A plug-in channel | A pilot of 8,192 inferences at every 3 dB of gain |
+| Faults, with `gains.calibrate` | The words and losses of a pilot run. A node that is always dead is switched off |
+
+A link with the noise N that loses a share p of its words counts as the steady noise (N + pS) / (1 - p), where S is the
+mean square error of replacing a word. That is an approximation, so `joint` makes several designs and keeps the best.
+
+`check` and the report warn of what a planner does not allow for: faults without `calibrate`, a plug-in's rare errors, a
+channel's onset and end, several wrong bits in a floating-point word, and deadlines that are missed in a queue or on a
+device. `optimal`, `joint` and `links: best` refuse correlated links.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,4 +1,14 @@
-"""What a design's memories cost in bits."""
+"""What a design's memories cost in bits.
+
+The cost is what an export builds, without the padding to whole machine words. Upsets strike only the images. If the
+other parts are to be in RAM, declare them as a site.
+
+| Part | Bits |
+|---|---|
+| The images | Words × bits in use, with check bits and TMR's copies |
+| The scrubber's intact copy | As many again, if memory is scrubbed |
+| The input coder's tables | Those of its columns, inputs, thresholds, categories and gap markers, once for all nodes |
+"""
 
 from typing import NamedTuple
 

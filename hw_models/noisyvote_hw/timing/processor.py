@@ -1,4 +1,21 @@
-"""The `processor` section."""
+"""The `processor` section.
+
+For a row that meets b branches in a node's T trees, under a protection that adds p cycles to each read:
+
+    cycles = start_cycles + b × (branch_cycles + p) + T × (leaf_cycles + p) + others
+    others = inputs × input_cycles + words × word_cycles + the circuit's
+    time   = cycles / timing.clock_hz + timing.compute
+    energy = cycles × energy.cycle_j + energy.compute_j
+
+- Each row has its own time, on the intact image. Scrubbing takes no time.
+- A network takes `mac_cycles` for each multiplication, and its slowest protection's p for each word.
+- A scenario's own `timing.compute.mean_s` or `energy.compute_j` stands in place of a preset's walk. Give
+  `timing.clock_hz` or `energy.cycle_j` as well to add the two. Nodes with neither trees nor a network need their own.
+- With a `chip`, the site `rtl` or the device `verilator`, the clocks of the exported circuit's coder and combiner
+  count, at the most that any row takes.
+- Every node is charged the `others`, so a latency is that of the whole result. In energy that counts the combiner too
+  often.
+"""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,11 @@
-"""Which figures differ between two runs by more than chance."""
+"""Which figures differ between two runs by more than chance.
+
+`noisyvote compare` matches designs by their swept values, and combiners and recorded devices by their labels. Each
+figure is tested by its two intervals. With five trials or more it is also tested trial by trial, by a paired t-test, in
+which the split and the noise of one seed cancel. Two exposures' cross-sections get the exact test of two Poisson
+counts. The level allows for the number of figures, so two runs of one design show any as moved at most 5% of the time.
+A change that is not resolved may still be real.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -44,7 +44,7 @@ def export(
     ----------
     scenario : str, path-like or dict
         A YAML file, the name of a bundled scenario, or a dict with a scenario's keys. It needs a `memory` section
-        and an ensemble of trees. A sweep must be held at one point by `overrides`.
+        and an ensemble of trees or networks. A sweep must be held at one point by `overrides`.
     out : str or path-like
         The folder. An earlier export in it is replaced, unless one of its files was edited.
     combiner : str, optional

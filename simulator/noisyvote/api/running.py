@@ -98,7 +98,7 @@ def inject(
     ----------
     scenario : str, path-like or dict
         A YAML file, the name of a bundled scenario, or a dict with a scenario's keys. It needs a `memory` section
-        and an ensemble of trees.
+        and an ensemble of trees or networks.
     out : str or path-like, optional
         The folder for the tables, the report and the stored work, as the command writes it. Work that it already
         holds is not done again. By default nothing is kept on disk.
@@ -118,7 +118,7 @@ def inject(
     Raises
     ------
     InputError
-        If the scenario has no `memory` or no trees, if it or an argument is invalid, or if `out` cannot be used.
+        If the scenario has no `memory` to inject, if it or an argument is invalid, or if `out` cannot be used.
     DeviceError
         If a worker process or the Dask cluster fails. Finished work is kept in `out`.
     OSError

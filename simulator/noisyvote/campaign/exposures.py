@@ -1,5 +1,24 @@
 """Keeping a board's exposure, which is a measurement that cannot be repeated.
 
+| What happens | What follows |
+|---|---|
+| The board does not come back, or Ctrl-C is pressed | The report is written, with all that was read back. After a kill,
+  `noisyvote report` writes it |
+| The same command is given again | The trial that broke off is run again, and then the rest. Both attempts count in the
+  rates, but only a finished trial is scored |
+| The fluence or the flux is added or changed | The exposure is over, and the figure is taken to be that of all that was
+  recorded. Leave it out to resume |
+| The fluence was given beforehand | There is no cross-section until all trials are done, or the fluence that did arrive
+  is given |
+| More trials are asked for with the same fluence | The run is refused |
+| The port changes, or noisyvote is upgraded | The exposure is kept, and goes on |
+| Another part of the scenario changes | The run is refused. Only `description`, `requirements`, `prices` and `sites`
+  may change, and a sweep may grow |
+
+Stop the beam while no run is recording, or leave that time out of the fluence. Release 1.1 stored only finished trials,
+so where it broke off, give the flux.
+
+In the code:
 Other results are stored under a key that changes with the port and with the installation, and are then made again.
 An exposure keeps the key under which it began. A later run into its folder takes that key over if it has the same
 scenario, and is refused if it has another.

@@ -1,4 +1,18 @@
-"""Why a circuit cannot be built as its scenario describes it. Such a design passes nothing, and is not exported."""
+"""Why a circuit cannot be built as its scenario describes it. Such a design passes nothing, and is not exported.
+
+A design whose largest node passes the `processor`'s `words`, `features` or `value_bits` is refused, as are nodes that
+pass what their device holds. Each trial trains its own model, so one that only just fits may be refused in a later
+trial. A design in Verilog must also make a circuit, or it passes nothing and is not exported.
+
+| It cannot be built if | Remedy |
+|---|---|
+| It takes more block RAMs than the `chip` has | A smaller design, or `processor.nodes_per_chip`, which gives the
+  combiner a chip of its own |
+| It takes more logic cells. That is known only under the site `rtl`, and roughly; `make ice40` settles it | A smaller
+  design |
+| A scrub takes longer than its period | A longer period, or a faster clock |
+| Its clocks are not counted, and it is slower than the scenario's rate or time | The preset |
+"""
 
 from collections.abc import Iterator
 

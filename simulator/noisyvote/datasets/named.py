@@ -1,4 +1,22 @@
-"""The data sets that a scenario can name: seven real ones, and three synthetic ones that every trial draws anew."""
+"""The data sets that a scenario can name: seven real ones, and three synthetic ones that every trial draws anew.
+
+A published file is looked for in `$NOISYVOTE_DATA`, then in the user's cache, and is checked against a pinned SHA-256.
+A missing UCI file is downloaded once, and King County's has to be fetched by hand. The error says from where, and where
+to put it. The real addresses were not tried, and they and the licences were taken from third parties' repositories.
+
+`heart` drops 6 rows with gaps, and counts grades 1 to 4 as disease. `parkinsons` takes `group: subject`. Its rows
+follow one another by subject, and `white_wine` has copies, so both are split with those rows together. The papers'
+scenarios say `independent: true`, and split them singly as the papers do.
+
+The synthetic sets have 1,000 rows. They are trained on labels with noise of variance 0.1, and scored against the
+noise-free function.
+
+| `name` | Function |
+|---|---|
+| `sine` | sin x + sin 6x, with x uniform from 0 to 6 |
+| `exponential` | exp(-x²) + 1.5 exp(-(x - 2)²), with x uniform from 0 to 6 |
+| `linear` | c·x in 15 dimensions, with x uniform from -4 to 4 and c standard normal |
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,27 @@
-"""The independent units among a table's rows: subjects, sets of copies, or the stretches of a log."""
+"""The independent units among a table's rows: subjects, sets of copies, or the stretches of a log.
+
+Rows that belong together form a *unit*, which stays on one side of the split. Splits are random and not stratified, and
+whole units make `train_fraction` approximate. `data.group` names the units. Without it they are found from up to 32
+columns of the table, and a warning says what was found.
+
+| Found | When | Unit |
+|---|---|---|
+| Copies | 2% of the rows or more have equal features, without the near misses that chance repeats would have | A row
+  with its copies |
+| Near copies | Of 100 rows or more, 30% lie in clusters that are four times further from other rows than they are
+  wide | A cluster |
+| A log, or a subject's readings in a row | Of 40 rows or more, neighbours correlate by 0.35 in a feature or the target.
+  A correlation that lasts counts from 0.25, and from 0.1 in what a linear fit leaves of the target | A stretch of 1.5
+  correlation lengths, cut where the rows jump most |
+
+A sorted table, a few discrete rows that repeat, and up to two tight clusters for each class count as independent. The
+column that remembers longest sets the stretches, so one slow temperature can make a long log count as five
+observations: `drop` it if the model does not need it.
+
+Dependence is missed in a shuffled log, among subjects whose rows are neither close nor adjacent, and in a few shuffled
+copies of round numbers. Name such units with `group`. Independent draws from a short list of rows look like copies; say
+`independent: true` for those.
+"""
 
 from dataclasses import dataclass
 

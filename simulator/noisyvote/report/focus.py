@@ -1,4 +1,12 @@
-"""Which design of a sweep the report describes in detail, and which of its combiners."""
+"""Which design of a sweep the report describes in detail, and which of its combiners.
+
+The report describes the cheapest design that passes, or else the one with the fewest shortfalls. Without requirements
+it takes the one with the median error. It features the first combiner that a requirement names, or else the best.
+
+Without `prices`, designs are ranked by energy, then memory bits, bits sent, power, live nodes and scrubs a second. A
+cost counts if it differs by over 2% between designs, and a design that does not model a cost is not ranked by it. With
+`prices`, their total comes first.
+"""
 
 import math
 from collections import Counter

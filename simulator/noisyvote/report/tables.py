@@ -1,4 +1,48 @@
-"""The result tables, row by row. Each starts with one column for each swept path; None is an empty cell."""
+"""The result tables, row by row. Each starts with one column for each swept path; None is an empty cell.
+
+Tables are UTF-8 CSV, and `noisyvote.run` returns the same ones. Each starts with one column for each swept path. A
+table without rows is not written. `low` and `high` bound a 95% interval, and `inf` means that the run sets no limit on
+that side. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+
+| File | Columns after the swept paths | Notes |
+|---|---|---|
+| `results.csv` | `combiner, metric, value, low, high, theory, effective_samples` | The interval is for the rows that
+  were run. `theory` is the closed form, where there is one. Metrics of the hardware have no `combiner` |
+| `requirements.csv` | `combiner, metric, at_most, at_least, value, low, high, verdict, more_trials, reason, over,
+  holds_for_s, remedy` | The interval is the wider one that was judged. `remedy` has arguments for `--set`, separated by
+  spaces. `holds_for_s` is empty if the verdict holds for any length of service |
+| `uncertainty.csv` | `combiner, metric, at_most, at_least, over, source, below, above, is_statistical, basis` | Each
+  verdict's uncertainty budget |
+| `weights.csv` | `combiner, trial, node, weight, gain, link, bits, intercept` | What to load into hardware. `weight`
+  applies after the gain has been undone, and a `gain` of 0 switches a node off |
+| `comparisons.csv` | `combiner, baseline, metric, difference, low, high` | Paired: the combiner's figure less the
+  baseline's |
+| `budget.csv` | `combiner, metric, source, value, low, high` | The error budget, whose terms add up to `total` |
+| `theory.csv` | `combiner, metric, verdict, p_value, reason` | Each test against a closed form, or why there is none |
+| `bits.csv` | `node, word, bit, field, combiner, silent, detected` | The shares of rows that each flip harms. `word` is
+  the address in a device's image, so 3 × word + copy under TMR, and runs on through the classes. Networks add `layer`
+  and `stands_for`, the weight of a sampled bit |
+| `fit.csv` | `protection, bits, combiner, metric, value, low, high` | The memory's FIT for new rows under each
+  protection, and under `mixed` if the nodes differ. `bits` counts the images alone |
+| `protection.csv` | `node, protection, bits, combiner, fit_silent, fit_detected, removed_per_bit, in_cheapest_mix` |
+  The nodes best worth protecting come first. Networks have a row for each `field` |
+| `fmeda.csv` | `site, combiner, fit, fit_safe, fit_detected, fit_silent, diagnostic_coverage, fit_corrected,
+  fit_latent, nature` | All figures but `fit` also have columns that end in `_low` and `_high` |
+| `fmeda_metrics.csv` | `nature, combiner, metric, value, low, high` | The metrics of ISO 26262-5 |
+| `logic.csv` | `kind, module, bits, open_bits, injections, combiner, outcome, count, share, low, high, guarded` | From
+  the site `rtl`. `open_bits` are not shown to be masked, and `share` is of all `bits` |
+| `upsets.csv` | `device, trial, time_s, utc, node, word, address, bits, mask, strikes, outcome, wrong_outputs,
+  flagged_outputs, stuck_bits` | Each word of a recorded device that changed. `bits` lists the flipped positions, and
+  `strikes` counts those that begin in this word |
+| `device_events.csv` | `device, trial, time_s, utc, event, inferences, detail` | Its hangs, restarts and unexplained
+  errors |
+| `device_rates.csv` | `device, quantity, count, value, low, high` | Its rates, cross-sections, and shares of strikes by
+  size |
+
+`bits.csv`, `fit.csv`, `protection.csv` and `logic.csv` are for the first trial's design, at the start of the mission.
+
+In the code, None is an empty cell.
+"""
 
 import math
 from collections.abc import Callable, Iterator

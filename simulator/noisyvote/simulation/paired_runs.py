@@ -1,7 +1,22 @@
 """Paired runs: the same trial, with the same draws and weights, and some of its effects left out.
 
-This is the method of common random numbers. Comparing with the run without faults tells whether a fault was masked,
-silent or detected. Runs with one effect at a time give the terms of the error budget.
+Each trial is run again with the same draws and weights, and some effects left out. This is the method of common random
+numbers. The run without faults gives each inference its outcome.
+
+| Outcome | Against the same hardware without its faults |
+|---|---|
+| detected | A node flagged an error that it could not correct, or a crash was noticed |
+| silent | Nothing was flagged, and the result differs; for regression, by more than `run.tolerance` |
+| masked | Neither |
+
+Runs with one effect at a time give the terms of the error budget.
+
+| Term | Its value |
+|---|---|
+| model | The `error` or `mse` with exact outputs, under this combiner's weights |
+| quantisation | What `memory`, `format` and a combiner in fixed point add to that |
+| each fault, links, deadline | What it adds by itself to the quantised model |
+| interaction | The total, less all of those |
 """
 
 from collections.abc import Callable, Iterator

@@ -1,4 +1,19 @@
-"""The results folder: its files, and what becomes of an earlier run's."""
+"""The results folder: its files, and what becomes of an earlier run's.
+
+| File | Content |
+|---|---|
+| `report.html` | The report, which is one file and needs no network |
+| `figures/` | Each plot as SVG and PDF. The PDF files embed DejaVu Sans, and a label that it cannot draw gets a
+  warning |
+| `run.json` | `format_version`, the resolved `scenario`, the `date`, package `versions`, the inputs' `digests`, `data`
+  (`rows`, `features`, `dropped_rows`), and each point's plan |
+| `store.sqlite` | Each finished trial. With `run.json` it is all that `noisyvote report` needs |
+| `earlier/N` | The files of a run that a changed scenario displaced. `noisyvote report` can rebuild them |
+
+Every release opens the folders of all earlier ones. A folder can be handed on whole: it holds no absolute path, and no
+row of the table unless `run.show_rows` is set. `noisyvote trace` needs the real paths, which are kept in the user's
+state folder. On another machine, give `trace` from the folder that holds the input files.
+"""
 
 import json
 import os

@@ -1,7 +1,19 @@
 """The owner of an output folder, through which every command writes its files.
 
-It records the name and digest of each file that it wrote. Only a file that still has that digest is ever replaced,
-moved or removed. All else is the user's.
+Every command records the name and the SHA-256 of each file that it writes, in the folder's ledger, `.noisyvote.json`.
+It replaces, moves or removes only a file that still has that digest and is no input of the scenario. All else is the
+user's.
+
+| In the folder | What happens |
+|---|---|
+| A file of the user's, or an edited result | It stays. If a new file needs its name, the command ends with status 2 and
+  keeps its finished work |
+| Results of release 1.0 or 1.1, which kept no ledger | They move to `earlier/N` when new ones are written |
+| A link | Nothing is written or removed through it |
+| Another command at work | The second is refused |
+
+The new files replace the old ones as a whole, once all are made. If that switch is killed, the next command completes
+it.
 """
 
 import errno

@@ -1,4 +1,13 @@
-"""What went into a run: each input's short name and SHA-256, which the report shows."""
+"""What went into a run: each input's short name and SHA-256, which the report shows.
+
+| Digest of | How to check it |
+|---|---|
+| The scenario, table and model files | `sha256sum FILE` |
+| A named data set, a data frame or a built-in ensemble | It is of the rows as they were read, or of the ensemble's
+  settings |
+| The design | `noisyvote export` gives the same one. It covers every key and file but `description`, `run` and
+  `requirements` |
+"""
 
 import hashlib
 import json

@@ -1,4 +1,16 @@
-"""The link functions of generalised models, whose trees add up to a score and not to the prediction."""
+"""The link functions of generalised models, whose trees add up to a score and not to the prediction.
+
+The trees of a Poisson, gamma or Tweedie model add up to the logarithm of the prediction, and those of a logistic
+regressor to log-odds. The nodes send parts of that *score*, and the link function is applied after the combiner.
+
+| Matter | Under a link function |
+|---|---|
+| Words, noise and weights | They are in units of the score, whose variance is the signal power of an SNR |
+| Combiners and gains | They are fitted to the exact ensemble's score |
+| `mse`, `mae` and `run.tolerance` | They are in units of the target |
+| A requirement on `mse` under a log link | Rare large scores carry the mean. So without a closed form it passes only
+  under Gaussian noise with a variance of at most 1 in the score. Use a percentile |
+"""
 
 import math
 from typing import Literal, NamedTuple

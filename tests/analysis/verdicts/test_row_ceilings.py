@@ -1,4 +1,4 @@
-"""The judged interval for new rows is Gaffke's, with one more row at the ceiling that docs/methods.md states."""
+"""The judged interval for new rows is Gaffke's, with one more row at the ceiling that the reference states."""
 
 import numpy as np
 import pytest

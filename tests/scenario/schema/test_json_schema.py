@@ -20,7 +20,8 @@ def editor():
     return Draft202012Validator(schema)
 
 
-def test_the_reference_and_the_published_schema_are_current():
+def test_the_reference_and_the_published_schema_are_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
     for name, text in runpy.run_path(ROOT / "scripts/write_reference.py")["files"]().items():
         is_current = (ROOT / "docs" / name).read_text(encoding="utf-8") == text
         assert is_current, f"docs/{name} is stale; run python scripts/write_reference.py"

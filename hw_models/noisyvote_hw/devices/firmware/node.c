@@ -1,4 +1,4 @@
-/* The node: answers the requests that docs/protocol.md describes, one at a time. */
+/* The node: answers the requests that docs/reference/protocol.md describes, one at a time. */
 #include "board.h"
 #include "frame.h"
 #include "network.h"

@@ -1,4 +1,4 @@
-"""The numbers and layouts of the node protocol, which docs/protocol.md describes. All are little-endian."""
+"""The numbers and layouts of the node protocol, which docs/reference/protocol.md describes. All are little-endian."""
 
 from enum import IntEnum
 from struct import Struct

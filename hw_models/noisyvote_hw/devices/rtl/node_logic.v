@@ -1,4 +1,4 @@
-// The node's logic, without its block RAMs: answers the requests that docs/protocol.md describes, one at a time.
+// The node's logic, without its block RAMs: answers the requests of docs/reference/protocol.md, one at a time.
 module node_logic #(
     parameter CLOCK_HZ = 12_000_000
 ) (

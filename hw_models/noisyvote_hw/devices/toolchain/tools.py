@@ -1,4 +1,16 @@
-"""Finding external programs, and running them so that none outlives this process."""
+"""Finding external programs, and running them so that none outlives this process.
+
+On Debian or Ubuntu, install these with `apt-get install --no-install-recommends`. The emulators and the builds need a
+POSIX system. A device is built on first use, and kept in the user's cache.
+
+| For | Packages |
+|---|---|
+| `qemu`; `device build firmware`; an export's `make check-qemu` | `gcc-arm-none-eabi qemu-system-arm` |
+| `verilator`; an export's `make check-rtl` | `verilator g++ make` |
+| The site `rtl` | `yosys g++` |
+| `device build bitstream`; an export's `make ice40` | `yosys nextpnr-ice40 fpga-icestorm` |
+| The project's tests of an export on an AVR | `gcc-avr avr-libc simavr` |
+"""
 
 import os
 import shutil

@@ -1,6 +1,18 @@
 """How much of the time can lie in states of the hardware that the trials met too rarely, or never.
 
-docs/methods.md gives the reasoning.
+The scenario gives each effect's chance q of being present, such as a burst, a crash or an upset that awaits its scrub.
+If it never fired, q times its harm is added to the upper limit. If it fired, forms of it may still be unseen, such as
+two crashes at once. Their share of the time is at most 3.7/N, and at most q, where N is the trials plus the
+persistences that they lasted. A verdict always allows for that, and `results.csv` does if the effect fired in fewer
+than five trials.
+
+The harm to a rate is 1, and the harm to an error is what the weights make of the effect's reach. For fading or a
+plug-in it is the worst inference seen, once the effect has fired often enough. A closed form replaces this allowance,
+but never grants a pass by itself.
+
+Some means do not exist. Equalising a fade without `outage_db` gives a linear combiner an infinite MSE, and an
+overloaded queue has an infinite latency, so such requirements fail. A queue starts empty, and is judged only in trials
+of 20 relaxation times or more. `detection_delay` has no upper limit while `faults_missed` is above 0.
 """
 
 import math

@@ -1,4 +1,21 @@
-"""What a recorded device's trials measure: its rates of upsets, hangs and restarts, and its cross-sections."""
+"""What a recorded device's trials measure: its rates of upsets, hangs and restarts, and its cross-sections.
+
+A strike is a run of neighbouring flipped bits, and the same run at consecutive addresses in one read-back is one
+strike. As many such pairs as chance explains are parted again. With N strikes:
+
+    rate          = N / Σ (bits × seconds watched)
+    cross-section = rate / flux,    flux = fluence / seconds elapsed
+    FIT/Mbit      = 1e15 × cross-section × field flux
+
+Seconds are the wall clock's, or simulated ones under an emulated beam. Memory is watched between two read-backs that
+both succeed. Each rate has the exact Poisson interval, and each share the exact binomial one. They leave out the
+uncertainty of the fluence. The host knows the order of bits and addresses, and not their places on the chip, so flips
+that are no rectangle count as several strikes.
+
+The `upset` entry at the upper limits takes strikes of each width and height at the Poisson limit of their own count.
+The two declared sites take hangs and restarts as detected failures, and unexplained errors as silent ones. They cover
+no known site until they are given `covers`, as a beam does not provoke a part's other failures.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,20 @@
-"""Putting one site's rate together from its cases: over the mission, for the worst dead nodes, and over trainings."""
+"""Putting one site's rate together from its cases: over the mission, for the worst dead nodes, and over trainings.
+
+A fault that has a rate is a row of the FMEDA. One that is simply present, such as a stuck word or a `crash` without
+`mean_up_s`, is a condition under which the rows are measured. The injections are repeated in each *case*.
+
+| Source | Cases | The figure |
+|---|---|---|
+| Age | Each stretch of the mission between the onsets and ends of present faults and channels | Each stretch counts for
+  its share |
+| `crash: {worst: K}` | Every set of nodes, up to `run.max_death_sets` | That of the worst set |
+| Trainings, for a requirement on FIT | Those of the first 5 trials, or of a quarter of `run.trials` if that is more, up
+  to 100 | Their mean, with a t interval that is skewed upwards |
+
+With `run.freeze` or one trial, there is one training. A `drift`, `lying` or a plug-in fault has no rate and is not
+simply present, so it leaves a verdict on FIT undecided. So do a channel that never settles, and a deadline that depends
+on a device's clock. A guard judges each injected inference by itself.
+"""
 
 import math
 from collections.abc import Sequence

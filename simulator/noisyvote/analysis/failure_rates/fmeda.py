@@ -1,4 +1,31 @@
-"""The failure modes, effects and diagnostic analysis (FMEDA): each fault site's failure rates, and their sum."""
+"""The failure modes, effects and diagnostic analysis (FMEDA): each fault site's failure rates, and their sum.
+
+All `upset` faults share the row `memory`. Each other fault with a rate, and each site, has a row under its label.
+`fit_silent` and `fit_detected` in the results and verdicts are the sums over the rows, and their limits the sums of the
+limits.
+
+| Column | Definition | For a declared site |
+|---|---|---|
+| `fit` | All faults in 10⁹ hours | `fit` |
+| `fit_silent` | Those that change a result unflagged | `fit` × `dangerous` × (1 - `diagnostic_coverage`) |
+| `fit_detected` | Those that are flagged, or hang the node | `fit` × `dangerous` × `diagnostic_coverage` |
+| `fit_corrected` | Those that a code corrects or triplication outvotes, and that would otherwise do harm | 0 |
+| `fit_safe` | The rest, which are harmless without a mechanism | `fit` × (1 - `dangerous`) |
+| `fit_latent` | Those that do no harm alone and stay unnoticed. They count in another column too | `fit` × `latent` |
+| `diagnostic_coverage` | (corrected + detected) / (corrected + detected + silent) | `diagnostic_coverage` |
+
+| Row | `nature` | Its latent faults |
+|---|---|---|
+| `memory` | transient | The corrected upsets that no scrub finds before the mission ends |
+| `rtl` | transient | The upsets in a copy or a checker that no reconfiguration finds |
+| A `bit_flip`, or a `crash` that is repaired | transient | None |
+| A `crash` that is never repaired | permanent | Those that are neither noticed nor silent |
+
+A bit that is flagged on some rows and silent on others counts in both columns, and earns no coverage. A mean time to
+failure, 1e9 / `fit_silent` hours, is given only when all six known sites are covered. For a part that the device lacks,
+declare `fit: 0`. Nodes on microcontrollers take `covers: [logic, configuration, processor]`. Leave the LUTs' tables out
+of a declared `configuration` if `rtl` counts them.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,25 @@
-"""One row of the FMEDA, or the sum of several, and the metrics of ISO 26262-5 that follow from it."""
+"""One row of the FMEDA, or the sum of several, and the metrics of ISO 26262-5 that follow from it.
+
+The safety goal is that no wrong result goes unflagged. The metrics are given apart for transient and for permanent
+faults, as many corrected upsets would hide a poorly covered supply. They cover the listed sites, and certify nothing.
+
+| Metric | Over the rows of one nature |
+|---|---|
+| `single_point_fault_metric` | 1 - Σ silent / Σ `fit` |
+| `latent_fault_metric` | 1 - Σ latent / (Σ `fit` - Σ silent) |
+| `diagnostic_coverage` | As for one row, from the sums |
+| `fit_silent` | Σ silent. Its sum over both natures is the contribution to the PMHF |
+
+A detected fault is taken to reach a safe state in time, and a scrub to come soon enough. Latent faults have no term of
+their own in the PMHF, and a declared site is taken to fail by itself.
+
+The definitions were checked against excerpts of these summaries, and not against the standard's own text:
+
+- https://fta-studio.pages.dev/guides/pmhf-spfm-lfm-asil-d-hardware-metrics
+- https://motodemy.com/learn/functional-safety/hardware-safety-metrics-spfm-lfm-pmhf
+- https://tudoor.com/de/blog/iso-26262-compliant-safety-analysis-methods-de
+- https://www.safelink-innovations.com/post/calculation-of-hardware-metrics-using-an-fmeda
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self

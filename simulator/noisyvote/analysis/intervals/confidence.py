@@ -1,4 +1,4 @@
-"""95% confidence intervals that allow for dependence between inferences. docs/methods.md gives the reasoning."""
+"""95% confidence intervals that allow for dependence between inferences. The package's docstring lists the methods."""
 
 import math
 from collections.abc import Sequence

@@ -1,7 +1,21 @@
 """The uncertainty budget of a figure: one entry for each source of uncertainty, whose sum is the judged interval.
 
-A source that has no entry is given one with an infinite margin. So what nobody thought of makes a verdict undecided,
-and never a pass. docs/methods.md lists the sources, and says when each is covered.
+The judged interval is the measured value plus one entry for each source of uncertainty. Statistical margins add in
+quadrature, and bounds add in full. A source that has no entry is given one with an infinite margin. So what nobody
+thought of makes a verdict undecided, and never a pass.
+
+| Source | It is covered by |
+|---|---|
+| Sampling | The interval of the trials, less the noise that the rows' entry already holds |
+| Rows | Their effective number, or the figure being the same on any row |
+| Trainings | The spread between trainings, or one frozen design |
+| Each fault and channel | Its reach, its closed form, its chance times its worst harm, or the states that the trials
+  met. A recording counts as a sample of its link |
+| Each declared site | The share of the mission in which it has a dangerous fault, at the worst harm |
+| Age | A steady state, or a mission |
+| The worst nodes | Judging every set of them |
+| The circuit | Its being buildable, if the design is in Verilog |
+| The cheapest of several designs | Margins so wide that the named design breaks a limit in at most one sweep of 20 |
 """
 
 import math

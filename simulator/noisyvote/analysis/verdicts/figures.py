@@ -1,4 +1,4 @@
-"""The uncertainty budget of a figure that the trials measured. docs/methods.md gives the reasoning.
+"""The uncertainty budget of a figure that the trials measured. `entries.py` lists its sources.
 
 There is more than one way to cover the hardware: by what the trials met, or by its chance and its reach. Each way
 makes a whole budget, and the one with the lowest upper limit is judged.

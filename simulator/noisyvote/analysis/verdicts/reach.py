@@ -1,4 +1,18 @@
-"""Which effects can move a metric, and how far. It follows from the reach that each kind states."""
+"""Which effects can move a metric, and how far. It follows from the reach that each kind states.
+
+Each kind of fault or channel states its *reach*: how far it can move a word, and whether it can lose one or raise a
+flag. A weighted sum, a vote and a trimmed mean are monotone in each word, which gives the worst result on each row.
+With a chance s that any effect strikes, a metric is at most
+
+    sound + s × (worst - sound)
+
+where `sound` is its value on fault-free hardware. A measurement above `worst` would show that a kind misstates its
+reach, and stops the run.
+
+Harm from a drift can set in at an age that no trial meets. So each trial is run again with no drift and with all of it,
+and a linear combiner's loss at any age is at most the sum of those two. That takes one drift with no random walk, which
+saturates no sample, and no digital link or plug-in. Otherwise the ages that were not met count at the worst harm.
+"""
 
 import math
 from functools import cached_property

@@ -1,4 +1,26 @@
-"""How far a figure that was measured on some rows can be from that for new rows from the same source."""
+"""How far a figure that was measured on some rows can be from that for new rows from the same source.
+
+Each row's mean loss is one observation. The interval is Gaffke's, which allows for one more row at the worst possible
+loss, the *ceiling*. A beta distribution with the same two moments stands in for its exact one. It equals
+Clopper-Pearson where each row is right or wrong.
+
+| Matter | Treatment |
+|---|---|
+| Many splits of one table | T trials of n test rows count as 1 / (1/(Tn) + 1/training rows) rows, and at least n
+  (Nadeau and Bengio) |
+| One frozen design | Its n evaluation rows count once, however many trials replay them |
+| Rows that belong together | Units of sizes n count as (Σn)² / Σn², also within a class |
+| Rows that were dropped for a gap, unasked | They count as unanswered, at the upper limit of their share |
+| Test rows that repeat a training row | A share s of them raises the figure by s / (1 - s). Above a half there is no
+  pass |
+| The ceiling of a rate | 1. For `silent` and `detected` it is the chance that a fault strikes at all |
+| The ceiling of an error | The worst row's times 1.5 + 30/rows, times a power of kurtosis/3 that rises from 1 at 300
+  rows to 3 at 100. It is at least that of predicting the mean, and of a word that wraps around |
+| A model that is evaluated on its training rows, or whose thresholds line up with the evaluation rows | There is no
+  pass for new rows |
+| Weights that are fitted to the evaluation rows | Akaike's final prediction error, or for a rate one more wrong row for
+  each weight |
+"""
 
 import math
 

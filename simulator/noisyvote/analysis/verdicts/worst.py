@@ -1,6 +1,19 @@
 """Verdicts under `crash: {worst: K}`, which must hold for the set of nodes that is worst for each required figure.
 
-Each trial was run with all sets, or with the leading ones by a closed form. docs/combiners.md gives the reasoning.
+The nodes that do most harm depend on the combiner and the metric, so each requirement is judged with its own worst set,
+on the evaluation rows. Several such crashes are chosen together, so their numbers of sets multiply.
+
+| Sets | What is run | The verdict |
+|---|---|---|
+| Up to `run.max_death_sets` | Each trial once for each set, with the same draws | It passes if every set does |
+| Up to 5,000, if sets × nodes × rows is at most 10⁹ and there is a closed form | The 8 worst sets by that form | It
+  passes if those do |
+| Otherwise | Only the worst set that was found for the first combiner | It fails if that set does, and is else
+  undecided |
+
+In the results, a required figure is that of its worst set. Other figures, the error budget and `trace` keep the first
+combiner's set, which is found on the training rows. The other sets run in software, in place of any device, and a
+recorded device is refused.
 """
 
 import math

@@ -1,4 +1,38 @@
-"""Deciding which records are a table's data rows, and which are its title, header, comments, totals and footer."""
+"""Deciding which records are a table's data rows, and which are its title, header, comments, totals and footer.
+
+| In the file | What happens |
+|---|---|
+| Commas, semicolons, tabs, bars or spaces; a byte-order mark; blank lines; decimal commas; thousands marks | They are
+  read |
+| Text in UTF-8, UTF-16 or Windows-1252 | It is read. Other code pages give the right numbers, but may garble names |
+| Title, unit and comment lines; a repeated header; a stray cell below the table | They are skipped, with a note |
+| A header of several lines, or with merged cells | Each column takes its own name. Equal names get their group's in
+  front, as in `Inlet temp` |
+| A cell that is merged over several rows | Its value belongs to each row |
+| Totals, subtotals and means | They are skipped, with a note, if the label or formula leaves no doubt or the numbers
+  add up. One with neither a label nor a formula is read as a row |
+| Empty columns without a name; an unnamed row index | They are ignored, and column indices do not count them |
+| A first line of numbers | It is read as a row, with a note |
+| Labels such as `2.1` and `2.10`, or `01` and `1` | They are kept apart, so quote such a `positive`. Only `1`, `+1` and
+  `1.0` are one |
+| A row without a target, or under `gaps: drop` without a feature | It is dropped and counted. Gaps are never filled |
+| Among more than two classes, one with under five rows | It is kept, with a warning |
+| A date or an identifier that is written as a plain number | It is read as a feature |
+| Text or dates in a feature that is not `categorical`; formulas that were never calculated; a lone class; a row with
+  too many cells | They are refused, with the place and the remedy |
+| `1,234` where it may be either number; a first line that may be a header or a row | They are refused until `decimal`
+  or `header` says which |
+
+A workbook's table is on `sheet`, or else on the first visible sheet that has the target's name and rows of numbers.
+Hidden rows and columns count, and formulas give their saved values. In a data frame or a Parquet file every row is
+data, and `NA`, `null` and `missing` are names among labels and categories. In an `.npz` file, `target` names one array,
+and the others are flattened into features in row-major order. Old `.xls` workbooks, zip archives, JSON, LIBSVM files
+and pickled arrays are refused.
+
+A table has at most 2,000,000 lines, 1,000,000 columns, 50,000,000 cells and 100 MB of text once unpacked, or 500 MB of
+a workbook's XML. Its numbers lie within ±1e30. Classification has 2 to 256 classes, which are numbered in sorted order,
+numbers before text, unless an imported model has an order of its own.
+"""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,16 @@
-"""A table of training rows with one of test rows below it, so that both get the same classes and categories."""
+"""A table of training rows with one of test rows below it, so that both get the same classes and categories.
+
+`data.test_file` is read with the same keys as `file`, though its format may differ.
+
+| In the test file | What happens |
+|---|---|
+| Columns | They are matched by name, or by place without a header. Dropped ones may be absent, and further ones are
+  ignored |
+| A label that the training rows lack | It is refused, unless an imported model has it |
+| A category that they lack | It is kept, with a note |
+| Copies of a training row, and rows of a subject that has one | They are evaluated, but do not count as new rows |
+| Row numbers, as in `predictions` | They go on from the last training row |
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace

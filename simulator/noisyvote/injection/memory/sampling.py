@@ -3,6 +3,9 @@
 Each bank is cut into *strata* of consecutive words, and one word is drawn from each. All its bits are flipped, so
 every field, layer and bit position has its share. The strata are dealt out to `REPLICATES`, whose spread gives the
 margin.
+
+Only networks are sampled. A bank has at least 20 strata, and their number grows with the root of its size. The upper
+limit also allows for one more stratum in which every flip does harm. `run.injection_effort` buys a larger sample.
 """
 
 from collections.abc import Sequence

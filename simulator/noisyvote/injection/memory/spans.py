@@ -1,4 +1,19 @@
-"""The data words that a strike on consecutive addresses leaves wrong together, which are its *span*."""
+"""The data words that a strike on consecutive addresses leaves wrong together, which are its *span*.
+
+A strike is a rectangle, whose width `adjacent` gives and whose height `across_words` gives, independently. The rate
+counts strikes, however many bits they flip. A strike that would pass the end of an image is shifted down to fit. The
+addresses are the export's, where TMR's copy c of word i lies at c × n + i in an image of n words.
+
+| Protection | One strike on h words |
+|---|---|
+| none, parity | It is one failure, and is injected into all its words at once |
+| SECDED | It is corrected in each word, if it is one bit wide |
+| TMR | It is corrected while h ≤ n. A taller one reaches two copies of h - n words |
+
+Under parity the value errs high where many strikes are tall, as it ignores the flags in a strike's other words. The
+loadable devices keep TMR's copies at consecutive addresses, where one strike on two words can defeat it, and these
+rates do not hold for that layout.
+"""
 
 from typing import NamedTuple, Self
 

@@ -4,6 +4,22 @@ A flip's harm is a concave function of the share of rows that it spoils, such as
 result before the next scrub. A sample misses flips that spoil few rows. Those count almost in full if an upset stays
 for long, so the upper limit has to allow for them. If only a sample of the words was injected, every limit
 allows for that too.
+
+| Flips | Their part of the upper limit |
+|---|---|
+| Seen to do harm | Each counts one harmed row more than was seen. The spread between 20 random groups of rows gives the
+  margin |
+| Not seen to | Their shares add up to about those of the flips that were seen on one row only (Good-Turing). A kind of
+  row with a share of 3.7/rows may also have been missed, and may harm every bit that it reads |
+| Shown to be masked for every input | Nothing |
+
+A flip is shown to be masked if the code corrects it, no input can reach its word, its field is unused, or it is always
+flagged. So is one whose largest possible move is lost in the format, stays within `run.tolerance`, or cannot turn a
+`majority` vote. With far more inferences between scrubs than rows, the limit comes to every bit that is not shown to be
+masked.
+
+`over: rows` judges the whole table, with the training rows of a random split, and is exact for single upsets on perfect
+links. On noisy links the noise is drawn on at least 1,000 inferences, and is a sample as the rows are.
 """
 
 import math

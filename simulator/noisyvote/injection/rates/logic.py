@@ -1,4 +1,16 @@
-"""From a sample of upsets in the logic to its failure rates. docs/sites.md gives the reasoning."""
+"""From a sample of upsets in the logic to its failure rates.
+
+A scrub does not reach a LUT, so its upset stays until the FPGA is configured again, or the mission ends. The rate is λ
+Σ P_b as for memory, with that time in place of the scrub period.
+
+- The value counts the upsets that harmed a row that was tried. With classes that is too few, as a wrong score seldom
+  turns a decision, so the report gives the rate of wrong scores too.
+- An upset that harmed none of n rows may harm 3.7/n of new ones. So for plain logic the upper limit comes to nearly
+  every bit that is not shown to be masked. Hardening, a short `reconfigure_every_s` and `over: rows` each tighten it.
+- Trials meet no such upset, so a verdict on any other metric allows for their share of all results.
+- The upper limit takes every pair of upsets that meet to do harm, at λ²T/2 for a time T between configurations. With
+  neither a mission nor reconfiguration, a requirement cannot pass.
+"""
 
 import math
 from collections import Counter

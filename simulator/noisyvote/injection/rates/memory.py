@@ -1,4 +1,32 @@
-"""The memory's failure rates in FIT, from the tallies of an injection. docs/fit.md derives the formulas."""
+"""The memory's failure rates in FIT, from the tallies of an injection.
+
+Let s_b be the share of rows that a flip of bit b silently changes, λ the upsets per bit and second, and τ the scrub
+period. An upset stays until the next scrub, for a time that is uniform up to τ, and meets m inferences in that time.
+
+    P_b          = the mean over m of 1 - (1 - s_b)^m
+    fit_silent   = 3.6e12 × (λ Σ P_b + N λ^r τ^(r-1))
+    fit_per_read = 3.6e12 × λ Σ s_b
+    silent       = λ Σ s_b × τ / 2
+
+`fit_silent` counts upsets that spoil at least one result, and `fit_detected` is the same for flags. `fit_per_read` is
+the usual rate times vulnerability factor, which is lower, often by far. The second term is for r separate upsets that
+meet in one word of w bits and defeat its code. Every pair of strikes is tried against the code. For single flips the
+counts are these.
+
+| Protection | r | Patterns in N |
+|---|---|---|
+| parity | 2 | w(w - 1)/2 |
+| SECDED | 3 to go unflagged, 2 to be flagged | w(w - 1)(w - 2)/6, and w(w - 1)/2 |
+| TMR | 2 | 3w |
+
+The last of r upsets stays for 2/(r + 1) of a single one's time. A pattern that was not injected is estimated from
+single flips, and the upper limit takes it to do harm whenever its word is read. That limit also counts every upset that
+gets past the code and finds another fault present, since two can do together what neither does alone.
+
+With `run.mission_s`, each rate is a mean over the mission. With neither a scrub nor a mission, upsets pile up without
+end and no requirement can pass. FIT is then one over the mean time to failure, in which P_b is 1 for any harmful bit
+and the second term is N^(1/r) λ / Γ(1 + 1/r). The intervals leave out the uncertainty of λ, which is often the larger.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

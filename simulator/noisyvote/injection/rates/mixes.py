@@ -3,6 +3,9 @@
 A verdict rests on an upper limit, which is not a sum over the nodes' banks of memory. So the limit under each
 protection is shared out among the banks, the mixes that keep to the budgets by those shares are proposed in order of
 cost, and each one's own limit is worked out until one passes.
+
+The mix that is named passes, fits the hardware, and leaves the other sites their share. With more than eight nodes a
+slightly cheaper one may exist. A protection also takes time, so run the mix to judge the other requirements.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

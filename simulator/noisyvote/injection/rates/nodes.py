@@ -1,7 +1,17 @@
-"""The failure rates of crashes and of flips of sent words, from their injection. docs/sites.md gives the reasoning.
+"""The failure rates of crashes and of flips of sent words, from their injection.
 
 An event is a silent failure if it goes unnoticed and a result is spoilt while it lasts, by it alone or together with
 the events that it finds present. Events are independent, so the chance of each such set follows from their rates.
+
+| Fault | All its FIT | Detected | Silent |
+|---|---|---|---|
+| `crash` | 3.6e12 / `mean_up_s` for each node, or once with `together` | The share `diagnostic_coverage`, if it lasts
+  until an inference | Any other, if a result changes before its repair |
+| `bit_flip` | 3.6e12 × `rate` × bits sent a second | None | The inferences whose result the flips change |
+
+Events are injected alone and in sets, up to the size at which there would be over 2,000 sets. The upper limit takes the
+binomial limit of each set's share of rows, and takes every larger set to do harm. So an unnoticed crash that lasts for
+far more inferences than there are rows counts in full. A crash that is never repaired needs `run.mission_s`.
 """
 
 import math

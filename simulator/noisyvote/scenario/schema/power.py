@@ -1,4 +1,14 @@
-"""When the power that is sent can be measured, priced and saved, and what is refused where it cannot."""
+"""When the power that is sent can be measured, priced and saved, and what is refused where it cannot.
+
+A node sends its word h as the amplitude gh, and so the power g²h². A node on a digital link counts as g². The metric
+`power` is measured on the evaluation rows, where a dead node sends none and a faulty one what it really sends. Budgets
+and the ranking of designs use the power on the training rows.
+
+- `power` and `channel_uses` need a channel or `energy.symbol_s`.
+- `energy_j` cannot be required under `symbol_s`, as a fault or a new row can raise it without limit.
+- Importance sampling with faults gives neither metric, and refuses `symbol_s`.
+- `gains.centre` is refused with plug-in channels, with fades that are not equalised, and by an export.
+"""
 
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.channels.base import Channel

@@ -1,4 +1,11 @@
-"""From the closed forms on the rows that a design accepts to those on all rows, of which it refuses some."""
+"""From the closed forms on the rows that a design accepts to those on all rows, of which it refuses some.
+
+A design refuses a row that has a number outside `data.ranges`, in the simulation as in the exported code. The ends are
+within the range, and with `memory` they are compared as float32. Gaps and categories have no range.
+
+A refused row is `unanswered` under every combiner. It is no fault, so it is neither `silent` nor `detected`, and no
+upset harms it. Training still uses it, and latency and energy are counted as if it were taken.
+"""
 
 import numpy as np
 

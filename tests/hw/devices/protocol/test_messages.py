@@ -7,7 +7,7 @@ import serial
 
 from support.devices import emulated
 
-PAGE = Path(__file__).parents[4] / "docs/protocol.md"
+PAGE = Path(__file__).parents[4] / "docs/reference/protocol.md"
 
 
 def test_the_documented_exchange_is_the_rtls_byte_for_byte():
