@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from noisyvote.combiners.linear_bank import LinearBank
+from noisyvote.combiners.rule import LinearRule
 from support.scenarios import figure, rate, recorded, stumps, trees
 from support.trials import prepare_trial, run_one_trial, simulated
 
@@ -58,3 +60,21 @@ def test_losing_a_word_that_does_not_matter_changes_nothing(tmp_path):
     for table, combiners in ((outputs, unweighed), (outputs[:, [0, 0, 0]], ["bem"])):
         scenario = recorded(tmp_path, table, outputs[:, 2], "regression", 50, combiners=combiners, **crash)
         assert run_one_trial(scenario).scores[0].sums["silent"].total == 0
+
+
+@pytest.mark.parametrize("rules", [1, 2, 3, 4, 5, 6, 13])
+@pytest.mark.parametrize(("nodes", "width"), [(1, 3), (5, 203), (70, 131)])
+def test_any_number_of_rules_gives_the_matrix_product_and_the_bits_of_the_lossy_kernel(rules, nodes, width):
+    rng = np.random.default_rng(0)
+    weights, used = rng.normal(size=(rules, nodes)), rng.permutation(nodes + 2)[:nodes]
+    bank = LinearBank({2 * k: LinearRule(own, 0, np.zeros(nodes)) for k, own in enumerate(weights)}, used, 0)
+    deviation = rng.normal(size=(nodes + 2, width)).astype(np.float32)
+    table = rng.normal(size=(rules, 7 + width)).astype(np.float32)
+    results, lossy = np.zeros((2, 2 * rules, width + 9), np.float32)
+    bank.weigh(deviation, 7, table, None, results, 4)
+    bank.weigh(deviation, 7, table, np.zeros((nodes + 2, 7 + width), np.float32), lossy, 4)
+
+    expected = np.zeros(results.shape)
+    expected[::2, 4 : 4 + width] = table[:, 7:] + weights @ deviation[used]
+    np.testing.assert_allclose(results, expected, atol=2e-5)
+    np.testing.assert_array_equal(results, lossy)

@@ -57,6 +57,7 @@ def deferred_import(name: str) -> Any:
 numba = deferred_import("numba")
 ir = deferred_import("llvmlite.ir")
 cgutils = deferred_import("numba.core.cgutils")
+trailing_zeros = deferred_import("numba.cpython.unsafe.numbers:trailing_zeros")
 
 
 def kernel(function: F) -> F:

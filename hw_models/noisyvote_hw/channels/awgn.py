@@ -106,7 +106,7 @@ class Awgn(Channel):
             elif tile.noise_scale is not None:
                 add_noise(tile, site, draws.normals(keys, tile.start, tile.stop), deviations)
             else:
-                draws.add_normals(keys, site.nodes, scales, tile.start, tile.deviation)
+                tile.add_normals(keys, site.nodes, scales)
             return noisy * tile.width
 
         return add

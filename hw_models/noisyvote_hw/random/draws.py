@@ -8,17 +8,20 @@ Gaussians are Box-Muller pairs in float32, with polynomials for the logarithm, s
 vectorise. The radius takes 40 bits, so the tail ends at sqrt(82 ln 2) = 7.54 standard deviations.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from noisyvote_hw.base import Bits, Flags, Floats, Ints, Singles, inlined, kernel, wide_vectors
-from noisyvote_hw.base.jit import cgutils, intrinsic, ir, numba
+from noisyvote_hw.base.jit import intrinsic, numba
+from noisyvote_hw.base.vectors import Array, Emitter, Variable, Vector, vector_code
 
 BLOCK = 1024  # samples; draws, sums and decisions that span samples do so within these fixed blocks
 _PAIRS = BLOCK // 2
 _LANES = 16
+_SEED_WORDS = 2 * _LANES  # of 64 bits
 _MOST_GAPS = 64  # gaps drawn in one batch; the batch size affects no result
 _COARSE = uint32(2**16)  # below this, 32 random bits give a uniform draw too few digits
 _STRIDE = uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment
@@ -36,9 +39,19 @@ _ROOT_HALF_64 = int(np.float64(0.5**0.5).view(np.int64))
 
 def normals(keys: Bits, start: int, stop: int) -> Singles:
     """Standard normal draws for samples `start` to `stop`, (keys, samples)."""
-    out = np.zeros((len(keys), stop - start), float32)
-    add_normals(keys, np.arange(len(keys)), np.ones(len(keys), float32), start, out)
+    out = np.empty((len(keys), stop - start), float32)
+    write_normals(keys, np.arange(len(keys)), np.ones(len(keys), float32), start, out)
     return out
+
+
+def write_normals(keys: Bits, rows: Ints, scales: Singles, start: int, out: Singles) -> None:
+    """Write scaled standard normal draws over some rows of `out`, whose first column is sample `start`."""
+    _normals(keys, rows, scales, start, out, False)
+
+
+def add_normals(keys: Bits, rows: Ints, scales: Singles, start: int, out: Singles) -> None:
+    """Add to some rows of `out` what `write_normals` would write there. Adding that afterwards gives the same bits."""
+    _normals(keys, rows, scales, start, out, True)
 
 
 @kernel
@@ -61,41 +74,48 @@ def exponentials(keys: Bits, start: int, stop: int) -> Singles:
     """
     wide_vectors()
     out = np.empty((len(keys), stop - start), float32)
-    seeds, bits = np.empty(2 * _LANES, uint64), _aligned(BLOCK)
+    seeds, bits, values = np.empty(_SEED_WORDS, uint64), _aligned(BLOCK), _aligned(BLOCK).view(float32)
     for k in range(len(keys)):
+        _seed(keys[k], start // BLOCK, seeds)
         for first in range(start - start % BLOCK, stop, BLOCK):
             _block_bits(keys[k], first // BLOCK, seeds, bits)
+            coarse = False
+            for i in range(BLOCK):
+                values[i] = float32(int32(bits[i] >> uint32(1))) * float32(2.0**-31) + float32(2.0**-32)
+                coarse |= bits[i] < _COARSE
+            for i in range(BLOCK if coarse else 0):
+                if bits[i] < _COARSE:
+                    values[i] = ((bits[i] >> uint32(1)) + _uniform(~keys[k] + uint64(first + i) * _STRIDE)) * 2.0**-31
+            _to_squared_radii(values, BLOCK)
             begin, end = max(first, start), min(first + BLOCK, stop)
-            row, drawn, coarse = out[k, begin - start : end - start], bits[begin - first :], False
+            row, drawn = out[k, begin - start : end - start], values[begin - first :]
             for i in range(len(row)):
-                row[i] = float32(int32(drawn[i] >> uint32(1))) * float32(2.0**-31) + float32(2.0**-32)
-                coarse |= drawn[i] < _COARSE
-            for i in range(len(row) if coarse else 0):
-                if drawn[i] < _COARSE:
-                    row[i] = ((drawn[i] >> uint32(1)) + _uniform(~keys[k] + uint64(begin + i) * _STRIDE)) * 2.0**-31
-            for i in range(len(row)):
-                row[i] = _squared_radius(row[i]) * float32(0.5)
+                row[i] = drawn[i] * float32(0.5)
     return out
 
 
 @kernel
-def add_normals(keys: Bits, rows: Ints, scales: Singles, start: int, out: Singles) -> None:
-    """Add scaled standard normal draws to some rows of `out`, whose first column is sample `start`."""
+def _normals(keys: Bits, rows: Ints, scales: Singles, start: int, out: Singles, adds: bool) -> None:
     wide_vectors()
-    seeds, bits = np.empty(2 * _LANES, uint64), _aligned(BLOCK)
-    squares, spare = _aligned(_PAIRS).view(float32), np.zeros(BLOCK, float32)
-    high, low, stop = bits[:_PAIRS], bits[_PAIRS:], start + out.shape[1]
+    seeds, bits = np.empty(_SEED_WORDS, uint64), _aligned(BLOCK)
+    squares, spare = _aligned(_PAIRS).view(float32), np.empty(BLOCK, float32)
+    stop = start + out.shape[1]
     for k in range(len(rows)):
+        row = out[rows[k]]
+        _seed(keys[k], start // BLOCK, seeds)
         for first in range(start - start % BLOCK, stop, BLOCK):
             _block_bits(keys[k], first // BLOCK, seeds, bits)
-            _squared_radii(high, low, squares)
-            begin, end = max(first, start), min(first + BLOCK, stop)
-            wanted = out[rows[k], begin - start : end - start]
-            if len(wanted) < BLOCK:
-                _copy(wanted, spare[begin - first :], len(wanted))
-            _add_pairs(high, low, squares, scales[k], wanted if len(wanted) == BLOCK else spare)
-            if len(wanted) < BLOCK:
-                _copy(spare[begin - first :], wanted, len(wanted))
+            _radial_uniforms(bits, squares)
+            _to_squared_radii(squares, _PAIRS)
+            if first < start or first + BLOCK > stop:
+                _write_pairs(bits, squares, scales[k], spare, 0)
+                for i in range(max(first, start), min(first + BLOCK, stop)):
+                    column, drawn = uint64(i - start), spare[uint64(i - first)]
+                    row[column] = row[column] + drawn if adds else drawn
+            elif adds:
+                _add_pairs(bits, squares, scales[k], row, first - start)
+            else:
+                _write_pairs(bits, squares, scales[k], row, first - start)
 
 
 def bernoulli(keys: Bits, rates: Floats | float, start: int, stop: int) -> Flags:
@@ -108,12 +128,13 @@ def _bernoulli(keys: Bits, rates: Floats, start: int, stop: int) -> Flags:
     """A draw is true when its random bits are below the rate. More than 32 bits are drawn only when those tie."""
     wide_vectors()
     out = np.empty((len(keys), stop - start), np.bool_)
-    seeds, bits = np.empty(2 * _LANES, uint64), _aligned(BLOCK)
+    seeds, bits = np.empty(_SEED_WORDS, uint64), _aligned(BLOCK)
     for k in range(len(keys)):
         if rates[k] == 1:
             out[k] = True
             continue
         limit, rest = uint32(rates[k] * 2.0**32), rates[k] * 2.0**32 % 1
+        _seed(keys[k], start // BLOCK, seeds)
         for first in range(start - start % BLOCK, stop, BLOCK):
             _block_bits(keys[k], first // BLOCK, seeds, bits)
             begin, end = max(first, start), min(first + BLOCK, stop)
@@ -188,12 +209,14 @@ def _geometric(state: Any, per_log: Any, gaps: Any) -> None:
         gaps[i] = int32(min(log * per_log, 2.0**30) + 1)
 
 
-@inlined
-def _mix(state: Any) -> Any:
-    """The output function of SplitMix64."""
+def _splitmix(state: Any) -> Any:
+    """The output function of SplitMix64. Kernels call it as `_mix`."""
     state = (state ^ state >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> uint64(27)) * uint64(0x94D049BB133111EB)
     return state ^ state >> uint64(31)
+
+
+_mix = inlined(_splitmix)
 
 
 @inlined
@@ -206,60 +229,59 @@ def _uniform(state: Any) -> Any:
 
 
 @inlined
-def _block_bits(key: Any, block: Any, seeds: Any, bits: Any) -> None:
-    """Fill `bits` with 32 random bits for each sample of one block."""
-    state = key + uint64(block * len(seeds)) * _STRIDE
-    for i in range(len(seeds)):
-        seeds[i] = _mix(state)
-        state += _STRIDE
-    _xoshiro(seeds, bits)
-
-
-@inlined
 def _aligned(size: int) -> Any:
     """An uninitialised uint32 array that starts on a cache line."""
     spare = np.empty(size + 16, uint32)
     return spare[-np.int64(spare.ctypes.data) // 4 % 16 :][:size]
 
 
-@inlined
-def _copy(source: Any, target: Any, count: int) -> None:
-    for i in range(count):
-        target[i] = source[i]
+@vector_code
+def _radial_uniforms(code: Emitter, bits: Array, uniforms: Array) -> None:
+    """The uniform draw that gives each Box-Muller pair its radius.
 
-
-@inlined
-def _squared_radii(high: Any, low: Any, squares: Any) -> None:
-    """Fill `squares` with the squared Box-Muller radii -2 ln u, taking u from 31 high and 9 low bits.
-
-    Two short loops overlap in the processor better than one long loop.
+    A pair has a high word in the first half of `bits`, and a low word in the second. The draw takes 31 bits of the one
+    and 9 of the other.
     """
-    for i in range(_PAIRS):
-        fine = float32(int32(low[i] & uint32(511))) * float32(2.0**-40) + float32(2.0**-41)
-        squares[i] = float32(int32(high[i] >> uint32(1))) * float32(2.0**-31) + fine
-    for i in range(_PAIRS):
-        squares[i] = _squared_radius(squares[i])
+    lanes = code.register_lanes
+    for i in code.range(0, _PAIRS, lanes):
+        fine = (bits.load(i + _PAIRS, lanes) & 511).as_float() * 2.0**-40 + 2.0**-41
+        uniforms.store(i, (bits.load(i, lanes) >> 1).as_float() * 2.0**-31 + fine)
 
 
-@inlined
-def _squared_radius(u: Any) -> Any:
-    """-2 ln u in float32, good to 6 digits."""
-    shifted = int32(_as_int(u) - _ROOT_HALF)
-    x = _as_float(int32((shifted & int32(0x7FFFFF)) + _ROOT_HALF)) - float32(1)
-    return _polynomial(_LOG, x) * x + float32(int32(shifted >> int32(23))) * float32(-2 * np.log(2))
+@vector_code
+def _to_squared_radii(code: Emitter, uniforms: Array, count: Vector) -> None:
+    """Replace each u by -2 ln u, good to 6 digits. As a loop by itself, its long chains overlap in the processor."""
+    lanes = code.register_lanes
+    for i in code.range(0, count, lanes):
+        shifted = uniforms.load(i, lanes).view(int32) - _ROOT_HALF
+        x = ((shifted & 0x7FFFFF) + _ROOT_HALF).view(float32) - 1
+        uniforms.store(i, x.polynomial(_LOG) * x + (shifted >> 23).as_float() * (-2 * np.log(2)))
 
 
-@inlined
-def _add_pairs(high: Any, low: Any, squares: Any, scale: Any, target: Any) -> None:
-    """Add one block of Box-Muller pairs, times `scale`, to `target`.
+def _pairs(code: Emitter, bits: Array, squares: Array, scale: Vector) -> Iterator[tuple[Vector, Vector]]:
+    """One block of Box-Muller pairs, times `scale`: each vector of them, after its place in the block.
 
     The top 23 low bits give an angle on half a circle; the last high bit, as a sign, gives the other half.
     """
-    for i in range(_PAIRS):
-        x = float32(int32(int32(low[i]) >> int32(9))) * float32(2.0**-22) + float32(2.0**-23)
-        radius = np.sqrt(squares[i]) * _as_float(int32(_as_int(scale) ^ int32(high[i] << uint32(31))))
-        target[i] += radius * _polynomial(_COS, x * x)
-        target[i + _PAIRS] += radius * x * _polynomial(_SIN, x * x)
+    lanes = code.register_lanes
+    for i in code.range(0, _PAIRS, lanes):
+        high, low = bits.load(i, lanes), bits.load(i + _PAIRS, lanes)
+        x = (low.view(int32) >> 9).as_float() * 2.0**-22 + 2.0**-23
+        radius = squares.load(i, lanes).sqrt() * (scale.view(uint32) ^ high << 31).view(float32)
+        yield i, radius * (x * x).polynomial(_COS)
+        yield i + _PAIRS, radius * x * (x * x).polynomial(_SIN)
+
+
+@vector_code
+def _write_pairs(code: Emitter, bits: Array, squares: Array, scale: Vector, out: Array, first: Vector) -> None:
+    for i, drawn in _pairs(code, bits, squares, scale):
+        out.store(first + i, drawn)
+
+
+@vector_code
+def _add_pairs(code: Emitter, bits: Array, squares: Array, scale: Vector, out: Array, first: Vector) -> None:
+    for i, drawn in _pairs(code, bits, squares, scale):
+        out.store(first + i, out.load(first + i, drawn.lanes).plus_rounded(drawn))
 
 
 @inlined
@@ -271,32 +293,33 @@ def _polynomial(coefficients: Any, x: Any) -> Any:
     return total
 
 
-@intrinsic
-def _xoshiro(_context: Any, seeds: Any, bits: Any) -> Any:
-    """Fill a block from lanes of xoshiro128++. It is written in LLVM's vectors, so the states stay in registers."""
+def _seed_word(key: Vector, block: Vector, i: Vector) -> Any:
+    """One of the 64-bit words that make up the first states of a block's lanes."""
+    return _splitmix(key + (block * _SEED_WORDS + i).view(uint64) * _STRIDE)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.IntType(32), _LANES)
-        source, target = (
-            builder.bitcast(context.make_array(kind)(context, builder, array).data, vector.as_pointer())
-            for kind, array in zip(signature.args, arguments, strict=True)
-        )
 
-        def rotated(x: Any, by: int) -> Any:
-            return builder.or_(builder.shl(x, vector(by)), builder.lshr(x, vector(32 - by)))
+@vector_code
+def _seed(code: Emitter, key: Vector, block: Vector, seeds: Array) -> None:
+    for i in code.range(0, _SEED_WORDS):
+        seeds.store(i, _seed_word(key, block, i))
 
-        words = (builder.load(cgutils.gep(builder, source, i), align=4) for i in range(4))
-        states = [cgutils.alloca_once_value(builder, word) for word in words]
-        with cgutils.for_range(builder, cgutils.intp_t(BLOCK // _LANES)) as loop:
-            a, b, c, d = map(builder.load, states)
-            builder.store(builder.add(rotated(builder.add(a, d), 7), a), builder.gep(target, [loop.index]), align=4)
-            c, d = builder.xor(c, a), builder.xor(d, b)
-            after = builder.xor(a, d), builder.xor(b, c), builder.xor(c, builder.shl(b, vector(9))), rotated(d, 11)
-            for word, state in zip(after, states, strict=True):
-                builder.store(word, state)
-        return context.get_dummy_value()
 
-    return numba.types.none(seeds, bits), generate
+@vector_code
+def _block_bits(code: Emitter, key: Vector, block: Vector, seeds: Array, bits: Array) -> None:
+    """Fill `bits` with 32 bits of xoshiro128++ for each sample of the block whose `seeds` these are.
+
+    The seeds become those of the next block. That is scalar work, which the processor does beside the vectors'.
+    """
+    states = [Variable(seeds.view(uint32).load(i * _LANES, _LANES)) for i in range(4)]
+    each = BLOCK // _SEED_WORDS
+    for i in code.range(0, _SEED_WORDS):
+        seeds.store(i, _seed_word(key, block + 1, i))
+        for offset in range(0, each, _LANES):
+            a, b, c, d = (state.get() for state in states)
+            bits.store(i * each + offset, (a + d).rotated(7) + a)
+            c, d = c ^ a, d ^ b
+            for state, after in zip(states, (a ^ d, b ^ c, c ^ b << 9, d.rotated(11)), strict=True):
+                state.set(after)
 
 
 def _reinterpret(source: Any, target: Any) -> Any:
@@ -308,7 +331,5 @@ def _reinterpret(source: Any, target: Any) -> Any:
     return intrinsic(lambda _context, _value: (numba.from_dtype(target)(numba.from_dtype(source)), generate))
 
 
-_as_int = _reinterpret(np.float32, np.int32)
-_as_float = _reinterpret(np.int32, np.float32)
 _as_int64 = _reinterpret(np.float64, np.int64)
 _as_float64 = _reinterpret(np.int64, np.float64)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from noisyvote_hw.base import Floats, Ints, Singles, kernel
+from noisyvote_hw.base import Floats, Ints, Singles, inlined, kernel
 from noisyvote_hw.formats.base import Codec
 from noisyvote_hw.formats.fixed import FixedCodec
 from noisyvote_hw.signal.distribution import WordDistribution
 from noisyvote_hw.signal.effect import EffectSite
-from noisyvote_hw.signal.tile import Tile
+from noisyvote_hw.signal.tile import ALL_NOMINAL, ListedWords, Tile
 
 
 def bit_moves(codec: Codec, words: Floats, node: int) -> Floats:
@@ -48,12 +48,17 @@ def describe_flips(distribution: WordDistribution, site: EffectSite, chances: It
 def flip_bits(tile: Tile, site: EffectSite, found: Ints, words: int) -> int:
     """Flip bits of words in a tile, and return the number of flips that fell on words that were already lost.
 
-    Each of the first `words` columns of `found` gives a node, a column of the tile and a bit mask.
+    Each of the first `words` columns of `found` gives a node, a column of the tile and a bit mask. No word may occur
+    twice, and `found` must be left as it is for as long as the tile is in use.
     """
     codec = site.codec
     assert codec is not None
     if words and isinstance(codec, FixedCodec):
-        words = _flip_nominal(tile.deviation, tile.nominal.words, tile.first_row, codec.bits, codec.steps, found, words)
+        nominal = tile.nominal.words, tile.first_row, codec.bits, codec.steps
+        if tile.listed is ALL_NOMINAL:
+            tile.listed = ListedWords(found[0, :words], found[1, :words], _nominal_moves(*nominal, found, words))
+            return 0
+        words = _flip_nominal(tile.deviation, *nominal, found, words)
     if not words:
         return 0
     nodes, columns, masks = found[:, :words]
@@ -67,6 +72,22 @@ def flip_bits(tile: Tile, site: EffectSite, found: Ints, words: int) -> int:
     return spared
 
 
+@inlined
+def _move(nominal: Floats, first_row: int, bits: Ints, steps: Floats, found: Ints, i: int) -> float:
+    """By how much hit i moves its fixed-point word, if that has its nominal value."""
+    node, row = np.uint64(found[0, i]), np.uint32(np.uint32(first_row + found[1, i]) % np.uint32(nominal.shape[1]))
+    above_lowest = np.int64(nominal[node, row] / steps[node]) + (1 << (bits[node] - 1))
+    return float(((above_lowest ^ found[2, i]) - above_lowest) * steps[node])
+
+
+@kernel
+def _nominal_moves(nominal: Floats, first_row: int, bits: Ints, steps: Floats, found: Ints, words: int) -> Singles:
+    moves = np.empty(words, np.float32)
+    for i in range(words):
+        moves[i] = _move(nominal, first_row, bits, steps, found, i)
+    return moves
+
+
 @kernel
 def _flip_nominal(
     deviation: Singles, nominal: Floats, first_row: int, bits: Ints, steps: Floats, found: Ints, words: int
@@ -75,13 +96,11 @@ def _flip_nominal(
 
     The remaining hits are moved to the front of `found`, and their number is returned.
     """
-    others, rows = 0, np.uint32(nominal.shape[1])
+    others = 0
     for i in range(words):
         node, column, mask = np.uint64(found[0, i]), np.uint64(found[1, i]), found[2, i]
         if deviation[node, column] == 0:
-            row = np.uint32(np.uint32(first_row + found[1, i]) % rows)
-            above_lowest = np.int64(nominal[node, row] / steps[node]) + (1 << (bits[node] - 1))
-            deviation[node, column] = ((above_lowest ^ mask) - above_lowest) * steps[node]
+            deviation[node, column] = _move(nominal, first_row, bits, steps, found, i)
         else:
             found[0, others], found[1, others], found[2, others] = node, column, mask
             others += 1

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote_hw.base import Flags, Floats, Ints, Singles, kernel, slabs, wide_vectors
+from noisyvote_hw.base import Bits, Flags, Floats, Ints, Singles, kernel, slabs, wide_vectors
+from noisyvote_hw.random import draws
 
 MAX_WIDTH = 8192
 
@@ -73,17 +74,32 @@ class KnownFades(NamedTuple):
         return cls(np.hstack([part.amplitudes for part in whole]), None if (raw == 1).all() else raw)
 
 
+class ListedWords(NamedTuple):
+    """Some words of a tile and their deviations, which are not NaN. Each word occurs once."""
+
+    nodes: Ints
+    columns: Ints
+    deviations: Singles
+
+
+ALL_NOMINAL = ListedWords(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
+
+
 @dataclass(eq=False)
 class Tile:
     """The words of all nodes for consecutive inferences from `start` on, which effects alter in place.
 
     Each word is held as its deviation from the nominal word, so that float32 resolves a small error on a large value.
     After a shared medium, a tile has a row for each observation where it had one for each node.
+
+    While few words deviate, a tile may hold just a list of them, which spares whole passes over memory. Whoever does
+    not know of that reads `deviation`, and so has the list written out.
     """
 
     nominal: NominalWords
     start: int
-    deviation: Singles  # (nodes, inferences); NaN for a word that does not arrive
+    buffer: Singles  # for the `deviation`
+    listed: ListedWords | None = None  # if set, no other word deviates, and the buffer has not been written yet
     lossy: bool = False  # whether any word may be NaN
     flagged: Flags | None = None  # inferences in which a node flagged an error
     down: Flags | None = None  # (nodes, inferences) where the node had crashed
@@ -99,13 +115,34 @@ class Tile:
     rows: Ints | None = None  # each inference's row, if rows are drawn and not taken in turn; `nominal` has just those
 
     @property
+    def deviation(self) -> Singles:
+        """Each word minus the nominal word, (nodes, inferences); NaN for a word that does not arrive."""
+        if self.listed is not None:
+            self.buffer.view(np.uint8).fill(0)
+            self._add_listed(self.listed)
+        return self.buffer
+
+    def _add_listed(self, listed: ListedWords) -> None:
+        self.listed = None
+        if len(listed.nodes):
+            _add_at(self.buffer, *listed)
+
+    def add_normals(self, keys: Bits, nodes: Ints, scales: Singles) -> None:
+        """Add Gaussian noise to these nodes' words, with a key and a standard deviation for each node."""
+        if self.listed is None or len(nodes) < len(self.buffer):
+            draws.add_normals(keys, nodes, scales, self.start, self.deviation)
+        else:
+            draws.write_normals(keys, nodes, scales, self.start, self.buffer)
+            self._add_listed(self.listed)
+
+    @property
     def sent(self) -> "Tile":
         """The tile that has a row for each node. On separate links it is this tile."""
         return self.source or self
 
     @property
     def width(self) -> int:
-        return self.deviation.shape[1]
+        return self.buffer.shape[1]
 
     @property
     def stop(self) -> int:
@@ -161,6 +198,12 @@ class Tile:
     def received(self, nodes: Ints) -> Singles:
         """These nodes' words minus the centre, (nodes, inferences). A combiner sees only these and the fades."""
         return _received(self.nominal.centred, self.deviation, nodes, self.first_row)
+
+
+@kernel
+def _add_at(deviation: Singles, nodes: Ints, columns: Ints, changes: Singles) -> None:
+    for i in range(len(nodes)):
+        deviation[np.uint64(nodes[i]), np.uint64(columns[i])] += changes[i]
 
 
 @kernel

@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyvote_hw.base import Flags, Floats, Ints, Singles, kernel
+from noisyvote_hw.base import Flags, Floats, Ints, Singles, inlined, kernel, wide_vectors
+from noisyvote_hw.base.jit import trailing_zeros
+from noisyvote_hw.base.vectors import Array, Emitter, Vector, vector_code
 from noisyvote_hw.channels.digital.channel import Digital
 from noisyvote_hw.channels.fading import Fading
 from noisyvote_hw.signal import Tile
 from noisyvote_hw.system.hardware import HardwareSystem
+
+_MASK_BITS = 64
 
 
 class Transmitted(NamedTuple):
@@ -58,9 +62,12 @@ class PowerMeter:
 
     def see_sent(self, tile: Tile) -> None:
         """Take in a tile as it leaves the nodes, after their faults."""
-        if self._words_vary or tile.lossy:
-            words = tile.nominal.words, tile.deviation, tile.first_row
-            _add_changes(*words, self._hardware.live, self._origins, self._accepted, self._changes[tile.class_index])
+        rows = tile.nominal.words, tile.first_row, self._origins, self._accepted
+        if tile.listed is not None:
+            if len(tile.listed.nodes):
+                _add_listed(*rows, *tile.listed, self._changes[tile.class_index])
+        elif self._words_vary or tile.lossy:
+            _add_changes(*rows, tile.deviation, self._hardware.live, self._changes[tile.class_index])
 
     def see_observed(self, tile: Tile) -> None:
         """Take in a tile of observations, for the power that its medium had the nodes send."""
@@ -87,19 +94,74 @@ class PowerMeter:
         return Transmitted(float(powers[~is_digital].sum()), float(powers[is_digital].sum()), float(uses))
 
 
+@inlined
+def _plus_square(squares: float, word: float, change: float) -> float:
+    """Add how far a change in a word moves its square."""
+    return squares + change * (2 * word + change)
+
+
+@kernel
+def _add_listed(
+    nominal: Floats,
+    first_row: int,
+    origins: Floats,
+    accepted: Flags,
+    nodes: Ints,
+    columns: Ints,
+    deviations: Singles,
+    changes: Floats,
+) -> None:
+    """`_add_changes` for a tile that lists its changed words. It gives the same bits."""
+    i, rows = 0, np.uint32(len(accepted))
+    while i < len(nodes):
+        node = nodes[i]
+        words, origin, squares = nominal[node], origins[node], changes[0, node]
+        while i < len(nodes) and nodes[np.uint64(i)] == node:
+            row = np.uint32(np.uint32(first_row + columns[np.uint64(i)]) % rows)
+            if accepted[row]:
+                squares = _plus_square(squares, words[row] - origin, np.float64(deviations[np.uint64(i)]))
+            i += 1
+        changes[0, node] = squares
+
+
 @kernel
 def _add_changes(
-    nominal: Floats, deviation: Singles, first_row: int, nodes: Ints, origins: Floats, accepted: Flags, changes: Floats
+    nominal: Floats, first_row: int, origins: Floats, accepted: Flags, deviation: Singles, nodes: Ints, changes: Floats
 ) -> None:
-    """Add to `changes`, (2, nodes), how far the squared words and the words sent differ from the nominal ones."""
+    """Add to `changes`, (2, nodes), how far the squared words and the words sent differ from the nominal ones.
+
+    Most faults alter few words, so bit masks pick those out first.
+    """
+    wide_vectors()
+    width, rows = deviation.shape[1], np.uint32(len(accepted))
+    whole = width // _MASK_BITS
+    masks, marked = np.empty(whole + 1, np.uint64), np.empty(whole + 1, np.uint64)
     for node in nodes:
-        own = deviation[node]
-        for i in range(len(own)):
-            if own[i] != 0:
-                row = (first_row + i) % len(accepted)
-                word, change = nominal[node, row] - origins[node], np.float64(own[i])
+        own, words, origin = deviation[node], nominal[node], origins[node]
+        _mask_changes(own, whole, masks)
+        masks[whole] = (1 << width % _MASK_BITS) - 1
+        count = np.uint64(0)
+        for i in range(whole + 1):
+            marked[count] = i
+            count += np.uint64(masks[i] != 0)
+        squares, sent = changes[0, node], changes[1, node]
+        for i in marked[:count]:
+            mask = masks[i]
+            while mask:
+                column = i * np.uint64(_MASK_BITS) + trailing_zeros(mask)
+                mask &= mask - np.uint64(1)
+                row = np.uint32(np.uint32(np.uint64(first_row) + column) % rows)
+                word, change = words[row] - origin, np.float64(own[column])
                 if accepted[row] and np.isnan(change):
-                    changes[0, node] -= word * word
-                    changes[1, node] -= 1
-                elif accepted[row]:
-                    changes[0, node] += change * (2 * word + change)
+                    squares -= word * word
+                    sent -= 1
+                elif accepted[row] and change:
+                    squares = _plus_square(squares, word, change)
+        changes[0, node], changes[1, node] = squares, sent
+
+
+@vector_code
+def _mask_changes(code: Emitter, deviations: Array, count: Vector, masks: Array) -> None:
+    """Fill the first `count` masks with a bit for each word, which is set unless its deviation is 0."""
+    for i in code.range(0, count):
+        masks.store(i, deviations.load(i * _MASK_BITS, _MASK_BITS).nonzero_mask())

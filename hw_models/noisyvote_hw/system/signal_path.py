@@ -14,7 +14,7 @@ from noisyvote_hw.base import Flags, Singles, kernel, page_aligned, wide_vectors
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.signal import MAX_WIDTH, Clock, Effect, EffectSite, Stage, Tile, Window
 from noisyvote_hw.signal.node import WordSpan
-from noisyvote_hw.signal.tile import DrawnWords
+from noisyvote_hw.signal.tile import ALL_NOMINAL, DrawnWords
 from noisyvote_hw.system.hardware import HardwareSystem
 from noisyvote_hw.system.power import PowerMeter
 from noisyvote_hw.timing.queues import Queues
@@ -104,15 +104,14 @@ class SignalPath:
 
     def nominal_tile(self, start: int, stop: int) -> Tile:
         """A tile of nominal words. Its buffer is reused, so it is valid only until the next call."""
-        deviation = self._buffer[: len(self._nominal.words) * (stop - start)].reshape(-1, stop - start)
-        deviation.view(np.uint8).fill(0)
+        buffer = self._buffer[: len(self._nominal.words) * (stop - start)].reshape(-1, stop - start)
         if self._sampler is None:
-            return Tile(self._nominal, start, deviation, class_index=self._class_index)
+            return Tile(self._nominal, start, buffer, ALL_NOMINAL, class_index=self._class_index)
         rows = self._sampler.rows(start, stop)
         nominal = DrawnWords(self._nominal.words.take(rows, axis=1), self._nominal.centre)
-        tile = Tile(nominal, start, deviation, class_index=self._class_index, rows=rows)
+        tile = Tile(nominal, start, buffer, ALL_NOMINAL, class_index=self._class_index, rows=rows)
         if self._non_finite is not None:
-            tile.lose(np.arange(len(deviation)), tile.aligned(self._non_finite))
+            tile.lose(np.arange(len(buffer)), tile.aligned(self._non_finite))
         return tile
 
     def through_faults(self, tile: Tile, window: Window, tap: Tap | None) -> None:

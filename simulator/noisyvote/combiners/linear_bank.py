@@ -11,11 +11,12 @@ import numpy as np
 from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.tasks.binary import ROUNDING, tied_score
 from noisyvote_hw.base import Flags, Floats, Ints, Singles, inlined, kernel, wide_vectors
+from noisyvote_hw.base.vectors import Array, Emitter, Variable, Vector, vector_code
 
-_ABREAST = 4  # nodes that are added in one pass
-# The inferences in one pass, without and with lost words: few enough that all the sums stay in the first-level cache.
-_COLUMNS = 1024
-_LOSSY_COLUMNS = 256
+_NODES_AT_ONCE = 32  # more rows of a tile are more than the processor can prefetch
+_RULES_AT_ONCE = 6  # their sums, two registers for each, fit into AVX2's sixteen
+_ABREAST = 4  # nodes that are added in one pass, if words are lost
+_LOSSY_COLUMNS = 256  # the inferences in such a pass: few enough that all the sums stay in the first-level cache
 _ROUNDING_32 = 2e-7  # the relative rounding error of a deviation in float32
 _NEAR = 4e-6  # the sign of a float32 sum is not trusted below this share of the largest possible nominal sum
 _Sums = tuple[np.float32, np.float32, np.float32, np.float32, np.float32]
@@ -30,6 +31,7 @@ class LinearBank:
         self._nodes = nodes
         self._takes_mean = np.array([form.stand_ins is None for form in listed])
         self._weights = np.array([form.weights for form in listed], float)
+        self._by_node = np.ascontiguousarray(self._weights.T, np.float32)
         absent = np.full(len(nodes), centre)
         self._stand_ins = np.array([absent if form.stand_ins is None else form.stand_ins for form in listed]) - centre
         self._constants = np.array([(form.intercept, tied_score(form.tie)) for form in listed], float)
@@ -47,12 +49,11 @@ class LinearBank:
         `table` holds each rule's results for the nominal words, and `centred` those words minus the centre; both are
         read from `first_row` on. `centred` is None if no word is lost.
         """
-        sent = deviation, first_row, self._padded, table
         out = results, self._rows, column
         if centred is None:
-            _weigh(*sent, self._factors[0], *out)
+            _weigh(np.ascontiguousarray(deviation, np.float32), first_row, self._nodes, table, self._by_node, *out)
         else:
-            _weigh_lossy(*sent, self._factors, centred, self._takes_mean, *out)
+            _weigh_lossy(deviation, first_row, self._padded, table, self._factors, centred, self._takes_mean, *out)
 
     def close_call_limits(self, words: Floats) -> Singles:
         """For each rule, the score below which float32 may have the sign wrong, given all nodes' nominal words."""
@@ -80,20 +81,57 @@ def _weigh(
 ) -> None:
     """The kernel of `LinearBank.weigh` when no word is lost: each nominal result plus the weighted deviations."""
     wide_vectors()
-    for first in range(0, deviation.shape[1], _COLUMNS):
-        count = min(_COLUMNS, deviation.shape[1] - first)
+    width, starts = deviation.shape[1], np.empty((2, len(rows)), np.int64)
+    for first in range(0, len(nodes), _NODES_AT_ONCE):
         for k in range(len(rows)):
-            out, source = results[rows[k], column + first :], nominal[k, first_row + first :]
-            for i in range(count):
-                out[i] = source[i]
-        for t in range(0, len(nodes), _ABREAST):
-            a, b = deviation[nodes[t], first:], deviation[nodes[t + 1], first:]
-            c, d = deviation[nodes[t + 2], first:], deviation[nodes[t + 3], first:]
-            for k in range(len(rows)):
-                out = results[rows[k], column + first :]
-                wa, wb, wc, wd = weights[k, t], weights[k, t + 1], weights[k, t + 2], weights[k, t + 3]
-                for i in range(count):
-                    out[i] = out[i] + wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+            starts[0, k] = rows[k] * results.shape[1] + column
+            starts[1, k] = starts[0, k] if first else k * nominal.shape[1] + first_row
+        some, before = nodes[first : first + _NODES_AT_ONCE], results if first else nominal
+        _add_weighted(
+            deviation, width, some, len(some), weights[first:], len(rows), before, starts[1], results, starts[0]
+        )
+
+
+@vector_code
+def _add_weighted(
+    code: Emitter,
+    deviation: Array,
+    width: Vector,
+    nodes: Array,
+    node_count: Vector,
+    weights: Array,
+    rules: Vector,
+    before: Array,
+    before_starts: Array,
+    after: Array,
+    after_starts: Array,
+) -> None:
+    """Write each rule's row of `before`, plus its weighted sum of the nodes' deviations, to its row of `after`.
+
+    `weights` is (nodes, rules), and the starts are the flat indices of each rule's rows. Each sum is taken in the order
+    of the nodes, so its bits do not depend on how rules and inferences are grouped.
+    """
+
+    def add_up(group: list[Vector], start: Vector, stop: Vector, lanes: int) -> None:
+        sources, targets = ([starts.load(k) for k in group] for starts in (before_starts, after_starts))
+        for column in code.range(start, stop, lanes):
+            sums = [Variable(before.load(source + column, lanes)) for source in sources]
+            for t in code.range(0, node_count):
+                words = deviation.load(nodes.load(t) * width + column, lanes)
+                for k, total in zip(group, sums, strict=True):
+                    total.set(total.get() + words * weights.load(t * rules + k))
+            for target, total in zip(targets, sums, strict=True):
+                after.store(target + column, total.get())
+
+    done = rules.like(0)
+    for size in range(_RULES_AT_ONCE, 0, -1):
+        lanes = code.register_lanes * (2 if size > 2 else 4)
+        stop, whole = rules - (rules - done) % size, width - width % lanes
+        for first in code.range(done, stop, size):
+            group = [first + k for k in range(size)]
+            add_up(group, width.like(0), whole, lanes)
+            add_up(group, whole, width, 1)
+        done = stop
 
 
 @kernel

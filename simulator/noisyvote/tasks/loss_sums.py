@@ -19,29 +19,37 @@ def _block(at: int, stop: int, width: int, bins: int) -> tuple[int, int]:
     return which, min(end, (which + 1) * width) if which < bins else end
 
 
-@kernel
+@summing_kernel
 def count_errors(
     scores: Singles, labels: Singles, exact: Singles, start: int, rows: int, width: int, totals: Floats, worst: Floats
 ) -> None:
-    """Count the errors, mismatches, false negatives and unanswered inferences among a binary classifier's scores."""
+    """Count the errors, mismatches, false negatives and unanswered inferences among a binary classifier's scores.
+
+    A block is counted in float32, which is exact for so few, and much quicker than logic on vectors of flags.
+    """
     wide_vectors()
-    at, stop, zero = start, start + len(scores), np.float32(0)
+    at, stop, zero, one = start, start + len(scores), np.float32(0), np.float32(1)
     while at < stop:
         which, end = _block(at, stop, width, len(totals) - 1)
         score, label, decision = scores[at - start : end - start], labels[at % rows :], exact[at % rows :]
-        errors = mismatches = lost = missed = records = np.int32(0)
+        pluses = minuses = on_positive = on_decided = missed = records = zero
         record = np.float32(-worst[0])
         for i in range(len(score)):
-            plus, minus = score[i] >= zero, score[i] < zero
-            errors = np.int32(errors + (~plus if label[i] > zero else ~minus))
-            mismatches = np.int32(mismatches + (~plus if decision[i] > zero else ~minus))
-            missed = np.int32(missed + (~plus & (label[i] > zero)))
-            lost = np.int32(lost + ~(plus | minus))
-            records = np.int32(records + (score[i] * decision[i] < record))
-        totals[which, 0] += errors
+            plus = one if score[i] >= zero else zero
+            minus = one if score[i] < zero else zero
+            is_positive = one if label[i] > zero else zero
+            pluses += plus
+            minuses += minus
+            on_positive += is_positive * (plus - minus)
+            on_decided += (one if decision[i] > zero else zero) * (plus - minus)
+            missed += is_positive * (one - plus)
+            records += one if score[i] * decision[i] < record else zero
+        # The right answers are the minuses, except that on the positive rows the pluses take their place.
+        mismatches = len(score) - (minuses + on_decided)
+        totals[which, 0] += len(score) - (minuses + on_positive)
         totals[which, 1] += mismatches
         totals[which, 2] += missed
-        totals[which, 3] += lost
+        totals[which, 3] += len(score) - (pluses + minuses)
         for i in range(len(score) if mismatches and (records or worst[1] < 0) else 0):
             size = min(abs(score[i]), _LARGEST) if score[i] == score[i] else zero
             if size > worst[0] and not (score[i] >= zero if decision[i] > zero else score[i] < zero):

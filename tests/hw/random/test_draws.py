@@ -1,5 +1,6 @@
 from itertools import pairwise
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from support.chance import LEVEL, assert_binomial, assert_follows, assert_mean, 
 
 KEYS = Stream((1, 0)).keys(range(8))
 STRIDE = 0x9E3779B97F4A7C15
+RADIAL_UNIFORMS, TO_SQUARED_RADII = draws._radial_uniforms.made, draws._to_squared_radii.made
 
 
 def hits(keys, bits, rate, start, stop):
@@ -54,10 +56,16 @@ def test_normals_are_box_muller_pairs_of_xoshiro_bits():
     np.testing.assert_allclose(draws.normals(KEYS[:1], 5 * draws.BLOCK, 6 * draws.BLOCK)[0], expected, atol=1e-5)
 
 
+@numba.njit
+def squared_radii(bits, squares):
+    RADIAL_UNIFORMS(bits, squares)
+    TO_SQUARED_RADII(squares, len(squares))
+
+
 def test_the_radius_is_accurate_from_zero_to_the_end_of_the_tail():
     numbers = np.concatenate([[0], np.geomspace(1, 2**40 - 1, draws.BLOCK // 2 - 1)]).astype(np.int64)
     squares = np.empty(len(numbers), np.float32)
-    draws._squared_radii((numbers >> 9 << 1).astype(np.uint32), (numbers & 511).astype(np.uint32), squares)
+    squared_radii(np.concatenate([numbers >> 9 << 1, numbers & 511]).astype(np.uint32), squares)
     np.testing.assert_allclose(squares, -2 * np.log((numbers + 0.5) / 2**40), rtol=1e-6, atol=2e-7)
     assert np.sqrt(squares[0]) == pytest.approx(7.54, abs=0.005)
     assert squares.min() >= 0
@@ -122,6 +130,14 @@ def test_normals_are_scaled_and_added_to_the_named_rows_only():
     draws.add_normals(KEYS[:2], np.array([2, 0]), np.float32([0.5, 3]), 100, out)
     z = draws.normals(KEYS[:2], 100, 1600)
     np.testing.assert_allclose(out, 1 + np.array([3 * z[1], 0 * z[0], 0.5 * z[0]]), atol=3e-6)
+
+
+def test_adding_normals_gives_the_bits_of_writing_them_and_then_adding():
+    before = np.random.default_rng(0).normal(size=(2, 3000)).astype(np.float32)
+    added, written = before.copy(), np.full_like(before, np.nan)
+    for draw, out in ((draws.add_normals, added), (draws.write_normals, written)):
+        draw(KEYS[:2], np.array([1, 0]), np.float32([0.3, 7]), 100, out)
+    np.testing.assert_array_equal(added, written + before)
 
 
 def test_exponentials_are_logarithms_of_xoshiro_bits_with_more_bits_in_the_tail():

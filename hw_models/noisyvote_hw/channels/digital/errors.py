@@ -15,9 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from noisyvote_hw.base import Floats, Ints, Singles, inlined, kernel
-from noisyvote_hw.base.jit import deferred_import
-
-trailing_zeros = deferred_import("numba.cpython.unsafe.numbers:trailing_zeros")
+from noisyvote_hw.base.jit import trailing_zeros
 
 STRATA = 12
 LEAST_ERRORS = np.add.outer([0, 1, 1, 2], [0, 1, 2]).ravel()  # in each stratum
