@@ -1,7 +1,7 @@
 """Choosing the words to inject, where all of them would take too long.
 
 Each bank is cut into *strata* of consecutive words, and one word is drawn from each. All its bits are flipped, so
-every field, layer and bit position has its share. The strata are dealt out to `REPLICATES`, whose spread gives the
+every field, layer and bit position has its share. The strata are dealt out to 20 *replicates*, whose spread gives the
 margin.
 
 Only networks are sampled. A bank has at least 20 strata, and their number grows with the root of its size. The upper
