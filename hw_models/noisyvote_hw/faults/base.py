@@ -18,6 +18,9 @@ class Fault(Effect):
     """The base class of faults, which alter or erase a node's words before the transmit gain and the channels.
 
     To write a fault, derive from this class, declare its scenario keys as pydantic fields, and define `apply`.
+    That is called on runs of inferences in order of time. Keep any state between calls in a pydantic private attribute,
+    which starts afresh in each trial. A package can offer its kinds by plain name, as entry points in the groups
+    `noisyvote.faults`, `noisyvote.channels` and `noisyvote.combiners`.
 
     Parameters
     ----------

@@ -195,6 +195,10 @@ class _RobustEnsemble:
 class RobustEnsembleRegressor(_RobustEnsemble, RegressorMixin, BaseEstimator):
     """A tree ensemble whose trees reach the combiner through Gaussian noise. `score` is R² under that noise.
 
+    `predict` gives the answers without noise, `predict_noisy` those under one draw of it, and `node_outputs` each
+    node's output. A search's `scoring=` argument calls `predict`, and so measures without noise. `snr_db` also sets the
+    noise in `score`, so it is not a parameter to search over.
+
     Parameters
     ----------
     estimator : a tree ensemble that `imported` takes, "recorded" or None

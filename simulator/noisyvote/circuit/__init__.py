@@ -15,6 +15,8 @@ inference. If the flash is erased or holds another design, the node is left alon
 | `duplicated` | 2 | Is detected as soon as it reaches an output or a RAM's port |
 | `triplicated` | 3 | Is outvoted, and the circuit does not say so |
 
+An export takes the strongest hardening that its scenario names. Results and clock counts stay the same.
+
 The copies run in lockstep, and share only the images. When no two agree, `failed` rises, and no answer is given until
 the FPGA is configured again. A reset does not clear it, as a faulty copy may have written to the images. Each copy is
 marked `keep_hierarchy` and `keep`, since synthesis would merge them. The site `rtl` checks Yosys's netlist for that,

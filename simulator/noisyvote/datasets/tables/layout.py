@@ -15,6 +15,11 @@
 | A first line of numbers | It is read as a row, with a note |
 | Labels such as `2.1` and `2.10`, or `01` and `1` | They are kept apart, so quote such a `positive`. Only `1`, `+1` and
   `1.0` are one |
+| Case, spacing and a last full stop | They do not tell labels apart. In categories, spelling and case count |
+| A number under `missing` | It is a gap, also where float32 or float16 has rounded it. Where gaps are kept, 0 marks
+  only features, as in a sparse matrix |
+| In a `measured` recording, a line such as `,,`, or a blank line within one column | It is a row of lost words. It is
+  refused where it may be double spacing or padding |
 | A row without a target, or under `gaps: drop` without a feature | It is dropped and counted. Gaps are never filled |
 | Among more than two classes, one with under five rows | It is kept, with a warning |
 | A date or an identifier that is written as a plain number | It is read as a feature |
