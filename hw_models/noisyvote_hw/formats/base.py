@@ -55,7 +55,7 @@ def quantise(codec: Codec | None, outputs: Floats, node: int | None = None) -> t
         return outputs, np.zeros(outputs.shape, bool)
     if node is not None:
         nodes = np.full(len(outputs), node)
-        codes, overflowed = codec.encode(outputs, nodes)
+        codes, overflowed = codec.encode(np.ascontiguousarray(outputs), nodes)
         return codec.decode(codes, nodes), overflowed
     words = np.empty(outputs.shape)
     overflowed = np.empty(outputs.shape, bool)

@@ -65,7 +65,7 @@ class Mixture:
 
     def weigh(self, logs: Floats, is_pilot: bool, *details: np.ndarray) -> Draw:
         """Compute the weights from `logs`, (components, inferences): log(component's density / true density)."""
-        weights, shares = _weigh(logs, self.shares, is_pilot)
+        weights, shares = _weigh(np.ascontiguousarray(logs), self.shares, is_pilot)
         return Draw(weights, shares, details)
 
 

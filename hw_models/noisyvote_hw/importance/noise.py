@@ -149,15 +149,19 @@ def _draw(
     for start in range(0, width, lanes):
         stop = min(start + lanes, width)
         words, deviations = signal[0][:, start:stop].copy(), signal[1][:, start:stop].copy()
+        scales = signal[2][:, start:stop].copy()
         for k in range(len(sums)):
-            _to_boundary(sums[k], words, deviations, signal[2][:, start:stop], shared, parameters[1 + k, _SHIFT])
+            _to_boundary(sums[k], words, deviations, scales, shared, parameters[1 + k, _SHIFT])
         for k in range(len(varying)):  # with the weights put into the words, it is their plain sum
             weights, shifts = varying[k, :, start:stop], parameters[1 + len(sums) + k, _SHIFT]
-            plain, scales = np.append(np.ones(len(words)), 0.0), signal[2][:, start:stop]
+            plain = np.ones(size + 1)
+            plain[size] = 0
             _to_boundary(plain, weights * words, weights * deviations, weights * scales, shared, shifts)
         if count > first:
             _crossings(words, deviations, parameters[first:])
-            means[start:stop] = _shifts(words, deviations, learned, two_levels, parameters[first + len(_CROSSINGS) :])
+            own_means = _shifts(words, deviations, learned, two_levels, parameters[first + len(_CROSSINGS) :])
+            for i in range(start, stop):
+                means[i] = own_means[i - start]
         for i in range(start, stop):
             c = components[i]
             for t in range(size if c else 0):

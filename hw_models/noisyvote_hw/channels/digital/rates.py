@@ -47,14 +47,13 @@ def _spline(name: CodeName, bits: int, is_qam: bool) -> Callable[[Floats], Float
     return spline
 
 
-@kernel
 def _sum_patterns(pairs: Floats, length: int, checks: int, syndromes: Ints, repairs: Ints) -> tuple[Floats, Floats]:
     """The probabilities of a loss, (snrs,), and of each two bits being wrong, (bits, bits, snrs), over all errors.
 
     `pairs`, (4, snrs), holds the probabilities of the error patterns of two bits that are sent together. The errors
     that are left after decoding form a codeword, and so have the syndrome 0.
     """
-    bits, corrects = length - checks, repairs.max() > 0
+    bits, corrects = length - checks, bool(repairs.max() > 0)
     loss, wrong = np.zeros(pairs.shape[1]), np.empty((bits, bits, pairs.shape[1]))
     unrepaired = _trellis(pairs, length, checks, syndromes, 0, False)[0]
     for syndrome in range(1 << checks):

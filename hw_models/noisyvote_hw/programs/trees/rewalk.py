@@ -123,7 +123,8 @@ def _rewalk(
     for tree in range(first, stop):
         root = roots[tree]
         reach = np.zeros((roots[tree + 1] - root, 3), np.int64)  # each vertex's stretch of `order`, and its level
-        order[:] = np.arange(size)
+        for i in range(size):
+            order[i] = i
         reach[0, 1] = size
         for vertex in range(root, roots[tree + 1]):
             begin = reach[vertex - root, 0]

@@ -266,7 +266,7 @@ def percentile(
     `rows` is the size of the sample of data rows, if its error is to be included. `more_trials` scales the sample.
     """
     # A bin's number is the leading bits of a float32, so shifting it back gives the bin's edges.
-    pooled = sum(histograms[1:], histograms[0])
+    pooled = Histogram.pooled(histograms)
     bins = np.array(sorted(pooled.counts))
     counts = np.array([pooled.counts[number] for number in bins], float)
     cumulative = np.cumsum(counts) / counts.sum()

@@ -64,7 +64,8 @@ def leads(samples: Samples, arrived: Flags) -> Ints:
             for i in range(len(own)):
                 out[i] += np.int32(own[i] > 0) - np.int32(own[i] < 0)
             continue
-        largest[:] = own
+        for i in range(len(own)):
+            largest[i] = own[i]
         for index in range(1, len(samples)):
             own = samples[index, node]
             for i in range(len(own)):

@@ -63,4 +63,5 @@ def _mark(
                 totals[_FOUND] += 1
                 totals[_DELAY] += run_began - began
                 totals[_DELAY2] += float(run_began - began) ** 2
-        spells[k] = began, changed, quiet, run, run_began, found
+        for at, kept in enumerate((began, changed, quiet, run, run_began, found)):
+            spells[k, at] = kept

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -75,9 +76,17 @@ class Histogram(Record):
     most: float
 
     def __add__(self, other: "Histogram") -> "Histogram":
-        counts = Counter(self.counts) + Counter(other.counts)
-        least, most = min(self.least, other.least), max(self.most, other.most)
-        return Histogram(shift=self.shift, counts=counts, least=least, most=most)
+        return Histogram.pooled([self, other])
+
+    @staticmethod
+    def pooled(histograms: Sequence["Histogram"]) -> "Histogram":
+        """The histogram of all the values in these, which have the same bins."""
+        counts: Counter[int] = Counter()
+        for histogram in histograms:
+            counts.update(histogram.counts)
+        least = min(histogram.least for histogram in histograms)
+        most = max(histogram.most for histogram in histograms)
+        return Histogram(shift=histograms[0].shift, counts=counts, least=least, most=most)
 
 
 class WorstInference(Record):
