@@ -183,7 +183,7 @@ class _RobustEnsemble:
             raise InputError(f"the frozen estimator's classes are {estimator.classes_}; give the same labels as y")
         names = tuple(getattr(self, "feature_names_in_", (f"x{at}" for at in range(X.shape[1]))))
         columns = feature_columns(model, names) if is_frozen else np.arange(X.shape[1])
-        if model.rules.categories:
+        if model.has_categories:
             raise InputError(f"the {model.source} has categorical features; run it in a scenario, with noisyvote.run")
         sources = [Source(column) for column in columns.tolist()]
         return routed(model, sources, X.shape[1]).deal(model.forest.rounds)

@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from noisyvote.datasets.features import Category, Feature, ModelNeeds, lookalikes, read_categories
+from noisyvote.datasets.features import Category, Feature, ModelCategories, ModelNeeds, lookalikes, read_categories
 from noisyvote.datasets.labels import Positive, key_function, rare_classes, read_groups, read_labels
 from noisyvote.datasets.tables.notation import Decimal, marker_values
 from noisyvote.datasets.tables.stacked import StackedColumn, StackedTable, stack
@@ -51,6 +52,7 @@ class Dataset:
     test_start: int = 0  # the first row of the test file, if there is one
     classes: Ints | None = None  # each row's class in the table, from 0, also where `positive` merges some
     targets_of_gaps: Floats = field(default_factory=lambda: np.zeros(0))  # of the rows dropped for lack of a feature
+    model_categories: Mapping[int, Sequence[Any] | None] = field(default_factory=dict)  # see `ModelCategories`
 
     @cached_property
     def found_units(self) -> Units | None:
@@ -119,7 +121,9 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     listed = _listed_as_categorical(table, roles, columns)
     columns = _without_empty(table, columns, roles.needs.keeps_gaps, cautions)
 
-    categorical = _categorical(columns, listed, roles.needs)
+    of_model = roles.needs.categories(table, columns, listed) if roles.needs.categories else ModelCategories()
+    cautions += of_model.cautions
+    categorical = _categorical(columns, listed, of_model)
     numeric = [column for column in columns if column not in categorical]
     has_classes = TASKS[roles.task].has_classes
     mark = table.decimal_mark(numeric if has_classes else [*numeric, target])
@@ -185,6 +189,7 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
         test_start=test_start,
         classes=classes,
         targets_of_gaps=targets_of_gaps,
+        model_categories=of_model.own,
     )
 
 
@@ -231,15 +236,14 @@ def _listed_as_categorical(table: Table, roles: ColumnRoles, columns: Sequence[C
     return listed
 
 
-def _categorical(columns: Sequence[Column], listed: list[Column], needs: ModelNeeds) -> dict[Column, Collection[str]]:
+def _categorical(
+    columns: Sequence[Column], listed: list[Column], of_model: ModelCategories
+) -> dict[Column, Collection[str]]:
     """Return the features' columns that hold categories, each with the names that an imported model has for them."""
     found: dict[Column, Collection[str]] = {
         column: () for column in columns if column.is_categorical or column in listed
     }
-    if needs.categories:
-        known_names = needs.categories(tuple(column.name for column in columns))
-        found |= {columns[at]: known for at, known in known_names.items()}
-    return found
+    return found | {columns[at]: of_model.names(at) for at in of_model.own}
 
 
 def _read_features(

@@ -3,13 +3,14 @@
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from noisyvote.datasets.labels import clashing_numbers, codes_by_row
 from noisyvote.datasets.tables.notation import Decimal, to_number
 from noisyvote.datasets.tables.table import Column, Table, normalise_name
+from noisyvote.wording import Message
 from noisyvote_hw.base import Flags, Floats
 
 Category = float | str
@@ -29,16 +30,27 @@ class Feature(NamedTuple):
     stored_type: str = "float64"  # in a data frame or a typed file, if the model's arithmetic depends on it
 
 
+class ModelCategories(NamedTuple):
+    """The columns that an imported model takes as categories."""
+
+    own: Mapping[int, Sequence[Any] | None] = {}  # by a column's index among the features, the model's categories
+    cautions: tuple[Message, ...] = ()
+
+    def names(self, feature: int) -> set[str]:
+        """Those of a feature's categories that are text."""
+        return {name.strip() for name in self.own[feature] or () if isinstance(name, str)}
+
+
 @dataclass(frozen=True)
 class ModelNeeds:
     """How an imported model wants its table read.
 
-    Given the features' names, `categories` returns the names of the model's own categories, by the feature's index.
+    `categories` is given the table, the features' columns, and those of them that the user lists as categorical.
     `classes` has the model's own classes, if there are more than two.
     """
 
     keeps_gaps: bool = False
-    categories: Callable[[tuple[str, ...]], Mapping[int, Collection[str]]] | None = None
+    categories: Callable[[Table, Sequence[Column], Collection[Column]], ModelCategories] | None = None
     classes: tuple[str, ...] = ()
     keeps_types: bool = False  # whether it computes in the type in which the columns are stored
 

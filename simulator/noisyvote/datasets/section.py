@@ -1,6 +1,6 @@
 """The scenario's `data` section."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -320,6 +320,11 @@ class Data(Section):
                     raise InputError(f"its low end, {low:g}, is above its high end, {high:g}; give [low, high]")
             features[at] = features[at]._replace(range=(low, high))
         return tuple(features)
+
+    @property
+    def model_categories(self) -> Mapping[int, Sequence[Any] | None]:
+        """An imported model's own categories, by the index of the feature that was read for them."""
+        return self._dataset.model_categories
 
     def _name_or_index(self, key: int | str) -> int | str:
         """The column that a mapping's key means. JSON and `--set` write an index as text."""

@@ -13,17 +13,18 @@ from noisyvote_hw.errors import InputError
 
 
 class Imported(ProgramKind):
-    """A trained model: trees from XGBoost, LightGBM or scikit-learn, or networks from TFLite, ONNX or scikit-learn.
+    """A trained model: trees from XGBoost, LightGBM, CatBoost, scikit-learn or ONNX, or a network.
 
-    With no fault, trees predict as their library does, and a quantised `.tflite` as TensorFlow Lite Micro does.
+    Networks come from TFLite, ONNX or scikit-learn. With no fault, trees predict as their library does, and a quantised
+    `.tflite` as TensorFlow Lite Micro does.
     """
 
     is_trained = False
     kind: str = "imported"
     file: InputFile | None = Field(
         None,
-        description="A `.tflite` or `.onnx` network, or what XGBoost's or LightGBM's `save_model` or `skops.io.dump` "
-        "wrote. Or give `files` or `model`.",
+        description="A `.tflite` network, `.onnx` trees or network, CatBoost's JSON, or what XGBoost's or LightGBM's "
+        "`save_model` or `skops.io.dump` wrote. Or give `files` or `model`.",
     )
     model: Any = Field(None, description="From Python only: a fitted estimator or a booster. Or give `file`.")
     nodes: int | None = Field(

@@ -128,6 +128,14 @@ model.new_categories: >-
 model.new_encoded_categories: >-
   The column '{{ column }}' has {{ count | count }} categories that the model was not trained on. They get the values
   that its encoder has for unknown categories.
+model.placed_categories: >-
+  The LightGBM model does not record which columns its lists of categories belong to. By the table's values, the run
+  takes them for those of {{ columns | join(", ") }}. If other columns were the pandas categories in training, give the
+  table as a data frame or a Parquet file with those types.
+model.catboost_in_onnx: >-
+  CatBoost's ONNX graph leaves out {% if threshold == 0.5 %}the exponential that its {{ loss }} loss ends with{% else
+  %}its probability threshold of {{ threshold }}{% endif %}. It is applied here, as in CatBoost's own `predict`, so an
+  ONNX runtime gives other answers for this file.
 model.not_verified: >-
   The model was saved by scikit-learn {{ saved }}, and {{ installed }} is installed, so its trees could not be checked
   against its own `predict`.

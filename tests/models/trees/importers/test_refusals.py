@@ -26,7 +26,6 @@ RNG = np.random.default_rng(0)
 X = RNG.integers(0, 5, (200, 2)).astype(float)
 Y, THREE = 1 + X[:, 0] % 2 + X[:, 1], X[:, 0].astype(int) % 3
 CATEGORIES = pd.DataFrame({"a": pd.Categorical(X[:, 0].astype(int)), "b": X[:, 1]})
-ORDERED = CATEGORIES.assign(a=pd.Categorical(10 * X[:, 0].astype(int), ordered=True))
 TWO = {"n_estimators": 2}
 XGB, LGB = TWO | {"n_jobs": 1}, TWO | {"n_jobs": 1, "verbose": -1}
 
@@ -56,7 +55,6 @@ class Doubling(DecisionTreeRegressor):
         (lgb.LGBMRegressor(**LGB, objective=lambda y, p: (p - y, np.ones(len(y)))), X, Y, "'custom'"),
         (lgb.LGBMRegressor(**LGB, reg_sqrt=True), X, Y, "'regression sqrt'"),
         (lgb.LGBMRegressor(**LGB, linear_tree=True), X, Y, "linear_tree"),
-        (lgb.LGBMRegressor(**LGB), ORDERED, Y, "which features its 1 lists of categories belong to"),
         (lgb.LGBMClassifier(**LGB, pred_early_stop=True), X, THREE % 2, "pred_early_stop"),
         (xgb.XGBRegressor(**XGB, enable_categorical=True, missing=0), CATEGORIES, Y, "both categories and missing"),
     ],

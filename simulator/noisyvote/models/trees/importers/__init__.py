@@ -1,1 +1,1 @@
-"""Models that were trained with XGBoost, LightGBM or scikit-learn."""
+"""Models that were trained with XGBoost, LightGBM, CatBoost or scikit-learn, or that were saved as ONNX."""

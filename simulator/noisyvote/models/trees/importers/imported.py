@@ -10,7 +10,7 @@ from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import ModelNeeds
 from noisyvote.models.imported import Imported
 from noisyvote.models.trees.forest import Forest
-from noisyvote.models.trees.importers.matching import OwnCategories, cautions, check_markers, matched
+from noisyvote.models.trees.importers.matching import OwnCategories, cautions, check_markers, for_table, matched
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.readers import from_estimator, read_model
 from noisyvote.models.trees.importers.traces import has_learnt_from
@@ -20,7 +20,7 @@ from noisyvote_hw.errors import InputError, under
 
 
 class ImportedTrees(Imported, TreeKind):
-    """Trained trees from XGBoost, LightGBM or scikit-learn."""
+    """Trained trees from XGBoost, LightGBM, CatBoost, scikit-learn or ONNX."""
 
     @classmethod
     def claim(cls, given: dict[str, Any], source: Any) -> int:
@@ -71,22 +71,22 @@ class ImportedTrees(Imported, TreeKind):
         model = self._model
         return ModelNeeds(
             keeps_gaps=any(map(model.takes_gaps, range(model.features))),
-            categories=OwnCategories(model) if model.rules.categories else None,
+            categories=OwnCategories(model) if model.has_categories else None,
             classes=model.classes if len(model.classes) > 2 else (),
             keeps_types=bool(model.preprocessed),
         )
 
     def cautions(self, data: Data) -> list[Message]:
-        return list(cautions(self._model, data))
+        return list(cautions(for_table(self._model, data), data))
 
     def has_learnt_from(self, data: Data) -> bool:
-        return has_learnt_from(self._model, data)
+        return has_learnt_from(for_table(self._model, data), data)
 
     def check(self, data: Data) -> None:
         super().check(data)
         with under(self.source_key):
-            matched(self._model, data)
-            check_markers(self._model, data)
+            matched(for_table(self._model, data), data)
+            check_markers(for_table(self._model, data), data)
 
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
-        return matched(self._model, data)
+        return matched(for_table(self._model, data), data)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from noisyvote.models.trees.forest import Forest, summed_by_class
+from noisyvote.models.trees.importers.category_lists import CategoryLists, Trained
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
 from noisyvote.models.trees.importers.refusals import one_class, only_known, task_of
 from noisyvote.models.trees.importers.trees import LibraryTree, codes_in, library_tree
@@ -90,10 +91,14 @@ def read_lightgbm(text: str, classes: Iterable[object] = ()) -> ImportedModel:
         raise InputError(f"the model is damaged: its trees and objective do not suit num_class={count}; save it again")
     if count > 1:
         forest = summed_by_class(read, np.zeros(count), forest.averaged)
-    rules = InputRules(_categories(entries("feature_infos"), rest), _blank(entries("decision_type")))
-    return ImportedModel(
-        _SOURCE, forest, int(entries("max_feature_idx")[0]) + 1, rules, entries("feature_names"), classes
-    )
+    lists = CategoryLists(_saved_lists(rest), _trained(entries("feature_infos"), read))
+    placed = lists.only_placement()
+    by_category = dict.fromkeys(at for at, feature in enumerate(lists.features) if feature.codes is not None)
+    rules = InputRules({**by_category, **_declared(rest), **(placed or {})}, _blank(entries("decision_type")))
+    features = int(entries("max_feature_idx")[0]) + 1
+    model = ImportedModel(_SOURCE, forest, features, rules, entries("feature_names"), classes)
+    model.unplaced = lists if placed is None else None
+    return model
 
 
 def _tree(text: str) -> LibraryTree:
@@ -132,31 +137,29 @@ def _blank(decision_types: list[str]) -> tuple[float, float] | None:
     return (-_ZERO, _ZERO) if _ZERO_IS_MISSING in kinds else None
 
 
-def _categories(ranges: list[str], rest: str) -> dict[int, Sequence[Any] | None]:
-    """The categories of each feature that was a pandas category. The file lists them without saying whose they are.
-
-    A feature's range is `[low:high]` if it is split by threshold, as an ordered category is, and else its codes.
-    """
+def _saved_lists(rest: str) -> list[list[Any]]:
+    """The categories of each column that was a pandas category."""
     if "\nparameters:" in rest and "\nend of parameters" not in rest:
         raise InputError(f"this {_SOURCE} is cut short; save it again")
     saved = re.search(r"^pandas_categorical:(.*)$", rest, re.MULTILINE)
-    lists = (saved and json.loads(saved[1])) or []
+    return (saved and json.loads(saved[1])) or []
+
+
+def _declared(rest: str) -> dict[int, None]:
+    """The features that training took as categorical, even if they were constant."""
     declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", rest, re.MULTILINE)
-    unordered = {at for at, span in enumerate(ranges) if span != "none" and not span.startswith("[")}
-    unordered |= set(map(int, declared[1].split(","))) if declared else set()
-    if not lists:
-        return dict.fromkeys(sorted(unordered))
-    spans = {f"[0:{len(names) - 1}]" for names in lists}
-    ordered = {at for at, span in enumerate(ranges) if span in spans}
-    constant = {at for at, span in enumerate(ranges) if span == "none"}
-    for features in unordered, unordered | ordered, unordered | ordered | constant:
-        if len(features) == len(lists):
-            found = dict(zip(sorted(features), lists, strict=True))
-            if all(_fits(ranges[at], len(names)) for at, names in found.items()):
-                return dict(found)
-    cause = f"this {_SOURCE} does not record which features its {len(lists)} lists of categories belong to"
-    raise InputError(f"{cause}; train it with every categorical feature as an unordered pandas category, or as codes")
+    return dict.fromkeys(map(int, declared[1].split(","))) if declared else {}
 
 
-def _fits(span: str, categories: int) -> bool:
-    return span == "none" or max(map(float, span.strip("[]").split(":"))) < categories
+def _trained(ranges: list[str], trees: Sequence[LibraryTree]) -> list[Trained]:
+    """What the file records of each feature: `none`, `[low:high]` if it is split by threshold, or else its codes."""
+    read = {feature for tree in trees for feature in tree.feature[tree.left >= 0].tolist()}
+    features = []
+    for at, text in enumerate(ranges):
+        numbers = [] if text == "none" else [float(number) for number in text.strip("[]").split(":")]
+        codes = None
+        if numbers and not text.startswith("["):
+            numbers = [number for number in numbers if number >= 0]  # -1 stands for all others
+            codes = tuple(map(int, numbers))
+        features.append(Trained((min(numbers), max(numbers)) if numbers else None, codes, at in read))
+    return features

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from noisyvote.datasets import Data, Rows
-from noisyvote.datasets.features import Category, Feature
+from noisyvote.datasets.features import Category, Feature, ModelCategories
 from noisyvote.datasets.labels import LabelKey, are_codes, key_function
-from noisyvote.datasets.tables.notation import MISSING, to_number
+from noisyvote.datasets.tables.notation import MISSING
+from noisyvote.datasets.tables.table import Column, Table
 from noisyvote.models.matching import (
     NO_BETTER,
     SAMPLE_ROWS,
@@ -22,6 +22,7 @@ from noisyvote.models.matching import (
     spelt,
 )
 from noisyvote.models.trees.forest import Forest
+from noisyvote.models.trees.importers.category_lists import Shown, codes_of, number_of
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
 from noisyvote.tasks.base import relative_balanced_error
@@ -38,12 +39,36 @@ class OwnCategories:
 
     model: ImportedModel
 
-    def __call__(self, names: tuple[str, ...]) -> dict[int, Collection[str]]:
-        if not (categories := self.model.rules.categories):
-            return {}
-        columns = feature_columns(self.model, spelt(names), all(names))
-        texts = ({name.strip() for name in own or () if isinstance(name, str)} for own in categories.values())
-        return dict(zip(columns[list(categories)].tolist(), texts, strict=True))
+    def __call__(self, table: Table, columns: Sequence[Column], listed: Collection[Column]) -> ModelCategories:
+        names = tuple(column.name for column in columns)
+        places = feature_columns(self.model, spelt(names), all(names)).tolist()
+        categories = dict(self.model.rules.categories)
+        cautions = []
+        if self.model.unplaced:
+            own = [columns[place] for place in places]
+            shown = Shown(
+                names=[spelt(names)[place] for place in places],
+                cells=lambda at: table.names_in(own[at], table.options.decimal or "."),
+                typed={at for at, column in enumerate(own) if column.is_categorical},
+                listed={at for at, column in enumerate(own) if column in listed},
+            )
+            placed, rests_on_values = self.model.unplaced.placement(shown)
+            categories |= placed
+            if rests_on_values:
+                cautions.append(Message.of("model.placed_categories", columns=[repr(shown.names[at]) for at in placed]))
+        return ModelCategories({places[at]: own for at, own in categories.items()}, tuple(cautions))
+
+
+def for_table(model: ImportedModel, data: Data) -> ImportedModel:
+    """The model with its lists of categories where `OwnCategories` placed them as the table was read."""
+    return _for_table(model, data, data.identity) if model.unplaced else model
+
+
+@lru_cache(maxsize=4)
+def _for_table(model: ImportedModel, data: Data, _identity: object) -> ImportedModel:
+    names = tuple(feature.name for feature in data.features)
+    lists = map(data.model_categories.get, feature_columns(model, spelt(names), all(names)).tolist())
+    return model.with_lists({at: own for at, own in enumerate(lists) if own is not None})
 
 
 def matched(model: ImportedModel, data: Data) -> Forest:
@@ -212,20 +237,20 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     """The number that the model's trees see for each of a column's categories."""
     own = model.rules.categories.get(at)
     if own is None:
-        numbers = [_number(category) for category in categories]
+        numbers = [number_of(category) for category in categories]
         if None in numbers:
             cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
             raise InputError(f"{cause}; put into that column the codes that it was trained on")
         if at in model.rules.categories and not model.rules.takes_new_categories:
             notes.append(Message.of("model.categories_as_codes", column=name))
+        if at in model.rules.categories and model.compares_codes_as:
+            codes = np.array(numbers, model.compares_codes_as).astype(np.float64)
+            return np.where(codes == np.trunc(codes), codes, -1)  # no set has it
         return np.array(numbers, np.float64)
-    texts = {known.strip(): code for code, known in enumerate(own) if isinstance(known, str)}
-    if len(texts) < sum(isinstance(known, str) for known in own):
+    texts = [known.strip() for known in own if isinstance(known, str)]
+    if len(set(texts)) < len(texts):
         raise InputError(f"the model has categories of '{name}' that differ only in spaces; merge them, and retrain")
-    spelt_alike = set(categories) & texts.keys()  # if the model's '2.1' is in the table, the table's '2.10' is another
-    by_number = ((code, known) for code, known in enumerate(own) if str(known).strip() not in spelt_alike)
-    codes = {number: code for code, known in by_number if (number := _number(known)) is not None}
-    values = np.array([texts.get(str(each), codes.get(_number(each), np.nan)) for each in categories], np.float64)
+    values = codes_of(own, categories)
     is_new = np.isnan(values) & [str(each).lower() not in MISSING for each in categories]
     if new := [categories[place] for place in np.flatnonzero(is_new).tolist()]:
         if not model.takes_new_categories(at) or len(new) == len(categories):
@@ -237,10 +262,3 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
         else:
             notes.append(Message.of("model.new_categories", column=name, count=len(new)))
     return np.where(is_new, len(own), values) if model.preprocessed else values
-
-
-def _number(category: Any) -> Any:
-    """A category as a float, if it is a number or a truth value; else None."""
-    if not isinstance(category, str):
-        return float(category) if isinstance(category, int | float) else None
-    return {"true": 1.0, "false": 0.0}.get(category.lower(), to_number(category.strip(), "."))

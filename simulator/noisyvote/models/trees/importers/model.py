@@ -1,16 +1,18 @@
 """Another library's model, as plain arrays that need that library no more."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from noisyvote.datasets.labels import MAX_CLASSES
 from noisyvote.models.trees.forest import Forest, rescaled
+from noisyvote.models.trees.importers.category_lists import CategoryLists
 from noisyvote.models.trees.importers.preprocessing import Preprocessed
 from noisyvote.models.trees.importers.trees import reachable
 from noisyvote.wording import Message
@@ -42,6 +44,8 @@ class ImportedModel:
     """
 
     may_have_unrecorded_marker = False  # whether some number may have meant "missing" in training, without a trace
+    unplaced: CategoryLists | None = None  # lists of categories whose features only a table can tell
+    compares_codes_as: type[np.floating] | None = None  # the type in which a number must equal a code; else it is cut
 
     def __init__(
         self,
@@ -80,6 +84,17 @@ class ImportedModel:
     def __repr__(self) -> str:
         return f"{self.source} of {len(self.forest.trees):,} trees on {self.features:,} features"
 
+    @property
+    def has_categories(self) -> bool:
+        return bool(self.rules.categories or self.unplaced)
+
+    def with_lists(self, placed: Mapping[int, Sequence[Any]]) -> Self:
+        """The model with its `unplaced` lists of categories given to these features."""
+        model = copy.copy(self)
+        model.rules = self.rules._replace(categories={**self.rules.categories, **placed})
+        model.unplaced = None
+        return model
+
     def takes_gaps(self, feature: int) -> bool:
         """Whether the library has an answer for a row with a missing value in this feature."""
         if not self.preprocessed:
@@ -104,6 +119,8 @@ class ImportedModel:
         forest = self.forest
         rule = [forest.task.name, forest.averaged, forest.base, forest.tie, self.features, self.names, self.classes]
         digest = hashlib.sha256(json.dumps([*rule, forest.link, self.rules], default=str).encode())
+        if self.unplaced:
+            digest.update(json.dumps(self.unplaced).encode())
         for own in self.preprocessed:
             digest.update(json.dumps(own.described(), default=str).encode())
         for tree in forest.trees:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from noisyvote.models.trees.forest import rewired
+from noisyvote.models.trees.importers.category_lists import CategoryLists
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
 from noisyvote.models.trees.importers.preprocessing import Encoding, Preprocessed
 from noisyvote.models.trees.importers.transformers import (
@@ -51,6 +52,8 @@ def behind_steps(pipeline: Any, trees: ImportedModel) -> tuple[ImportedModel, Ca
         cause = f"the steps of this Pipeline put out {len(features)} features, and its trees take {trees.features}"
         raise InputError(f"{cause}; fit the pipeline as a whole")
 
+    if trees.unplaced:
+        trees = _with_lists_placed(trees, trees.unplaced, features)
     as_given = {features[at].column for at in trees.rules.categories if not features[at].encoding}
     for at, own in trees.rules.categories.items():
         if own is not None:
@@ -89,6 +92,15 @@ def _traced(steps: Sequence[Any], places: Sequence[int]) -> tuple[Tracer, Matrix
     except AttributeError as error:
         raise InputError("a step of this Pipeline is not fitted; call the pipeline's `fit` first") from error
     return tracer, matrix
+
+
+def _with_lists_placed(trees: ImportedModel, lists: CategoryLists, features: Sequence[Preprocessed]) -> ImportedModel:
+    """The trees with LightGBM's lists of categories, which belong to features that no step has computed."""
+    placed = lists.only_placement(among=[at for at, own in enumerate(features) if not own.steps and not own.encoding])
+    if placed is None:
+        cause = f"the {trees.source} in this Pipeline does not record which columns its lists of categories belong to"
+        raise InputError(f"{cause}; encode those columns with an OrdinalEncoder, or import the model without the steps")
+    return trees.with_lists(placed)
 
 
 def _codes(categories: Sequence[Hashable], rules: InputRules) -> Encoding:

@@ -32,7 +32,7 @@ from noisyvote_hw.programs.trees.tree import Tree
 _SINGLE = ("DecisionTree", "ExtraTree")
 _PLAIN_LOSSES = ("squared_error", "absolute_error", "quantile")
 _LINKS = dict.fromkeys(_PLAIN_LOSSES) | {"poisson": LOG, "gamma": LOG}
-_USABLE = "a random forest, extra trees, bagged trees or gradient boosting from scikit-learn, XGBoost or LightGBM"
+_USABLE = "a forest, bagged trees or gradient boosting from scikit-learn, XGBoost, LightGBM or CatBoost"
 _REMEDIES = {
     "GridSearchCV": "pass its `best_estimator_`",
     "RandomizedSearchCV": "pass its `best_estimator_`",

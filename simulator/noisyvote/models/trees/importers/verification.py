@@ -53,7 +53,7 @@ def verified(model: ImportedModel, predict: Callable[[Floats], Any]) -> Imported
 
 def class_indices(answers: Any, classes: Any) -> Any:
     """The place among a classifier's `classes_` of each label that it answered."""
-    return (np.asarray(answers)[:, None] == np.asarray(classes)).argmax(axis=1)
+    return (np.ravel(answers)[:, None] == np.asarray(classes)).argmax(axis=1)
 
 
 def _category_counts(model: ImportedModel) -> dict[int, int]:

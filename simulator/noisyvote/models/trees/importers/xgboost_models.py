@@ -62,7 +62,8 @@ def read_xgboost(content: bytes, wrapper: dict[str, Any] | None = None) -> Impor
     if "learner" not in document:
         if "tree_info" in document:
             raise InputError("it is LightGBM's `dump_model`, which LightGBM cannot load; write it with `save_model`")
-        raise InputError("it is JSON, but no model that XGBoost saved; write it with `save_model`, not `dump_model`")
+        cause = "it is JSON, but no model that XGBoost or CatBoost saved"
+        raise InputError(f"{cause}; write it with `save_model`, not `dump_model`")
     learner = document["learner"]
     model = _known_model(learner)
     task, link = task_of(_SOURCE, learner["objective"]["name"], _OBJECTIVES)

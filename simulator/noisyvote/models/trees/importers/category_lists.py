@@ -1,0 +1,184 @@
+"""Finding the feature that each of LightGBM's lists of categories belongs to.
+
+LightGBM turns each pandas category into codes, and saves the lists of categories in the order of their columns, without
+saying which columns those were. Nor do the features that it splits by category tell: an ordered category is split by
+threshold, and `categorical_feature` may name a column of integers, or leave out a category. So a *placement* of the
+lists is any choice of as many features. The file rules out some placements, and the table must decide among the rest.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from noisyvote.datasets.tables.notation import to_number
+from noisyvote_hw.base import Flags, Floats
+from noisyvote_hw.errors import InputError
+
+# How badly a reading of a column fits what the model saw in training. A placement's misfit is the sum of its columns'.
+_SOME_NEW, _ALL_NEW, _UNREADABLE = 1.0, 2.0, 1e9
+_MOST_CELLS = 2000  # of a column's different cells, that are looked at
+
+
+class Trained(NamedTuple):
+    """What a file records of the numbers that one feature had in training."""
+
+    span: tuple[float, float] | None  # the lowest and the highest; None if the feature was constant
+    codes: tuple[int, ...] | None  # those that occurred, if it is split by category
+    is_read: bool  # by any split
+
+    def may_have(self, categories: Sequence[Any]) -> bool:
+        """Whether its numbers may be codes of these categories."""
+        return self.span is None or all(end.is_integer() and 0 <= end < len(categories) for end in self.span)
+
+
+class Shown(NamedTuple):
+    """What a table shows of the model's features."""
+
+    names: Sequence[str]
+    cells: Callable[[int], Sequence[str]]  # a feature's different cells, without the missing values
+    typed: Collection[int]  # the features whose columns have a type of categories
+    listed: Collection[int]  # under `data.categorical`
+
+
+class CategoryLists(NamedTuple):
+    """The lists, and what is known of every feature."""
+
+    lists: Sequence[Sequence[Any]]
+    features: Sequence[Trained]
+
+    def only_placement(self, among: Collection[int] | None = None) -> dict[int, Sequence[Any]] | None:
+        """Each feature's list, if the file leaves no choice. Only the features `among` these may have one."""
+        possible = self._possible(among)
+        owners = np.flatnonzero(possible[:, :-1].any(axis=1)).tolist()
+        return self._placed(owners) if len(owners) == len(self.lists) else None
+
+    def placement(self, table: Shown) -> tuple[dict[int, Sequence[Any]], bool]:
+        """Each feature's list, and whether the user should be told that it rests on the table's values.
+
+        Column types decide, as they do in LightGBM's `predict`. Failing that, the placement is the one under which the
+        table has the fewest columns with values that training never saw. Of several such, the user's listing decides,
+        or any if they all give the trees the same numbers.
+        """
+        possible = self._possible()
+        if self._misfit(np.where(possible, 0, np.inf), table.typed) == 0:
+            return self._placed(table.typed), False
+        misfits = np.where(possible, 0, np.inf)
+        readings: dict[int, dict[int, Floats]] = {}
+        for at in np.flatnonzero(possible[:, :-1].any(axis=1)).tolist():
+            cells = [_with_point(cell) for cell in table.cells(at)[:_MOST_CELLS]]
+            readings[at] = {}
+            for option in np.flatnonzero(possible[at]).tolist():
+                readings[at][option], misfits[at, option] = self._reading(at, option, cells)
+        totals = _least_totals(misfits)
+        least = totals.min()
+
+        must_have = {at for at in readings if misfits[at, -1] >= _UNREADABLE}
+        stated = {*table.typed, *table.listed, *must_have}
+        if self._misfit(misfits, stated) == least:
+            return self._placed(stated), False
+        usual = {at for at, feature in enumerate(self.features) if feature.codes is not None}
+        is_usual = self._misfit(misfits, usual) == least
+        owners = sorted(usual) if is_usual else _first_placement(totals == least)
+        options = dict.fromkeys(readings, len(self.lists)) | {at: option for option, at in enumerate(owners)}
+        rivals = {  # for each feature, the least misfit of the placements that give its splits other numbers
+            at: min((totals[at, other] for other in own if _differ(own[other], own[options[at]])), default=np.inf)
+            for at, own in readings.items()
+            if self.features[at].is_read
+        }
+        if doubtful := [table.names[at] for at, misfit in rivals.items() if misfit == least]:
+            cause = (
+                "this LightGBM model does not record which columns its lists of categories belong to, and the table's "
+                f"values leave that open for {', '.join(map(repr, doubtful[:10]))}"
+            )
+            remedy = f"list under `data.categorical` just the {len(self.lists)} that were pandas categories in training"
+            raise InputError(f"{cause}; {remedy}")
+        return self._placed(owners), not is_usual and min(rivals.values(), default=np.inf) < _UNREADABLE
+
+    def _placed(self, owners: Collection[int]) -> dict[int, Sequence[Any]]:
+        return dict(zip(sorted(owners), self.lists, strict=True))
+
+    def _possible(self, among: Collection[int] | None = None) -> Flags:
+        """Which options some placement gives each feature: (features, options). An option is a list, or last, none."""
+        fits = np.array([[*map(feature.may_have, self.lists), True] for feature in self.features])
+        if among is not None:
+            fits[~np.isin(np.arange(len(fits)), list(among)), :-1] = False
+        possible = _least_totals(np.where(fits, 0, np.inf)) == 0
+        if not possible.any():
+            raise InputError("the model is damaged: its lists of categories do not suit its features; save it again")
+        return possible
+
+    def _misfit(self, misfits: Floats, owners: Collection[int]) -> float:
+        """The misfit of the placement on these features. It is infinite if there is no such placement."""
+        if len(owners) != len(self.lists):
+            return np.inf
+        options = np.full(len(misfits), -1)
+        options[sorted(owners)] = np.arange(len(owners))
+        return float(misfits[np.arange(len(misfits)), options].sum())
+
+    def _reading(self, at: int, option: int, cells: Sequence[str]) -> tuple[Floats, float]:
+        """The numbers that a feature's splits get for these cells under an option, and their misfit."""
+        feature = self.features[at]
+        if option < len(self.lists):
+            values = codes_of(self.lists[option], cells)
+            is_unreadable = len(cells) > 0 and np.isnan(values).all()
+        else:
+            values = np.array([number_of(cell) for cell in cells], np.float64)
+            is_unreadable = np.isnan(values).any()
+        low, high = feature.span or (-np.inf, np.inf)
+        is_new = ~((low <= values) & (values <= high))
+        misfit = _UNREADABLE if is_unreadable else 0 if not is_new.any() else _ALL_NEW if is_new.all() else _SOME_NEW
+        if feature.codes is not None:  # a code that never occurred goes where a gap does
+            values = np.where(np.isin(np.trunc(values), feature.codes), np.trunc(values), np.nan)
+        return values, misfit
+
+
+def _least_totals(misfits: Floats) -> Floats:
+    """For each feature and option, the least misfit of the placements that give the feature that option."""
+    lists = misfits.shape[1] - 1
+
+    def so_far(rows: Floats) -> Floats:
+        """Entry (i, k) is the least misfit of the first i features, if they have the first k lists."""
+        found = np.full((len(rows) + 1, lists + 1), np.inf)
+        found[0, 0] = 0
+        for at, own in enumerate(rows):
+            found[at + 1] = found[at] + own[-1]
+            found[at + 1, 1:] = np.minimum(found[at + 1, 1:], found[at, :-1] + own[:-1])
+        return found
+
+    before = so_far(misfits)[:-1]
+    after = so_far(np.column_stack([misfits[::-1, :-1][:, ::-1], misfits[::-1, -1]]))[::-1, ::-1][1:]
+    return misfits + np.column_stack([before[:, :-1] + after[:, 1:], (before + after).min(axis=1)])
+
+
+def _first_placement(is_best: Flags) -> list[int]:
+    """The placement that gives each list to the first feature that has it in any of the best placements.
+
+    Where two placements cross they can be cut and joined, so this is one of the best too.
+    """
+    return is_best[:, :-1].argmax(axis=0).tolist()
+
+
+def _differ(first: Floats, second: Floats) -> bool:
+    return not np.array_equal(first, second, equal_nan=True)
+
+
+def _with_point(cell: str) -> str:
+    """A cell, with a decimal point if it can only be a number with a decimal comma."""
+    return cell.replace(",", ".") if to_number(cell, ".") is None and to_number(cell, ",") is not None else cell
+
+
+def codes_of(own: Sequence[Any], categories: Sequence[Any]) -> Floats:
+    """The place of each of a table's categories among a model's own, or NaN."""
+    texts = {known.strip(): code for code, known in enumerate(own) if isinstance(known, str)}
+    spelt_alike = set(categories) & texts.keys()  # if the model's '2.1' is in the table, the table's '2.10' is another
+    by_number = ((code, known) for code, known in enumerate(own) if str(known).strip() not in spelt_alike)
+    codes = {number: code for code, known in by_number if (number := number_of(known)) is not None}
+    return np.array([texts.get(str(each), codes.get(number_of(each), np.nan)) for each in categories], np.float64)
+
+
+def number_of(category: Any) -> Any:
+    """A category as a float, if it is a number or a truth value; else None."""
+    if not isinstance(category, str):
+        return float(category) if isinstance(category, int | float) else None
+    return {"true": 1.0, "false": 0.0}.get(category.lower(), to_number(category.strip(), "."))
