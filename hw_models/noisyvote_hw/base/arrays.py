@@ -26,6 +26,15 @@ def stacked(rows: Iterable[Floats], count: int, length: int) -> Floats:
     return np.fromiter(rows, np.dtype((float, (length,))), count)
 
 
+def keep_freed_memory() -> None:
+    """Have the C library keep freed arrays of a tile's size for reuse, which spares a page fault for each 4 KiB.
+
+    glibc keeps up to twice the largest block that it has freed so far, if that was under 32 MiB. This frees such a
+    block, whose pages are never touched.
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
 def page_aligned(rows: int, width: int) -> Singles:
     """An uninitialised float32 array, (rows, at least `width`), each of whose rows starts on a memory page.
 

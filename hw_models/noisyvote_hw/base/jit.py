@@ -7,7 +7,7 @@ A kernel calls only kernels of its own file: Numba's cache does not notice an ed
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from pkgutil import resolve_name
 from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
@@ -58,6 +58,12 @@ numba = deferred_import("numba")
 ir = deferred_import("llvmlite.ir")
 cgutils = deferred_import("numba.core.cgutils")
 trailing_zeros = deferred_import("numba.cpython.unsafe.numbers:trailing_zeros")
+
+
+@cache
+def processor_name() -> str:
+    """LLVM's name for this processor, such as znver3 or icelake-server."""
+    return str(resolve_name("llvmlite.binding:get_host_cpu_name")())
 
 
 def kernel(function: F) -> F:

@@ -8,7 +8,6 @@ from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
 from noisyvote_hw.signal import (
-    MAX_WIDTH,
     ONLY_LOSES,
     EffectSite,
     Exposure,
@@ -60,9 +59,9 @@ class Erasure(Channel):
         if np.mean(self.rate) > _RARE:
             return draw_each
         one_bit = np.ones_like(site.nodes)  # a loss is drawn as a hit on a word of one bit
-        found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
 
         def skip_gaps(tile: Tile, _: Window) -> int:
+            found = np.empty((3, len(keys) * tile.width), np.int64)
             words, _bits = draws.rare_hits(keys, site.nodes, one_bit, rates, tile.start, tile.stop, found)
             tile.lossy |= words > 0
             return _erase(tile.deviation, found[0, :words], found[1, :words])

@@ -177,8 +177,7 @@ class Fading(Channel):
     def _apply(self, tile: Tile, site: EffectSite, factors: Singles, lost: Flags | None) -> int:
         """Multiply the words by the fades or, if they are equalised, the later noise by their inverses."""
         if not self.equalise:
-            nominal = tile.nominal
-            _multiply(tile.deviation, site.nodes, factors, nominal.centred, nominal.centre, tile.first_row)
+            _multiply(tile.deviation, site.nodes, factors, tile.centred, tile.nominal.centre, tile.first_row)
             tile.raw_fades = _times(tile.raw_fades, factors, site.nodes, len(tile.deviation))
         else:
             tile.noise_scale = _times(tile.noise_scale, factors, site.nodes, len(tile.deviation))
@@ -225,7 +224,7 @@ def _are_digital(site: EffectSite) -> Flags:
 
 def _sent(tile: Tile, site: EffectSite) -> Floats:
     """The words less their origins. A lost one counts as its nominal word, which a paired run may still deliver."""
-    nominal = tile.nominal.centred[site.nodes, tile.first_row : tile.first_row + tile.width]
+    nominal = tile.centred[site.nodes, tile.first_row : tile.first_row + tile.width]
     offsets = tile.nominal.centre - np.reshape(site.origins, (-1, 1))
     return np.asarray(nominal + np.nan_to_num(tile.deviation[site.nodes]) + offsets)
 

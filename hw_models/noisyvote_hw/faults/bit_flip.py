@@ -10,7 +10,6 @@ from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
 from noisyvote_hw.signal import (
-    MAX_WIDTH,
     EffectSite,
     Exposure,
     HardwareSummary,
@@ -49,9 +48,9 @@ class BitFlip(Fault):
         keys = site.stream.keys(site.nodes)
         bits = site.codec.bits[site.nodes]
         rates = site.each(self.rate)
-        hits = np.empty((3, len(keys) * MAX_WIDTH), np.int64)  # the node, column and bit mask of each word that is hit
 
         def flip(tile: Tile, _: Window) -> int:
+            hits = np.empty((3, len(keys) * tile.width), np.int64)  # the node, column and bit mask of each word hit
             words_hit, flips = draws.rare_hits(keys, site.nodes, bits, rates, tile.start, tile.stop, hits)
             flips_on_lost_words = flip_bits(tile, site, hits, words_hit)
             return flips - flips_on_lost_words

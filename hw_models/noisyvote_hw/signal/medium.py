@@ -136,7 +136,7 @@ class Superposition(Medium):
     def observe(self, sent: Tile, nominal: NominalWords) -> Tile:
         weights = self.weights.astype(np.float32)
         silent = (self.silent_words - sent.nominal.centre).astype(np.float32)
-        deviation = _superpose(weights, sent.deviation, silent, sent.nominal.centred, sent.first_row)
+        deviation = _superpose(weights, sent.deviation, silent, sent.centred, sent.first_row)
         return Tile(nominal, sent.start, deviation, class_index=sent.class_index, source=sent)
 
     def distribution(self, sent: WordDistribution) -> WordDistribution:

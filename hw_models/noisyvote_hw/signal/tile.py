@@ -1,6 +1,6 @@
 """Tiles: blocks of words, (nodes, inferences), on their way from the nodes to the combiner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ import numpy as np
 from noisyvote_hw.base import Bits, Flags, Floats, Ints, Singles, kernel, slabs, wide_vectors
 from noisyvote_hw.random import draws
 
-MAX_WIDTH = 8192
+MAX_WIDTH = 2**14
 
 
-def repeated(table: np.ndarray) -> Singles:
-    """Extend a table cyclically along its last axis (the rows), in float32, so that any tile is one slice of it."""
+def repeated(table: np.ndarray, width: int = MAX_WIDTH) -> Singles:
+    """Extend a table cyclically along its last axis (the rows), in float32, so that a tile this wide is one slice."""
     once = table.astype(np.float32, order="C")
-    passes = -(-MAX_WIDTH // once.shape[-1])
-    return np.concatenate([once, np.tile(once[..., :MAX_WIDTH], passes)[..., :MAX_WIDTH]], axis=-1)
+    passes = -(-width // once.shape[-1])
+    return np.concatenate([once, np.tile(once[..., :width], passes)[..., :width]], axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,7 @@ class NominalWords:
 
     words: Floats  # (nodes, rows)
     centre: float  # a typical word, subtracted before anything is held in float32
+    _centred: list[Singles] = field(default_factory=list, init=False, repr=False)  # the longest so far
 
     @property
     def rows(self) -> int:
@@ -36,21 +37,24 @@ class NominalWords:
         variances = [np.ascontiguousarray(self.words[some]).var(axis=1) for some in slabs(*self.words.shape)]
         return self.words.mean(axis=1), np.concatenate(variances)
 
-    @cached_property
-    def centred(self) -> Singles:
-        """The words minus the centre, extended cyclically to (nodes, rows + MAX_WIDTH)."""
-        centred = np.empty((len(self.words), self.rows + MAX_WIDTH), np.float32)
-        for some in slabs(*centred.shape):
-            centred[some] = repeated(self.words[some] - self.centre)
-        return centred
+    def centred(self, width: int) -> Singles:
+        """The words minus the centre, extended cyclically so that a tile of this width is one slice of them."""
+        if not self._centred or self._centred[0].shape[1] < self.rows + width:
+            width += -width % draws.BLOCK
+            centred = np.empty((len(self.words), self.rows + width), np.float32)
+            for some in slabs(*centred.shape):
+                centred[some] = repeated(self.words[some] - self.centre, width)
+            self._centred[:] = [centred]
+        return self._centred[0]
 
 
 class DrawnWords(NominalWords):
     """The nominal words of the rows that importance sampling drew for one tile, with a column for each inference."""
 
-    @cached_property
-    def centred(self) -> Singles:
-        return (self.words - self.centre).astype(np.float32)
+    def centred(self, width: int) -> Singles:
+        if not self._centred:
+            self._centred.append((self.words - self.centre).astype(np.float32))
+        return self._centred[0]
 
 
 class KnownFades(NamedTuple):
@@ -154,6 +158,11 @@ class Tile:
         return self.start % self.nominal.rows if self.rows is None else 0
 
     @property
+    def centred(self) -> Singles:
+        """The nominal words minus their centre, which the tile reads from `first_row` on."""
+        return self.nominal.centred(self.width)
+
+    @property
     def evaluation_rows(self) -> Ints:
         """Each inference's row."""
         return np.arange(self.start, self.stop) % self.nominal.rows if self.rows is None else self.rows
@@ -197,7 +206,7 @@ class Tile:
 
     def received(self, nodes: Ints) -> Singles:
         """These nodes' words minus the centre, (nodes, inferences). A combiner sees only these and the fades."""
-        return _received(self.nominal.centred, self.deviation, nodes, self.first_row)
+        return _received(self.centred, self.deviation, nodes, self.first_row)
 
 
 @kernel

@@ -12,7 +12,7 @@ from simpy.events import ProcessGenerator
 
 from noisyvote_hw.base import Flags, Singles, kernel, page_aligned, wide_vectors
 from noisyvote_hw.faults.base import StateFault
-from noisyvote_hw.signal import MAX_WIDTH, Clock, Effect, EffectSite, Stage, Tile, Window
+from noisyvote_hw.signal import Clock, Effect, EffectSite, Stage, Tile, Window
 from noisyvote_hw.signal.node import WordSpan
 from noisyvote_hw.signal.tile import ALL_NOMINAL, DrawnWords
 from noisyvote_hw.system.hardware import HardwareSystem
@@ -47,7 +47,7 @@ class SignalPath:
         self._class_index = hardware.class_index
         self._medium = hardware.medium
         self._nominal_observations = hardware.nominal_observations
-        self._buffer = page_aligned(hardware.size, MAX_WIDTH).ravel()
+        self._buffer = np.empty(0, np.float32)
 
         on_words, on_observations = hardware.effects_on_words(), hardware.effects_on_observations()
         self.counts = {effect.path: site.counts for effect, site in on_words + on_observations}
@@ -104,7 +104,10 @@ class SignalPath:
 
     def nominal_tile(self, start: int, stop: int) -> Tile:
         """A tile of nominal words. Its buffer is reused, so it is valid only until the next call."""
-        buffer = self._buffer[: len(self._nominal.words) * (stop - start)].reshape(-1, stop - start)
+        size = len(self._nominal.words) * (stop - start)
+        if len(self._buffer) < size:
+            self._buffer = page_aligned(1, size)[0]
+        buffer = self._buffer[:size].reshape(-1, stop - start)
         if self._sampler is None:
             return Tile(self._nominal, start, buffer, ALL_NOMINAL, class_index=self._class_index)
         rows = self._sampler.rows(start, stop)

@@ -14,10 +14,10 @@ from noisyvote.injection.memory.work import memory_bits
 from noisyvote.scenario.loading.study import Study
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError
-from noisyvote_hw.signal import MAX_WIDTH
 
 _LIBRARIES = 290e6
 _TABLE_CELL = 40  # for each value of the table
+_TILES = 2**15  # for each node: a tile, and the arrays of its size that the stages make
 _MODEL_WORD = 80
 _INJECTED_BIT = 100  # for each bit of node memory and each combiner
 # For each cell of all the rows: the node's output, and its word in a format.
@@ -68,9 +68,9 @@ def _fitting_bytes(scenario: Scenario) -> int:
 
 
 def _running_bytes(scenario: Scenario) -> int:
-    """What a running trial holds for one node's output: over the evaluation rows, and in a tile of float32."""
+    """What a running trial holds for one node's output: over the evaluation rows, and in the tiles."""
     each_row = _EVALUATED + _DESCRIBED if scenario.format and scenario.faults else _EVALUATED
-    return scenario.data.evaluation_rows * each_row + 4 * MAX_WIDTH
+    return scenario.data.evaluation_rows * each_row + _TILES
 
 
 def machine_bytes() -> int:

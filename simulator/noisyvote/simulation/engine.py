@@ -17,6 +17,8 @@ from simpy.events import ProcessGenerator
 from simpy.rt import RealtimeEnvironment
 
 from noisyvote_hw.base import Flags, Floats, Ints, Singles, page_aligned
+from noisyvote_hw.base.arrays import keep_freed_memory
+from noisyvote_hw.base.jit import processor_name
 from noisyvote_hw.memory.core import Core
 from noisyvote_hw.random.draws import BLOCK
 from noisyvote_hw.signal import MAX_WIDTH, TICKS_PER_S, Clock, Node, Tile, Window
@@ -26,7 +28,7 @@ from noisyvote_hw.system.hardware import HardwareSystem
 from noisyvote_hw.system.power import PowerMeter
 from noisyvote_hw.system.signal_path import SignalPath, Tap, carry, overlay
 
-_TILE_WORDS = 2**18  # few enough for the caches, and enough to outweigh the Python around each kernel
+_TILE_WORDS = 2**18  # few enough for a second-level cache, and enough to outweigh the Python around each kernel
 Cores = Mapping[int, Core]  # by the index of the image, which is the node unless each class has an image
 
 
@@ -65,6 +67,17 @@ def cut(start: int, stop: int, width: int, also: Iterable[int] = ()) -> Iterator
         start = end
 
 
+def _tile_width(hardware: HardwareSystem) -> int:
+    """The inferences in a tile.
+
+    On AMD's Zen the kernels are as quick from the third-level cache, so tiles are twice as wide, which halves the time
+    in Python. That changes no result. Importance sampling is left out, as its draws depend on where tiles begin.
+    """
+    factor = 2 if processor_name().startswith("znver") and not hardware.sampler else 1
+    blocks = factor * _TILE_WORDS // (len(hardware.live) * hardware.words) // BLOCK
+    return min(max(blocks, 1) * BLOCK, factor * MAX_WIDTH // 2)
+
+
 class Simulation:
     """One run of the hardware. `run` yields a window at a time, so that paired runs can advance side by side.
 
@@ -83,8 +96,7 @@ class Simulation:
         self._cores = cores
         self._readout = readout
         self._tap = tap
-        blocks = _TILE_WORDS // (len(hardware.live) * hardware.words) // BLOCK
-        self._tile_width = min(max(blocks, 1) * BLOCK, MAX_WIDTH)
+        self._tile_width = _tile_width(hardware)
         is_paced = hardware.timing.is_paced
         self._env = RealtimeEnvironment(factor=1 / TICKS_PER_S, strict=False) if is_paced else simpy.Environment()
         poisson_key = hardware.stream.child("arrivals").keys([0]) if hardware.timing.arrivals == "poisson" else None
@@ -95,6 +107,7 @@ class Simulation:
 
     def run(self, start: int, stop: int, window: int, cuts: Iterable[int] = ()) -> Iterator[Batch]:
         """Simulate the inferences `start` to `stop`, in windows that end at the multiples of `window` and at `cuts`."""
+        keep_freed_memory()
         env, hardware = self._env, self._hardware
         self._results = page_aligned(self._readout.size if self._readout else 0, min(window, stop - start))
         inboxes: list[list[WordSpan]] = [[] for _ in self._paths]

@@ -89,7 +89,7 @@ class Readout:
         """Write the linear rules' results: their tabulated nominal results, plus the weighted deviations."""
         if self._bank:
             table = tile.aligned(self._tables[tile.class_index])
-            centred = tile.nominal.centred if tile.lossy else None
+            centred = tile.centred if tile.lossy else None
             self._bank.weigh(tile.deviation, tile.first_row, table, centred, results, column)
 
     def _fades(self, k: int, tile: Tile) -> KnownFades | None:

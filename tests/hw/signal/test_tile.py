@@ -42,3 +42,10 @@ def test_a_word_is_lost_only_once():
     assert (tile.lose(NODES, column < 0), tile.lossy) == (0, False)
     assert (tile.lose(NODES, column < 4), tile.lose(NODES, column < 5), tile.lossy) == (8, 2, True)
     np.testing.assert_array_equal(np.isnan(tile.deviation[NODES]), column < 5)
+
+
+def test_the_centred_words_grow_with_the_widest_tile():
+    nominal = NominalWords(WORDS, 1e8)
+    for width in (2, 1024, 1025, 7, 5000):
+        tile = Tile(nominal, 4, np.zeros((3, width), np.float32))
+        np.testing.assert_array_equal(tile.received(NODES), WORDS[NODES][:, np.arange(4, 4 + width) % 5] - 1e8)

@@ -23,7 +23,6 @@ from noisyvote_hw.importance.mixture import Draw
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
 from noisyvote_hw.signal import (
-    MAX_WIDTH,
     EffectSite,
     Exposure,
     HardwareSummary,
@@ -139,10 +138,10 @@ class Digital(Channel):
         keys = site.stream.keys(site.nodes)
         links = self._transmission(site)
         bounds = errors.error_bounds(self._is_qam)
-        found = np.empty((3, len(keys) * MAX_WIDTH), np.int64)
 
         def send(tile: Tile, _: Window) -> int:
             uniforms = draws.uniforms(keys, tile.start, tile.stop)
+            found = np.empty((3, uniforms.size), np.int64)
             words, bits = errors.draw_errors(links, _inverse_fades(tile, site.nodes), uniforms, bounds, found)
             site.counts["bit_errors"] += bits
             return _deliver(tile, site, found[:, :words])
