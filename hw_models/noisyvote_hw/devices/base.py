@@ -13,7 +13,7 @@ from noisyvote_hw.devices.beam.surroundings import Surroundings, TrialSetting
 from noisyvote_hw.devices.host import Host
 from noisyvote_hw.devices.protocol.client import Client
 from noisyvote_hw.devices.protocol.link import Link
-from noisyvote_hw.devices.protocol.messages import FIRST_VERSIONS, VERSIONS
+from noisyvote_hw.devices.protocol.messages import FAMILIES
 from noisyvote_hw.errors import DeviceError, InputError
 from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.capacity import Capacity, Demand, check_device
@@ -33,7 +33,7 @@ class Device(Placed):
     provenance: ClassVar[str] = "emulated"
     exclusive: ClassVar[bool] = False  # whether trials must take turns on a single physical device
     recording_keys: ClassVar[tuple[str, ...]] = ("read_back_every_s", *WITHOUT_EFFECT[1:])
-    version: ClassVar[int] = VERSIONS[-1]  # the newest of the protocol that it may speak
+    families: ClassVar[tuple[type[Program], ...]] = FAMILIES  # of the programs that it may run
     patience: ClassVar[int] = 3  # the failures after which a recorded device's port is opened again
 
     clock_hz: float | None = Field(
@@ -117,9 +117,8 @@ class Device(Placed):
         return Capacity()
 
     def check_program(self, program_type: type[Program] | None) -> None:
-        """Raise InputError unless it can run this family of programs. A recording takes those of version 1."""
-        version = VERSIONS[0] if self.records else self.version
-        families = [family for family, first in FIRST_VERSIONS.items() if first <= version]
+        """Raise InputError unless it can run this family of programs. A recording takes only trees."""
+        families = FAMILIES[:1] if self.records else self.families
         if program_type not in families:
             runner = "a recorded device" if self.records else f"the device '{self.kind}'"
             theirs = f"cannot run {program_type.family}" if program_type else "these nodes hold none"

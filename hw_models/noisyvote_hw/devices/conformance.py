@@ -28,7 +28,11 @@ def checks(client: Client) -> dict[str, Check]:
         f"agrees with the software node on intact and damaged images, protection {name}": partial(_agrees, name)
         for name in client.limits.protections
     }
-    optional = {"scrubs on request, and then by itself until it is reset": _scrubs} if client.has_scrubber else {}
+    optional: dict[str, Check] = {}
+    if client.has_scrubber:
+        optional["scrubs on request, and then by itself until it is reset"] = _scrubs
+    if client.knows(Command.CATEGORIES):
+        optional["looks categories up in sets, in intact and damaged images"] = _looks_up_sets
     return {
         "keeps every stored bit, at both ends of its memory": _keeps_words,
         **agreement,
@@ -77,17 +81,36 @@ def _agrees(protection: Protection, client: Client, rng: np.random.Generator) ->
     narrow = int(rng.integers(2, limits.value_bits + 1))
     few = min(int(rng.integers(3, 8)), most)
     for bits, features, rows, rounds in [(limits.value_bits, few, 12, 8), (narrow, 1, 8, 4), (narrow, most, 1, 1)]:
-        intact = held = [samples.random_image(rng, protection, bits, features, size) for size in sizes]
-        addresses = client.install(intact)
-        _same_results(client, intact, samples.random_inputs(rng, intact[0], rows))
-        for _ in range(rounds):
-            before = held
-            held = [replace(image, words=samples.damaged(rng, image)) for image in intact]
-            for address, old, new in zip(addresses, before, held, strict=True):
-                masks = old.words ^ new.words
-                for at in np.flatnonzero(masks).tolist():
-                    client.flip(address + at, int(masks[at]))
-            _same_results(client, held, samples.random_inputs(rng, intact[0], rows))
+        images = [samples.random_image(rng, protection, bits, features, size) for size in sizes]
+        _agrees_on(client, rng, images, rows, rounds)
+
+
+def _looks_up_sets(client: Client, rng: np.random.Generator) -> None:
+    """Check trees with bitmaps of one word and of several, beside a number where the device has the inputs for it."""
+    limits = client.limits
+    features = min(client.most_features(limits.value_bits), 3)
+    set_words = (0, 3)[-features:]
+    for protection in limits.protections:
+        size = min(60, limits.words // copies(protection))
+        for bits in limits.value_bits, int(rng.integers(2, limits.value_bits + 1)):
+            _agrees_on(client, rng, [samples.random_image(rng, protection, bits, features, size, set_words)], 12, 4)
+    refused = client.link.ask(Command.CATEGORIES, messages.CATEGORIES.pack(features))[0] == Status.BAD_ARGUMENT
+    _expect(refused, "CATEGORIES with an input past the last was not refused")
+
+
+def _agrees_on(client: Client, rng: np.random.Generator, intact: list[Image], rows: int, rounds: int) -> None:
+    """Compare results on these images, and then on so many damaged versions of them."""
+    addresses = client.install(intact)
+    _same_results(client, intact, samples.random_inputs(rng, intact[0], rows))
+    held = intact
+    for _ in range(rounds):
+        before = held
+        held = [replace(image, words=samples.damaged(rng, image)) for image in intact]
+        for address, old, new in zip(addresses, before, held, strict=True):
+            masks = old.words ^ new.words
+            for at in np.flatnonzero(masks).tolist():
+                client.flip(address + at, int(masks[at]))
+        _same_results(client, held, samples.random_inputs(rng, intact[0], rows))
 
 
 def _same_results(client: Client, images: list[Image], inputs: Inputs) -> None:

@@ -6,12 +6,20 @@ from noisyvote_hw.base import Bits
 from noisyvote_hw.memory import Image, Protection
 from noisyvote_hw.memory.protection import DATA_BITS, copies, protect, read
 from noisyvote_hw.programs.base import Inputs
-from noisyvote_hw.programs.trees.samples import random_program
+from noisyvote_hw.programs.trees.program import SetTreeProgram
+from noisyvote_hw.programs.trees.samples import random_codes, random_program
 
 
-def random_image(rng: np.random.Generator, protection: Protection, bits: int, features: int, most_words: int) -> Image:
-    """An image of a random program, of the one family that the device protocol defines."""
-    return Image.of(random_program(rng, bits, features, most_words), protection)
+def random_image(
+    rng: np.random.Generator,
+    protection: Protection,
+    bits: int,
+    features: int,
+    most_words: int,
+    set_words: tuple[int, ...] | None = None,
+) -> Image:
+    """An image of random trees. `set_words` is as in `SetTreeProgram`."""
+    return Image.of(random_program(rng, bits, features, most_words, set_words), protection)
 
 
 def random_inputs(rng: np.random.Generator, image: Image, rows: int) -> Inputs:
@@ -19,7 +27,10 @@ def random_inputs(rng: np.random.Generator, image: Image, rows: int) -> Inputs:
     top = 2**image.program.value_bits - 1
     shape = rows, image.program.features
     close = rng.choice((image.words & np.uint64(top)).astype(np.int64), shape) + rng.integers(-1, 2, shape)
-    return np.where(rng.random(shape) < 0.5, close.clip(0, top), rng.integers(0, top + 1, shape)).astype(np.uint32)
+    inputs = np.where(rng.random(shape) < 0.5, close.clip(0, top), rng.integers(0, top + 1, shape))
+    if isinstance(program := image.program, SetTreeProgram) and program.set_words:
+        inputs[:, -program.category_inputs :] = random_codes(rng, program.value_bits, program.set_words, rows)
+    return inputs.astype(np.uint32)
 
 
 def damaged(rng: np.random.Generator, image: Image) -> Bits:

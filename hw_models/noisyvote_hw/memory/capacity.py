@@ -17,13 +17,15 @@ class Demand(NamedTuple):
     images: int = 1  # one for each node and class
     tripled: bool = False  # whether TMR's copies are among the words
     way_to_shrink: str = Program.way_to_shrink
+    way_to_fewer_inputs: str = Program.way_to_fewer_inputs
 
     @classmethod
     def of(cls, images: Sequence[Image]) -> Self:
         words = sum(len(image.words) for image in images)
         tripled = any("tmr" in image.protections for image in images)
         program = images[0].program
-        return cls(words, program.features, program.value_bits, len(images), tripled, program.way_to_shrink)
+        advice = program.way_to_shrink, program.way_to_fewer_inputs
+        return cls(words, program.features, program.value_bits, len(images), tripled, *advice)
 
 
 class Capacity(NamedTuple):
@@ -48,7 +50,11 @@ class Capacity(NamedTuple):
             raise InputError(f"stores values of {self.value_bits} bits, not {demand.value_bits}; {remedy}")
         if self.features is not None and demand.features > self.features:
             cause = f"takes {self.features:,} features, and the data has {demand.features:,}"
-            raise InputError(f"{cause}; list some in data.drop, {demand.features - self.features:,} at least")
+            remedies = (
+                f"list some in data.drop, {demand.features - self.features:,} at least",
+                demand.way_to_fewer_inputs,
+            )
+            raise InputError(f"{cause}; {', '.join(filter(None, remedies))}")
         if self.images is not None and demand.images > self.images:
             raise InputError(f"hosts {self.images:,} nodes, not {demand.images:,}; {spread}", "nodes")
         if self.words is not None and demand.words > self.words:

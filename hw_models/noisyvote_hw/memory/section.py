@@ -40,6 +40,13 @@ class Memory(Section):
         "wrong leaf while each feature has fewer than 2^`bits` of them. `fixed` codes it in equal steps, as a "
         "converter would, over the training rows, `data.ranges` and the thresholds. Both take features as float32.",
     )
+    categories: Literal["auto", "bitmaps"] = Field(
+        "auto",
+        description="For trees that split by sets of categories. `bitmaps` holds each set in the image, where upsets "
+        "can strike it, and codes only the inputs that the trees read. A board needs version 2 of the protocol for "
+        "that. `auto` does so only if there would be over 1,024 inputs. Otherwise each set is an input, which the "
+        "input coder works out from its constant tables.",
+    )
     protection: Protection | FieldProtection | tuple[Protection | FieldProtection, ...] = Field(
         "none",
         description="The code that guards each word: one for all nodes, or a list with one for each. For a network, a "
@@ -66,6 +73,8 @@ class Memory(Section):
         listed = self.protection if isinstance(self.protection, tuple) else (self.protection,)
         if not bank_names and any(isinstance(own, FieldProtection) for own in listed):
             raise InputError("a code for each field is for networks; give one code, such as secded", "protection")
+        if bank_names and self.categories != "auto":
+            raise InputError("is for trees; remove this key", "categories")
         if not bank_names and self.bias_bits:
             raise InputError("is for networks; remove this key", "bias_bits")
 

@@ -68,12 +68,25 @@ class Program(ABC):
     field_names: ClassVar[tuple[str, ...]]  # of the parts of its words, as bits.csv gives them
     bank_names: ClassVar[tuple[str, ...]] = ()  # of its banks, if it has several. Each can have its own protection
     way_to_shrink: ClassVar[str] = "use a smaller model"  # the advice when it does not fit
+    way_to_fewer_inputs: ClassVar[str] = ""  # the advice, beside dropping columns, when it has too many
     not_struck: ClassVar[str] = ""  # what it keeps in memory beside its words, which the failure rates leave out
 
     words: Bits  # without check bits or copies
     value_bits: int  # the width of an input's code
     features: int  # how many inputs it reads
     step: float  # output units per unit of the sum; a power of two
+
+    # The inputs
+
+    @property
+    def category_inputs(self) -> int:
+        """How many of its inputs, which are the last, are categories that it looks up in sets."""
+        return 0
+
+    @property
+    def code_bits(self) -> int:
+        """The width of the widest code. That of a category may be wider than a value, up to 16 bits."""
+        return self.value_bits
 
     # The words
 

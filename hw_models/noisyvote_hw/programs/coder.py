@@ -3,7 +3,8 @@
 It takes features as float32, as the built code does, and works in two steps. First it derives inputs from the features,
 so that a program that only compares numbers can follow gaps and sets of categories: a feature with gaps is given once
 with a gap as -∞ and once with a gap as +∞, and a set of categories is an input of +∞ or -∞. Then it codes each input,
-by rank or in equal steps. So a memory word, the firmware and the RTL know nothing of gaps or categories.
+by rank or in equal steps. Trees that hold their sets in memory read a column of categories as one input instead, which
+is a code already.
 """
 
 from collections.abc import Sequence
@@ -33,6 +34,9 @@ class DerivedInput:
     categories: frozenset[int] | None = None  # the codes that become +∞, and all others -∞; None keeps the number
     blank: tuple[float, float] | None = None  # the lowest and highest number that count as missing
     blank_opposes_gap: bool = False  # whether those become the other infinity, as they can when gaps are imputed
+    codes: tuple[int, ...] | None = (
+        None  # in place of a set: each category's code, or 0 past the last. `gap` is one too
+    )
 
     @classmethod
     def unread(cls, column: int) -> Self:
@@ -44,11 +48,19 @@ class DerivedInput:
         """Whether it is the column itself, and so always finite."""
         return self.gap is None and self.categories is None
 
+    @property
+    def is_of_numbers(self) -> bool:
+        return self.categories is None and self.codes is None
+
     def values(self, features: Floats) -> Floats:
         """Its value on each row of `features`, (rows, features), in which NaN is a missing value."""
         column = values = features[:, self.column]
         if self.categories is not None:
-            values = np.where(np.isin(column, list(self.categories)), np.inf, -np.inf)
+            table = np.full(max(self.categories, default=-1) + 2, -np.inf)
+            table[list(self.categories)] = np.inf
+            values = _by_category(table, column)
+        elif self.codes is not None:
+            values = _by_category(np.array([*self.codes, 0], np.float64), column)
         if self.gap is None:
             return values
         if self.blank:
@@ -62,6 +74,11 @@ class DerivedInput:
             return self
         lowest, highest = in_float32(np.clip(self.blank, -_LARGEST, _LARGEST)).tolist()
         return replace(self, blank=(lowest, highest))
+
+
+def _by_category(table: Floats, column: Floats) -> Floats:
+    """The table's entry for each row's category. The last serves all later categories, and gaps."""
+    return table[np.fmin(column, len(table) - 1).astype(np.int64)]
 
 
 @dataclass(frozen=True)
@@ -81,10 +98,15 @@ class InputMap:
         """Every input, for a table of so many features."""
         return self.inputs or tuple(map(DerivedInput, range(features)))
 
+    def with_unread(self, features: int) -> tuple[DerivedInput, ...]:
+        """Every input, and then a constant for each column that none reads. A built coder checks those columns too."""
+        listed = self.listed(features)
+        return *listed, *map(DerivedInput.unread, sorted(set(range(features)) - {derived.column for derived in listed}))
+
     def ranges(self, of_columns: Sequence[tuple[float, float] | None]) -> Floats:
         """The low and the high end of each input, (2, inputs), from those of the columns. NaN stands for none."""
         listed = self.listed(len(of_columns))
-        ends = [of_columns[derived.column] if derived.categories is None else None for derived in listed]
+        ends = [of_columns[derived.column] if derived.is_of_numbers else None for derived in listed]
         return in_float32(np.array([own or (np.nan, np.nan) for own in ends]).T)
 
     @property
@@ -156,4 +178,8 @@ class InputCoder(NamedTuple):
     coding: Coding
 
     def __call__(self, features: Floats) -> Inputs:
-        return self.coding.inputs(self.derived(in_float32(features)))
+        values = self.derived(in_float32(features))
+        inputs = self.coding.inputs(values)
+        are_codes = [at for at, derived in enumerate(self.derived.inputs) if derived.codes is not None]
+        inputs[:, are_codes] = values[:, are_codes]
+        return inputs

@@ -8,8 +8,10 @@ from collections.abc import Callable
 
 OpenLevels = dict[int, int]  # by feature, the set of levels that are still open; all for a feature that is absent
 
-# Given the open levels, an input and a code: the input's feature, its open levels up to that code, and those above it.
-SplitLevels = Callable[[OpenLevels, int, int], tuple[int, int, int]]
+Test = int | frozenset[int]  # the highest code that goes left, or else all the codes that go right
+
+# Given the open levels, an input and a test of it: the input's feature, and its open levels that go left and right.
+SplitLevels = Callable[[OpenLevels, int, Test], tuple[int, int, int]]
 
 
 class PathSearch:

@@ -61,7 +61,7 @@ class Circuit:
     def blocks(self) -> int:
         """The iCE40's block RAMs that the fullest chip takes. The copies of the logic share only the images."""
         design = self.design
-        row = block_rams(2 ** index_bits(len(design.derived_inputs)), design.value_bits)
+        row = block_rams(2 ** index_bits(design.input_count), design.code_bits)
         coder = block_rams(len(self.coder.segments), self.coder.width)
         words = block_rams(2 ** (index_bits(len(design.live)) + index_bits(design.classes)), 1 + design.word_bits)
         shared = coder + words if len(self.chips) == 1 else coder

@@ -83,7 +83,13 @@ class BuiltDesign(Design):
 
     @cached_property
     def derived_inputs(self) -> tuple[DerivedInput, ...]:
-        return self.input_coder.derived.listed(len(self.features))
+        """The programs' inputs, and then one for each column that is only checked."""
+        return self.input_coder.derived.with_unread(len(self.features))
+
+    @property
+    def input_count(self) -> int:
+        """How many inputs the programs read."""
+        return self.images[0].program.features
 
     def input_values(self, at: int, column: Floats) -> Floats:
         """The values of input `at` for these values of its column."""
@@ -92,6 +98,10 @@ class BuiltDesign(Design):
     def codes(self, at: int, values: Floats) -> Ints:
         """The codes of these values of input `at`. A gap that the input cannot have is coded as 0 is."""
         known = np.where(np.isnan(values), 0, values)
+        if at >= self.input_count:
+            return np.zeros(len(values), np.int64)
+        if self.derived_inputs[at].codes is not None:
+            return known.astype(np.int64)
         coding = self.input_coder.coding
         codes = (
             np.searchsorted(coding.cuts[at], known)
@@ -103,6 +113,10 @@ class BuiltDesign(Design):
     @property
     def value_bits(self) -> int:
         return self.images[0].program.value_bits
+
+    @property
+    def code_bits(self) -> int:
+        return self.images[0].program.code_bits
 
     @property
     def positive_index(self) -> int:

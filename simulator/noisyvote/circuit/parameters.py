@@ -47,13 +47,17 @@ def _sizes(circuit: Circuit) -> Iterator[str]:
     yield _one("NODES", len(design.live))
     yield _one("CLASSES", design.classes, "the words that a node sends, which is 1 unless there are over two classes")
     yield _one("FEATURES", len(design.features))
-    yield _one("INPUTS", len(design.derived_inputs), "which the coder derives from the features")
-    yield _one("VALUE_BITS", design.value_bits, "of a code, a threshold or a leaf")
+    yield _one("INPUTS", design.input_count, "which the coder derives from the features")
+    yield _one(
+        "CATEGORY_INPUTS", design.images[0].program.category_inputs, "the last of them, which sets are tested on"
+    )
+    yield _one("VALUE_BITS", design.value_bits, "of a threshold or a leaf")
+    yield _one("CODE_BITS", design.code_bits)
     yield _one("NODE_BITS", index_bits(len(design.live)))
     yield _one("NODE_DIGITS", len(str(len(design.live) - 1)), "in the names of the images' files")
     yield _one("CLASS_BITS", index_bits(design.classes))
     yield _one("FEATURE_BITS", index_bits(len(design.features)))
-    yield _one("INPUT_BITS", index_bits(len(design.derived_inputs)))
+    yield _one("INPUT_BITS", index_bits(design.input_count))
     yield _one("MOST_ADDRESS_BITS", index_bits(max(len(memory.words) for memory in circuit.memories)))
     yield _one("MOST_STORED_BITS", max(memory.width for memory in circuit.memories))
     yield _one("NODE_REQUEST_BITS", "2 + MOST_ADDRESS_BITS", "what a node asks of its images")
@@ -66,9 +70,11 @@ def _coder(circuit: Circuit) -> Iterator[str]:
     for at, derived in enumerate(design.derived_inputs):
         by_feature[derived.column].append(at)
     following = {at: after for own in by_feature for at, after in zip(own, [*own[1:], own[-1]], strict=True)}
-    set_bits = index_bits(len(table.members))
-    members = sum(1 << at for at, is_member in enumerate(table.members) if is_member)
+    set_bits = max(index_bits(len(table.members)), 5)
+    members = np.pad(np.array(table.members, bool), (0, 2**set_bits - len(table.members)))
 
+    yield _one("ENTRIES", len(design.derived_inputs), "the inputs, and then one for each feature that is only checked")
+    yield _one("ENTRY_BITS", index_bits(len(design.derived_inputs)))
     yield _one("SEGMENTS", len(table.segments))
     yield _one("SEGMENT_BITS", index_bits(len(table.segments)))
     yield _one("PAYLOAD_BITS", table.payload_bits)
@@ -78,7 +84,7 @@ def _coder(circuit: Circuit) -> Iterator[str]:
     yield _table("INPUT_LAST_SEGMENT", (entry.last_segment for entry in table.inputs))
     yield _one("[0:0] HAS_SETS", int(bool(table.members)))
     yield _one("SET_BITS", set_bits)
-    yield _one(f"[{2**set_bits - 1}:0] SETS", f"{2**set_bits}'h{members:x}", "whether each category is in each set")
+    yield _table("SETS", np.packbits(members, bitorder="little").view("<u4"), "whether each category is in each set")
     yield _table("INPUT_SET", (entry.first_member for entry in table.inputs))
     yield _table("INPUT_LOW", (entry.low for entry in table.inputs), "the code of a category that is not in its set")
     yield _table("INPUT_HIGH", (entry.high for entry in table.inputs))

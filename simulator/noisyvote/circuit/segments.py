@@ -78,8 +78,8 @@ class SegmentTable:
         table = cls()
         of_categories: dict[int, tuple[int, int]] = {}  # by column, as all its inputs share their segments
         for at, derived in enumerate(design.derived_inputs):
-            if not design.raw.columns[derived.column].categories:
-                table.inputs.append(table._of_numbers(design, at, derived))
+            if derived.codes is not None or not design.raw.columns[derived.column].categories:
+                table.inputs.append(table._of_codes(design, at, derived))
                 continue
             if derived.column not in of_categories:
                 of_categories[derived.column] = table._added(_category_segments(design, derived.column))
@@ -107,10 +107,16 @@ class SegmentTable:
             self.segments.append(max(alike))
         return first, len(self.segments) - 1
 
-    def _of_numbers(self, design: BuiltDesign, at: int, derived: DerivedInput) -> InputEntry:
-        coding = design.input_coder.coding
-        steps = None if isinstance(coding, RankCoding) else Steps.of(coding, at, derived)
-        turns = steps.ends if steps else single_below(coding.cuts[at])  # type: ignore[union-attr]
+    def _of_codes(self, design: BuiltDesign, at: int, derived: DerivedInput) -> InputEntry:
+        """An input with segments of its own: numbers, or categories that the nodes look up themselves."""
+        coding, steps = design.input_coder.coding, None
+        if not derived.is_of_numbers:
+            turns = design.raw.columns[derived.column].numbers
+        elif isinstance(coding, RankCoding):
+            turns = single_below(coding.cuts[at])
+        else:
+            steps = Steps.of(coding, at, derived)
+            turns = steps.ends
         keys = _ends_of_segments(design, derived.column, np.append(turns, np.array(derived.blank or (), np.float32)))
         values, is_known = design.raw.read_column(derived.column, _numbers_of(keys))
         inputs = design.input_values(at, values)

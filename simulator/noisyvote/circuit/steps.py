@@ -22,10 +22,10 @@ class Steps(NamedTuple):
 
     @classmethod
     def of(cls, coding: FixedCoding, at: int, derived: DerivedInput) -> Self:
+        if not derived.is_of_numbers:  # it has no steps
+            return cls(0, 0, np.full(2, np.inf, np.float32), 0, 0)
         reserved = int(np.broadcast_to(coding.reserved, coding.step.shape)[at])
         low, high = reserved, coding.top - reserved
-        if derived.categories is not None:  # it has no steps
-            return cls(low, high, np.full(2, np.inf, np.float32), 0, 0)
         step = Fraction(coding.step[at])
         origin = int(Fraction(coding.origin[at]) / step)
         lowest, highest = (origin + low) * step, (origin + high) * step

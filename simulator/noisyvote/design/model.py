@@ -82,10 +82,10 @@ class TrainedModel:
         counts = [len(image.words) for image in self.loaded(memory).images] or self.programmed.word_counts()
         return np.reshape(counts, (-1, len(self.exact.training.outputs))).sum(axis=0).tolist()
 
-    @property
-    def input_count(self) -> int:
+    def input_count(self, memory: Memory | None) -> int:
         """How many inputs the programs read."""
-        return len(self.programmed.inputs.listed(self.split.training.features.shape[1]))
+        coder = self.loaded(memory).coder
+        return len((coder.derived if coder else self.programmed.inputs).listed(self.split.training.features.shape[1]))
 
     def loaded(self, memory: Memory | None) -> LoadedEnsemble:
         if memory is None:
@@ -99,9 +99,10 @@ class TrainedModel:
 
     def _load(self, memory: Memory) -> LoadedEnsemble:
         assert self.data is not None
-        derived = self.programmed.inputs
+        stored = self.programmed.as_stored(memory, len(self.data.features))
+        derived = stored.inputs
         ranges = derived.ranges([feature.range for feature in self.data.features])
-        coding, programs = self.programmed.programs(derived(self.split.training.features), ranges, memory)
+        coding, programs = stored.programs(derived(self.split.training.features), ranges, memory)
         coder = InputCoder(derived.in_float32(), coding)
         nodes = len(self.exact.training.outputs)
         images = tuple(
@@ -138,15 +139,17 @@ def _coder_bits(data: Data, coder: InputCoder) -> int:
     They have entries for each column, input, gap marker, category and threshold, and bitmaps for sets of categories.
     """
     categories = [len(feature.categories or ()) for feature in data.features]
-    inputs = coder.derived.listed(len(categories))
+    inputs = coder.derived.with_unread(len(categories))
     entries = _PER_COLUMN * len(categories) + sum(categories) + len(data.gap_markers)
+    entries += sum(categories[own.column] for own in inputs if own.codes is not None)
     if isinstance(coder.coding, RankCoding):
-        each = zip(inputs, coder.coding.cuts, strict=True)
+        each = zip(inputs, coder.coding.cuts, strict=False)  # an unread column has no cuts
         entries += _PER_RANKED_INPUT * len(inputs)
-        of_numbers = (cuts for own, cuts in each if own.categories is None and not categories[own.column])
+        of_numbers = (cuts for own, cuts in each if own.is_of_numbers and not categories[own.column])
         entries += sum({id(cuts): len(cuts) for cuts in of_numbers}.values())  # inputs can share one list
     else:
         entries += _PER_STEPPED_INPUT * len(inputs)
     if coder.derived.has_blanks:
         entries += _PER_BLANK * len(inputs)
-    return _ENTRY_BITS * entries + 8 * -(-sum(categories[own.column] for own in inputs) // 8)
+    set_bits = sum(categories[own.column] for own in inputs if own.codes is None)
+    return _ENTRY_BITS * entries + 8 * -(-set_bits // 8)

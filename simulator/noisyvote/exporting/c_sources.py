@@ -87,6 +87,7 @@ def _header(design: ExportedDesign) -> str:
         sample_exponent=exponent(design.rule.grid.step),
     )
     coder = defines(inputs=image.program.features, codes_in_steps=isinstance(design.input_coder.coding, FixedCoding))
+    coder += defines(category_inputs=image.program.category_inputs, coder_entries=len(design.derived_inputs))
     coder += defines(markers=len(design.raw.markers), has_blanks=design.input_coder.derived.has_blanks)
     return f"""/* The sizes and constants of one design. Written by noisyvote export. */
 #ifndef NOISYVOTE_DESIGN_H
@@ -101,7 +102,9 @@ typedef uint{32 if word_bits <= 32 else 64}_t noisyvote_word;
 
 /* The rest is for the exported code itself. */
 {defines(**choices)}
-/* The input coder. A blank is a number that the model takes for missing. */
+/* The input coder. The last CATEGORY_INPUTS of its inputs are categories that the nodes look up in sets.
+ * It has an entry for each input, and then for each feature that is only checked.
+ * A blank is a number that the model takes for missing. */
 {coder}
 /* The words that one image gives, and their format. */
 {defines(sums=image.program.sum_count)}{_format(design)}{defines(may_overflow=design.may_overflow)}

@@ -43,12 +43,19 @@ class CoderTables:
             # The codes of a gap, and of each category in turn, are taken from the simulator's own coder.
             in_order = np.argsort(columns[own.column].numbers)
             gap, *by_category = design.codes(at, design.input_values(at, np.append(np.nan, in_order))).tolist()
-            codes = tables._set(np.array(by_category)) if by_category else tables._number(coding, at, own)
+            if own.codes is not None:
+                codes = tables._listed(by_category)
+            else:
+                codes = tables._set(np.array(by_category)) if by_category else tables._number(coding, at, own)
             steps = Steps.of(coding, at, own) if isinstance(coding, FixedCoding) else None
             in_steps = (*keys(steps.ends), steps.origin, steps.exponent) if steps else ()
             blank = _blank(design, at, own) if design.input_coder.derived.has_blanks else ()
             tables.inputs.append((own.column, gap, *codes, *in_steps, *blank))
         return tables
+
+    def _listed(self, codes: list[int]) -> tuple[int, ...]:
+        self.keys += codes
+        return 0, 0, len(self.keys) - len(codes)
 
     def _set(self, codes: Ints) -> tuple[int, ...]:
         assert len(np.unique(codes)) <= 2

@@ -12,7 +12,7 @@ from noisyvote.circuit.raw_features import single_below
 from noisyvote.exporting.design import ExportedDesign
 from noisyvote_hw.base import Flags, Floats, Ints, Singles
 from noisyvote_hw.programs.coder import RankCoding
-from noisyvote_hw.programs.paths import OpenLevels
+from noisyvote_hw.programs.paths import OpenLevels, Test
 
 _LARGEST = 1e38  # that a float32 holds, with room for its neighbours
 
@@ -48,7 +48,7 @@ def at_the_edges(design: ExportedDesign, rows: Singles, rng: np.random.Generator
     """The rows with about half of their features replaced: by a gap, a category, or a number where its code turns."""
     changed, coding = rows.copy(), design.input_coder.coding
     turns: list[list[Floats]] = [[] for _ in design.raw.columns]
-    for at, derived in enumerate(design.derived_inputs):
+    for at, derived in enumerate(design.derived_inputs[: design.input_count]):
         if isinstance(coding, RankCoding):
             turns[derived.column].append(coding.cuts[at])
         else:
@@ -91,7 +91,8 @@ class _Levels:
     """The raw values that each feature is given, and the side of any threshold on which each falls."""
 
     def __init__(self, design: ExportedDesign) -> None:
-        self._derived, self._left = design.derived_inputs, dict[tuple[int, int], int]()
+        self._derived = design.derived_inputs[: design.input_count]
+        self._left: dict[tuple[int, Test], int] = {}
         inputs, codes = np.hstack([image.program.test_codes() for images in design.node_images for image in images])
         turns: list[list[Floats]] = [[] for _ in design.raw.columns]
         for at, derived in enumerate(self._derived):
@@ -104,13 +105,14 @@ class _Levels:
         side_by_side = np.column_stack([np.resize(values, longest) for values in self._values])
         self._codes = design.inputs(design.raw.read(side_by_side)[0])
 
-    def sides(self, still_open: OpenLevels, at: int, code: int) -> tuple[int, int, int]:
-        """For a test of input `at` against this code: the feature, and its open levels that go left and right."""
+    def sides(self, still_open: OpenLevels, at: int, test: Test) -> tuple[int, int, int]:
+        """For this test of input `at`: the feature, and its open levels that go left and right."""
         column = self._derived[at].column
         count = len(self._values[column])
-        if (at, code) not in self._left:
-            self._left[at, code] = _as_set(self._codes[:count, at] <= code)
-        levels, left = still_open.get(column, 2**count - 1), self._left[at, code]
+        if (at, test) not in self._left:
+            codes = self._codes[:count, at]
+            self._left[at, test] = _as_set(codes <= test if isinstance(test, int) else ~np.isin(codes, list(test)))
+        levels, left = still_open.get(column, 2**count - 1), self._left[at, test]
         return column, levels & left, levels & ~left
 
     def row(self, still_open: OpenLevels, rng: np.random.Generator) -> list[float]:

@@ -97,7 +97,7 @@ class EnsembleKind(Kind):
         """The `memory` section with this family's defaults. Raises InputError for a key that does not suit it."""
         return memory
 
-    def most_operations(self, data: Data) -> Operations:
+    def most_operations(self, data: Data, memory: Memory | None) -> Operations:
         """The most work that one of a node's programs does on any row, which decides if it can miss a deadline."""
         cause = "these nodes run no stored program whose cycles could be counted"
         remedy = "give your own `timing.compute.mean_s` and `energy.compute_j`, with no `clock_hz` or `cycle_j`"
@@ -119,7 +119,7 @@ class ProgramKind(EnsembleKind):
     def program_type(self) -> type[Program] | None: ...
 
     @abstractmethod
-    def most_operations(self, data: Data) -> Operations: ...
+    def most_operations(self, data: Data, memory: Memory | None) -> Operations: ...
 
     @abstractmethod
     def usual_size(self, data: Data) -> UsualSize: ...

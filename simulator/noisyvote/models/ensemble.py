@@ -49,6 +49,10 @@ class ProgramEnsemble(Ensemble):
 
     inputs: InputMap = field(default_factory=InputMap)  # what the programs read
 
+    def as_stored(self, memory: Memory, features: int) -> "ProgramEnsemble":
+        """The ensemble whose `inputs` and `programs` are those of this memory, for a table of so many features."""
+        return self
+
     @abstractmethod
     def programs(self, training: Floats, ranges: Floats, memory: Memory) -> tuple[Coding, list[Program]]:
         """One coding of the inputs for all nodes, and the programs at this memory's width.

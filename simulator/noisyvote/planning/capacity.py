@@ -13,8 +13,8 @@ def check_processor(scenario: Scenario, model: TrainedModel, live: Iterable[int]
     """Raise InputError if the largest of these nodes does not fit its processor."""
     if scenario.processor is None or scenario.ensemble.program_type is None:
         return
-    words = model.stored_words(scenario.memory)
-    demands = {node: _demand(scenario, words, model.input_count, [node]) for node in live}
+    words, inputs = model.stored_words(scenario.memory), model.input_count(scenario.memory)
+    demands = {node: _demand(scenario, words, inputs, [node]) for node in live}
     node = max(demands, key=lambda node: demands[node].words)
     try:
         spread = model.programmed.way_to_spread(node)
@@ -28,8 +28,9 @@ def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) 
     on = set(live)
     for device in scenario.devices:
         if nodes := [node for node in device.placed(scenario.size) if node in on]:
+            words, inputs = model.stored_words(scenario.memory), model.input_count(scenario.memory)
             with under("devices", device.name):
-                device.check_capacity(_demand(scenario, model.stored_words(scenario.memory), model.input_count, nodes))
+                device.check_capacity(_demand(scenario, words, inputs, nodes))
 
 
 def surely_fits(scenario: Scenario) -> bool:
@@ -59,4 +60,5 @@ def _demand(scenario: Scenario, word_counts: Sequence[int], inputs: int, nodes: 
         images=len(nodes) * scenario.ensemble.programs_per_node(scenario.data),
         tripled=any("tmr" in scenario.protections_of(node) for node in nodes),
         way_to_shrink=program_type.way_to_shrink,
+        way_to_fewer_inputs=program_type.way_to_fewer_inputs,
     )

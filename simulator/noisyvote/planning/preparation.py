@@ -23,6 +23,7 @@ from noisyvote_hw.base import Floats
 from noisyvote_hw.channels.base import medium_channel
 from noisyvote_hw.errors import under
 from noisyvote_hw.faults.upset import Upset
+from noisyvote_hw.memory import Memory
 from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.medium import TrainingWords
@@ -106,14 +107,14 @@ def _design(scenario: Scenario, model: TrainedModel, planned: HardwareSystem, ru
         medium=planned.medium,
         rules=tuple(rules),
     )
-    return replace(design, other_cycles=_other_cycles(design, model))
+    return replace(design, other_cycles=_other_cycles(design, model, scenario.memory))
 
 
-def _other_cycles(design: Design, model: TrainedModel) -> float:
+def _other_cycles(design: Design, model: TrainedModel, memory: Memory | None) -> float:
     """The cycles of an inference beside its walks. In Verilog, those of the circuit with the slowest combiner."""
     cycles = 0.0
     if (processor := design.processor) and isinstance(model.ensemble, ProgramEnsemble):
-        cycles += processor.input_cycles * model.input_count
+        cycles += processor.input_cycles * model.input_count(memory)
         cycles += processor.word_cycles * len(design.live) * design.task.words
     if design.is_in_verilog and design.clock_hz:
         cycles += max((Circuit(built).other_clocks for built in built_designs(design).values()), default=0)

@@ -14,7 +14,7 @@ from support.devices import Board, emulated, plugged
 def test_the_device_conforms(kind):
     with emulated(kind).connected() as client:
         assert client.limits.protections == list(PROTECTIONS)
-        assert [failure for _, failure in conformance.outcomes(client, seed=1)] == [None] * 10
+        assert [failure for _, failure in conformance.outcomes(client, seed=1)] == [None] * 11
 
 
 class Forgetful(Board):

@@ -97,7 +97,7 @@ class Linear(ProgramKind):
     def node_count(self, data):
         return self.size
 
-    def most_operations(self, data):
+    def most_operations(self, data, memory):
         return Operations(comparisons=0, additions=data.facts.features + 1)
 
     def usual_size(self, data):

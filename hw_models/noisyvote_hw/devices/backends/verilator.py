@@ -9,12 +9,13 @@ from noisyvote_hw.devices.toolchain import build, tools
 from noisyvote_hw.devices.toolchain.cache import built
 from noisyvote_hw.devices.toolchain.synthesis import Hardening
 from noisyvote_hw.memory.capacity import Capacity
+from noisyvote_hw.programs.trees.program import TreeProgram
 
 
 class Verilator(Emulated):
     """The Verilog node under Verilator. It holds 2,048 words with values of up to 16 bits, and counts cycles."""
 
-    version = 1
+    families = (TreeProgram,)
     kind: str = "verilator"
     hardening: Hardening = Field(
         "none",

@@ -8,7 +8,7 @@
 #define MAX_NODES 1024u
 
 enum { VERSION = 2, REPLY = 0x80, MAX_VALUE_BITS = 32, MAX_FEATURES = 1024, MAX_VERTICES = 16384 };
-enum command { HELLO = 1, RESET, DEFINE, LOAD, READ, FLIP, INFER, SCRUB, DEFINE_NETWORK };
+enum command { HELLO = 1, RESET, DEFINE, LOAD, READ, FLIP, INFER, SCRUB, DEFINE_NETWORK, CATEGORIES };
 enum status { OK, UNKNOWN_COMMAND, NOT_RESET, BAD_ARGUMENT };
 
 struct request {
@@ -22,6 +22,7 @@ struct request {
 struct format {
     uint16_t features;
     uint8_t value_bits, protection;
+    uint16_t category_inputs;
 };
 
 struct node {
@@ -78,7 +79,7 @@ static void hello(const struct request *request) {
 }
 
 static void reset(const struct request *request) {
-    struct format asked = {(uint16_t)argument(request, 0, 2), request->arguments[2], request->arguments[3]};
+    struct format asked = {(uint16_t)argument(request, 0, 2), request->arguments[2], request->arguments[3], 0};
     bool valid = request->length == 4 && asked.features >= 1 && asked.features <= MAX_FEATURES &&
                  asked.value_bits >= 1 && asked.value_bits <= MAX_VALUE_BITS &&
                  asked.protection < NOISYVOTE_PROTECTIONS;
@@ -86,6 +87,12 @@ static void reset(const struct request *request) {
     format = asked;
     node_count = 0;
     scrubber_reset();
+}
+
+static void categories(const struct request *request) {
+    const uint32_t first = argument(request, 0, 2);
+    if (!accept(request, request->length == 2 && first < format.features)) return;
+    format.category_inputs = (uint16_t)(format.features - first);
 }
 
 static void define(const struct request *request) {
@@ -136,7 +143,8 @@ static uint8_t index_bits(uint32_t count) { return count > 1 ? (uint8_t)(32 - __
 
 static bool walk(const struct node *node, const uint8_t *row, int64_t *sum) {
     const struct noisyvote_image image = {
-        (const volatile uint32_t *)(memory + node->address), format.features, node->vertices, node->trees, node->depth,
+        (const volatile uint32_t *)(memory + node->address), format.features, format.category_inputs,
+        node->vertices, node->trees, node->depth,
         format.value_bits, index_bits(format.features), index_bits(node->vertices), format.protection, 0,
     };
     return noisyvote_walk(&image, row, sum);
@@ -186,8 +194,9 @@ static void serve(const struct request *request) {
     static void (*const handlers[])(const struct request *) = {
         [HELLO] = hello, [RESET] = reset, [DEFINE] = define, [LOAD] = store,
         [READ] = read_back, [FLIP] = store, [INFER] = infer, [SCRUB] = scrub, [DEFINE_NETWORK] = define_network,
+        [CATEGORIES] = categories,
     };
-    if (request->command < HELLO || request->command > DEFINE_NETWORK) answer(request, UNKNOWN_COMMAND);
+    if (request->command < HELLO || request->command > CATEGORIES) answer(request, UNKNOWN_COMMAND);
     else if (request->command > RESET && format.features == 0) answer(request, NOT_RESET);
     else handlers[request->command](request);
     frame_close();

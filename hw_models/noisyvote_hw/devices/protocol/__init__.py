@@ -146,9 +146,9 @@ These are the bytes to (`>`) and from (`<`) the Verilog node, for a stump that g
 5, and else 100. −64 is `c0 ff`, which shows the escape.
 
 ```text
-HELLO: version 1, all protections, 16 bits, counts cycles, 512 features, 256 nodes, 2,048 words, 2,044 bytes
+HELLO: version 2, all protections, 16 bits, counts cycles, 512 features, 256 nodes, 2,048 words, 2,044 bytes
 > c0 01 01 28 13 c5 2f c0
-< c0 01 81 00 01 0f 10 01 00 02 00 01 00 08 00 00 fc 07 05 13 a9 55 c0
+< c0 01 81 00 02 0f 10 01 00 02 00 01 00 08 00 00 fc 07 de 36 c8 29 c0
 
 RESET: 1 feature, 16 bits, no protection
 > c0 02 02 01 00 10 00 fc 26 b4 74 c0

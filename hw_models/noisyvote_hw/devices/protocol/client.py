@@ -15,6 +15,7 @@ from noisyvote_hw.errors import DeviceError, InputError
 from noisyvote_hw.memory import Image
 from noisyvote_hw.memory.capacity import Capacity, Demand, check_device
 from noisyvote_hw.programs.base import Inputs
+from noisyvote_hw.programs.trees.program import TreeProgram
 
 Results = NDArray[np.void]  # (rows, the sums of all nodes) of `messages.result_type`
 
@@ -36,7 +37,7 @@ class _Placed(NamedTuple):
     scratch_at: int
 
     def definition(self, slot: int) -> tuple[Command, bytes]:
-        if messages.FIRST_VERSIONS[type(self.image.program)] == 1:
+        if isinstance(self.image.program, TreeProgram):
             return Command.DEFINE, messages.DEFINE.pack(self.address, slot, *self.image.program.definition())
         codes = map(messages.PROTECTIONS.index, self.image.protections)
         arguments = self.address, slot, *codes, self.description_at, self.scratch_at
@@ -90,6 +91,8 @@ class Client:
         first = group[0].image
         code = messages.PROTECTIONS.index(first.protections[0])
         self._call(Command.RESET, messages.RESET.pack(first.program.features, first.program.value_bits, code))
+        if count := first.program.category_inputs:
+            self._call(Command.CATEGORIES, messages.CATEGORIES.pack(first.program.features - count))
         for slot, node in enumerate(group):
             self._call(*node.definition(slot))
         self._defined = group
@@ -110,10 +113,15 @@ class Client:
     def flip(self, address: int, mask: int) -> None:
         self._call(Command.FLIP, messages.FLIP.pack(address, mask))
 
+    def knows(self, command: Command) -> bool:
+        """Whether the device has an optional command. It is asked without arguments, which has no effect."""
+        if command > Command.SCRUB and self.limits.version == 1:
+            return False
+        return self.link.ask(command)[0] != Status.UNKNOWN_COMMAND
+
     @property
     def has_scrubber(self) -> bool:
-        """Whether the device knows SCRUB. It is asked without arguments, which has no effect."""
-        return self.link.ask(Command.SCRUB)[0] != Status.UNKNOWN_COMMAND
+        return self.knows(Command.SCRUB)
 
     def scrub(self, address: int, count: int, period_us: int = 0) -> tuple[int, bool]:
         """Have the device scrub these words now, and then at this period unless it is 0.
@@ -169,15 +177,24 @@ class Client:
     def _check_capacity(self, images: Sequence[Image], words: int) -> None:
         """Raise InputError if the device cannot run these images, which take so many words with all that they use."""
         limits, program = self.limits, images[0].program
-        if (needed := messages.FIRST_VERSIONS[type(program)]) > limits.version:
-            cause = f"speaks version {limits.version} of the protocol, and {program.family} need version {needed}"
-            raise InputError(f"{cause}; load the firmware of `noisyvote device build firmware`")
+        if not isinstance(program, TreeProgram):
+            self._require(Command.DEFINE_NETWORK, program.family)
+        if program.category_inputs:
+            self._require(Command.CATEGORIES, "sets of categories in memory")
         demand = Demand.of(images)._replace(words=words)
         if lacking := [code for image in images for code in image.protections if code not in limits.protections]:
             remedy = f"set memory.protection to one of: {', '.join(limits.protections)}"
             raise InputError(f"lacks the protection '{lacking[0]}'; {remedy}")
         capacity = Capacity(limits.words, self.most_features(demand.value_bits), limits.value_bits, limits.nodes)
         check_device(capacity, demand)
+
+    def _require(self, command: Command, needy: str) -> None:
+        if self.knows(command):
+            return
+        cause = f"lacks the protocol's command {command.name}, which {needy} need"
+        if self.limits.version == 1:
+            cause = f"speaks version 1 of the protocol, and {needy} need version 2"
+        raise InputError(f"{cause}; load the firmware of `noisyvote device build firmware`")
 
 
 def _in_words(numbers: NDArray[np.int32]) -> Bits:

@@ -12,7 +12,7 @@ from noisyvote_hw.programs.networks.program import NetworkProgram
 from noisyvote_hw.programs.trees.program import TreeProgram
 
 VERSIONS = 1, 2
-FIRST_VERSIONS: dict[type[Program], int] = {TreeProgram: 1, NetworkProgram: 2}  # in which each family can be defined
+FAMILIES: tuple[type[Program], ...] = TreeProgram, NetworkProgram  # that can be defined; in version 1 only the first
 REPLY = 0x80  # set in the command byte of a reply
 PROTECTIONS: tuple[Protection, ...] = ("none", "parity", "secded", "tmr")
 
@@ -28,7 +28,8 @@ class Command(IntEnum):
     FLIP = 6
     INFER = 7
     SCRUB = 8  # a device may lack it
-    DEFINE_NETWORK = 9  # from version 2 on
+    DEFINE_NETWORK = 9  # from version 2 on, and a device may lack it
+    CATEGORIES = 10  # from version 2 on, and a device may lack it
 
 
 class Status(IntEnum):
@@ -46,6 +47,7 @@ LIMITS = Struct("<BBB?HHIH")  # the fields of `Limits`
 RESET = Struct("<HBB")  # features, value bits, protection
 DEFINE = Struct("<IHHHH")  # address, slot, vertices, trees, depth
 DEFINE_NETWORK = Struct("<IHBBBII")  # address, slot, each bank's protection, description, scratch
+CATEGORIES = Struct("<H")  # the first input that is a category
 READ = Struct("<IH")  # address, count
 FLIP = Struct("<IQ")  # address, mask
 SCRUB = Struct("<III")  # address, count, period in microseconds

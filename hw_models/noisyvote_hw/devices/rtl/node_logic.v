@@ -32,10 +32,11 @@ module node_logic #(
 );
     // Of each word the memory keeps the check bits, the leaf flag, 11 bits of pointer, 9 of feature and 16 of value.
     localparam [63:0] STORED = 64'hFF1FFDFF0000FFFF;
-    localparam [7:0] VERSION = 1, ALL_PROTECTIONS = 8'b1111, VALUE_BITS = 16, COUNTS_CYCLES = 1;
+    localparam [7:0] VERSION = 2, ALL_PROTECTIONS = 8'b1111, VALUE_BITS = 16, COUNTS_CYCLES = 1;
     localparam [15:0] FEATURES = 512, NODES = 256, REQUEST_BYTES = 2044;
     localparam [31:0] WORDS = 2048;
-    localparam [7:0] HELLO = 1, RESET = 2, DEFINE = 3, LOAD = 4, READ = 5, FLIP = 6, INFER = 7, SCRUB = 8;
+    localparam [7:0] HELLO = 1, RESET = 2, DEFINE = 3, LOAD = 4, READ = 5, FLIP = 6, INFER = 7, SCRUB = 8,
+                     CATEGORIES = 10;
     localparam [7:0] REPLY = 8'h80;
     localparam [7:0] OK = 0, UNKNOWN_COMMAND = 1, NOT_RESET = 2, BAD_ARGUMENT = 3;
     localparam [1:0] TMR = 3;
@@ -61,11 +62,12 @@ module node_logic #(
     wire [14:0] asked_end = {3'd0, asked_address[11:0]} + {1'b0, words_left};
     reg fits;
 
-    // What RESET and DEFINE have set.
+    // What RESET, CATEGORIES and DEFINE have set.
     reg was_reset;
     reg [1:0] protection;
     reg [15:0] value_mask;
     reg [8:0] last_feature, node_count;
+    reg [9:0] first_category;
 
     // The work in hand.
     reg [10:0] address;
@@ -113,7 +115,8 @@ module node_logic #(
     );
     walker walk (
         .clk(clk), .reset(reset), .start(state == START || scrub_starts), .protection(protection),
-        .value_mask(value_mask), .last_feature(last_feature), .base(entry[43:33]), .last_vertex(entry[32:22]),
+        .value_mask(value_mask), .last_feature(last_feature), .first_category(first_category),
+        .base(entry[43:33]), .last_vertex(entry[32:22]),
         .last_tree(entry[21:11]), .depth(entry[10:0]), .scrubbing(scrubbing), .scrubbed(scrubbed_vertex),
         .read(walker_reads), .write(walker_writes), .address(walked_address), .word(word), .written(mended),
         .read_code(walker_reads_code), .feature(feature), .code(half), .done(done), .detected(detected),
@@ -179,6 +182,7 @@ module node_logic #(
                     READ: accept(length == 8 && fits);
                     INFER: accept(node_count != 0);
                     SCRUB: accept(length == 14 && fits);
+                    CATEGORIES: accept(length == 4 && asked_features[15:9] == 0 && asked_features[8:0] <= last_feature);
                     default: status <= UNKNOWN_COMMAND;
                 endcase
                 state <= ANSWER;
@@ -191,7 +195,12 @@ module node_logic #(
                     protection <= asked_protection[1:0];
                     value_mask <= ~(16'hFFFF << asked_value_bits[4:0]);
                     last_feature <= asked_features[8:0] - 1;
+                    first_category <= FEATURES[9:0];
                     node_count <= 0;
+                    state <= CLOSE;
+                end
+                CATEGORIES: begin
+                    first_category <= {1'b0, asked_features[8:0]};
                     state <= CLOSE;
                 end
                 DEFINE: begin

@@ -4,6 +4,13 @@
          leaf  pointer   feature   value
 
 The value is a branch's threshold or a leaf's signed output. A program uses only the low bits of each slot.
+
+A branch that tests a set of categories holds the first bits of the set's bitmap as its value. The others are the values
+of the *set words*, which follow its two children. A set word's pointer is all ones, and so lies past the last word: a
+walk that strays into one ends in a detected error. The code of a category gives the place of its bit:
+
+    bit  15..5                                       4..0
+         the set word from 1, or 0 for the branch    the bit of that word's value
 """
 
 from noisyvote_hw.base import Flags, Ints
@@ -12,6 +19,9 @@ VALUE_BITS = 32
 FEATURE_AT, FEATURE_BITS = 32, 10
 POINTER_AT, POINTER_BITS = 42, 14
 LEAF_AT = 56
+
+SET_WORD_AT = 5  # in the code of a category
+MOST_SET_WORDS = 2 ** (16 - SET_WORD_AT)  # of one bitmap, with its branch
 
 
 def value_of(words: Ints) -> Ints:
@@ -29,3 +39,8 @@ def pointer_of(words: Ints) -> Ints:
 
 def is_leaf(words: Ints) -> Flags:
     return words >> LEAF_AT == 1
+
+
+def is_set_word(words: Ints) -> Flags:
+    """Which of all the words of an intact program continue a bitmap."""
+    return ~is_leaf(words) & (pointer_of(words) >= len(words))

@@ -7,19 +7,25 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Ints, kernel
 from noisyvote_hw.programs.base import FlipBounds
-from noisyvote_hw.programs.trees.layout import POINTER_AT, feature_of, is_leaf, pointer_of, value_of
+from noisyvote_hw.programs.trees.layout import POINTER_AT, feature_of, is_leaf, is_set_word, pointer_of, value_of
 from noisyvote_hw.programs.trees.rewalk import IntactTrees
 
 
 class Subtrees:
-    """The fields of the trees' words, and what lies above and below each vertex."""
+    """The fields of the trees' words, and what lies above and below each vertex. A set word counts as its branch.
 
-    def __init__(self, trees: IntactTrees) -> None:
+    `set_words` has, for each input that is a category, how many set words follow the children of a branch on it.
+    """
+
+    def __init__(self, trees: IntactTrees, set_words: tuple[int, ...] = ()) -> None:
         self._trees = trees
+        self._set_words = np.array([0] * trees.numbers + list(set_words))  # by input
+        self._is_set_word = is_set_word(trees.words)
         self._count = len(trees.roots) - 1
         self._tree = np.searchsorted(trees.roots, np.arange(len(trees.words)), "right") - 1
         fields = self._fields(trees.words)
-        self._level, self._height, self._low, self._high, self._is_read = _survey(*fields, 2**trees.value_bits - 1)
+        surveyed = _survey(*fields, self._is_set_word, trees.numbers, 2**trees.value_bits - 1)
+        self._level, self._height, self._low, self._high, self._is_read = surveyed
 
     def _fields(self, words: Ints) -> tuple[Flags, Ints, Ints, Ints]:
         """The leaf flag, the threshold or signed leaf value, the feature and the pointer."""
@@ -90,24 +96,36 @@ class Subtrees:
         at_leaf, value, feature, pointer = self._fields(trees.words[vertices, None] ^ patterns)
         is_last = tree == self._count - 1
         children = np.array([pointer, pointer + 1])
-        is_valid = (children < size) & (feature < trees.features) & (level < trees.depth)
-        children = np.where(is_valid, children, np.where(is_valid[0], pointer, vertex))
+        is_vertex = (children < size) & ~self._is_set_word.take(children, mode="clip")
+        is_valid = is_vertex & (feature < len(self._set_words)) & (level < trees.depth)
+        children = np.where(is_valid, children, np.where(is_valid[::-1], children[::-1], vertex))
         is_inside = self._tree[children] == tree
         can_loop = is_inside & (children <= vertex)
         can_overrun = level + 1 + self._height[children] > trees.depth
+        reads_past_end = pointer + 1 + self._set_words.take(feature, mode="clip") >= size
         leads_on = is_last | (pointer < size)
+        leads_to_set_word = ~is_last & self._is_set_word.take(pointer, mode="clip")
+        can_go_wrong = (~is_valid | can_loop | can_overrun).any(axis=0) | reads_past_end
+        can_flag = np.where(at_leaf, ~leads_on | leads_to_set_word, can_go_wrong)
+        can_answer = np.where(at_leaf, leads_on, is_valid.any(axis=0))
+        stays = is_last | np.where(at_leaf, pointer == trees.roots[tree + 1], is_inside.all(axis=0))
+        low = np.where(at_leaf, value, self._low[children].min(axis=0))
+        high = np.where(at_leaf, value, self._high[children].max(axis=0))
+
+        # Only the value of a set word is looked at, and it can send a row to the other child of its branch.
+        at_set_word = self._is_set_word[vertex]
         return (
-            np.where(at_leaf, ~leads_on, (~is_valid | can_loop | can_overrun).any(axis=0)),
-            np.where(at_leaf, leads_on, is_valid[0]),
-            is_last | np.where(at_leaf, pointer == trees.roots[tree + 1], is_inside.all(axis=0)),
-            np.where(at_leaf, value, self._low[children].min(axis=0)),
-            np.where(at_leaf, value, self._high[children].max(axis=0)),
+            can_flag & ~at_set_word,
+            np.where(at_set_word, value_of(patterns) != 0, can_answer),
+            stays | at_set_word,
+            np.where(at_set_word, self._low[vertex], low),
+            np.where(at_set_word, self._high[vertex], high),
         )
 
 
 @kernel
 def _survey(
-    at_leaf: Flags, value: Ints, feature: Ints, pointer: Ints, top: int
+    at_leaf: Flags, value: Ints, feature: Ints, pointer: Ints, at_set_word: Flags, numbers: int, top: int
 ) -> tuple[Ints, Ints, Ints, Ints, Flags]:
     """Each vertex's level, its subtree's height and lowest and highest leaf, and whether an input can reach it."""
     size = len(value)
@@ -118,7 +136,9 @@ def _survey(
     high = value.copy()
     is_read = np.ones(size, np.bool_)
     for at in range(size):
-        if at_leaf[at]:
+        if at_set_word[at]:  # it follows the children of its branch, or another of its set words
+            parent[at] = parent[at - 1] if parent[at - 1] >= 0 else at - 1
+        if at_leaf[at] or at_set_word[at]:
             continue
         least, most = 0, top  # the codes of this vertex's feature that come this far
         below = at
@@ -132,12 +152,16 @@ def _survey(
         left = pointer[at]
         level[left] = level[left + 1] = level[at] + 1
         parent[left] = parent[left + 1] = at
-        is_read[left] = is_read[at] & (least <= value[at])
-        is_read[left + 1] = is_read[at] & (most > value[at])
+        tests_a_set = feature[at] >= numbers  # both children are then taken to be reached
+        is_read[left] = is_read[at] & (tests_a_set | (least <= value[at]))
+        is_read[left + 1] = is_read[at] & (tests_a_set | (most > value[at]))
     for at in range(size - 1, -1, -1):
-        if not at_leaf[at]:
+        if not (at_leaf[at] or at_set_word[at]):
             left = pointer[at]
             height[at] = 1 + max(height[left], height[left + 1])
             low[at] = min(low[left], low[left + 1])
             high[at] = max(high[left], high[left + 1])
+    for at in range(size):
+        if at_set_word[at]:
+            low[at], high[at], is_read[at] = low[parent[at]], high[parent[at]], is_read[parent[at]]
     return level, height, low, high, is_read

@@ -1,6 +1,6 @@
 """The search for rows that reach every leaf."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -12,11 +12,14 @@ from noisyvote_hw.programs.trees.rewalk import IntactTrees
 class LeafSearch(PathSearch):
     """Counts, below each vertex, the leaves that some row can reach and that none has reached yet."""
 
-    def __init__(self, trees: IntactTrees, split: SplitLevels) -> None:
+    def __init__(self, trees: IntactTrees, split: SplitLevels, sets: Mapping[int, frozenset[int]]) -> None:
+        """`sets` has, for each branch that tests a set, the codes that go right."""
         self.unreached = 0
         self._split = split
         self._roots = trees.roots[:-1].tolist()
         self._tests = np.column_stack([feature_of(trees.words), value_of(trees.words)]).tolist()
+        for vertex, codes in sets.items():
+            self._tests[vertex][1] = codes
         self._is_leaf = is_leaf(trees.words).tolist()
         self._left_child = pointer_of(trees.words).tolist()
         self._below = [0] * len(trees.words)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +12,17 @@ from noisyvote_hw.base import Bits, Flags, Floats, Ints
 from noisyvote_hw.programs.base import ChangedSums, Counts, FieldIndices, FlipBounds, Inputs, Operations, Program
 from noisyvote_hw.programs.paths import PathSearch, SplitLevels
 from noisyvote_hw.programs.trees import walk
-from noisyvote_hw.programs.trees.layout import FEATURE_AT, LEAF_AT, POINTER_AT, feature_of, is_leaf, value_of
+from noisyvote_hw.programs.trees.layout import (
+    FEATURE_AT,
+    LEAF_AT,
+    POINTER_AT,
+    SET_WORD_AT,
+    feature_of,
+    is_leaf,
+    is_set_word,
+    pointer_of,
+    value_of,
+)
 from noisyvote_hw.programs.trees.masking import Subtrees
 from noisyvote_hw.programs.trees.paths import LeafSearch
 from noisyvote_hw.programs.trees.rewalk import IntactTrees, rewalk, rewalk_spans
@@ -24,8 +35,9 @@ class TreeProgram(Program):
     """Trees that lie end to end, a word for each vertex. `walk.py` defines how they are run. A tree is a block."""
 
     family = "trees"
-    field_names = "threshold", "leaf_value", "feature", "pointer", "leaf_flag"
+    field_names: ClassVar[tuple[str, ...]] = "threshold", "leaf_value", "feature", "pointer", "leaf_flag"
     way_to_shrink = "use fewer or shallower trees"
+    way_to_fewer_inputs = "or, if its trees split by sets of categories, say `memory.categories: bitmaps`"
     block_name = "trees"
     path_name = "leaves"
     c_files = _SOURCES / "walk.c", _SOURCES / "walk.h"
@@ -33,6 +45,10 @@ class TreeProgram(Program):
 
     trees: int
     depth: int  # of the deepest tree
+
+    @property
+    def _numbers(self) -> int:
+        return self.features - self.category_inputs
 
     @property
     def feature_bits(self) -> int:
@@ -49,6 +65,9 @@ class TreeProgram(Program):
 
     @cached_property
     def fields(self) -> FieldIndices:
+        return self._vertex_fields()
+
+    def _vertex_fields(self) -> FieldIndices:
         others = ["feature"] * self.feature_bits + ["pointer"] * self.pointer_bits + ["leaf_flag"]
         of_branch, of_leaf = (
             [self.field_names.index(name) for name in [value] * self.value_bits + others]
@@ -67,7 +86,9 @@ class TreeProgram(Program):
         return Operations(comparisons=walk.branches(tables, inputs, self.trees, self.depth), additions=self.trees)
 
     def _tables(self, words: Bits, broken: Flags) -> walk.Tables:
-        return walk.decode(words, broken, self.value_bits, self.feature_bits, self.pointer_bits, self.features)
+        return walk.decode(
+            words, broken, self.value_bits, self.feature_bits, self.pointer_bits, self._numbers, self.features
+        )
 
     @property
     def sum_limit(self) -> int:
@@ -112,7 +133,7 @@ class TreeProgram(Program):
 
     @cached_property
     def _intact(self) -> IntactTrees:
-        intact = IntactTrees.of(self.words, self.value_bits, self.features, self.depth)
+        intact = IntactTrees.of(self.words, self.value_bits, self._numbers, self.depth)
         assert len(intact.roots) == self.trees + 1
         return intact
 
@@ -121,15 +142,16 @@ class TreeProgram(Program):
         return Subtrees(self._intact)
 
     def test_codes(self) -> tuple[Ints, Ints]:
-        """The input and the threshold of each branch."""
-        branches = self._intact.words[~is_leaf(self._intact.words)]
+        """The input and the threshold of each branch that has one."""
+        words = self._intact.words
+        branches = words[~is_leaf(words) & ~is_set_word(words) & (feature_of(words) < self._numbers)]
         return feature_of(branches), value_of(branches)
 
     def path_search(self, split: SplitLevels) -> PathSearch:
-        return LeafSearch(self._intact, split)
+        return LeafSearch(self._intact, split, {})
 
     def c_initialiser(self, cells: str, protections: tuple[str, ...], stored_bits: tuple[int, ...]) -> list[int | str]:
-        shape = self.features, len(self.words), self.trees, self.depth
+        shape = self.features, self.category_inputs, len(self.words), self.trees, self.depth
         widths = self.value_bits, self.feature_bits, self.pointer_bits
         return [cells, *shape, *widths, f"NOISYVOTE_{protections[0].upper()}", *stored_bits]
 
@@ -138,3 +160,59 @@ class TreeProgram(Program):
 
     def definition(self) -> tuple[int, int, int]:
         return len(self.words), self.trees, self.depth
+
+
+@dataclass(frozen=True, eq=False)
+class SetTreeProgram(TreeProgram):
+    """Trees that hold their sets of categories as bitmaps. `layout.py` says where those lie."""
+
+    field_names = *TreeProgram.field_names, "category_set", "padding"
+
+    set_words: tuple[int, ...]  # for each input that is a category, how many set words a branch on it has
+
+    @property
+    def category_inputs(self) -> int:
+        return len(self.set_words)
+
+    @property
+    def code_bits(self) -> int:
+        return max(self.value_bits, SET_WORD_AT + max(self.set_words, default=0).bit_length())
+
+    @cached_property
+    def _tests_a_set(self) -> Flags:
+        words = self._intact.words
+        return ~is_leaf(words) & ~is_set_word(words) & (feature_of(words) >= self._numbers)
+
+    @cached_property
+    def fields(self) -> FieldIndices:
+        fields, at_set_word = self._vertex_fields(), is_set_word(self._intact.words)
+        fields[at_set_word | self._tests_a_set, : self.value_bits] = self.field_names.index("category_set")
+        fields[at_set_word, self.value_bits :] = self.field_names.index("padding")
+        return fields
+
+    @property
+    def reads_per_block(self) -> int:
+        return 2 * self.depth + 1 if any(self.set_words) else self.depth + 1
+
+    def flip_effects(
+        self, blocks: range, patterns: Ints, inputs: Inputs, groups: Ints, flags: Counts
+    ) -> Iterator[tuple[ChangedSums, float]]:
+        """Each word is a span of its own, as the faster `rewalk` knows only thresholds."""
+        return Program.flip_effects(self, blocks, patterns, inputs, groups, flags)
+
+    @cached_property
+    def _subtrees(self) -> Subtrees:
+        return Subtrees(self._intact, self.set_words)
+
+    def path_search(self, split: SplitLevels) -> PathSearch:
+        branches = np.flatnonzero(self._tests_a_set).tolist()
+        return LeafSearch(self._intact, split, {branch: self._members(branch) for branch in branches})
+
+    def _members(self, branch: int) -> frozenset[int]:
+        """The codes that go right at a branch that tests a set."""
+        words = self._intact.words
+        first = pointer_of(words[branch]) + 2
+        count = self.set_words[feature_of(words[branch]) - self._numbers]
+        bitmap = value_of(np.append(words[branch], words[first : first + count]))
+        word, bit = np.nonzero(bitmap[:, None] >> np.arange(self.value_bits) & 1)
+        return frozenset((word << SET_WORD_AT | bit).tolist())

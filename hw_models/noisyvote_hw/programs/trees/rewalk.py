@@ -11,7 +11,15 @@ import numpy as np
 
 from noisyvote_hw.base import Bits, Flags, Ints, inlined, kernel
 from noisyvote_hw.programs.base import ChangedSums, Counts, Inputs
-from noisyvote_hw.programs.trees.layout import FEATURE_AT, FEATURE_BITS, LEAF_AT, POINTER_AT, POINTER_BITS, VALUE_BITS
+from noisyvote_hw.programs.trees.layout import (
+    FEATURE_AT,
+    FEATURE_BITS,
+    LEAF_AT,
+    POINTER_AT,
+    POINTER_BITS,
+    SET_WORD_AT,
+    VALUE_BITS,
+)
 
 _VALUE = (1 << VALUE_BITS) - 1
 _FEATURE = (1 << FEATURE_BITS) - 1
@@ -28,23 +36,23 @@ class IntactTrees(NamedTuple):
     roots: Ints  # of each tree, and then the number of vertices
     rooted: Ints  # for each vertex, the tree whose root it is, or -1
     value_bits: int
-    features: int
+    numbers: int  # how many of the inputs are numbers. Categories follow them
     depth: int
 
     @classmethod
-    def of(cls, data: Bits, value_bits: int, features: int, depth: int) -> Self:
+    def of(cls, data: Bits, value_bits: int, numbers: int, depth: int) -> Self:
         words = data.astype(np.int64)
         next_roots = words[words >> LEAF_AT == 1] >> POINTER_AT & _POINTER
         roots = np.unique(np.append(next_roots, [0, len(words)]))
         rooted = np.full(len(words), -1)
         rooted[roots[:-1]] = np.arange(len(roots) - 1)
-        return cls(words, roots, rooted, value_bits, features, depth)
+        return cls(words, roots, rooted, value_bits, numbers, depth)
 
 
 def rewalk(
     trees: IntactTrees, span: range, patterns: Ints, inputs: Inputs, groups: Ints, flags: Counts
 ) -> Iterator[tuple[ChangedSums, float]]:
-    """`Program.flip_effects` for this span of trees."""
+    """`Program.flip_effects` for this span of trees, whose inputs are all numbers."""
     words = trees.words.copy()  # the kernel changes each in turn
     walks_per_row = (trees.depth + 1) * len(patterns)  # in one tree
     rows_at_once = max(min(_MOST_WALKS // walks_per_row, _MOST_SUMS // (len(trees.roots) - 1), len(inputs)), 1)
@@ -52,7 +60,7 @@ def rewalk(
     found = np.empty((3, min(trees_at_once, len(span)) * rows_at_once * walks_per_row), np.int64)
     for first_row in range(0, len(inputs), rows_at_once):
         block = inputs[first_row : first_row + rows_at_once]
-        rows = block, first_row, groups, _prefix_sums(words, trees.roots, trees.value_bits, block)
+        rows = block, first_row, groups, _prefix_sums(words, trees.roots, trees.value_bits, trees.numbers, block)
         for first in span[::trees_at_once]:
             stop = min(first + trees_at_once, span.stop)
             size = _rewalk(words, *trees[1:], *rows, first, stop, trees.roots[span.start], patterns, flags, found)
@@ -69,7 +77,7 @@ def rewalk_spans(
     found = np.empty((3, _MOST_WALKS + rows_at_once * len(patterns)), np.int64)
     for first_row in range(0, len(inputs), rows_at_once):
         block = inputs[first_row : first_row + rows_at_once]
-        rows = block, first_row, groups, _prefix_sums(words, trees.roots, trees.value_bits, block)
+        rows = block, first_row, groups, _prefix_sums(words, trees.roots, trees.value_bits, trees.numbers, block)
         done = 0
         while done < len(spans):
             size, done = _rewalk_spans(words, *trees[1:], *rows, spans, done, patterns, flags, found)
@@ -77,12 +85,15 @@ def rewalk_spans(
 
 
 @kernel
-def _prefix_sums(words: Ints, roots: Ints, value_bits: int, inputs: Inputs) -> Ints:
+def _prefix_sums(words: Ints, roots: Ints, value_bits: int, numbers: int, inputs: Inputs) -> Ints:
     """Each row's sum before each tree, and after the last: (trees + 1, rows)."""
     before = np.zeros((len(roots), len(inputs)), np.int64)
     for tree in range(len(roots) - 1):
         for row in range(len(inputs)):
-            before[tree + 1, row] = before[tree, row] + _signed(_leaf(words, roots[tree], inputs, row), value_bits)
+            word = words[roots[tree]]
+            while not word >> LEAF_AT:
+                word = words[_any_child(words, word, inputs[row, _feature(word)], numbers)]
+            before[tree + 1, row] = before[tree, row] + _signed(word, value_bits)
     return before
 
 
@@ -92,7 +103,7 @@ def _rewalk(
     roots: Ints,
     rooted: Ints,
     value_bits: int,
-    features: int,
+    numbers: int,
     depth: int,
     inputs: Inputs,
     first_row: int,
@@ -147,11 +158,11 @@ def _rewalk(
                 changed = words[vertex] = word ^ patterns[p]
                 if patterns[p] >> POINTER_AT:  # the pointer or the leaf flag has changed
                     start = vertex, level, tree, tree
-                    _astray(words, rooted, before, inputs, readers, start, value_bits, features, depth, totals)
+                    _astray(words, rooted, before, inputs, readers, start, value_bits, numbers, depth, totals)
                 elif is_leaf:
                     for i in range(len(readers)):
                         totals[i] = turned[i] + _signed(changed, value_bits)
-                elif _feature(changed) < features:
+                elif _feature(changed) < numbers:
                     for i, row in enumerate(readers):
                         child = _child(changed, inputs[row, _feature(changed)])
                         turns = child != _child(word, inputs[row, _feature(word)])
@@ -182,7 +193,7 @@ def _rewalk_spans(
     roots: Ints,
     rooted: Ints,
     value_bits: int,
-    features: int,
+    numbers: int,
     depth: int,
     inputs: Inputs,
     first_row: int,
@@ -206,7 +217,7 @@ def _rewalk_spans(
         tree = np.searchsorted(roots, span.min(), "right") - 1
         last = np.searchsorted(roots, span.max(), "right") - 1
         is_struck[span] = True
-        readers = order[: _find_readers(words, roots[tree : last + 1], is_struck, inputs, order)]
+        readers = order[: _find_readers(words, roots[tree : last + 1], is_struck, numbers, inputs, order)]
         is_struck[span] = False
         for row in readers:
             flags[slot, places - 1, groups[first_row + np.int64(row)]] += 1
@@ -215,7 +226,7 @@ def _rewalk_spans(
         for p in range(len(patterns)):
             for vertex in span:
                 words[vertex] ^= patterns[p]
-            _astray(words, rooted, before, inputs, readers, start, value_bits, features, depth, totals)
+            _astray(words, rooted, before, inputs, readers, start, value_bits, numbers, depth, totals)
             for vertex in span:
                 words[vertex] ^= patterns[p]
             for i, row in enumerate(readers):
@@ -230,14 +241,19 @@ def _rewalk_spans(
 
 
 @kernel
-def _find_readers(words: Ints, roots: Ints, is_struck: Flags, inputs: Inputs, readers: Bits) -> int:
+def _find_readers(words: Ints, roots: Ints, is_struck: Flags, numbers: int, inputs: Inputs, readers: Bits) -> int:
     """List the rows that read a struck word of the intact trees at these roots, and return how many they are."""
     count = 0
     for row in range(len(inputs)):
         for root in roots:
             at = root
             while not (is_struck[at] or words[at] >> LEAF_AT):
-                at = _child(words[at], inputs[row, _feature(words[at])])
+                word = words[at]
+                code = inputs[row, _feature(word)]
+                if _feature(word) >= numbers and code >> SET_WORD_AT and is_struck[_set_word(word, code)]:
+                    at = _set_word(word, code)
+                else:
+                    at = _any_child(words, word, code, numbers)
             if is_struck[at]:
                 readers[count] = row
                 count += 1
@@ -268,7 +284,7 @@ def _astray(
     readers: Bits,
     start: tuple[Any, Any, Any, Any],
     value_bits: int,
-    features: int,
+    numbers: int,
     depth: int,
     totals: Ints,
 ) -> None:
@@ -288,9 +304,9 @@ def _astray(
         while remaining > 0 and at < len(words):
             word = words[np.uint64(at)]
             if not word >> LEAF_AT:
-                if branches == depth or _feature(word) >= features:
+                if branches == depth or _feature(word) >= inputs.shape[1]:
                     break
-                at = _child(word, inputs[row, _feature(word)])
+                at = _any_child(words, word, inputs[row, _feature(word)], numbers)
                 branches += 1
                 continue
             total += _signed(word, value_bits)
@@ -329,6 +345,24 @@ def _leaf(words: Ints, at: int, inputs: Inputs, row: int) -> int:
 @inlined
 def _child(word: int, code: int) -> int:
     return _pointer(word) + (code > word & _VALUE)
+
+
+@inlined
+def _any_child(words: Ints, word: int, code: int, numbers: int) -> int:
+    """As `_child`, at a branch that may test a set. A set word past the last word gives an address past it too."""
+    if _feature(word) < numbers:
+        return _child(word, code)
+    bitmap = word
+    if code >> SET_WORD_AT:
+        if _set_word(word, code) >= len(words):
+            return len(words)
+        bitmap = words[_set_word(word, code)]
+    return _pointer(word) + ((bitmap & _VALUE) >> (code & (2**SET_WORD_AT - 1)) & 1)
+
+
+@inlined
+def _set_word(word: int, code: int) -> int:
+    return _pointer(word) + 1 + (code >> SET_WORD_AT)
 
 
 @inlined

@@ -14,8 +14,8 @@ module input_coder #(
     input [FEATURE_BITS-1:0] feature_at,
     input [31:0] feature,
     output code_write,
-    output reg [INPUT_BITS-1:0] code_at,
-    output reg [VALUE_BITS-1:0] code,
+    output [INPUT_BITS-1:0] code_at,
+    output reg [CODE_BITS-1:0] code,
     output bad_feature  // for one clock: the design has no code for this value
 );
     localparam [2:0] IDLE = 0, BEGIN = 1, PROBE = 2, COMPARE = 3, STORE = 4;
@@ -25,29 +25,30 @@ module input_coder #(
 
     reg [2:0] state;
     reg [31:0] number;
+    reg [ENTRY_BITS-1:0] at;  // the input, or past the last of those the check of a feature that no node reads
     reg [SEGMENT_BITS-1:0] first, last;  // of the segments that are left
 
     wire [1:0] kind;
     wire [PAYLOAD_BITS-1:0] payload;
     wire [31:0] highest;
     wire [31:0] key = {!number[31], number[30:0] ^ {31{number[31]}}};
-    wire [31:0] column = FEATURES == 1 ? 0 : 32 * feature_at, entry = INPUTS == 1 ? 0 : 32 * code_at;
-    wire [INPUT_BITS-1:0] next_input = INPUT_NEXT[entry+:INPUT_BITS];  // the last of a feature's names itself
+    wire [31:0] column = FEATURES == 1 ? 0 : 32 * feature_at, entry = ENTRIES == 1 ? 0 : 32 * at;
+    wire [ENTRY_BITS-1:0] next_input = INPUT_NEXT[entry+:ENTRY_BITS];  // the last of a feature's names itself
     /* verilator lint_off UNUSEDSIGNAL */
     wire [SEGMENT_BITS:0] both = {1'b0, first} + {1'b0, last};
     wire [31:0] payload_bits = {{32 - PAYLOAD_BITS{1'b0}}, payload};
     /* verilator lint_on UNUSEDSIGNAL */
     wire [SEGMENT_BITS-1:0] middle = both[SEGMENT_BITS:1];
     wire [SET_BITS-1:0] member = INPUT_SET[entry+:SET_BITS] + payload_bits[SET_BITS-1:0];
-    wire [VALUE_BITS-1:0] steps;
+    wire [CODE_BITS-1:0] steps;
 
     ram #(.WIDTH(34 + PAYLOAD_BITS), .WORDS(SEGMENTS), .ADDRESS_BITS(SEGMENT_BITS), .FILE(FILE)) segments (
         .clk(clk), .read(state == PROBE), .read_at(middle), .word({kind, payload, highest}),
         .write(1'b0), .write_at({SEGMENT_BITS{1'b0}}), .written({34 + PAYLOAD_BITS{1'b0}})
     );
     if (CODES_IN_STEPS) begin : stepped
-        step_counter #(.BITS(VALUE_BITS)) count (
-            .clk(clk), .number(number), .exponent(INPUT_EXPONENT[entry+:13]), .origin(INPUT_ORIGIN[entry+:VALUE_BITS]),
+        step_counter #(.BITS(CODE_BITS)) count (
+            .clk(clk), .number(number), .exponent(INPUT_EXPONENT[entry+:13]), .origin(INPUT_ORIGIN[entry+:CODE_BITS]),
             .steps(steps)
         );
     end else begin : ranked
@@ -55,14 +56,15 @@ module input_coder #(
     end
 
     assign ready = state == IDLE;
-    assign code_write = state == STORE;
+    assign code_write = state == STORE && (ENTRIES == INPUTS || {{32 - ENTRY_BITS{1'b0}}, at} < INPUTS);
+    assign code_at = at[INPUT_BITS-1:0];
     assign bad_feature = state == STORE && kind == REFUSED;
 
     always @(posedge clk) begin
         case (state)
             IDLE: begin
                 number <= feature;
-                code_at <= FEATURE_FIRST_INPUT[column+:INPUT_BITS];
+                at <= FEATURE_FIRST_INPUT[column+:ENTRY_BITS];
                 if (feature_write && {{32 - FEATURE_BITS{1'b0}}, feature_at} < FEATURES) state <= BEGIN;
             end
             BEGIN: begin
@@ -74,15 +76,15 @@ module input_coder #(
             COMPARE: begin
                 if (key > highest) first <= middle + 1;
                 else last <= middle;
-                code <= payload_bits[VALUE_BITS-1:0];
+                code <= payload_bits[CODE_BITS-1:0];
                 if (HAS_SETS && kind == CATEGORY)
-                    code <= SETS[member] ? INPUT_HIGH[entry+:VALUE_BITS] : INPUT_LOW[entry+:VALUE_BITS];
+                    code <= SETS[member] ? INPUT_HIGH[entry+:CODE_BITS] : INPUT_LOW[entry+:CODE_BITS];
                 if (CODES_IN_STEPS && kind == STEPPED) code <= steps;
                 state <= first == last ? STORE : PROBE;
             end
             default: begin
-                code_at <= next_input;
-                state <= next_input == code_at ? IDLE : BEGIN;
+                at <= next_input;
+                state <= next_input == at ? IDLE : BEGIN;
             end
         endcase
         if (reset) state <= IDLE;

@@ -37,7 +37,7 @@ module node_group_logic #(
     reg has_bad_feature;
     wire coder_ready, code_write, bad_feature, rewrite;
     wire [INPUT_BITS-1:0] code_at;
-    wire [VALUE_BITS-1:0] code;
+    wire [CODE_BITS-1:0] code;
     wire [NODE_BITS-1:0] rewritten_node;
     wire [COUNT-1:0] working;
     wire [COUNT*SENT-1:0] sent;

@@ -8,7 +8,7 @@ module tree_node #(
     input reset,
     input code_write,
     input [INPUT_BITS-1:0] code_at,
-    input [VALUE_BITS-1:0] code,
+    input [CODE_BITS-1:0] code,
     input start,
     output busy,
     output word_valid,
@@ -31,13 +31,13 @@ module tree_node #(
                                 LAST_VERTICES = IMAGE_LAST_VERTEX[FIRST+:32*CLASSES],
                                 LAST_TREES = IMAGE_LAST_TREE[FIRST+:32*CLASSES],
                                 SHIFTS = IMAGE_WORD_SHIFT[FIRST+:32*CLASSES];
-    localparam LAST_INPUT = INPUTS - 1;
+    localparam LAST_INPUT = INPUTS - 1, FIRST_CATEGORY = INPUTS - CATEGORY_INPUTS;
     localparam [1:0] IDLE = 0, START = 1, WALK = 2, ENCODE = 3;
 
     reg [1:0] state;
     wire walked, detected, encoded, read_code;
     wire [INPUT_BITS-1:0] tested;
-    wire [VALUE_BITS-1:0] compared;
+    wire [CODE_BITS-1:0] compared;
     wire [63:0] fetched;
     wire [SUM_BITS-1:0] sum;
     wire [31:0] entry = CLASSES == 1 ? 0 : 32 * word_class;  // in the tables of this node's images
@@ -47,7 +47,7 @@ module tree_node #(
     if (BITS < WORD_BITS) assign word[WORD_BITS-1:BITS] = 0;
     if (ADDRESS_BITS < MOST_ADDRESS_BITS) assign address[MOST_ADDRESS_BITS-1:ADDRESS_BITS] = 0;
 
-    ram #(.WIDTH(VALUE_BITS), .WORDS(1 << INPUT_BITS), .ADDRESS_BITS(INPUT_BITS)) row (
+    ram #(.WIDTH(CODE_BITS), .WORDS(1 << INPUT_BITS), .ADDRESS_BITS(INPUT_BITS)) row (
         .clk(clk), .read(read_code), .read_at(tested), .word(compared),
         .write(code_write), .write_at(code_at), .written(code)
     );
@@ -57,10 +57,11 @@ module tree_node #(
     );
     walker #(
         .VALUE_BITS(VALUE_BITS), .FEATURE_BITS(INPUT_BITS), .POINTER_BITS(POINTER_BITS), .ADDRESS_BITS(ADDRESS_BITS),
-        .SUM_BITS(SUM_BITS), .COPIES_APART(1)
+        .SUM_BITS(SUM_BITS), .COPIES_APART(1), .CODE_BITS(CODE_BITS), .HAS_SETS(CATEGORY_INPUTS)
     ) walk (
         .clk(clk), .reset(reset), .start(state == START), .protection(NODE_PROTECTION[32*NODE+:2]),
         .value_mask({VALUE_BITS{1'b1}}), .last_feature(LAST_INPUT[INPUT_BITS-1:0]),
+        .first_category(FIRST_CATEGORY[INPUT_BITS:0]),
         .base(BASES[entry+:ADDRESS_BITS]), .last_vertex(LAST_VERTICES[entry+:POINTER_BITS]),
         .last_tree(LAST_TREES[entry+:POINTER_BITS]), .depth(DEPTHS[entry+:POINTER_BITS]),
         .scrubbing(1'b0), .scrubbed({POINTER_BITS{1'b0}}), .write(), .written(), .corrected(), .cycles(),

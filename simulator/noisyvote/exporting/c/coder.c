@@ -41,7 +41,8 @@ static uint32_t number_code(const NOISYVOTE_ROM struct noisyvote_input *input, u
 #endif
 
 /* Returns false if the design has no code for this value. */
-static bool code_of(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t bits, uint32_t *code) {
+static bool code_of(int at, uint32_t bits, uint32_t *code) {
+    const NOISYVOTE_ROM struct noisyvote_input *input = &noisyvote_inputs[at];
     const NOISYVOTE_ROM struct noisyvote_column *column = &noisyvote_columns[input->column];
     const int32_t size = (int32_t)(bits & 0x7FFFFFFF), key = bits >> 31 ? -size : size;
     const uint32_t markers = column->has_markers ? NOISYVOTE_MARKERS : 0;
@@ -49,9 +50,12 @@ static bool code_of(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t 
     if (size > INFINITY_KEY || (markers && place(noisyvote_keys, markers, key) != markers)) return column->has_gaps;
     if (column->categories) {
         const uint32_t category = place(noisyvote_keys + column->first, column->categories, key);
-        const uint32_t bit = input->first + category;
+        const uint32_t entry = input->first + category;
         if (category == column->categories) return false;
-        *code = noisyvote_sets[bit / 8] >> bit % 8 & 1 ? input->high : input->low;
+        if (NOISYVOTE_INPUTS - NOISYVOTE_CATEGORY_INPUTS <= at && at < NOISYVOTE_INPUTS)
+            *code = (uint32_t)noisyvote_keys[entry];
+        else
+            *code = noisyvote_sets[entry / 8] >> entry % 8 & 1 ? input->high : input->low;
     } else {
         *code = number_code(input, bits, key);
 #if NOISYVOTE_HAS_BLANKS
@@ -62,12 +66,12 @@ static bool code_of(const NOISYVOTE_ROM struct noisyvote_input *input, uint32_t 
 }
 
 int noisyvote_code(const float *features, uint8_t *codes) {
-    for (unsigned at = 0; at < NOISYVOTE_INPUTS; at++) {
-        const NOISYVOTE_ROM struct noisyvote_input *input = &noisyvote_inputs[at];
+    for (int at = 0; at < NOISYVOTE_CODER_ENTRIES; at++) {
         union single feature;
         uint32_t code;
-        feature.value = features[input->column];
-        if (!code_of(input, feature.bits, &code)) return NOISYVOTE_BAD_INPUT;
+        feature.value = features[noisyvote_inputs[at].column];
+        if (!code_of(at, feature.bits, &code)) return NOISYVOTE_BAD_INPUT;
+        if (at >= NOISYVOTE_INPUTS) continue;
         for (int byte = 0; byte < NOISYVOTE_CODE_BYTES / NOISYVOTE_INPUTS; byte++, code >>= 8) *codes++ = (uint8_t)code;
     }
     return NOISYVOTE_OK;

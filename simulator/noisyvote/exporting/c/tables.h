@@ -17,7 +17,8 @@ struct noisyvote_column {
     bool has_markers; /* whether the numbers that mark a gap do so here; not where numbers stand for text */
 };
 
-/* One input of the nodes. That of a column of categories has the code `high` for a set of them, and else `low`. */
+/* One input of the nodes. That of a column of categories has the code `high` for a set of them, and else `low`,
+ * unless the nodes look the category up themselves. Its codes are then listed among noisyvote_keys, from `first` on. */
 struct noisyvote_input {
     uint32_t column, gap, low, high;
     uint32_t first; /* its set among the bits of noisyvote_sets, or its `high` thresholds among noisyvote_keys */
@@ -33,7 +34,7 @@ struct noisyvote_input {
 };
 
 extern const NOISYVOTE_ROM struct noisyvote_column noisyvote_columns[NOISYVOTE_FEATURES];
-extern const NOISYVOTE_ROM struct noisyvote_input noisyvote_inputs[NOISYVOTE_INPUTS];
+extern const NOISYVOTE_ROM struct noisyvote_input noisyvote_inputs[NOISYVOTE_CODER_ENTRIES];
 extern const NOISYVOTE_ROM int32_t noisyvote_keys[]; /* it starts with the NOISYVOTE_MARKERS numbers that mark a gap */
 extern const NOISYVOTE_ROM uint8_t noisyvote_sets[];
 

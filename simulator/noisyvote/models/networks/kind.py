@@ -36,7 +36,7 @@ class NetworkKind(ProgramKind):
             )
         return memory.model_copy(update={"bits": min(memory.bits, WEIGHT_BITS), "inputs": "fixed"})
 
-    def most_operations(self, data: Data) -> Operations:
+    def most_operations(self, data: Data, memory: Memory | None) -> Operations:
         each = list(map(operations_of, set(self.outlines(data))))
         return Operations(0, 0, max(own.products for own in each), max(own.other_reads for own in each))
 

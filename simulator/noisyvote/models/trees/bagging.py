@@ -18,6 +18,7 @@ from noisyvote.models.trees.trained import TrainedTrees
 from noisyvote.tasks import Task
 from noisyvote_hw.base import Ints
 from noisyvote_hw.errors import InputError
+from noisyvote_hw.memory import Memory
 from noisyvote_hw.programs.base import Operations, Program
 from noisyvote_hw.progress import steps
 
@@ -81,8 +82,10 @@ class Bagging(TrainedTrees):
     def program_type(self) -> type[Program] | None:
         return super().program_type if self.has_trees else None
 
-    def most_operations(self, data: Data) -> Operations:
-        return super().most_operations(data) if self.has_trees else EnsembleKind.most_operations(self, data)
+    def most_operations(self, data: Data, memory: Memory | None) -> Operations:
+        if self.has_trees:
+            return super().most_operations(data, memory)
+        return EnsembleKind.most_operations(self, data, memory)
 
     def check(self, data: Data) -> None:
         for key in ("parameters", "standardise") if self.has_trees else ("max_depth", "nodes"):

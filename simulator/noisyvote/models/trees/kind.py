@@ -9,10 +9,13 @@ from pydantic import Field
 from noisyvote.datasets import Data, Rows
 from noisyvote.models.base import ProgramKind, UsualSize
 from noisyvote.models.ensemble import Ensemble
+from noisyvote.models.trees.ensemble import is_compacted
 from noisyvote.models.trees.forest import Forest
 from noisyvote_hw.base import MAX_NODES
 from noisyvote_hw.errors import InputError
+from noisyvote_hw.memory import Memory
 from noisyvote_hw.programs.base import Operations, Program
+from noisyvote_hw.programs.coder import InputMap
 from noisyvote_hw.programs.trees.program import TreeProgram
 
 MAX_TREES = 100_000
@@ -41,6 +44,10 @@ class TreeKind(ProgramKind):
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
         """A forest of exactly `tree_count` rounds."""
 
+    @abstractmethod
+    def inputs(self, data: Data) -> InputMap:
+        """What the trees that it grows read."""
+
     @property
     def usual_depth(self) -> int:
         """About how deep its trees are."""
@@ -66,9 +73,13 @@ class TreeKind(ProgramKind):
     def program_type(self) -> type[Program] | None:
         return TreeProgram
 
-    def most_operations(self, data: Data) -> Operations:
+    def most_operations(self, data: Data, memory: Memory | None) -> Operations:
         trees = self.trees_per_node(data)
-        return Operations(comparisons=trees * self.greatest_depth, additions=trees)
+        branches = trees * self.greatest_depth
+        has_categories = any(feature.categories for feature in data.features)
+        if memory and has_categories and is_compacted(len(self.inputs(data).inputs), memory):
+            return Operations(comparisons=2 * branches, additions=trees)  # each may read a set word too
+        return Operations(comparisons=branches, additions=trees)
 
     def usual_size(self, data: Data) -> UsualSize:
         """A tree is taken to be full, unless the rows run out: it then has about three in a leaf, and is unbalanced."""

@@ -14,6 +14,7 @@ from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.kind import TreeKind
 from noisyvote.tasks import Task
 from noisyvote_hw.base import Ints
+from noisyvote_hw.programs.coder import InputMap
 
 
 class TrainedTrees(TrainedKind, TreeKind):
@@ -24,13 +25,16 @@ class TrainedTrees(TrainedKind, TreeKind):
         """A forest of `tree_count` trees on finite features. Tree t may read `views[t]`, or with None all of them."""
 
     def size_limit(self, data: Data) -> SizeLimit | None:
-        if data.categorical:  # each category is an input
+        if any(feature.categories for feature in data.features):  # each category is an input
             return None
         full_tree = 2 ** (self.greatest_depth + 1) - 1
         return SizeLimit(words=self.trees_per_node(data) * full_tree, inputs=2 * data.facts.features)
 
+    def inputs(self, data: Data) -> InputMap:
+        return training_inputs(data.features)
+
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
-        inputs = training_inputs(data.features)
+        inputs = self.inputs(data)
         views = None
         if self.features is not None:
             nodes = self.inputs_of_nodes(data)

@@ -82,7 +82,7 @@ def _check_processor(scenario: Scenario) -> None:
         place = ("timing", "clock_hz") if scenario.timing.clock_hz else ("energy", "cycle_j")
         raise InputError("needs the cycles of a walk; add a `processor` section, or set this to null or 0", *place)
     if scenario.counts_cycles:
-        operations = scenario.ensemble.most_operations(scenario.data)  # which refuses work that cannot be counted
+        operations = scenario.ensemble.most_operations(scenario.data, scenario.memory)  # refuses uncountable work
         if operations.products and scenario.processor and scenario.processor.mac_cycles is None:
             remedy = "give the cycles of one, which `make check-qemu` in an export helps to measure"
             raise InputError(f"is needed, as these nodes multiply and accumulate; {remedy}", "processor", "mac_cycles")

@@ -212,7 +212,7 @@ class Scenario(Section):
         """The timing if every walk were as long as any can be, and each inference took these cycles too."""
         if self.processor is None or self.timing.clock_hz is None:
             return self.timing
-        operations = self.ensemble.most_operations(self.data)
+        operations = self.ensemble.most_operations(self.data, self.memory)
         codes = list(map(self.protections_of, range(self.size)))
         longest = {own: self.processor.cycles(operations, *own) for own in set(codes)}
         walks = self.ensemble.programs_per_node(self.data) * np.array([longest[own] for own in codes])

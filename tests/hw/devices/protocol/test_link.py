@@ -36,7 +36,7 @@ def test_a_fault_free_board_is_never_asked_twice():
     assert upset_run(Board(), 10).retries == 0
 
 
-@pytest.mark.parametrize("lost", sorted(set(Command) - {Command.SCRUB, Command.DEFINE_NETWORK}))
+@pytest.mark.parametrize("lost", sorted(set(Command) - {Command.SCRUB, Command.DEFINE_NETWORK, Command.CATEGORIES}))
 def test_a_request_whose_reply_is_lost_is_asked_again_and_obeyed_once(lost):
     """Every command that a host of trees sends when it does the scrubbing itself."""
 

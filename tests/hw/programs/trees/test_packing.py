@@ -36,7 +36,7 @@ def test_a_tree_of_one_leaf(inputs):
 
 
 def test_what_an_image_cannot_hold_is_refused():
-    with pytest.raises(InputError, match="1024 features, and the data has 1025"):
+    with pytest.raises(InputError, match="1024 features, and the trees read 1025"):
         packed([stump(0.0)], np.zeros((1, 1025)))
     with pytest.raises(InputError, match="16,384 tree vertices, and one needs 16,386"):
         packed([stump(0.0)] * 5462, np.zeros((1, 1)))

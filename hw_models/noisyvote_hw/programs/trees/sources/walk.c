@@ -3,6 +3,9 @@
 /* A word is held as two halves: the value, and the other fields. In a word of 64 bits those lie at these positions. */
 enum { POINTER_AT = 10, LEAF_AT = 24, HAMMING_AT = 25, PARITY_AT = 31, HAMMING_BITS = 6 };
 
+/* In the code of a category, the bits from here up count set words, and those below name a bit of that word. */
+enum { SET_WORD_AT = 5 };
+
 struct word {
     uint32_t value, fields;
 };
@@ -112,6 +115,15 @@ static inline uint32_t code_at(const uint8_t *row, uint32_t feature, unsigned va
     return noisyvote_code_bytes(value_bits) == 2 ? low : low | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
+/* At a branch that tests a set, moves `at` from the left child to the right one if the category is in the set. */
+static bool look_up(const struct noisyvote_image *image, const struct layout *layout, uint32_t code, struct word word,
+                    uint32_t *at) {
+    const uint32_t set_word = *at + 1 + (code >> SET_WORD_AT);
+    if (code >> SET_WORD_AT && (set_word >= image->vertices || !fetch(image, layout, set_word, &word))) return false;
+    *at += (word.value & layout->used.value) >> code % (1u << SET_WORD_AT) & 1;
+    return true;
+}
+
 bool noisyvote_walk(const struct noisyvote_image *image, const uint8_t *row, int64_t *sum) {
     struct layout layout;
     lay_out(image, &layout);
@@ -129,7 +141,9 @@ bool noisyvote_walk(const struct noisyvote_image *image, const uint8_t *row, int
         } else {
             const uint32_t feature = word.fields & layout.feature_mask;
             if (feature >= image->features || branches++ == image->depth) return false;
-            at += code_at(row, feature, image->value_bits) > word.value;
+            const uint32_t code = code_at(row, feature, image->value_bits);
+            if (feature + image->category_inputs < image->features) at += code > word.value;
+            else if (!look_up(image, &layout, code, word, &at)) return false;
         }
     }
     return true;

@@ -16,7 +16,8 @@ struct noisyvote_image {
     /* The words, from the lowest bit of the first cell on. They change behind the compiler's back.
      * Packed words must be followed by one more cell that may be read. */
     const volatile uint32_t *cells;
-    uint16_t features, vertices, trees, depth;
+    uint16_t features, category_inputs; /* the last of the features are so many categories, which are looked up in sets */
+    uint16_t vertices, trees, depth;    /* set words count as vertices */
     uint8_t value_bits, feature_bits, pointer_bits, protection;
     uint8_t packed_bits; /* the width of a word that has only the bits in use; 0 if each word has 64 */
 };

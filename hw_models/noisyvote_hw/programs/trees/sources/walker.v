@@ -1,9 +1,11 @@
 // Walks one node's image on one row. noisyvote_hw/programs/trees/walk.py is the reference, and layout.py gives the word.
 // For a scrubber it reads one vertex instead, and writes it back if the protection corrected it.
 //
-// A leaf takes 2 clocks and a branch 3. Parity adds 1 to each, SECDED 2 and TMR 3.
+// A leaf takes 2 clocks and a branch 3, as does a set word. Parity adds 1 to each, SECDED 2 and TMR 3.
 module walker #(
     parameter VALUE_BITS = 16,  // the widest fields of any image
+    parameter CODE_BITS = 16,   // at least VALUE_BITS; with sets, at least 5
+    parameter HAS_SETS = 1,     // whether it can look categories up in sets
     parameter FEATURE_BITS = 9,
     parameter POINTER_BITS = 11,
     parameter ADDRESS_BITS = 11,
@@ -17,6 +19,7 @@ module walker #(
     input [1:0] protection,
     input [VALUE_BITS-1:0] value_mask,
     input [FEATURE_BITS-1:0] last_feature,
+    input [FEATURE_BITS:0] first_category,  // the first input that is looked up in sets
     input [ADDRESS_BITS-1:0] base,
     input [POINTER_BITS-1:0] last_vertex,
     input [POINTER_BITS-1:0] last_tree,
@@ -31,7 +34,7 @@ module walker #(
     output [63:0] written,
     output read_code,
     output [FEATURE_BITS-1:0] feature,
-    input [VALUE_BITS-1:0] code,
+    input [CODE_BITS-1:0] code,
     // The result, which is valid while `done`.
     output done,
     output reg detected,
@@ -42,7 +45,7 @@ module walker #(
     localparam [1:0] NONE = 0, PARITY = 1, SECDED = 2, TMR = 3;
     localparam [3:0] DONE = 0, FETCH = 1, CHECK = 2, CORRECT = 3, SECOND = 4, VOTE = 5, DECODE = 6, COMPARE = 7,
                      WRITE_BACK = 8;
-    localparam FEATURE_AT = 32, POINTER_AT = 42, LEAF_AT = 56;
+    localparam FEATURE_AT = 32, POINTER_AT = 42, LEAF_AT = 56, SET_WORD_AT = 5;
     // The bits that each Hamming check covers, its own among them; the last check comes first.
     localparam [6*64-1:0] COVERED = {
         64'h41FFFFFFFC000000, 64'h21FFFE0003FFF800, 64'h11FE01FE03FC07F0,
@@ -66,6 +69,8 @@ module walker #(
     reg [63:0] used, checked, second;
     reg [5:0] failed;
     reg odd;
+    reg in_set;                   // the word being read is a set word
+    reg [POINTER_BITS-1:0] left;  // the left child of that word's branch
     integer i;
 
     // The bits of a word that this image uses. A flip of any other has no effect, not even on the checks.
@@ -82,6 +87,17 @@ module walker #(
     /* verilator lint_on UNUSEDSIGNAL */
     wire [VALUE_BITS-1:0] value = vertex[0+:VALUE_BITS];
     wire negative = |(value & ~(value_mask >> 1));
+    wire at_set_word = HAS_SETS != 0 && in_set;
+    wire tests_a_set = HAS_SETS != 0 && {1'b0, feature} >= first_category;
+    /* verilator lint_off WIDTH */
+    /* verilator lint_off UNUSEDSIGNAL */
+    wire [31:0] wide_code = code, wide_value = value;
+    /* verilator lint_on UNUSEDSIGNAL */
+    wire [10:0] set_word = wide_code[SET_WORD_AT+:11];
+    wire [15:0] set_word_at = at + 1'b1 + set_word;
+    wire is_member = wide_value[wide_code[SET_WORD_AT-1:0]];
+    wire is_above = code > value;
+    /* verilator lint_on WIDTH */
 
     assign read = state == FETCH || protection == TMR && (state == CHECK || state == SECOND);
     assign write = state == WRITE_BACK;
@@ -92,7 +108,7 @@ module walker #(
     assign address = base + at + (protection == TMR ? to_copy : 1'b0);
     /* verilator lint_on WIDTH */
     assign written = checked;
-    assign read_code = state == DECODE && !scrubbing && feature <= last_feature;
+    assign read_code = state == DECODE && !scrubbing && !at_set_word && feature <= last_feature;
     assign feature = vertex[FEATURE_AT+:FEATURE_BITS];
     assign done = state == DONE;
 
@@ -117,6 +133,7 @@ module walker #(
                 branches <= 0;
                 detected <= 0;
                 corrected <= 0;
+                in_set <= 0;
                 sum <= 0;
                 cycles <= 0;
                 state <= FETCH;
@@ -150,10 +167,12 @@ module walker #(
                 state <= DECODE;
             end
             DECODE: begin
-                if (!scrubbing) at <= {1'b0, vertex[POINTER_AT+:POINTER_BITS]};
+                if (!scrubbing) at <= {1'b0, at_set_word ? left : vertex[POINTER_AT+:POINTER_BITS]};
                 copy <= 0;
                 if (scrubbing) begin
                     state <= corrected ? WRITE_BACK : DONE;
+                end else if (at_set_word) begin
+                    state <= COMPARE;
                 end else if (vertex[LEAF_AT]) begin
                     sum <= sum + {{SUM_BITS - VALUE_BITS{negative}}, negative ? value | ~value_mask : value};
                     leaves <= leaves + 1;
@@ -167,7 +186,15 @@ module walker #(
                 if (protection == PARITY && odd) fail;
             end
             COMPARE: begin
-                if (code > value) at <= at + 1;
+                in_set <= 0;
+                if (tests_a_set && !at_set_word && set_word != 0) begin
+                    in_set <= 1;
+                    left <= at[POINTER_BITS-1:0];
+                    // An address that is too large for `at` must still lie past the last vertex.
+                    at <= set_word_at[POINTER_BITS:0] | {set_word_at >> POINTER_BITS != 0, {POINTER_BITS{1'b0}}};
+                end else if (tests_a_set || at_set_word ? is_member : is_above) begin
+                    at <= at + 1;
+                end
                 state <= FETCH;
             end
             default: begin  // WRITE_BACK

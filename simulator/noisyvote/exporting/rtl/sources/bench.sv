@@ -66,7 +66,7 @@ module bench #(
     end
 
     // The codes of this row, and what the nodes sent.
-    logic [VALUE_BITS-1:0] codes[INPUTS];
+    logic [CODE_BITS-1:0] codes[INPUTS];
     logic [WORD_BITS-1:0] words[NODES][CLASSES];
     int sent[NODES];
 

@@ -17,6 +17,7 @@ from noisyvote.models.trees.importers.traces import has_learnt_from
 from noisyvote.models.trees.kind import TreeKind
 from noisyvote.wording import Message
 from noisyvote_hw.errors import InputError, under
+from noisyvote_hw.programs.coder import InputMap
 
 
 class ImportedTrees(Imported, TreeKind):
@@ -87,6 +88,9 @@ class ImportedTrees(Imported, TreeKind):
         with under(self.source_key):
             matched(for_table(self._model, data), data)
             check_markers(for_table(self._model, data), data)
+
+    def inputs(self, data: Data) -> InputMap:
+        return matched(self._model, data).inputs
 
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
         return matched(for_table(self._model, data), data)
