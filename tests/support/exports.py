@@ -26,6 +26,17 @@ def plant(rows=300, seed=0):
     return table, score + table.flow.isna().to_numpy()
 
 
+def many_categories(rows, categories=40, seed=0):
+    """A `data` section with a constant, a number, and two columns of categories that are numbers. One has gaps."""
+    rng = np.random.default_rng(seed)
+    line, tool = rng.integers(categories, size=(2, rows))
+    table = pd.DataFrame({"constant": 1.0, "line": 3.0 * line, "flow": rng.integers(50, size=rows), "tool": tool})
+    score = rng.normal(size=categories)[line] + rng.normal(size=categories)[tool] + table.flow / 25
+    table.loc[rng.random(rows) < 0.1, "line"] = np.nan
+    table = table.astype(dict.fromkeys(["line", "tool"], "category")).assign(y=score + table.line.isna())
+    return {"table": table, "target": "y", "task": "regression", "gaps": "keep"}
+
+
 def raw(table):
     """The rows of such a table as the exported code takes them."""
     return table.assign(site=table.site.cat.codes.replace(-1, np.nan), mode=table["mode"].astype(float)).to_numpy("f4")

@@ -21,7 +21,7 @@ from noisyvote_hw.devices.toolchain import tools
 from noisyvote_hw.devices.toolchain.cache import built
 from noisyvote_hw.formats.fixed import Fixed
 from noisyvote_hw.formats.floating import Floating
-from support.exports import Built, plant
+from support.exports import Built, many_categories, plant
 from support.netlists import assert_copies_stand_apart
 from support.scenarios import stumps, trees
 from support.tools import PROGRAMS, require
@@ -73,6 +73,12 @@ DESIGNS = {
         memory={"bits": 5, "protection": "tmr", "scrub_every_s": 1},
         combiners=["majority"],
     ),
+    "bitmaps whose codes are wider than a value, and a column that is only checked": trees(
+        data=many_categories(rows=400) | {"ranges": {"constant": [0, 2]}},
+        ensemble={"kind": "bagging", "size": 4, "max_depth": 5},
+        memory=PROTECTED | {"bits": 4, "categories": "bitmaps"},
+        combiners=["native"],
+    ),
 }
 
 
@@ -123,7 +129,7 @@ def test_a_sum_of_0_is_sent_as_positive_and_a_lost_word_counts_as_its_nodes_mean
     assert Built(folders[3].parent).passes_its_vectors
 
 
-@pytest.mark.parametrize("design", [2, 3, 4, 5])
+@pytest.mark.parametrize("design", [2, 3, 4, 5, 6])
 def test_the_clocks_that_a_run_counts_are_near_those_of_the_slowest_vector(folders, design):
     """The bench itself fails if any vector takes more than they."""
     built_design = ExportedDesign.of(load(list(DESIGNS.values())[design]))

@@ -1,6 +1,7 @@
 """The host's side of the node protocol: framing, messages, retries and commands.
 
-This is version 2, which adds `DEFINE_NETWORK` to version 1. The host takes both, and the Verilog node speaks 1.
+This is version 2, which adds the optional commands `DEFINE_NETWORK` and `CATEGORIES` to version 1. The host takes both
+versions. The firmware has every command, and the Verilog node all but `DEFINE_NETWORK`.
 
 A host loads memory images into a device over a byte stream, upsets them and asks for inferences. This link is made
 reliable, and has nothing to do with a scenario's simulated channels. `noisyvote device check PORT` tests a device
@@ -34,8 +35,8 @@ drops a frame, with no reply and no effect, if:
 
 | Status | Name | When, tested in this order |
 |--:|---|---|
-| 1 | `UNKNOWN_COMMAND` | The command is not 1 to 9, is 8 on a device without a scrubber, or is 9 in version 1 |
-| 2 | `NOT_RESET` | The command is 3 to 9, and there has been no `RESET` since power-up. So the host notices a restart |
+| 1 | `UNKNOWN_COMMAND` | The command is not 1 to 10, or is an optional one that the device lacks |
+| 2 | `NOT_RESET` | The command is 3 to 10, and there has been no `RESET` since power-up. So the host notices a restart |
 | 3 | `BAD_ARGUMENT` | The arguments have the wrong length, or break a rule below |
 | 0 | `OK` | Otherwise. Only then does the request have an effect |
 
@@ -57,7 +58,8 @@ Memory is an array of 64-bit words, and an address counts words. No request may 
 | 6 | `FLIP` | u32 `address`, then u64 masks | |
 | 7 | `INFER` | Rows of input codes | A result for each row and node |
 | 8 | `SCRUB` (optional) | u32 `address`, u32 `count`, u32 `period_us` | u32 `repairs`, u8 `has_copy` |
-| 9 | `DEFINE_NETWORK` | u32 `address`, u16 `slot`, three u8 `protection`, u32 `description`, u32 `scratch` | |
+| 9 | `DEFINE_NETWORK` (optional) | u32 `address`, u16 `slot`, three u8 `protection`, u32 `description`, u32 `scratch` | |
+| 10 | `CATEGORIES` (optional) | u16 `first` | |
 
 A trial is `HELLO`, `RESET`, a `DEFINE` for each node, `LOAD` and `READ`. Then come `INFER`s, with a `FLIP` for each
 upset and a `LOAD` for each scrubbed word, each followed by a `READ`.
@@ -82,6 +84,11 @@ The host cuts its transfers to `request_bytes`. Replies have no such limit, and 
 
 Forgets all nodes, and sets what the next ones share. `features` and `value_bits` run from 1 to the device's limits, and
 `protection` is one that it has. The memory need not be cleared.
+
+### CATEGORIES
+
+Says that the inputs from `first` on are categories, which trees look up in sets. `first` is below `features`. After a
+`RESET` there are none. The host sends it only for images that hold bitmaps, whose set words count among `vertices`.
 
 ### DEFINE
 

@@ -1,0 +1,96 @@
+"""LightGBM models with more sets of categories, or more columns, than an image has inputs."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import noisyvote
+from noisyvote_hw.devices.protocol.messages import Command
+from noisyvote_hw.errors import InputError
+from support.devices import Board, plugged
+from support.exports import Built, many_categories
+from support.scenarios import figure
+from support.tools import PROGRAMS, require
+from support.trials import prepare_trial
+
+lgb = pytest.importorskip("lightgbm")
+
+DATA = many_categories(rows=3000)
+TABLE = DATA["table"].drop(columns="y")
+ROWS = DATA | {"table": DATA["table"][:300], "train_fraction": 1, "evaluate_on": "train"}
+
+
+@cache
+def model(trees, leaves=31):
+    keys = {"verbose": -1, "n_jobs": 1, "min_data_per_group": 5, "min_child_samples": 5, "cat_smooth": 1}
+    return lgb.LGBMRegressor(n_estimators=trees, num_leaves=leaves, **keys).fit(TABLE, DATA["table"].y)
+
+
+def scenario(fitted, nodes=2, data=ROWS, **keys):
+    ensemble = {"kind": "imported", "model": fitted, "nodes": nodes}
+    return {"data": data, "ensemble": ensemble, "combiners": ["native"], "run": {"trials": 1, "inferences": 300}} | keys
+
+
+def test_thousands_of_sets_predict_as_the_library_does_exactly_from_memory_and_in_c(tmp_path):
+    given, expected = scenario(model(100), memory={"bits": 24, "protection": "secded"}), model(100).predict(TABLE[:300])
+    prepared = prepare_trial(given)
+    trained = prepared.model
+    assert trained.input_count(None) > 1024
+    assert trained.input_count(prepared.scenario.memory) == 3
+    assert trained.ensemble.results(trained.exact.evaluation.outputs) == pytest.approx(expected, abs=1e-12)
+    assert trained.ensemble.results(prepared.hardware.outputs) == pytest.approx(expected, abs=1e-5)
+
+    built = Built(noisyvote.export(given, tmp_path).folder)
+    assert built.passes_its_vectors
+    statuses, results = built.predict(TABLE[:300].astype(float))
+    assert not statuses.any()
+    assert results == pytest.approx(expected, abs=1e-3)
+
+
+def test_columns_that_no_tree_reads_take_no_input_and_are_still_checked(tmp_path):
+    wide = pd.concat([TABLE[:300], pd.DataFrame(np.ones((300, 1100))).add_prefix("spare")], axis=1)
+    fitted = lgb.LGBMRegressor(n_estimators=5, verbose=-1, min_data_per_group=5).fit(wide, ROWS["table"].y)
+    data = ROWS | {"table": wide.assign(y=0.0), "ranges": {"spare7": [0, 2]}}
+    built = Built(noisyvote.export(scenario(fitted, data=data, memory={"inputs": "fixed"}), tmp_path).folder)
+    assert built.predict(wide.astype(float))[1] == pytest.approx(fitted.predict(wide), abs=1e-3)
+    assert built.predict(wide.assign(spare7=3).astype(float))[0].all()
+
+
+def test_upsets_in_the_sets_are_injected():
+    bits = noisyvote.inject(scenario(model(4, leaves=6), memory={"bits": 8, "categories": "bitmaps"})).bits
+    silent = bits.groupby("field").silent.sum()
+    assert silent["category_set"] > 0
+    assert silent["padding"] == 0
+
+
+def test_no_row_reads_more_words_than_the_deadline_allows_for():
+    prepared = prepare_trial(scenario(model(4, leaves=2), memory={"bits": 4, "categories": "bitmaps"}))
+    given = prepared.scenario
+    counted = max(
+        image.program.operations(prepared.hardware.inputs).comparisons.max() for image in prepared.hardware.images
+    )
+    assert given.ensemble.most_operations(given.data, None).comparisons < counted
+    assert counted <= given.ensemble.most_operations(given.data, given.memory).comparisons
+
+
+@pytest.mark.parametrize("kind", ["qemu", "verilator"])
+def test_devices_give_the_softwares_results_under_upsets(kind):
+    require(*PROGRAMS[kind])
+    memory = {"bits": 6, "categories": "bitmaps", "protection": ["none", "parity"], "scrub_every_s": 0.05}
+    faults = [{"kind": "upset", "rate_per_bit_s": 0.02}]
+    given = scenario(model(6, leaves=8), memory=memory, faults=faults, timing={"rate_hz": 1000})
+    in_software, on_device = noisyvote.run(given), noisyvote.run(given | {"devices": [kind]})
+    assert figure(on_device, "native", "mse") == figure(in_software, "native", "mse")
+    assert figure(in_software, "native", "mse") != figure(noisyvote.run(given | {"faults": []}), "native", "mse")
+
+
+def test_a_board_of_version_1_runs_sets_as_inputs_and_is_refused_bitmaps():
+    with plugged(board := Board()) as device:
+        given = scenario(model(2, leaves=4), devices=[{"kind": "serial", "url": device.url}])
+        noisyvote.run(given | {"memory": {}})
+        assert Command.INFER in board.commands
+        assert max(board.commands) <= Command.SCRUB
+        with pytest.raises(InputError, match="speaks version 1 of the protocol, and sets of categories in memory need"):
+            noisyvote.run(given | {"memory": {"categories": "bitmaps"}})
