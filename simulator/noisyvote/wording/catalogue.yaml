@@ -129,7 +129,7 @@ model.new_encoded_categories: >-
   The column '{{ column }}' has {{ count | count }} categories that the model was not trained on. They get the values
   that its encoder has for unknown categories.
 model.placed_categories: >-
-  The LightGBM model does not record which columns its lists of categories belong to. By the table's values, the run
+  The LightGBM model does not record which columns its lists of categories belong to. From the table, the run
   takes them for those of {{ columns | join(", ") }}. If other columns were the pandas categories in training, give the
   table as a data frame or a Parquet file with those types.
 model.catboost_in_onnx: >-

@@ -80,14 +80,26 @@ def test_columns_that_look_alike_are_refused_until_the_categories_are_listed(as_
 
 
 @pytest.mark.parametrize("first", [0, 1])
-def test_a_default_model_beside_small_integers_takes_unseen_levels_without_a_word(first, as_data, own_rule):
+def test_a_default_model_beside_small_integers_takes_unseen_levels(first, as_data, own_rule):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"stops": rng.integers(0, 3, ROWS), "line": pd.Categorical(first + rng.integers(0, 5, ROWS))})
     section = ImportedTrees(model=(model := fitted(frame, rng)))
     frame["line"] = frame["line"].cat.rename_categories({3: 9})
     data = as_data(frame, rng.random(ROWS), "regression")
     assert own_rule(section, data) == pytest.approx(model.predict(frame))
-    assert not data.read_for(section.needs).cautions
+
+
+def test_an_unseen_level_that_favours_the_wrong_column_decides_nothing(as_data, own_rule):
+    """Grade 0 is new, and no row has 0 stops or grade 4. So `stops` fits the list [1, 2, 3, 4] better."""
+    rng = np.random.default_rng(0)
+    grade = pd.Categorical(rng.integers(1, 5, ROWS), ordered=True)
+    model = fitted(pd.DataFrame({"grade": grade, "stops": rng.integers(0, 4, ROWS)}), rng)
+    rows = pd.DataFrame({"grade": rng.integers(0, 4, ROWS), "stops": rng.integers(1, 4, ROWS)})
+    table = rows, rng.random(ROWS), "regression"
+    with pytest.raises(InputError, match="leave that open"):
+        own_rule(ImportedTrees(model=model), as_data(*table))
+    found = own_rule(ImportedTrees(model=model), as_data(*table, categorical=["grade"]))
+    assert found == pytest.approx(model.predict(rows.astype({"grade": "category"})))
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

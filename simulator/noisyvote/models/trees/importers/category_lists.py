@@ -17,6 +17,7 @@ from noisyvote_hw.errors import InputError
 
 # How badly a reading of a column fits what the model saw in training. A placement's misfit is the sum of its columns'.
 _SOME_NEW, _ALL_NEW, _UNREADABLE = 1.0, 2.0, 1e9
+_CLEAR_LEAD = 2.0  # more than one column with some new values makes up
 _MOST_CELLS = 2000  # of a column's different cells, that are looked at
 
 
@@ -54,46 +55,55 @@ class CategoryLists(NamedTuple):
         return self._placed(owners) if len(owners) == len(self.lists) else None
 
     def placement(self, table: Shown) -> tuple[dict[int, Sequence[Any]], bool]:
-        """Each feature's list, and whether the user should be told that it rests on the table's values.
+        """Each feature's list, and whether the user should be told that another placement is conceivable.
 
-        Column types decide, as they do in LightGBM's `predict`. Failing that, the placement is the one under which the
-        table has the fewest columns with values that training never saw. Of several such, the user's listing decides,
-        or any if they all give the trees the same numbers.
+        Column types decide, as they do in LightGBM's `predict`. Failing that, the best placement is the one under which
+        the fewest columns hold values that training never saw. Only its rivals count, which are the placements that
+        give some split other numbers. One column with unseen values could mislead, so a close rival is ruled out only
+        by the user's listing, or by LightGBM's default of a list for each feature that is split by category.
         """
-        possible = self._possible()
-        if self._misfit(np.where(possible, 0, np.inf), table.typed) == 0:
+        misfits = np.where(self._possible(), 0, np.inf)
+        if self._misfit(misfits, table.typed) == 0:
             return self._placed(table.typed), False
-        misfits = np.where(possible, 0, np.inf)
         readings: dict[int, dict[int, Floats]] = {}
-        for at in np.flatnonzero(possible[:, :-1].any(axis=1)).tolist():
+        for at in np.flatnonzero((misfits[:, :-1] == 0).any(axis=1)).tolist():
             cells = [_with_point(cell) for cell in table.cells(at)[:_MOST_CELLS]]
             readings[at] = {}
-            for option in np.flatnonzero(possible[at]).tolist():
+            for option in np.flatnonzero(misfits[at] == 0).tolist():
                 readings[at][option], misfits[at, option] = self._reading(at, option, cells)
         totals = _least_totals(misfits)
         least = totals.min()
 
-        must_have = {at for at in readings if misfits[at, -1] >= _UNREADABLE}
-        stated = {*table.typed, *table.listed, *must_have}
-        if self._misfit(misfits, stated) == least:
-            return self._placed(stated), False
-        usual = {at for at, feature in enumerate(self.features) if feature.codes is not None}
-        is_usual = self._misfit(misfits, usual) == least
-        owners = sorted(usual) if is_usual else _first_placement(totals == least)
-        options = dict.fromkeys(readings, len(self.lists)) | {at: option for option, at in enumerate(owners)}
-        rivals = {  # for each feature, the least misfit of the placements that give its splits other numbers
-            at: min((totals[at, other] for other in own if _differ(own[other], own[options[at]])), default=np.inf)
-            for at, own in readings.items()
-            if self.features[at].is_read
-        }
-        if doubtful := [table.names[at] for at, misfit in rivals.items() if misfit == least]:
-            cause = (
-                "this LightGBM model does not record which columns its lists of categories belong to, and the table's "
-                f"values leave that open for {', '.join(map(repr, doubtful[:10]))}"
-            )
-            remedy = f"list under `data.categorical` just the {len(self.lists)} that were pandas categories in training"
-            raise InputError(f"{cause}; {remedy}")
-        return self._placed(owners), not is_usual and min(rivals.values(), default=np.inf) < _UNREADABLE
+        with_text = {at for at in readings if misfits[at, -1] >= _UNREADABLE}
+        stated = {*table.typed, *table.listed, *with_text}
+        default = {at for at, feature in enumerate(self.features) if feature.codes is not None}
+        is_stated = self._misfit(misfits, stated) - least < _CLEAR_LEAD
+        if is_stated:
+            owners = stated
+        elif self._misfit(misfits, default) == least:
+            owners = default
+        else:
+            owners = set(_first_placement(totals == least))
+
+        leads = self._leads(owners, readings, totals - self._misfit(misfits, owners))
+        needed = _SOME_NEW if owners == default else _CLEAR_LEAD
+        if not is_stated and (doubtful := [table.names[at] for at, lead in leads.items() if lead < needed]):
+            raise _left_open(doubtful, len(self.lists))
+        beyond_doubt = _CLEAR_LEAD if owners == default else _UNREADABLE / 2
+        return self._placed(owners), min(leads.values(), default=np.inf) < beyond_doubt
+
+    def _leads(
+        self, owners: Collection[int], readings: dict[int, dict[int, Floats]], excess: Floats
+    ) -> dict[int, float]:
+        """For each feature that is read, the least `excess` of the options that give it other numbers than these do."""
+        options = {at: option for option, at in enumerate(sorted(owners))}
+        leads = {}
+        for at, own in readings.items():
+            chosen = own[options.get(at, len(self.lists))]
+            rivals = [option for option in own if not np.array_equal(own[option], chosen, equal_nan=True)]
+            if rivals and self.features[at].is_read:
+                leads[at] = float(excess[at, rivals].min())
+        return leads
 
     def _placed(self, owners: Collection[int]) -> dict[int, Sequence[Any]]:
         return dict(zip(sorted(owners), self.lists, strict=True))
@@ -159,8 +169,13 @@ def _first_placement(is_best: Flags) -> list[int]:
     return is_best[:, :-1].argmax(axis=0).tolist()
 
 
-def _differ(first: Floats, second: Floats) -> bool:
-    return not np.array_equal(first, second, equal_nan=True)
+def _left_open(columns: Sequence[str], lists: int) -> InputError:
+    cause = (
+        "this LightGBM model does not record which columns its lists of categories belong to, and the table's values "
+        f"leave that open for {', '.join(map(repr, columns[:10]))}"
+    )
+    remedy = f"list under `data.categorical` just the {lists} that were pandas categories in training"
+    return InputError(f"{cause}; {remedy}, or give the table as a data frame or a Parquet file with those types")
 
 
 def _with_point(cell: str) -> str:
