@@ -77,8 +77,8 @@ class DerivedInput:
 
 
 def _by_category(table: Floats, column: Floats) -> Floats:
-    """The table's entry for each row's category. The last serves all later categories, and gaps."""
-    return table[np.fmin(column, len(table) - 1).astype(np.int64)]
+    """The table's entry for each row's category. The last serves all other numbers, and gaps."""
+    return table[np.where((column >= 0) & (column < len(table)), column, -1).astype(np.int64)]
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ drops a frame, with no reply and no effect, if:
 | Status | Name | When, tested in this order |
 |--:|---|---|
 | 1 | `UNKNOWN_COMMAND` | The command is not 1 to 10, or is an optional one that the device lacks |
-| 2 | `NOT_RESET` | The command is 3 to 10, and there has been no `RESET` since power-up. So the host notices a restart |
+| 2 | `NOT_RESET` | The command is 3 to 10, with no `RESET` since power-up. So the host notices a restart |
 | 3 | `BAD_ARGUMENT` | The arguments have the wrong length, or break a rule below |
 | 0 | `OK` | Otherwise. Only then does the request have an effect |
 
@@ -58,7 +58,7 @@ Memory is an array of 64-bit words, and an address counts words. No request may 
 | 6 | `FLIP` | u32 `address`, then u64 masks | |
 | 7 | `INFER` | Rows of input codes | A result for each row and node |
 | 8 | `SCRUB` (optional) | u32 `address`, u32 `count`, u32 `period_us` | u32 `repairs`, u8 `has_copy` |
-| 9 | `DEFINE_NETWORK` (optional) | u32 `address`, u16 `slot`, three u8 `protection`, u32 `description`, u32 `scratch` | |
+| 9 | `DEFINE_NETWORK` (optional) | u32 `address`, u16 `slot`, 3 u8 `protection`, u32 `description`, u32 `scratch` | |
 | 10 | `CATEGORIES` (optional) | u16 `first` | |
 
 A trial is `HELLO`, `RESET`, a `DEFINE` for each node, `LOAD` and `READ`. Then come `INFER`s, with a `FLIP` for each
