@@ -30,9 +30,9 @@ QUICKSTART_KERNELS = {
     "_decode",
     "_descend",
     "_encode",
+    "_normals",
     "_settle_close_calls",
     "_weigh",
-    "add_normals",
     "count_errors",
 }
 
