@@ -49,6 +49,7 @@ PAGES: dict[str, tuple[str, dict[str, list[Part]]]] = {
         {
             "Named sets": [keys.data_sets, "noisyvote.datasets.named"],
             "How a table is read": ["noisyvote.datasets.tables.layout"],
+            "ARFF": ["noisyvote.datasets.tables.arff"],
             "Rows that belong together": ["noisyvote.datasets.units"],
             "A file of test rows": ["noisyvote.datasets.tables.stacked"],
             "Ranges": ["noisyvote.simulation.closed_forms.refusals"],
@@ -59,6 +60,10 @@ PAGES: dict[str, tuple[str, dict[str, list[Part]]]] = {
         {
             "Nodes, features and classes": ["noisyvote.models"],
             "Imported trees": ["noisyvote.models.trees"],
+            "Pipelines": ["noisyvote.models.trees.importers.pipelines"],
+            "LightGBM's categories": ["noisyvote.models.trees.importers.category_lists"],
+            "CatBoost": ["noisyvote.models.trees.importers.catboost_models"],
+            "ONNX trees": ["noisyvote.models.trees.importers.onnx_models"],
             "Link functions": ["noisyvote.tasks.link_functions"],
             "Networks": ["noisyvote.models.networks"],
         },

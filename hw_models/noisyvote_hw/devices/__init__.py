@@ -8,7 +8,7 @@ faults, the channels and time stay in the simulator. Simulated time stands still
 |---|--:|--:|--:|--:|---|---|
 | `qemu` | 522,106 | 1,024 | 1,024 | up to 32 | yes | no |
 | `verilator` | 2,048 | 256 | 512 | up to 16 | no | yes |
-| `serial` | its own | its own | its own | its own | with protocol version 2 | if it says so |
+| `serial` | its own | its own | its own | its own | with `DEFINE_NETWORK` | if it says so |
 
 Upsets reach only the images. A device's nodes share one word width, and those that differ in protection take turns,
 which needs a `RESET` that leaves the memory as it is. A serial line has 8 data bits, no parity, 1 stop bit and no flow

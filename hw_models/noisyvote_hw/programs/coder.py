@@ -1,6 +1,6 @@
 """The input coder, which turns a row of features into the unsigned integer codes that programs read.
 
-It takes features as float32, as the built code does, and works in two steps. First it derives inputs from the features,
+The coder takes features as float32, as the built code does, and has two steps. It derives inputs from the features,
 so that a program that only compares numbers can follow gaps and sets of categories: a feature with gaps is given once
 with a gap as -∞ and once with a gap as +∞, and a set of categories is an input of +∞ or -∞. Then it codes each input,
 by rank or in equal steps. Trees that hold their sets in memory read a column of categories as one input instead, which

@@ -1,4 +1,4 @@
-"""The models on the nodes. `base.py` and `ensemble.py` are the interface, and each family has a folder.
+"""The models on the nodes.
 
 Each tree is a node. With `nodes: N`, tree t goes to node t mod N, which sends one word for all its trees, and the
 prediction stays the same. A classifier's base score is shared among its trees. Built-in trees learn a way for gaps at

@@ -11,6 +11,11 @@ slot, and an export does not store the others.
   0 |
 | 56 | leaf flag | 1 | 0 | 1 |
 
+A branch that tests a set of categories, under `memory.categories`, holds the first bits of the set's bitmap as its
+value. The others are the values of the *set words*, which follow its two children and whose pointers are all ones. A
+category's code names the set word in bits 15 to 5, with 0 for the branch itself, and the bit in bits 4 to 0. Upsets
+strike these fields as `category_set` and `padding`. Reading a set word takes the cycles of a branch.
+
 An image has at most 16,384 vertices and 1,024 inputs. Its registers `features`, `vertices`, `trees` and `depth` cannot
 be upset. The node's output is the walk's sum times the image's step, the smallest power of two at which all leaves fit.
 

@@ -1,5 +1,10 @@
 """ARFF files, the format of Weka and OpenML: a header that declares each attribute, and then dense or sparse rows.
 
+A file is read as ARFF if it starts with `@relation`. Nominal attributes are categories, even `{1,2,3}`, and a listed
+value such as `NA` or a quoted `'?'` is a name and not a gap. Strings and dates are text, so list them under `drop` or
+`categorical`. Row weights, relational attributes and a value that its attribute does not list are refused.
+
+In the code:
 liac-arff reads the rows. It gets the header in a plainer form, with every attribute that is not nominal as a string,
 because it refuses dates, cuts the fraction off an `integer` attribute's numbers, and passes over a malformed number.
 SciPy's reader takes neither strings nor sparse rows.

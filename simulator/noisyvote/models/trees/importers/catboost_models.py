@@ -1,6 +1,21 @@
 """CatBoost's models, read from their JSON.
 
 A row goes right where its feature, as a float32, is above the split's border, or is the split's category.
+
+| Matter | What is read |
+|---|---|
+| Trees | Every grow policy, with gaps as `nan_mode` says |
+| Losses | RMSE, MAE, MAPE, Quantile, Expectile, Huber, LogCosh, Lq, Poisson, Tweedie, Logloss, CrossEntropy, Focal,
+  MultiClass and MultiClassOneVsAll |
+| Settings | The scale, the bias, the class names, `use_best_model` and the probability threshold. A `baseline` is not
+  recorded, and a class without training rows is left out |
+| Categories | Only one-hot splits, so train with `one_hot_max_size=255`. Save the JSON with `pool=catboost.Pool(X,
+  cat_features=...)`, which adds the names that the fitted object lacks |
+| Its ONNX file | The graph lacks the exponential of Poisson and Tweedie and the probability threshold, and can mislabel
+  classes. The file's metadata mends those, so a run follows CatBoost's `predict`. It has no feature names |
+
+These are refused: learned statistics of categories (CTRs), text and embedding features, `.cbm` files, several targets,
+and other losses.
 """
 
 import json

@@ -4,6 +4,10 @@ LightGBM turns each pandas category into codes, and saves the lists of categorie
 saying which columns those were. Nor do the features that it splits by category tell: an ordered category is split by
 threshold, and `categorical_feature` may name a column of integers, or leave out a category. So a *placement* of the
 lists is any choice of as many features. The file rules out some placements, and the table must decide among the rest.
+
+It decides by the columns' types where it has them, and else by the placement under which the fewest columns hold values
+that training never saw. A close call that can change a prediction is refused, until `data.categorical` lists just the
+columns that were pandas categories.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -1,5 +1,23 @@
 """Ensembles of trees in ONNX files, as skl2onnx, onnxmltools and CatBoost write them.
 
+The trees predict as the file does, so a converter's rounding and omissions are kept, such as skl2onnx's missing
+exponential for a Poisson `HistGradientBoosting`. Prefer the library's own format.
+
+| Matter | What is read |
+|---|---|
+| Trees | `TreeEnsembleClassifier`, `TreeEnsembleRegressor` and `TreeEnsemble`, with all branch modes, gaps, float and
+  double, SUM and AVERAGE. Shared branches may take up to 2,000,000 copied vertices |
+| Before them | Scaler, Imputer of NaN, OneHotEncoder, LabelEncoder, arithmetic with positive constants, and picking and
+  joining columns |
+| After them | Sums and means of trees, Exp, Sigmoid, Softmax, ArgMax, labels and ZipMap |
+| Features | In order, or by name where each column is an input of its own. A column that is only tested for equality
+  holds categories, and must hold their codes |
+| A forest's tied vote | It goes to the first class, as in scikit-learn. In a runtime, rounding decides it |
+
+Other operators are refused, as are MIN and MAX. A model whose BRANCH_NEQ sends gaps to the false branch takes no gaps,
+since the runtime and the specification differ there.
+
+In the code:
 The graph is followed node by node. A tensor is first some `Columns` of the table (`onnx_columns.py`), then the trees'
 `Outputs` (`onnx_trees.py`), and for a classifier last a `Decision` (`onnx_outputs.py`). A node that cannot be followed
 matters only if the prediction depends on it, so a classifier's probabilities may go through anything.

@@ -1,4 +1,17 @@
-"""scikit-learn's pipelines of scalers, imputers and encoders that end in trees."""
+"""scikit-learn's pipelines of scalers, imputers and encoders that end in trees.
+
+The steps are folded exactly into the trees' splits, so the nodes and the exported code take the raw columns. They may
+stand in any `Pipeline`, `ColumnTransformer` or `FeatureUnion`. Other steps than these are refused.
+
+| Steps | Classes |
+|---|---|
+| Scalers | `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` |
+| Gaps | `SimpleImputer`, with or without indicators, and `MissingIndicator` |
+| Encoders | `OneHotEncoder`, `OrdinalEncoder`, `TargetEncoder` |
+| Selectors of features | Any |
+
+From Python, a pipeline may also end in XGBoost or LightGBM. A `.skops` file must end in scikit-learn's own trees.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
