@@ -1,5 +1,6 @@
 """What all families share in matching an imported model to the data: its features, and its classes."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -58,8 +59,12 @@ def _named(name: str, columns: tuple[str, ...]) -> list[int]:
     def loosely(text: str) -> str:
         return normalise_name(text.replace("_", " "))  # LightGBM writes _ for a space
 
+    def as_identifier(text: str) -> str:
+        return re.sub(r"[^\w+]|^(?=\d)", "_", text)  # as skl2onnx names an input
+
     exact = [at for at, column in enumerate(columns) if column == name]
-    return exact or [at for at, column in enumerate(columns) if loosely(column) == loosely(name)]
+    nearly = exact or [at for at, column in enumerate(columns) if loosely(column) == loosely(name)]
+    return nearly or [at for at, column in enumerate(columns) if as_identifier(column) == name]
 
 
 def check_class_order(decided: Floats, targets: Floats, labels: tuple[str, ...]) -> None:

@@ -136,6 +136,12 @@ model.catboost_in_onnx: >-
   CatBoost's ONNX graph leaves out {% if threshold == 0.5 %}the exponential that its {{ loss }} loss ends with{% else
   %}its probability threshold of {{ threshold }}{% endif %}. It is applied here, as in CatBoost's own `predict`, so an
   ONNX runtime gives other answers for this file.
+model.onnx_runtime_differs: >-
+  ONNX Runtime may give this two-class model labels that contradict its trees' scores. Here the class with the higher
+  score is decided, as the specification says and the model's own library does.
+model.lost_gap_ways: >-
+  The table has missing values, and this ONNX file sends them right at every split. skl2onnx leaves out the ways that a
+  forest has learnt for them, so the original model may answer otherwise. To run that, import it as a .skops file.
 model.not_verified: >-
   The model was saved by scikit-learn {{ saved }}, and {{ installed }} is installed, so its trees could not be checked
   against its own `predict`.

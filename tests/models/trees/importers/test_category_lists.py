@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 from noisyvote.datasets.section import Data
 from noisyvote.models.trees.importers.category_lists import _first_placement, _least_totals
@@ -100,6 +103,22 @@ def test_an_unseen_level_that_favours_the_wrong_column_decides_nothing(as_data, 
         own_rule(ImportedTrees(model=model), as_data(*table))
     found = own_rule(ImportedTrees(model=model), as_data(*table, categorical=["grade"]))
     assert found == pytest.approx(model.predict(rows.astype({"grade": "category"})))
+
+
+def test_a_pipeline_has_lists_only_where_its_steps_pass_columns_on(own_rule):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"grade": pd.Categorical(rng.integers(1, 5, ROWS)), "stops": rng.integers(0, 4, ROWS)})
+    targets = frame["grade"].astype(int) % 2 + frame["stops"]
+
+    def pipeline(step):
+        columns = make_column_transformer((step, ["stops"]), remainder="passthrough").set_output(transform="pandas")
+        return make_pipeline(columns, lgb.LGBMRegressor(**LGB)).fit(frame, targets)
+
+    model = pipeline(SimpleImputer())
+    found = own_rule(ImportedTrees(model=model), Data(table=frame.assign(y=targets), **ALL_ROWS))
+    assert found == pytest.approx(model.predict(frame))
+    with pytest.raises(ValueError, match=r"does not record which columns.*OrdinalEncoder"):
+        ImportedTrees(model=pipeline("passthrough"))
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

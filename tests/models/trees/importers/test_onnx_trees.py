@@ -124,6 +124,7 @@ CONVERTED = [
 def test_converted_models(model, rows, targets, tmp_path):
     graph = converted(clone(model).fit(rows, targets), rows)
     assert_as_runtime(graph, at_thresholds(graph, tmp_path), tmp_path, is_classifier(model), rows.dtype)
+    assert not read_model(saved(graph, tmp_path)).notes
 
 
 def test_trees_that_are_split_among_several_operators(tmp_path):
@@ -141,10 +142,28 @@ def test_a_tied_vote_goes_to_the_first_class_as_in_scikit_learn(tmp_path):
     assert (answers(imported(path, rows, expected, "classification")).astype(int) == expected).all()
 
 
+@pytest.mark.parametrize("steps", [(), (SimpleImputer(),)])
+def test_a_forest_that_lost_its_ways_for_gaps_draws_a_warning(steps, tmp_path):
+    model = make_pipeline(*steps, sk.RandomForestRegressor(**FEW)).fit(GAPPY, SIGNAL)
+    scenario = imported(saved(converted(model, X), tmp_path), GAPPY, SIGNAL, "regression")
+    is_exact = answers(scenario) == pytest.approx(model.predict(GAPPY), abs=1e-5)
+    warnings = [caution.code for caution in scenario.ensemble.cautions(scenario.data)]
+    assert warnings == ([] if is_exact else ["model.lost_gap_ways"])
+
+
+def test_two_scores_with_base_values_are_decided_as_in_the_library(tmp_path):
+    """ONNX Runtime 1.32 gives most of these rows the other label."""
+    model = xgb.XGBClassifier(**XGB, objective="multi:softprob", num_class=2).fit(GAPPY, TWO)
+    expected = model.predict_proba(GAPPY).argmax(axis=1)
+    path = saved(converted(model, X), tmp_path)
+    assert (answers(imported(path, GAPPY, expected, "classification")).astype(int) == expected).all()
+    assert [note.code for note in read_model(path).notes] == ["model.onnx_runtime_differs"]
+
+
 def test_encoded_columns_by_name(tmp_path):
-    frame = pd.DataFrame({"shaft heat": GAPPY[:, 0], "mode": np.array(["cut", "wash", "dry"], object)[THREE]})
+    frame = pd.DataFrame({"2nd heat [K]": GAPPY[:, 0], "mode": np.array(["cut", "wash", "dry"], object)[THREE]})
     frame["bay"] = 10 * RNG.integers(1, 4, 300) + TWO
-    steps = (SimpleImputer(), ["shaft heat"]), (pre.OneHotEncoder(handle_unknown="ignore"), ["mode"])
+    steps = (SimpleImputer(), ["2nd heat [K]"]), (pre.OneHotEncoder(handle_unknown="ignore"), ["mode"])
     columns = make_column_transformer(*steps, (pre.OrdinalEncoder(), ["bay"]))
     graph = converted(make_pipeline(columns, sk.RandomForestRegressor(**FEW)).fit(frame, SIGNAL), frame)
     rows = frame.assign(mode=RNG.choice(["cut", "wash", "dry", "new"], 300))

@@ -217,7 +217,7 @@ def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
 
 @lru_cache(maxsize=4)
 def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Forest, list[Message]]:
-    """The forest that reads these features, and cautions on their categories."""
+    """The forest that reads these features, and cautions on their categories and gaps."""
     names = tuple(feature.name for feature in features)
     sources = []
     notes: list[Message] = []
@@ -230,6 +230,8 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
             raise InputError(f"the model takes '{name}' as categories; list it under `data.categorical`")
         values = None if feature.categories is None else _values(model, at, name, feature.categories, notes)
         sources.append(Source(column, feature.has_gaps, values, feature.stored_type))
+    if model.may_have_lost_gap_ways and any(source.has_gaps for source in sources):
+        notes.append(Message.of("model.lost_gap_ways"))
     return routed(model, sources, len(features)), notes
 
 

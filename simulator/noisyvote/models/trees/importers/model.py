@@ -44,6 +44,7 @@ class ImportedModel:
     """
 
     may_have_unrecorded_marker = False  # whether some number may have meant "missing" in training, without a trace
+    may_have_lost_gap_ways = False  # whether its converter may have dropped the way that each split learnt for gaps
     unplaced: CategoryLists | None = None  # lists of categories whose features only a table can tell
     compares_codes_as: type[np.floating] | None = None  # the type in which a number must equal a code; else it is cut
 

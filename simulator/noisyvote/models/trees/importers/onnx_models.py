@@ -73,15 +73,14 @@ def read_onnx(content: bytes) -> ImportedModel:
     file = open_onnx(content)
     graph = _Graph(file)
     answer = graph.answer()
-    notes = []
     if file.producer == "CatBoost" and "params" in file.metadata:
         meaning = catboost_models.Meaning.of(file.metadata)
         forest, classes = _as_in_catboost(answer, meaning), meaning.classes
         if meaning.link == LOG or meaning.threshold != 0.5:
-            notes.append(Message.of("model.catboost_in_onnx", loss=meaning.loss, threshold=meaning.threshold))
+            graph.notes.append(Message.of("model.catboost_in_onnx", loss=meaning.loss, threshold=meaning.threshold))
     else:
         forest, classes = _forest(answer), answer.classes if isinstance(answer, Decision) else ()
-    return graph.model(forest, classes, notes)
+    return graph.model(forest, classes)
 
 
 def _forest(answer: Outputs | Decision) -> Forest:
@@ -114,6 +113,8 @@ class _Graph:
         self._tensors: dict[str, Tensor] = dict(file.constants)
         self._read: list[Preprocessed] = []  # the features of each operator of trees, one after another
         self._takes_gaps = True
+        self._has_ways_for_gaps = False
+        self.notes: list[Message] = []
         self._code_type: type[np.floating] = np.float32
         self._columns = 0
         for given in file.inputs:
@@ -141,7 +142,7 @@ class _Graph:
             raise InputError(f"its output does not come from trees; {_OWN_FORMAT}")
         return found
 
-    def model(self, forest: Forest, classes: Sequence[Any], notes: list[Message]) -> ImportedModel:
+    def model(self, forest: Forest, classes: Sequence[Any]) -> ImportedModel:
         """The imported model whose trees are this forest's, which read the features of the graph's operators."""
         inputs = self._file.inputs
         names = [given.name for given in inputs] if len(inputs) == self._columns > 1 else []
@@ -158,8 +159,10 @@ class _Graph:
             preprocessed = []
         lists = {column: list(known) for column, known in categories.items()}
         rules = InputRules(lists, takes_gaps=self._takes_gaps, takes_new_categories=False)
-        model = ImportedModel(SOURCE, forest, self._columns, rules, names, classes, notes, preprocessed)
+        model = ImportedModel(SOURCE, forest, self._columns, rules, names, classes, self.notes, preprocessed)
         model.compares_codes_as = self._code_type
+        if self._file.producer == "skl2onnx" and not self._has_ways_for_gaps:
+            model.may_have_lost_gap_ways = any(own.takes_gaps(True) != own.takes_gaps(False) for own in self._read)
         return model
 
     def _tensor(self, name: str) -> Tensor:
@@ -197,6 +200,7 @@ class _Graph:
         if not np.isin(branches.feature[branches.is_split], np.arange(len(given.features))).all():
             raise damaged("a split has no valid feature")
         self._takes_gaps &= branches.defines_gaps
+        self._has_ways_for_gaps |= bool(branches.gap_is_true.any())
         self._code_type = np.float32 if given.in_float32 else np.float64
         as_given = {at for at, feature in enumerate(given.features) if not feature.steps}
         trees = voting_trees(branches, len(base), given.in_float32, as_given)
@@ -228,6 +232,8 @@ class _Graph:
         scores = self._scores(branches, given, _base(attributes, len(classes)))
         voted = np.unique(branches.votes.score).tolist()
         has_shares = transform in ("NONE", "PROBIT") and branches.votes.weight.min(initial=0) >= 0
+        if len(classes) == 2 and _misleads_runtime(attributes, branches, scores, has_shares):
+            self.notes = [Message.of("model.onnx_runtime_differs")]
         if has_shares:
             scores = _as_forest(scores)
         if len(classes) == 2 and len(voted) == 1:  # the specification leaves this open, and the converters agree on it
@@ -269,6 +275,19 @@ def _are_opposite(scores: Scores) -> bool:
     """Whether the first of two scores is minus the second, as CatBoost writes log-odds."""
     sums = (np.add(tree.votes.get(0, 0.0), tree.votes.get(1, 0.0)) for tree in scores.trees)
     return not scores.base.sum() and not any(map(np.any, sums))
+
+
+def _misleads_runtime(attributes: Attributes, branches: Branches, scores: Scores, has_shares: bool) -> bool:
+    """Whether ONNX Runtime's label for two classes may not be that of the higher score.
+
+    It looks at one score only, and compares it with 0.5 if no vote is negative, and else with 0. Where both classes
+    have votes and base values, it also takes the first's votes for the second's.
+    """
+    if not has_shares and branches.votes.weight.min(initial=0) >= 0:
+        return True
+    if len(np.unique(branches.votes.score)) < 2:
+        return False
+    return len(numbers(attributes, "base_values")) > 0 or not (has_shares or _are_opposite(scores))
 
 
 def _as_forest(scores: Scores) -> Scores:
