@@ -1,1 +1,1 @@
-"""The benchmark's sections. Each yields a header and then its rows, and its docstring is printed above them."""
+"""The parts of `scripts/benchmark`. Each yields its rows of the table in docs/performance.md."""

@@ -1,7 +1,7 @@
 """Rough estimates of the memory that work takes, in bytes, and how much this machine has.
 
-A cell is one node's output on one row, and a pair is two nodes. `scripts/benchmark footprint` holds the estimates
-against real runs.
+A cell is one node's output on one row, and a pair is two nodes. `scripts/benchmark memory` holds an estimate
+against a real run.
 """
 
 import os
