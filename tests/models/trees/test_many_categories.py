@@ -66,7 +66,7 @@ def test_upsets_in_the_sets_are_injected():
 
 
 def test_no_row_reads_more_words_than_the_deadline_allows_for():
-    prepared = prepare_trial(scenario(model(4, leaves=2), memory={"bits": 4, "categories": "bitmaps"}))
+    prepared = prepare_trial(scenario(model(10, leaves=2), memory={"bits": 2, "categories": "bitmaps"}))
     given = prepared.scenario
     counted = max(
         image.program.operations(prepared.hardware.inputs).comparisons.max() for image in prepared.hardware.images
@@ -81,9 +81,9 @@ def test_devices_give_the_softwares_results_under_upsets(kind):
     memory = {"bits": 6, "categories": "bitmaps", "protection": ["none", "parity"], "scrub_every_s": 0.05}
     faults = [{"kind": "upset", "rate_per_bit_s": 0.02}]
     given = scenario(model(6, leaves=8), memory=memory, faults=faults, timing={"rate_hz": 1000})
-    in_software, on_device = noisyvote.run(given), noisyvote.run(given | {"devices": [kind]})
-    assert figure(on_device, "native", "mse") == figure(in_software, "native", "mse")
-    assert figure(in_software, "native", "mse") != figure(noisyvote.run(given | {"faults": []}), "native", "mse")
+    in_software = figure(given, "mse").value
+    assert figure(given | {"devices": [kind]}, "mse").value == in_software
+    assert figure(given | {"faults": []}, "mse").value != in_software
 
 
 def test_a_board_of_version_1_runs_sets_as_inputs_and_is_refused_bitmaps():
