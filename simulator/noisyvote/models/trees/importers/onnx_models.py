@@ -14,6 +14,9 @@ exponential for a Poisson `HistGradientBoosting`. Prefer the library's own forma
   holds categories, and must hold their codes |
 | A forest's tied vote | It goes to the first class, as in scikit-learn. In a runtime, rounding decides it |
 
+skl2onnx drops the ways that a forest learned for gaps, so a table with gaps draws a warning. Where both of two classes
+have base values, the higher score decides, as in the specification, although ONNX Runtime 1.32 labels them otherwise.
+
 Other operators are refused, as are MIN and MAX. A model whose BRANCH_NEQ sends gaps to the false branch takes no gaps,
 since the runtime and the specification differ there.
 
