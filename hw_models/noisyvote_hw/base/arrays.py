@@ -26,6 +26,19 @@ def stacked(rows: Iterable[Floats], count: int, length: int) -> Floats:
     return np.fromiter(rows, np.dtype((float, (length,))), count)
 
 
+class Scratch:
+    """Memory that is used again for each tile. It starts on a page, and grows to the largest size asked for."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self._memory = np.empty(0, dtype)
+
+    def array(self, rows: int, width: int) -> np.ndarray:
+        """An uninitialised array, which is valid until the next call."""
+        if len(self._memory) < rows * width:
+            self._memory = page_aligned(1, rows * width * self._memory.itemsize // 4 + 1)[0].view(self._memory.dtype)
+        return self._memory[: rows * width].reshape(rows, width)
+
+
 def keep_freed_memory() -> None:
     """Have the C library keep freed arrays of a tile's size for reuse, which spares a page fault for each 4 KiB.
 

@@ -131,6 +131,14 @@ class Array:
         assert vector.dtype == self.dtype
         self.builder.store(vector.value, self._address(at, vector.lanes), align=1)
 
+    def prefetch(self, at: Vector) -> None:
+        """Ask for the cache line of this index, which may lie outside the array, ahead of reading it."""
+        address = self.builder.bitcast(self._address(at, 1), cgutils.voidptr_t)
+        reads, keeps_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        prefetch = self.builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        self.builder.call(prefetch, [address, reads, keeps_close, is_data])
+
     def _address(self, at: Vector | int, lanes: int) -> Any:
         index = cgutils.intp_t(at) if isinstance(at, int) else self.builder.bitcast(at.value, cgutils.intp_t)
         return self.builder.bitcast(self.builder.gep(self.data, [index]), _llvm_type(self.dtype, lanes).as_pointer())

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from noisyvote_hw.base import Floats, Ints, PerNode, Probability, Singles, kernel
+from noisyvote_hw.base import Floats, Ints, PerNode, Probability, Scratch, Singles, kernel
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.importance.sampler import Sampler
 from noisyvote_hw.random import draws
@@ -59,9 +59,10 @@ class Erasure(Channel):
         if np.mean(self.rate) > _RARE:
             return draw_each
         one_bit = np.ones_like(site.nodes)  # a loss is drawn as a hit on a word of one bit
+        scratch = Scratch(np.int64)
 
         def skip_gaps(tile: Tile, _: Window) -> int:
-            found = np.empty((3, len(keys) * tile.width), np.int64)
+            found = scratch.array(3, len(keys) * tile.width)
             words, _bits = draws.rare_hits(keys, site.nodes, one_bit, rates, tile.start, tile.stop, found)
             tile.lossy |= words > 0
             return _erase(tile.deviation, found[0, :words], found[1, :words])

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from noisyvote_hw.base import Ints, PerNode, Probability
+from noisyvote_hw.base import Ints, PerNode, Probability, Scratch
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.importance.events import EventProposal
 from noisyvote_hw.importance.mixture import Draw
@@ -48,9 +48,10 @@ class BitFlip(Fault):
         keys = site.stream.keys(site.nodes)
         bits = site.codec.bits[site.nodes]
         rates = site.each(self.rate)
+        scratch = Scratch(np.int64)
 
         def flip(tile: Tile, _: Window) -> int:
-            hits = np.empty((3, len(keys) * tile.width), np.int64)  # the node, column and bit mask of each word hit
+            hits = scratch.array(3, len(keys) * tile.width)  # the node, column and bit mask of each word hit
             words_hit, flips = draws.rare_hits(keys, site.nodes, bits, rates, tile.start, tile.stop, hits)
             flips_on_lost_words = flip_bits(tile, site, hits, words_hit)
             return flips - flips_on_lost_words

@@ -155,7 +155,8 @@ def rare_hits(
     `bits` holds the word length for each of `rows`. Each word that is hit fills one column of `found` with (row, sample
     - start, bit mask). Returns the numbers of words and of bits that were hit.
     """
-    return _rare_hits(keys, rows, bits, np.zeros(len(keys)) + rates, start, stop, found)
+    each = rates if isinstance(rates, np.ndarray) else np.full(len(keys), rates, float)
+    return _rare_hits(keys, rows, bits, each, start, stop, found)
 
 
 @kernel

@@ -62,6 +62,7 @@ class Node:
         self.counts: Counter[str] = Counter()
         self._clock = clock
         self._transmitters = transmitters
+        self._fits_format = all(own.all_finite and own.overflowed is None for own in transmitters)
         self._core = core
         self._scrubs = scrubs
         self._row_count = len(transmitters[0].exact)
@@ -76,9 +77,10 @@ class Node:
         while True:
             window = yield self._clock.window_ends
             self._advance(window.stop)
-            for inbox, spans in zip(inboxes, self._spans, strict=True):
-                inbox += spans
-                spans.clear()
+            if any(self._spans):
+                for inbox, spans in zip(inboxes, self._spans, strict=True):
+                    inbox += spans
+                    spans.clear()
 
     def crash(self, is_noticed: bool) -> None:
         """Go down. A crash that the system notices flags every inference until its repair."""
@@ -120,8 +122,10 @@ class Node:
             for spans in self._spans:
                 spans.append(WordSpan(self.index, start, stop, _NO_WORD, down=True, flagged=flagged))
             return
+        self.counts["computed"] += (stop - start) * len(self._transmitters)
+        if outputs is None and self._fits_format:
+            return
         for word, (transmitter, spans) in enumerate(zip(self._transmitters, self._spans, strict=True)):
-            self.counts["computed"] += stop - start
             if outputs is not None:
                 values = outputs.values.reshape(len(self._spans), -1)[word]
                 own = Outputs(values, None if word else outputs.compute_ticks)

@@ -10,7 +10,7 @@ from operator import or_
 import numpy as np
 from simpy.events import ProcessGenerator
 
-from noisyvote_hw.base import Flags, Singles, kernel, page_aligned, wide_vectors
+from noisyvote_hw.base import Flags, Scratch, Singles, kernel, wide_vectors
 from noisyvote_hw.faults.base import StateFault
 from noisyvote_hw.signal import Clock, Effect, EffectSite, Stage, Tile, Window
 from noisyvote_hw.signal.node import WordSpan
@@ -47,7 +47,7 @@ class SignalPath:
         self._class_index = hardware.class_index
         self._medium = hardware.medium
         self._nominal_observations = hardware.nominal_observations
-        self._buffer = np.empty(0, np.float32)
+        self._buffer = Scratch(np.float32)
 
         on_words, on_observations = hardware.effects_on_words(), hardware.effects_on_observations()
         self.counts = {effect.path: site.counts for effect, site in on_words + on_observations}
@@ -104,10 +104,7 @@ class SignalPath:
 
     def nominal_tile(self, start: int, stop: int) -> Tile:
         """A tile of nominal words. Its buffer is reused, so it is valid only until the next call."""
-        size = len(self._nominal.words) * (stop - start)
-        if len(self._buffer) < size:
-            self._buffer = page_aligned(1, size)[0]
-        buffer = self._buffer[:size].reshape(-1, stop - start)
+        buffer = self._buffer.array(len(self._nominal.words), stop - start)
         if self._sampler is None:
             return Tile(self._nominal, start, buffer, ALL_NOMINAL, class_index=self._class_index)
         rows = self._sampler.rows(start, stop)
@@ -153,8 +150,9 @@ def carry(
     """
     for path, tile in zip(paths, tiles, strict=True):
         path.through_faults(tile, window, tap)
-    _share_losses(tiles)
-    _add_up_compute_times(tiles)
+    if len(tiles) > 1:
+        _share_losses(tiles)
+        _add_up_compute_times(tiles)
     if meter:
         for tile in tiles:
             meter.see_sent(tile)

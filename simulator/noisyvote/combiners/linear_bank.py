@@ -13,8 +13,9 @@ from noisyvote.tasks.binary import ROUNDING, tied_score
 from noisyvote_hw.base import Flags, Floats, Ints, Singles, inlined, kernel, wide_vectors
 from noisyvote_hw.base.vectors import Array, Emitter, Variable, Vector, vector_code
 
-_NODES_AT_ONCE = 32  # more rows of a tile are more than the processor can prefetch
+_NODES_AT_ONCE = 32  # few enough that their pages stay in the address cache
 _RULES_AT_ONCE = 6  # their sums, two registers for each, fit into AVX2's sixteen
+_LINE, _AHEAD = 16, 48  # the words in a cache line, and how far ahead in a row they are fetched
 _ABREAST = 4  # nodes that are added in one pass, if words are lost
 _LOSSY_COLUMNS = 256  # the inferences in such a pass: few enough that all the sums stay in the first-level cache
 _ROUNDING_32 = 2e-7  # the relative rounding error of a deviation in float32
@@ -117,7 +118,10 @@ def _add_weighted(
         for column in code.range(start, stop, lanes):
             sums = [Variable(before.load(source + column, lanes)) for source in sources]
             for t in code.range(0, node_count):
-                words = deviation.load(nodes.load(t) * width + column, lanes)
+                at = nodes.load(t) * width + column
+                words = deviation.load(at, lanes)
+                for line in range(lanes // _LINE):  # the processor does not follow so many rows by itself
+                    deviation.prefetch(at + (_AHEAD + line * _LINE))
                 for k, total in zip(group, sums, strict=True):
                     total.set(total.get() + words * weights.load(t * rules + k))
             for target, total in zip(targets, sums, strict=True):

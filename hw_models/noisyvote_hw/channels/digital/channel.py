@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from noisyvote_hw.base import Decibels, Floats, Ints, PerNode, Singles
+from noisyvote_hw.base import Decibels, Floats, Ints, PerNode, Scratch, Singles
 from noisyvote_hw.channels.base import Channel
 from noisyvote_hw.channels.digital import errors, misestimated
 from noisyvote_hw.channels.digital.candidates import Candidates
@@ -138,10 +138,11 @@ class Digital(Channel):
         keys = site.stream.keys(site.nodes)
         links = self._transmission(site)
         bounds = errors.error_bounds(self._is_qam)
+        scratch = Scratch(np.int64)
 
         def send(tile: Tile, _: Window) -> int:
             uniforms = draws.uniforms(keys, tile.start, tile.stop)
-            found = np.empty((3, uniforms.size), np.int64)
+            found = scratch.array(3, uniforms.size)
             words, bits = errors.draw_errors(links, _inverse_fades(tile, site.nodes), uniforms, bounds, found)
             site.counts["bit_errors"] += bits
             return _deliver(tile, site, found[:, :words])

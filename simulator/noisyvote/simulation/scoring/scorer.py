@@ -48,7 +48,8 @@ class Scorer:
         for metric, rows in self._task.class_metrics(self._truth).items():
             passes, rest = np.divmod([self._stop - self.inferences, self._stop], len(rows))
             sums[metric].n = int(np.diff(passes * rows.sum() + np.append(0, rows.cumsum())[rest])[0])
-            sums[metric].slices = [mean / rows.mean() for mean in sums[metric].slices if rows.any()]
+            share = float(rows.mean())
+            sums[metric].slices = [mean / share for mean in sums[metric].slices if share]
         return sums
 
     def sum(self, k: int, metric: str) -> Sum:
