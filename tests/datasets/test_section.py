@@ -179,7 +179,7 @@ def test_one_digit_against_the_rest():
 def test_categories_keep_their_spelling_and_lookalikes_are_noted(tmp_path):
     (path := tmp_path / "t.csv").write_text("mode,bay,y\nidle,1,1\nIdle.,1.0,2\nNone,-9,3\nNA,2,4\n")
     data = Data(file=path, target="y", task="regression", categorical=["mode", "bay"], gaps="keep", missing=-9)
-    assert data.features == (("mode", True, ("Idle.", "None", "idle"), None), ("bay", True, (1, 2), None))
+    assert data.features == (Feature("mode", True, ("Idle.", "None", "idle")), Feature("bay", True, (1, 2)))
     assert tuple(map(str, data.cautions)) == (
         "The cells on lines 2 and 3 in column 'mode' look alike, and count as two categories.",
     )
@@ -263,5 +263,5 @@ def test_types_and_the_index_of_a_frame_are_respected(typed):
     columns = {"bay": pd.Categorical([7, 9, 7]), "on": [True, False, True], "y": [2**60, 2**60 + 1, None]}
     frame = pd.DataFrame(columns, index=pd.Index([5, 3, 8], name="id")).assign(y=pd.array(columns["y"], "Int64"))
     data = typed(frame, task="classification")
-    assert data.features == (("bay", False, (7, 9), None), ("on", False, None, None))
+    assert data.features == (Feature("bay", categories=(7, 9)), Feature("on"))
     assert data.labels == (str(2**60), str(2**60 + 1))

@@ -16,6 +16,7 @@ from noisyvote_hw.formats.floating import Floating
 from noisyvote_hw.programs.base import Program
 from noisyvote_hw.programs.coder import FixedCoding
 
+_GROUP = 64  # entries of a table in one pair of braces. Verilator takes quadratic time to join them
 _HEAD = """// The design's parameters, which each module includes at the head of its own. Written by noisyvote export.
 // A table is indexed from its low end, so it lists the last node first, and within a node the last class.
 /* verilator lint_off UNUSEDPARAM */
@@ -176,7 +177,9 @@ def _one(name: str, value: int | str, comment: str = "") -> str:
 
 def _table(name: str, values: Iterable[int], comment: str = "", bits: int = 32) -> str:
     entries = [_literal(int(value), bits) for value in values][::-1]
-    lines = textwrap.wrap(", ".join(entries), 112, break_on_hyphens=False)
+    groups = [", ".join(entries[at : at + _GROUP]) for at in range(0, len(entries), _GROUP)]
+    joined = groups[0] if len(groups) == 1 else ", ".join(f"{{{group}}}" for group in groups)
+    lines = textwrap.wrap(joined, 112, break_on_hyphens=False)
     listed = lines[0] if len(lines) == 1 and len(lines[0]) < 60 else "".join(f"\n    {line}" for line in lines) + "\n"
     return _one(f"[{len(entries)}*{bits}-1:0] {name}", f"{{{listed}}}", comment)
 
