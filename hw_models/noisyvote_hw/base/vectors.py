@@ -80,11 +80,6 @@ class Vector:
         dtype = np.dtype(np.float32)
         return replace(self, value=self.builder.sitofp(self.value, _llvm_type(dtype, self.lanes)), dtype=dtype)
 
-    def plus_rounded(self, term: "Vector") -> Self:
-        """Add a float that has been rounded first. `+` may instead fuse with the product that gave the term."""
-        # Numba allows fusing on every instruction that has no flag of its own. This flag concerns only divisions.
-        return replace(self, value=self.builder.fadd(self.value, term.value, flags=["arcp"]))
-
     def polynomial(self, coefficients: Sequence[Any]) -> "Vector":
         """Evaluate a polynomial by Horner's rule, with the highest power first."""
         total: Vector = self.like(coefficients[0])

@@ -8,7 +8,6 @@ Gaussians are Box-Muller pairs in float32, with polynomials for the logarithm, s
 vectorise. The radius takes 40 bits, so the tail ends at sqrt(82 ln 2) = 7.54 standard deviations.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -98,7 +97,7 @@ def exponentials(keys: Bits, start: int, stop: int) -> Singles:
 def _normals(keys: Bits, rows: Ints, scales: Singles, start: int, out: Singles, adds: bool) -> None:
     wide_vectors()
     seeds, bits = np.empty(_SEED_WORDS, uint64), _aligned(BLOCK)
-    squares, spare = _aligned(_PAIRS).view(float32), np.empty(BLOCK, float32)
+    squares, spare = _aligned(_PAIRS).view(float32), _aligned(BLOCK).view(float32)
     stop = start + out.shape[1]
     for k in range(len(rows)):
         row = out[rows[k]]
@@ -107,15 +106,14 @@ def _normals(keys: Bits, rows: Ints, scales: Singles, start: int, out: Singles, 
             _block_bits(keys[k], first // BLOCK, seeds, bits)
             _radial_uniforms(bits, squares)
             _to_squared_radii(squares, _PAIRS)
-            if first < start or first + BLOCK > stop:
-                _write_pairs(bits, squares, scales[k], spare, 0)
-                for i in range(max(first, start), min(first + BLOCK, stop)):
-                    column, drawn = uint64(i - start), spare[uint64(i - first)]
-                    row[column] = row[column] + drawn if adds else drawn
-            elif adds:
-                _add_pairs(bits, squares, scales[k], row, first - start)
-            else:
-                _write_pairs(bits, squares, scales[k], row, first - start)
+            if not adds and start <= first and first + BLOCK <= stop:
+                target, at, begin, end = row, first - start, 0, 0
+            else:  # the block goes to `spare`, and from there its wanted part goes to the row
+                target, at, begin, end = spare, 0, max(first, start), min(first + BLOCK, stop)
+            _write_pairs(bits, squares, scales[k], target, at)
+            for i in range(begin, end):
+                column, drawn = uint64(i - start), spare[uint64(i - first)]
+                row[column] = row[column] + drawn if adds else drawn
 
 
 def bernoulli(keys: Bits, rates: Floats | float, start: int, stop: int) -> Flags:
@@ -259,8 +257,9 @@ def _to_squared_radii(code: Emitter, uniforms: Array, count: Vector) -> None:
         uniforms.store(i, x.polynomial(_LOG) * x + (shifted >> 23).as_float() * (-2 * np.log(2)))
 
 
-def _pairs(code: Emitter, bits: Array, squares: Array, scale: Vector) -> Iterator[tuple[Vector, Vector]]:
-    """One block of Box-Muller pairs, times `scale`: each vector of them, after its place in the block.
+@vector_code
+def _write_pairs(code: Emitter, bits: Array, squares: Array, scale: Vector, out: Array, first: Vector) -> None:
+    """Write one block of Box-Muller pairs, times `scale`, to `out` from the index `first` on.
 
     The top 23 low bits give an angle on half a circle; the last high bit, as a sign, gives the other half.
     """
@@ -269,20 +268,8 @@ def _pairs(code: Emitter, bits: Array, squares: Array, scale: Vector) -> Iterato
         high, low = bits.load(i, lanes), bits.load(i + _PAIRS, lanes)
         x = (low.view(int32) >> 9).as_float() * 2.0**-22 + 2.0**-23
         radius = squares.load(i, lanes).sqrt() * (scale.view(uint32) ^ high << 31).view(float32)
-        yield i, radius * (x * x).polynomial(_COS)
-        yield i + _PAIRS, radius * x * (x * x).polynomial(_SIN)
-
-
-@vector_code
-def _write_pairs(code: Emitter, bits: Array, squares: Array, scale: Vector, out: Array, first: Vector) -> None:
-    for i, drawn in _pairs(code, bits, squares, scale):
-        out.store(first + i, drawn)
-
-
-@vector_code
-def _add_pairs(code: Emitter, bits: Array, squares: Array, scale: Vector, out: Array, first: Vector) -> None:
-    for i, drawn in _pairs(code, bits, squares, scale):
-        out.store(first + i, out.load(first + i, drawn.lanes).plus_rounded(drawn))
+        out.store(first + i, radius * (x * x).polynomial(_COS))
+        out.store(first + i + _PAIRS, radius * x * (x * x).polynomial(_SIN))
 
 
 @inlined
