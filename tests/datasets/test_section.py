@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
+from noisyvote.datasets.features import Feature
 from noisyvote.datasets.section import Data
 from support.papers import needs_data
 
