@@ -15,7 +15,7 @@ combiners: [unweighted, reweighted]
 requirements:
   - {combiner: reweighted, metric: error, at_most: 0.1}
 
-run: {trials: 8, inferences: 20000}
+run: {trials: 10, inferences: 20000}
 
 sweep:
   channels.awgn.snr_db: [-2, 2, 6, 10]

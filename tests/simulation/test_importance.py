@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.integrate import quad
 from scipy.stats import binom, ncx2, norm
@@ -212,7 +213,7 @@ BOTH_CAN_SEE = {
 def test_it_agrees_with_plain_sampling(case):
     scenario = BOTH_CAN_SEE[case]
     plain = analyse(scenario | {"run": {"trials": 12, "inferences": 6_000}}).figures
-    weighted = analyse(rare(scenario, 60_000)).figures
+    weighted = analyse(rare(scenario)).figures
     compared = [
         key for key, figure in weighted.items() if figure.samples and not figure.doubt and plain[key].estimate.value
     ]
@@ -231,6 +232,24 @@ def test_upsets_at_a_field_rate_have_the_share_that_injection_gives():
     value, low, high = analyse(rare(scenario, 150_000)).estimate("unweighted", "silent")
     assert value == pytest.approx(fit.value.item(), abs=high - low)
     assert high - low < 0.5 * value < 1e-11
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_an_easy_way_to_fail_does_not_vouch_for_a_run_too_short_to_meet_a_hard_one(seed):
+    """Two outages give 1.3e-8, and are easy to find. With an upset and one outage, enumeration gives 2.79e-7."""
+    readings = np.repeat([0.0, 1, 2, 3], [31, 22, 17, 30])
+    scenario = {
+        "seed": seed,
+        "data": {"table": pd.DataFrame({"x": readings, "y": readings // 2}), "target": "y", "task": "classification"}
+        | {"train_fraction": 1, "evaluate_on": "train"},
+        "ensemble": {"kind": "gradient_boosting", "size": 3, "max_depth": 1, "learning_rate": 0.4},
+        "memory": {"bits": 4, "scrub_every_s": 60},
+        "faults": [{"kind": "upset", "nodes": [1], "adjacent": [0.9, 0.1], "rate_per_bit_s": 3.119e-6}],
+        "channels": [{"kind": "fading", "k_factor": 0, "block": 1, "outage_db": -26.5}],
+        "combiners": ["majority"],
+    }
+    short = analyse(rare(scenario, 1000, 3, paired_inferences=0)).estimate("majority", "mismatch")
+    assert short.low <= 2.79e-7 <= short.high
 
 
 def test_a_mission_is_weighted_too(tmp_path):

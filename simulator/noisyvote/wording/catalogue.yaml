@@ -250,6 +250,7 @@ unbounded.but_for_saturation: but for the combiner's saturation, {{ reason }}
 # Why an estimate from importance sampling is doubtful
 
 doubt.few_samples: it rests on {{ samples | spec(".0f") }} effective samples
+doubt.few_draws: it rests on {{ draws | count }} independent draws of the faults
 doubt.unranked_rows: the rows have no known margins, and a hard one may have had only {{ draws | spec(".0f") }} draws
 doubt.few_trials: it rests on the design or the age of one or two trials
 

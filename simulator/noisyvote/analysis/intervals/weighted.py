@@ -13,6 +13,9 @@ from noisyvote.store.records.trial import Sum
 from noisyvote.wording import Message
 
 ENOUGH_SAMPLES = 100  # the least effective sample size to trust; with less, the largest terms may not have come up yet
+# A way to fail that is easy to find can give many effective samples while a harder and larger one goes unseen, such as
+# an upset of one bit together with a lost word. So many terms meet any that the proposal draws once in 800.
+ENOUGH_TERMS = 3000
 _SOME_SAMPLES = 20  # from which the upper limit is only raised, by the factor by which the samples are too few
 _ENOUGH_ROW_DRAWS = 100  # of one row, among which a proposal that was not adapted to it has a few that make it fail
 _ENOUGH_TRIALS = 3  # the least effective number of trials to trust, where trials differ in their design or their age
@@ -44,6 +47,8 @@ def weighted_mean(
     samples = _effective_size([terms.absolute], terms.squares)
     estimate = gamma_interval(value, Z * error) if value > 0 else Estimate(0, 0, Z * error)
     doubt = Message.of("doubt.unranked_rows", draws=row_draws) if row_draws < _ENOUGH_ROW_DRAWS else None
+    if terms.count < ENOUGH_TERMS:
+        doubt = Message.of("doubt.few_draws", draws=terms.count)
     trials_differ = designs_differ or ages_differ
     if trials_differ and len(sums) > 1:
         between = mean(sums, Dependence(math.inf, design_varies=True)) if value > 0 else estimate

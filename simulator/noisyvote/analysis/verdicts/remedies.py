@@ -223,6 +223,8 @@ def _weighted_run(figure: Figure, largest: Entry, factor: float) -> _Run:
     if figure.diagnosed.doubt and samples < ENOUGH_SAMPLES:
         # Once it is trusted, its margins are narrow. If it finds no failure at all, they shrink as plain sampling's.
         inferences *= min(4 * factor, 6 * ENOUGH_SAMPLES / max(samples, 1))
+    elif figure.diagnosed.doubt and figure.diagnosed.doubt.code == "doubt.few_draws":
+        inferences = _least_weighted(figure)
     elif figure.diagnosed.doubt:
         trials = max(trials, 5 * done)
     elif largest.source == SAMPLING and (plan.design_varies or plan.mission_s) and done > 1:
