@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 Key = tuple[str | int, ...]
 
+_MOST_GUESSES = 2
 _MOST_CHOICES = 30
 
 
@@ -87,11 +88,13 @@ def suggest(word: object, known: Iterable[str]) -> str:
     choices = {choice.lower(): choice for choice in known}
     typed = str(word).lower()
     begun = [choice for choice in choices if len(typed) > 2 and choice.startswith(typed)]
-    close = get_close_matches(typed, choices, n=1)
-    if not close and len(begun) == 1:
+    reordered = [choice for choice in choices if sorted(choice.split("_")) == sorted(typed.split("_"))]
+    close = reordered or get_close_matches(typed, choices, n=1)
+    if not close and len(begun) <= _MOST_GUESSES:
         close = begun
     if close:
-        return f"did you mean '{choices[close[0]]}'?"
+        guesses = " or ".join(f"'{choices[choice]}'" for choice in close)
+        return f"did you mean {guesses}?"
     if not choices:
         return "remove it"
     shown = [*choices.values()][:_MOST_CHOICES]

@@ -203,7 +203,7 @@ def _described(row):
 
 def _with_advised_rows(case, reason):
     """The case with as many times the rows as the verdict asks for, drawn anew, and any trials that it names too."""
-    had = re.search(r"(?:amounts to|injected on|flipped on) ([\d,]+) (?:independent )?rows", reason)
+    had = re.search(r"(?:amounts to|injected on|flipped on) ([\d,]+) (?:independent )?rows?", reason)
     advised = re.search(r"about ([\d,]+) rows(?:, and ([\d,]+) trials)?", reason)
     if not (had and advised):
         return None, {}

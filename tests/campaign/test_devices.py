@@ -3,6 +3,7 @@
 import psutil
 import pytest
 
+import noisyvote
 from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.errors import DeviceError
 from support.campaigns import alive, campaign, units, wait_until
@@ -24,6 +25,12 @@ def test_trials_take_a_serial_port_in_turn(tmp_path, performed):
         served = campaign(on({"kind": "serial", "url": port}), tmp_path / "serial", workers=2)
     assert len(performed) == 3
     assert served["results"] == campaign(on(), tmp_path / "software")["results"]
+
+
+def test_the_summary_says_what_a_device_was_checked_on():
+    scenario = on({"kind": "verilator", "label": "rtl"}) | {"run": {"trials": 1, "inferences": 1}}
+    said = "The device 'rtl' computed 88 inferences, and agreed with the software on every one."
+    assert said in noisyvote.run(scenario, workers=1).summary  # a fifth of the 442 rows is held out
 
 
 def test_a_device_that_dies_is_named_and_the_finished_trials_are_kept(tmp_path, performed):

@@ -66,6 +66,7 @@ def test_silent_results_count_the_upsets_that_no_trial_meets(tmp_path):
     assert done.requirements.high.item() > 1e-3
     page = re.sub(r"\s+", " ", done.report.read_text(encoding="utf-8"))
     assert all(words in page for words in ("Routing bits are not injected", "walker", "Nothing repairs a LUT"))
+    assert "Upsets in the plain logic: 1,000,000 FIT/Mbit" in page[: page.index("What is left out")]
 
 
 @pytest.mark.parametrize(

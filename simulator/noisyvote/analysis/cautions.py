@@ -44,6 +44,14 @@ def fewer_sites(finding: Finding, sweep: Sequence[Finding]) -> Iterator[Message]
         yield Message.of("run.fewer_sites", sites=lacking)
 
 
+def is_seen_only_by_injection(finding: Finding, name: str) -> bool:
+    """Whether an effect is an upset that no trial met or drew, and whose bits were flipped in turn."""
+    plan = finding.plan
+    is_drawn = plan.is_weighted and all(state.name != name for state in finding.states)
+    is_met = is_drawn or finding.counts[f"{name}.injected"] > 0
+    return bool(finding.trials and finding.injection) and plan.effects[name].is_upset and not is_met
+
+
 def _on_failure_rates(finding: Finding) -> Iterator[Message]:
     plan = finding.plan
     needs_trials = any(METRICS[requirement.metric].needs != "upsets" for requirement in plan.requirements)
@@ -52,7 +60,7 @@ def _on_failure_rates(finding: Finding) -> Iterator[Message]:
     if (fmeda := finding.fmeda) is None:
         if plan.sites or plan.injects_nodes:
             yield Message.of("run.injection_unfinished")
-    elif all(METRICS[requirement.metric].needs != "upsets" for requirement in plan.requirements):
+    elif not plan.requires_fit:
         yield from _on_unjudged_fit(fmeda)
 
 
@@ -76,15 +84,16 @@ def _on_effects(finding: Finding) -> Iterator[Message]:
     states = {state.name: state for state in finding.states}
     if unmet := states.get(UNMET_AGES):
         yield Message.of("run.unmet_part_of_mission", share=unmet.unseen)
-    for name, effect in plan.effects.items():
+    for name in plan.effects:
         state = states.get(name)
         if name == "deadline" or (plan.is_weighted and state is None):
             continue
         if name.startswith("devices."):
             continue  # its measurement has warnings of its own
         has_acted = finding.counts[f"{name}.injected"] > 0
-        if not has_acted and effect.is_upset and finding.injection:
-            yield Message.of("effect.seen_only_by_injection", effect=name)
+        if is_seen_only_by_injection(finding, name):
+            if not plan.requires_fit:  # or else that is what was asked for, and the summary says so
+                yield Message.of("effect.seen_only_by_injection", effect=name)
         elif not has_acted or (state and state.never_fired):
             yield _never_fired(finding, name, state, has_acted)
         elif state and plan.is_weighted:
@@ -126,7 +135,7 @@ def _on_intervals(finding: Finding) -> Iterator[Message]:
         yield Message.of("run.not_steady", duration_s=plan.duration_s)
     if finding.trials == 1 and finding.persists:
         yield Message.of("run.one_trial_of_lasting_faults")
-    elif finding.trials == 1 and plan.design_varies:
+    elif finding.trials == 1 and plan.design_varies and not plan.requirements:  # a verdict is for that one design
         yield Message.of("run.one_trial_of_varying_design", trains_model=plan.trains_model)
 
 

@@ -16,11 +16,12 @@ from noisyvote.report.topics.requirements import deciding, status, verdict
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.outline import Outline
 from noisyvote.store.records.plan import PointPlan
-from noisyvote.wording.formats import number
+from noisyvote.wording.formats import listed, number
 
 _MOST_REQUIRED = 8
 _ENOUGH_FIGURES = 4
 _MOST_DEVICES = 4
+_MOST_SITES = 4
 _OF_INTEREST = ("fit_silent", "mismatch", "silent", "unanswered", "latency_p99_s", "energy_j", "nmse")
 
 
@@ -120,11 +121,16 @@ def _measured(finding: Finding) -> Iterator[KeyFigure]:
 def _others(stored: StoredRun, finding: Finding, required: set[str]) -> Iterator[KeyFigure]:
     """The figures of general interest whose metrics are not among the `required` ones."""
     featured = featured_combiner(stored, finding)
+    plan = finding.plan
+    # A verdict's interval allows for rows that the table lacks, and the others do not.
+    is_beyond_table = plan.training_rows is not None and any(limit.over == "field" for limit in plan.requirements)
     for metric in (stored.headline, *_OF_INTEREST):
         label = featured if METRICS[metric].per_combiner else ""
         estimate = reported(finding, label, metric)
         if metric not in required and estimate and (estimate.value or metric in (stored.headline, "fit_silent")):
-            yield _figure(finding, label, metric, estimate)
+            figure = _figure(finding, label, metric, estimate)
+            is_narrower = is_beyond_table and METRICS[metric].per_combiner and METRICS[metric].needs != "upsets"
+            yield figure._replace(remark="not required; for these rows only") if is_narrower else figure
 
 
 def _figure(finding: Finding, label: str, metric: str, estimate: Estimate | None) -> KeyFigure:
@@ -153,7 +159,16 @@ def _struck(plan: PointPlan) -> dict[str, set[int]]:
 def _system(finding: Finding) -> Outline:
     """The phrases under the drawing."""
     plan = finding.plan
-    return plan.outline | {"devices": list(_devices(plan)), "combiners": plan.labels}
+    faults = [*plan.outline.get("faults", []), *_sites(finding)]
+    return plan.outline | {"faults": faults, "devices": list(_devices(plan)), "combiners": plan.labels}
+
+
+def _sites(finding: Finding) -> Iterator[str]:
+    if finding.fmeda and (logic := finding.fmeda.logic):
+        built = "plain" if logic.hardening == "none" else logic.hardening
+        yield f"upsets in the {built} logic: {number(logic.fit_per_mbit)} FIT/Mbit"
+    if declared := [f"{site.label} {number(site.declared[0])} FIT" for site in finding.plan.sites if site.declared]:
+        yield f"declared: {listed(declared, _MOST_SITES)}"
 
 
 def _devices(plan: PointPlan) -> Iterator[str]:

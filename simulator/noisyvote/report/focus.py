@@ -13,7 +13,7 @@ from collections import Counter
 
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.stored_run import StoredRun
-from noisyvote.analysis.sweeps.tradeoffs import cheapest
+from noisyvote.analysis.sweeps.tradeoffs import by_cost, cheapest
 from noisyvote_hw.errors import InputError
 
 
@@ -29,13 +29,16 @@ def detailed_point(stored: StoredRun, point: int | None = None) -> Finding:
     if passing := cheapest(stored.findings):
         return passing[0]
 
-    ranked = sorted(stored.simulated, key=lambda finding: _loss(stored, finding, ranking(stored, finding)[0]))
+    def best_loss(finding: Finding) -> float:
+        return _loss(stored, finding, ranking(stored, finding)[0])
+
+    ranked = sorted(stored.simulated, key=best_loss)
     if not ranked:
         ranked = [finding for finding in stored.findings if finding.has_results]
     if passing := [finding for finding in ranked if finding.verdict == "passes"]:
         return passing[-1]
     if any(finding.judgements for finding in stored.findings):
-        return min(ranked, key=_shortfall_counts)
+        return min(by_cost(ranked), key=lambda finding: (_shortfall_counts(finding), best_loss(finding)))
     return ranked[len(ranked) // 2]
 
 

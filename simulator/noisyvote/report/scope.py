@@ -22,6 +22,10 @@ def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
     """The items of the first page's list of what the figures cover."""
     plan = finding.plan
     yield _rows(stored, finding)
+    trial = _only_trial(finding)
+    if trial is not None and (plan.trains_model or any(combiner.is_fitted for combiner in plan.combiners)):
+        made = "trained" if plan.trains_model else "fitted"
+        yield f"This one design, as trial {trial} {made} it, and no other that is made in the same way."
     if finding.measurements:
         yield "The conditions of this test, in which the devices' own outputs were scored."
         yield from map(_watched, finding.measurements[:_MOST_DEVICES])
@@ -42,6 +46,11 @@ def covered(stored: StoredRun, finding: Finding) -> Iterator[str]:
         yield "Chance: a requirement passes only if its whole 95% interval keeps to the limit."
 
 
+def _only_trial(finding: Finding) -> int | None:
+    """The trial whose rows and design the figures are for, if another trial would have others."""
+    return 0 if finding.trials == 1 and finding.plan.design_varies else finding.plan.frozen_trial
+
+
 def _watched(found: Measurement) -> str:
     bits = found.total("bits") / len(found.logs)
     seconds = duration(found.total("watched_s"))
@@ -54,7 +63,8 @@ def _rows(stored: StoredRun, finding: Finding) -> str:
     judged_over = {requirement.over for requirement in finding.plan.requirements}
     if "field" not in judged_over:
         plan = finding.plan
-        of_one_trial = "" if plan.frozen_trial is None else f", as trial {plan.frozen_trial} has them"
+        trial = _only_trial(finding)
+        of_one_trial = "" if trial is None else f", as trial {trial} has them"
         return f"The {'training' if plan.on_training_rows else 'held-out'} rows of this data set{of_one_trial}."
     rows = stored.manifest.data["rows"]
     but = ", except where a requirement is on these rows" if "rows" in judged_over else ""

@@ -4,9 +4,19 @@ from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import design_name
-from noisyvote.report.topics import beam, deaths, failure_rates, failures, memory, metrics, power, protection, theory
+from noisyvote.report.topics import (
+    beam,
+    deaths,
+    failure_rates,
+    failures,
+    memory,
+    metrics,
+    power,
+    protection,
+    record,
+    theory,
+)
 from noisyvote.report.topics.requirements import verdict
-from noisyvote.scenario.schema.metrics import METRICS
 
 
 def sentences(stored: StoredRun, finding: Finding) -> list[str]:
@@ -18,20 +28,20 @@ def findings(stored: StoredRun, finding: Finding) -> list[str]:
     """The key figures of one design, the required ones first, and the run's agreement with theory."""
     label = featured_combiner(stored, finding)
     on_fit = list(failure_rates.headline(finding, label))
-    is_fit_required = any(METRICS[requirement.metric].needs == "upsets" for requirement in finding.plan.requirements)
-    said = list(metrics.required(stored, finding))
-    if is_fit_required:
+    said = [*metrics.required(stored, finding), *beam.headline(finding)]
+    if finding.plan.requires_fit:
         said += on_fit
+        said += memory.unstruck(finding)
     if finding.trials:
         said += metrics.headline(stored, finding)
         said += failures.headline(stored, finding, label)
-    if not is_fit_required:
+    if not finding.plan.requires_fit:
         said += on_fit
     if finding.injection:
         said += memory.headline(finding, label)
         said += protection.headline(finding)
         said += protection.smaller_elsewhere(stored, finding)
-    said += beam.headline(finding)
+    said += record.checked_devices(finding)
     if finding.plan.values:
         first = said[0]
         said[0] = f"In {design_name(finding)}, {first[0].lower()}{first[1:]}"

@@ -175,7 +175,7 @@ run.one_trial_of_lasting_faults: >-
   One trial cannot give an interval over trials, which faults that persist call for; run 20 or more.
 run.one_trial_of_varying_design: >-
   One trial cannot give an interval over splits{% if trains_model %} and trainings{% endif %}, so the figures are for
-  this trial's design, which is the one that `export` writes. To judge designs made in the same way, run 20 trials.
+  this trial's design. For the mean of designs made in the same way, run 20 trials.
 run.overflows: Some outputs overflowed the format; the report counts them.
 run.non_finite_words: Some words were not finite, and were treated as lost; the report counts them.
 run.wrong_leaves: >-
@@ -262,8 +262,8 @@ basis.sampling: >-
   sampling's estimate is doubtful, as {{ doubt }}{% endif %}
 basis.not_needed: the limit follows from the reach of the faults and channels, whatever the trials met
 basis.rows: >-
-  the run amounts to {{ rows | rough_count(3) }} independent rows from the source of the new ones{% if is_mean %}, and no
-  new row is taken to err far more than the worst of them{% endif %}
+  the run amounts to {{ rows | rough_count(3) }} independent row{{ "s" if rows >= 1.5 }} from the source of the new
+  ones{% if is_mean %}, and no new row is taken to err far more than the worst of them{% endif %}
 basis.assuming: "{{ basis }}, assuming that {{ assumptions | join('; and that ') }}"
 assumption.independent_rows: the rows are independent, as `data.independent` says
 assumption.not_searched: no rows repeat or follow one another, which the release that ran it did not check
@@ -279,7 +279,7 @@ remedy.new_rows: take those rows out of the test file
 basis.these_rows: the evaluation rows are taken to be all that there are
 basis.any_row: the figure is the same on any row
 basis.frozen: the figure depends on nothing that a trial trains anew
-basis.one_training: the verdict is for this one trained design, which `export` can write
+basis.one_training: the verdict is for this one trained design
 basis.trainings: the verdict is for the mean over trainings, of which {{ trainings | count }} were measured
 basis.cannot_move: it cannot make this figure worse
 basis.closed_form: the closed form gives its harm exactly
@@ -390,7 +390,9 @@ remedy.simulate: >-
 remedy.none_within_limits: no run within the limit on trials would decide it
 remedy.rows: >-
   more rows would decide it: {% if needed %}about {{ needed | rough_count }}{% else %}far more{% endif %} rows{% if
-  needs_trials %}, and {{ trials | count if trials else "more" }} trials{% endif %}. If these rows are all that there are, say `over: rows`
+  needs_trials %}, and {{ trials | count if trials else "more" }} trials{% endif %}{% if are_dependent %}. Rows that belong
+  together count as one, so bring more subjects or separate logs, or see `data.group` and `data.independent`{% endif %}. If
+  these rows are all that there are, say `over: rows`
 remedy.give_mission: state the length of service in `run.mission_s`
 remedy.longer_capture: a longer capture would narrow that
 remedy.format: give the words a `format`

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import beta, norm
 
@@ -36,6 +37,17 @@ def test_the_rows_that_are_asked_for_are_enough(tmp_path):
     rows = int(re.search(r"more rows would decide it: about ([\d,]+) rows", reason)[1].replace(",", ""))
     assert only(labelled(tmp_path, rows, wrong=rows // 5000), "error", at_most=1e-3).verdict == "passes"
     assert only(labelled(tmp_path, rows // 6), "error", at_most=1e-3).verdict == "undecided"
+
+
+@pytest.mark.parametrize("subjects", [5, 1000])
+def test_the_advice_on_rows_says_when_they_count_for_less(subjects, tmp_path):
+    labels = np.resize([1, -1], 1000)
+    table = pd.DataFrame({"node": labels, "who": np.arange(1000) % subjects, "y": labels})
+    table.to_csv(tmp_path / "who.csv", index=False)
+    data = {"file": str(tmp_path / "who.csv"), "target": "y", "task": "classification", "group": "who"}
+    reason = str(only(perfect(tmp_path, 1, inferences=1000) | {"data": data}, "error", at_most=1e-3).reason)
+    assert ("amounts to 1 independent row from" in reason) == (subjects == 5)
+    assert ("bring more subjects" in reason) == (subjects == 5)
 
 
 def test_splits_of_one_table_add_no_rows(tmp_path):

@@ -7,6 +7,8 @@ import pytest
 from support.commands import command
 
 BASE = "data: {name: diabetes}\nensemble: {kind: bagging, size: 4}\ncombiners: [bem]\n"
+REQUIRE = "requirements: [{metric: %s, at_most: 10}]"
+NO_METRIC = "is not a metric that can be required; did you mean"
 AWGN = "channels: [{kind: awgn, snr_db: 0}]\n"
 
 
@@ -27,6 +29,12 @@ def refusal(text, *overrides):
     ("text", "message"),
     [
         ("chanels: []", "4: chanels: unknown key; did you mean 'channels'?"),
+        (REQUIRE % "silent_fit", f"4: requirements.0.metric: 'silent_fit' {NO_METRIC} 'fit_silent'?"),
+        (REQUIRE % "FIT", f"4: requirements.0.metric: 'FIT' {NO_METRIC} 'fit_silent' or 'fit_detected'?"),
+        (
+            REQUIRE % "silent",
+            "4: requirements.0.at_most: silent is a share from 0 to 1; write 5% as 0.05, or require fit_silent",
+        ),
         ("trials: 3", "4: trials: unknown key; indent it under `run`"),
         ("faults: []\nfaults: []", "5: faults: is given twice, first on line 4; keep one, or merge them"),
         ("faults: [bitflip]", "4: faults.bitflip.kind: unknown kind 'bitflip'; did you mean 'bit_flip'?"),

@@ -20,6 +20,7 @@ from noisyvote.scenario.schema.run import MAX_INFERENCES, MAX_TRIALS
 from noisyvote.wording import Message
 
 _NEARER = 0.25  # the share of the way to the limit by which the value may move in a longer run
+_MOSTLY_INDEPENDENT = 0.9  # subjects for each row; below it, the advice says that rows count for less
 _USUAL_TRIALS = 20
 _MANY_TRIALS = 200  # beyond these, longer trials are advised where they would do as well
 _QUICK_TRIALS, _QUICK_INFERENCES = 1000, 3e7  # beyond either, importance sampling is advised where it can be used
@@ -167,7 +168,11 @@ def _more_rows(figure: Figure, limit: float, expected: float) -> Remedy:
     needed = None if math.isinf(factor) else factor * effective_rows(figure.loss)
     advised = _rounded_up(trials) if needed and trials and trials <= MAX_TRIALS else None
     rows = next(entry for entry in figure.budget().entries if entry.source == ROWS)
-    return Remedy(_because(rows, Message.of("remedy.rows", needed=needed, needs_trials=bool(trials), trials=advised)))
+    are_dependent = figure.trials.plan.subjects_per_row < _MOSTLY_INDEPENDENT
+    remedy = Message.of(
+        "remedy.rows", needed=needed, needs_trials=bool(trials), trials=advised, are_dependent=are_dependent
+    )
+    return Remedy(_because(rows, remedy))
 
 
 class _Run(NamedTuple):

@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from noisyvote.analysis.cautions import is_seen_only_by_injection
 from noisyvote.analysis.findings import Finding
 from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.report.blocks import Block, Bullets, Code, Picture, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval
+from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.names import name_of
 from noisyvote.store.records.injection import InjectionResult
-from noisyvote.wording.formats import duration, number
+from noisyvote.wording.formats import duration, number, source_name
 
 if TYPE_CHECKING:
     from noisyvote.report.plots.bits import Bits
@@ -44,6 +46,16 @@ _NOT_MODELLED = (
     "These rates are for the model's memory only. The logic that reads, "
     "corrects and scrubs it, and all else that can fail, count only as sites of their own in the FMEDA."
 )
+
+
+def unstruck(finding: Finding) -> Iterator[str]:
+    """Say what the trials show, if an upset was too rare to occur in them."""
+    plan = finding.plan
+    has_others = any(METRICS[requirement.metric].needs != "upsets" for requirement in plan.requirements)
+    others = ", though the other verdicts allow for its chance" if has_others else ""
+    for name in plan.effects:
+        if is_seen_only_by_injection(finding, name):
+            yield f"The {source_name(name)} did not occur in the trials. Only the FIT measures its harm{others}."
 
 
 def headline(finding: Finding, label: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Which nodes to protect: the cheapest mix of protections, the nodes' ranking, and what the memory costs in bits."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from noisyvote.analysis.failure_rates.protection import ranked_nodes
 from noisyvote.analysis.findings import Finding
@@ -11,6 +11,7 @@ from noisyvote.analysis.verdicts.failure_rates import left_to_memory
 from noisyvote.report.blocks import Block, Code, Row, Table, Text
 from noisyvote.report.focus import featured_combiner
 from noisyvote.report.phrases import in_design, interval
+from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.names import described, name_of
 from noisyvote.wording.formats import listed, number, plural
 from noisyvote_hw.memory.footprint import Footprint
@@ -29,6 +30,14 @@ def headline(finding: Finding, where: str = "") -> Iterator[str]:
     bits = _built_bits(finding, mix.bits)
     whose = " for the first trial's model" if finding.trials > 1 and finding.plan.trains_model else ""
     codes = _in_words(mix.protections, finding.injection.bank_names)
+    own = finding.injection.protections[finding.injection.protection]
+    if finding.verdict == "passes" and mix.bits < own.bits:
+        yield (
+            f"The memory's protection is more than the requirements on FIT need{where}. The cheapest mix that meets "
+            f"them is {codes}, with {bits:,} bits built{whose} in place of {_built_bits(finding, own.bits):,}"
+            f"{_flags(finding)}. No other requirement was judged with that mix, and the verdict is not for it."
+        )
+        return
     said = (
         f"The cheapest mix of protections that meets the requirements on FIT{where} is {codes}: "
         f"{bits:,} bits built{whose}, {mix.bits:,} of them in the images that upsets can strike"
@@ -40,13 +49,31 @@ def headline(finding: Finding, where: str = "") -> Iterator[str]:
     yield f"{said}."
 
 
+def _flags(finding: Finding) -> str:
+    """The clause on the mix's detected failures; empty unless those are required."""
+    assert finding.mix is not None
+    assert finding.fmeda is not None
+    for budget, (fit, _, _) in zip(left_to_memory(finding.fmeda), finding.mix.judged, strict=True):
+        if budget.outcome == len(finding.plan.labels):
+            return f", and {number(fit)} FIT of detected failures in the memory"
+    return ""
+
+
 def smaller_elsewhere(stored: StoredRun, finding: Finding) -> Iterator[str]:
-    """Point to the setting of the sweep whose mix has the fewest bits, if that is not this design's."""
+    """Point to the setting of the sweep whose mix has the fewest bits, if that is not this design's.
+
+    A setting counts only if some design with it passes the requirements that are not on FIT.
+    """
 
     def bits(point: Finding) -> float:
         return _built_bits(point, point.mix.bits) if point.mix and point.mix.protections else math.inf
 
-    setting, best = min(_settings(stored).items(), key=lambda pair: bits(pair[1]), default=("", finding))
+    def passes_the_rest(point: Finding) -> bool:
+        rest = (judgement for judgement in point.judgements if METRICS[judgement.requirement.metric].needs != "upsets")
+        return all(judgement.verdict == "passes" for judgement in rest)
+
+    settings = _settings(stored, filter(passes_the_rest, stored.findings))
+    setting, best = min(settings.items(), key=lambda pair: bits(pair[1]), default=("", finding))
     if bits(best) < bits(finding):
         yield f"With {setting}, a mix of {bits(best):,} bits meets the requirements on FIT; the report lists it."
 
@@ -54,7 +81,7 @@ def smaller_elsewhere(stored: StoredRun, finding: Finding) -> Iterator[str]:
 def by_node(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     """Name the cheapest mix of protections, and rank the nodes by what protecting each one gains."""
     yield from _mix(finding)
-    settings = _settings(stored)
+    settings = _settings(stored, stored.findings)
     if len(settings) > 1:
         caption = "The cheapest mix at each setting of the sweep, whatever its own protection."
         rows = ([setting, *_mix_row(point)] for setting, point in settings.items())
@@ -77,10 +104,10 @@ def footprint(stored: StoredRun, _: Finding) -> Iterator[Block]:
     yield Table.by_point(stored, caption, header, rows)
 
 
-def _settings(stored: StoredRun) -> dict[str, Finding]:
+def _settings(stored: StoredRun, designs: Iterable[Finding]) -> dict[str, Finding]:
     """For each combination of the swept values beside the protection, a design at which a mix was sought."""
     paths = [path for path in stored.swept_paths if path != "memory.protection"]
-    return {described(point.plan.values, paths): point for point in stored.findings if point.mix}
+    return {described(point.plan.values, paths): point for point in designs if point.mix}
 
 
 def _mix_row(finding: Finding) -> Row:

@@ -15,7 +15,7 @@ from noisyvote.scenario.loading.document import parse
 from noisyvote.scenario.schema.json_schema import first_sentence
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.names import name_of
-from noisyvote.wording.formats import counted, listed, number, source_name
+from noisyvote.wording.formats import counted, listed, number, plural, source_name
 
 _LONGEST_SCENARIO = 20_000  # characters
 _OF_NODES = {
@@ -53,6 +53,17 @@ def _counts(finding: Finding) -> Iterator[Row]:
     for name, what in _OF_NODES.items():
         if count := finding.counts[f"nodes.{name}"]:
             yield ["nodes", what, f"{count:,}", ""]
+
+
+def checked_devices(finding: Finding) -> Iterator[str]:
+    """Say what the devices computed that are held to the software. A result that differed would have ended the run."""
+    checked = [device.label for device in finding.plan.devices if not device.recording]
+    if served := sum(finding.counts[f"devices.{label}.served"] for label in checked):
+        names = listed(f"'{label}'" for label in checked)
+        yield (
+            f"The {plural('device', len(checked))} {names} computed {counted(served, 'inference')}, "
+            "and agreed with the software on every one."
+        )
 
 
 def _nodes(stored: StoredRun) -> Iterator[Block]:

@@ -38,7 +38,9 @@ class Requirement(Section):
             raise InputError("needs exactly one of at_most and at_least")
         if METRICS[self.metric].is_rate and self.limit > 1:
             key = "at_least" if self.at_most is None else "at_most"
-            raise InputError(f"{self.metric} is a share from 0 to 1; write 5% as 0.05", key)
+            in_fit = f"fit_{self.metric}"
+            otherwise = f", or require {in_fit} for a limit in FIT" if in_fit in METRICS else ""
+            raise InputError(f"{self.metric} is a share from 0 to 1; write 5% as 0.05{otherwise}", key)
         return self
 
     @property

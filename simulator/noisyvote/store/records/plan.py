@@ -11,6 +11,7 @@ from noisyvote.scenario.schema import dependence, weighting
 from noisyvote.scenario.schema.assumptions import assumptions_of_use
 from noisyvote.scenario.schema.cautions import cautions
 from noisyvote.scenario.schema.injected import is_condition, is_node_fault, requirements_on_fit
+from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.names import described
 from noisyvote.scenario.schema.outline import Outline, outline
 from noisyvote.scenario.schema.prices import Prices
@@ -209,6 +210,10 @@ class PointPlan(Record):
     @property
     def labels(self) -> list[str]:
         return [combiner.label for combiner in self.combiners]
+
+    @property
+    def requires_fit(self) -> bool:
+        return any(METRICS[requirement.metric].needs == "upsets" for requirement in self.requirements)
 
     @property
     def node_faults(self) -> list[str]:
