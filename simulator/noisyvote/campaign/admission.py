@@ -54,6 +54,7 @@ def obstacles_by_point(study: Study) -> list[list[Message]]:
 
 
 def _check(scenario: Scenario, model: TrainedModel, live: Iterable[int], on_devices: bool) -> None:
+    capacity.check_memory(scenario, model)
     capacity.check_processor(scenario, model, live)
     if on_devices:
         capacity.check_devices(scenario, model, live)

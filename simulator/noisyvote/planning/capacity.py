@@ -1,4 +1,4 @@
-"""Whether a model fits the processors and the devices that are to hold it."""
+"""Whether a model fits the memories, the processors and the devices that are to hold it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,6 +7,12 @@ from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.errors import InputError, under
 from noisyvote_hw.memory.capacity import Demand
 from noisyvote_hw.memory.protection import copies
+from noisyvote_hw.timing.processor import Processor
+
+
+def check_memory(scenario: Scenario, model: TrainedModel) -> None:
+    """Raise InputError if the model's numbers do not fit the widths that its memory gives them."""
+    model.loaded(scenario.memory)
 
 
 def check_processor(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
@@ -20,7 +26,14 @@ def check_processor(scenario: Scenario, model: TrainedModel, live: Iterable[int]
         spread = model.programmed.way_to_spread(node)
         scenario.processor.capacity.check(demands[node], f"node {node} needs", spread)
     except InputError as error:
-        raise InputError(f"a node {error}", "processor") from error
+        raise InputError(f"a node {error}{_larger_part(scenario.processor, demands[node])}", "processor") from error
+
+
+def _larger_part(processor: Processor, demand: Demand) -> str:
+    """Advice on the limits to raise, as a preset's are only examples. Those of a named chip are not."""
+    limits = {"features": (processor.features, demand.features), "words": (processor.words, demand.words)}
+    raised = [f"`processor.{key}` to {need}" for key, (most, need) in limits.items() if most and need > most]
+    return f". If your part holds more, raise {' and '.join(raised)}" if raised and not processor.chip else ""
 
 
 def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) -> None:
@@ -36,6 +49,8 @@ def check_devices(scenario: Scenario, model: TrainedModel, live: Iterable[int]) 
 def surely_fits(scenario: Scenario) -> bool:
     """Whether any model that the scenario can give would fit, so that none need be trained to find out."""
     ensemble, data, size = scenario.ensemble, scenario.data, scenario.size
+    if scenario.memory and scenario.memory.bias_bits:
+        return False
     holders = [(device.capacity, device.placed(size)) for device in scenario.devices]
     if scenario.processor:
         holders += [(scenario.processor.capacity, [node]) for node in range(size)]

@@ -1,5 +1,8 @@
 """Networks as a scenario's ensemble: built in, and imported."""
 
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +18,7 @@ from noisyvote.planning.preparation import prepare, train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.networks.geometry import Shape, Window
+from support.commands import command
 from support.injections import on_rows
 from support.scenarios import figure
 from support.tflite_files import ModelWriter, micro_outputs
@@ -172,3 +176,24 @@ IMPORTED = {"kind": "imported", "model": MODEL}
 def test_what_does_not_suit_a_network_is_refused(changes, keys, words):
     with pytest.raises(InputError, match=words):
         noisyvote.run(on_table(WINES.assign(**{"y": KINDS, **changes}), **{"ensemble": IMPORTED, **keys}), workers=1)
+
+
+@pytest.mark.parametrize("keys", [{}, {"preset": "cortex_m_sensor"}])
+def test_check_finds_the_point_whose_biases_do_not_fit(tmp_path, keys):
+    given = {"data": {"name": "breast_cancer"}, "ensemble": {"kind": "network", "size": 1, "hidden": [3]}, **keys}
+    given |= {"memory": {}, "combiners": ["native"], "sweep": {"memory.bias_bits": [32, 3]}}
+    (tmp_path / "s.yaml").write_text(json.dumps(given))
+    ran = command("check", tmp_path / "s.yaml")
+    assert (ran.status, "3 bits cannot hold the biases" in ran.err) == (2, True)
+    assert command("check", tmp_path / "s.yaml", "--set", "memory.bias_bits=32").status == 0
+
+
+def test_the_limits_that_a_refusal_asks_for_are_enough():
+    given = on_table(WINES.assign(y=KINDS), ensemble=IMPORTED, memory={})
+    with pytest.raises(InputError, match="train the network without them") as refusal:
+        designed(given | {"processor": {"features": 5, "words": 5}})
+    asked = {key: int(need) for key, need in re.findall(r"`processor\.(\w+)` to (\d+)", str(refusal.value))}
+    assert asked["features"] == 13
+    designed(given | {"processor": asked})
+    with pytest.raises(InputError, match="1 too many"):
+        designed(given | {"processor": asked | {"words": asked["words"] - 1}})

@@ -26,6 +26,7 @@ class NetworkProgram(Program):
     field_names = *FIELDS, "unused"
     bank_names = FIELDS
     way_to_shrink = "use a smaller network, or fewer `memory.bits`"
+    way_to_fewer_inputs = "and train the network without them"
     not_struck = "the activations, and the layers' shapes, zero points and tables"
     c_files = tuple(_SOURCES / name for name in ("network.c", "network.h", "walk.h"))
 
