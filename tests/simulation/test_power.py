@@ -158,3 +158,17 @@ ESTIMATED = {"channels": [*DIGITAL["channels"], {"kind": "fading", "estimation_e
 def test_what_would_be_wrong_is_refused(tmp_path, keys, message):
     with pytest.raises(InputError, match=message):
         run(tmp_path, **keys)
+
+
+def test_one_trial_gives_the_exact_power_of_its_rows_unless_chance_moves_it(tmp_path):
+    def power(trials=1, **crash):
+        given = scenario(tmp_path, faults=[{"kind": "crash", "nodes": [0], **crash}])
+        given["data"]["train_fraction"] = 0.5
+        return given, figure(given | {"run": {"trials": trials, "inferences": 500}}, "power")
+
+    given, found = power()
+    words = prepare_trial(given).hardware.outputs
+    assert [found.low, found.high] == pytest.approx([np.square(GAINS[1:]) @ np.square(words[1:]).mean(axis=1)] * 2)
+    assert power(mean_up_s=0.01, mean_down_s=0.01)[1].high == np.inf
+    _, of_splits = power(trials=5)
+    assert of_splits.low < of_splits.value < of_splits.high < np.inf

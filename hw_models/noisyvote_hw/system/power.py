@@ -53,8 +53,11 @@ class PowerMeter:
     @property
     def is_random(self) -> bool:
         """Whether another trial of the same design on the same rows could give other totals."""
-        is_controlled = self._hardware.medium.planned_power is not None
-        return self._words_vary or (is_controlled and (self._hardware.has_delays or self._has_fades))
+        hardware = self._hardware
+        active = [fault for fault in hardware.faults if not fault.is_inert]
+        are_steady = all(fault.is_simply_present and not (fault.is_timed or fault.is_plug_in) for fault in active)
+        is_controlled = hardware.medium.planned_power is not None
+        return not are_steady or hardware.recorded or (is_controlled and (hardware.has_delays or self._has_fades))
 
     @property
     def _has_fades(self) -> bool:

@@ -235,10 +235,17 @@ def _guard(trials: TrialSamples, k: int) -> Iterator[_Metric]:
 
 
 def _cost(trials: TrialSamples, metric: str) -> Estimate:
-    """The energy, power or channel uses of one inference. Only totals are kept, so a trial is one observation."""
+    """The energy, power or channel uses of one inference. Only totals are kept, so a trial is one observation.
+
+    What one trial sent is exact for its design and its rows, unless chance had a part in it.
+    """
     results = trials.trial_results
     sums = [Sum(n=result.inferences, total=getattr(result, metric) or 0, squares=0) for result in results]
     follows_power = metric == "power" or (metric == "energy_j" and results[0].design.prices_power)
-    if trials.dependence().is_independent and not (follows_power and results[0].power_is_random):
+    deaths = [[each.nodes for each in result.design.worst_deaths.values()] for result in results]
+    is_random = results[0].power_is_random or any(own != deaths[0] for own in deaths)
+    if trials.dependence().is_independent and not (follows_power and is_random):
+        return Estimate.exact(sums[0].mean)
+    if metric != "energy_j" and len(results) == 1 and not is_random:
         return Estimate.exact(sums[0].mean)
     return intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))

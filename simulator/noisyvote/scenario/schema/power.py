@@ -5,6 +5,8 @@ A node sends its word h as the amplitude gh, and so the power g²h². A node on 
 and the ranking of designs use the power on the training rows.
 
 - `power` and `channel_uses` need a channel or `energy.symbol_s`.
+- From one trial they are exact for its design and rows, if every fault is always present. Where chance moves them, as
+  with crashes that come and go or fades over the air, an interval takes several trials.
 - `energy_j` cannot be required under `symbol_s`, as a fault or a new row can raise it without limit.
 - Importance sampling with faults gives neither metric, and refuses `symbol_s`.
 - `gains.centre` is refused with plug-in channels, with fades that are not equalised, and by an export.
