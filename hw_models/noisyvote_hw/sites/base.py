@@ -17,7 +17,7 @@ MEMORY: KnownSite = "memory"
 KNOWN_SITES: dict[KnownSite, str] = {
     MEMORY: "the model's memory",
     "logic": "the node's logic",
-    "configuration": "the FPGA's routing and other configuration",
+    "configuration": "the chip's configuration or routing",
     "clock": "the clock",
     "supply": "the supply",
     "processor": "the processor that codes the inputs and combines",

@@ -124,7 +124,10 @@ def _others(stored: StoredRun, finding: Finding, required: set[str]) -> Iterator
     plan = finding.plan
     # A verdict's interval allows for rows that the table lacks, and the others do not.
     is_beyond_table = plan.training_rows is not None and any(limit.over == "field" for limit in plan.requirements)
+    has_threshold = stored.task.has_classes or plan.tolerance > 0
     for metric in (stored.headline, *_OF_INTEREST):
+        if metric == "silent" and not has_threshold:  # the slightest move would count, which says nothing of its harm
+            continue
         label = featured if METRICS[metric].per_combiner else ""
         estimate = reported(finding, label, metric)
         if metric not in required and estimate and (estimate.value or metric in (stored.headline, "fit_silent")):

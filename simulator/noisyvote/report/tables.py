@@ -14,7 +14,8 @@ that side. Text that a spreadsheet would take for a formula gets an apostrophe i
 | `uncertainty.csv` | `combiner, metric, at_most, at_least, over, source, below, above, is_statistical, basis` | Each
   verdict's uncertainty budget |
 | `weights.csv` | `combiner, trial, node, weight, gain, link, bits, intercept` | What to load into hardware. `weight`
-  applies after the gain has been undone, and a `gain` of 0 switches a node off |
+  applies after the gain has been undone, and a `gain` of 0 switches a node off. In a sum over the air `gain` is empty,
+  as the nodes' power control sets it |
 | `comparisons.csv` | `combiner, baseline, metric, difference, low, high` | Paired: the combiner's figure less the
   baseline's |
 | `budget.csv` | `combiner, metric, source, value, low, high` | The error budget, whose terms add up to `total` |
@@ -117,9 +118,10 @@ def _weights(stored: StoredRun, finding: Finding) -> Iterator[Row]:
     for trial, result in enumerate(stored.trial_results(finding.plan)):
         design = result.design
         absent = [None] * finding.plan.nodes
+        gains = absent if finding.plan.outline.get("medium") else design.gains
         for label, score in zip(finding.plan.labels, result.scores, strict=True):
             intercept = score.intercept if score.weights else None
-            nodes = zip(score.weights or absent, design.gains, design.links, design.word_bits or absent, strict=True)
+            nodes = zip(score.weights or absent, gains, design.links, design.word_bits or absent, strict=True)
             yield from ((label, trial, node, *loaded, intercept) for node, loaded in enumerate(nodes))
 
 

@@ -488,8 +488,8 @@ undecided.cannot_be_built: "it cannot be built. {{ (obstacles | join(' '))[:-1] 
 # Assumptions of use: what a pass needs of whoever builds the design into a system
 
 use.scrub: >-
-  The memories are scrubbed every {{ period_s | duration }}: by calls of `noisyvote_scrub()`, or by the Verilog from its
-  flash.
+  The memories are scrubbed every {{ period_s | duration }} by calls of `noisyvote_scrub()`{% if
+  has_verilog | default(true) %}, or by the Verilog from its flash{% endif %}.
 use.reconfigure: >-
   The FPGA is reconfigured {% if period_s %}every {{ period_s | duration }}, and {% endif %}whenever it {% if is_hardened
   %}raises `failed` or {% endif %}keeps `ready` or `done` waiting past its time-out.
@@ -507,9 +507,13 @@ use.ranges: >-
   {{ ranges | length - 4 }} more in `data.ranges`{% endif %}.
 use.not_struck: Upsets of {{ what }} are not covered. Count that memory as a site of its own.
 use.flags: >-
-  The system acts on every flag: any status but 0 in C, and `degraded`, `scrub_failed` or no `answered` in Verilog. Such
-  results count as detected, and not as silent.
+  The system acts on every flag: any status but 0 in C{% if has_verilog | default(true) %}, and `degraded`,
+  `scrub_failed` or no `answered` in Verilog{% endif %}. Such results count as detected, and not as silent.
 use.watchdog: The system notices {{ (100 * share) | spec(".6g") }}% of the crashes '{{ label }}'.
 use.declared: The declared figures of {{ labels | listed(6) }} hold, with their diagnostics in place.
 use.unseen_rows: The imported model was not trained on the evaluation rows.
 use.links: The links have the gains and codes that were simulated.
+use.in_step: The nodes send in step and in phase, and each sets its gain by its own path loss and any fade.
+use.new_weights: >-
+  Under {{ labels | listed(6) }}, the receiver knows which words are missing and how any link fades, and solves for new
+  weights whenever that changes.

@@ -37,6 +37,17 @@ def test_the_programme_agrees_with_a_general_solver(seed):
         assert np.mean((words @ weights - results) ** 2) + scale**2 == pytest.approx(least, rel=1e-4)
 
 
+def test_the_documented_gains_follow_from_the_table_of_weights(tmp_path):
+    losses_db = np.array([0, 3, 6, 20])
+    done = averaging(tmp_path, [{"kind": "path_loss", "loss_db": losses_db.tolist()}, AIR])
+    assert done.weights.gain.isna().all()
+    weights = done.weights.weight.to_numpy()
+    unscaled = weights * 2 * 10 ** (losses_db / 20)
+    scale = unscaled.max()
+    assert figure(done, "power").value == pytest.approx(np.square(unscaled / scale).sum(), rel=1e-3)
+    assert figure(done, "mse").theory == pytest.approx(4 * np.square(weights - 1 / 4).sum() + 0.1 * scale**2, rel=1e-3)
+
+
 def test_under_fading_independent_words_follow_the_threshold_policy(tmp_path):
     """That of Cao, Zhu, Xu and Huang (2020)."""
     fades = np.sort(np.random.default_rng(1).rayleigh(0.5**0.5, (400_000, 4)), axis=1)

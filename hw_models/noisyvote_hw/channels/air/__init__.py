@@ -8,6 +8,8 @@ policy `optimal` chooses the bₖ and a exactly for each block of fades, for up 
   estimates.
 - A dead or late node adds nothing, and the others do not make up for it. A faulty word is sent as it is, even past
   `power`, and no guard can act on a sum.
+- `weights.csv` has each word's weight wₖ in the result, and no `gain`. With no fading bₖ = wₖσₖ / (a·hₖ), where σₖ is
+  the word's standard deviation. Under `optimal`, a is the least that keeps every bₖ² within `power`.
 - Under fading, the closed form of the MSE and the rows of `weights.csv` are means over 4,096 sampled blocks.
 - It refuses `gains`, `allocation`, combiners other than `native`, channels other than `path_loss` and `fading`,
   outages, `crash: {worst: K}`, importance sampling, fixed point, FIT and export.

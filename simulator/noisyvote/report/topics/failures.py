@@ -72,7 +72,7 @@ def error_budget(stored: StoredRun, finding: Finding) -> Iterator[Block]:
 def outcomes(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     """Tabulate fault outcomes, error percentiles, latency, energy and the worst inference."""
     if any(metric == "silent" for point in stored.simulated for _, metric in point.figures):
-        allowed = f" by more than {finding.plan.tolerance:g}" if not stored.task.has_classes else ""
+        allowed = "" if stored.task.has_classes else _beyond(finding.plan.tolerance)
         caption = (
             "Shares of the inferences, against the same hardware without its faults. Detected: a node flagged an "
             f"error. Silent: none did, and the result changed{allowed}. Masked: the rest."
@@ -82,10 +82,17 @@ def outcomes(stored: StoredRun, finding: Finding) -> Iterator[Block]:
     yield metric_table(stored, caption, ["abs_error_p99", "abs_error_p999"])
     caption = "Seconds from an arrival to its decision, and joules per inference."
     yield metric_table(stored, caption, ["latency_p50_s", "latency_p99_s", "latency_p999_s", "energy_j"])
-    caption = "What the nodes sent for one inference, with their faults. A digital link counts as its squared gain."
+    caption = (
+        "What the nodes sent for one inference, on the rows that were run and with their faults. A digital link counts "
+        "as its squared gain. Where chance moves these figures, an interval takes several trials."
+    )
     yield metric_table(stored, caption, ["power", "channel_uses"])
     if finding.worst:
         yield from _worst(stored, finding)
+
+
+def _beyond(tolerance: float) -> str:
+    return f" by more than {tolerance:g}" if tolerance else " by any amount, as `run.tolerance` is 0"
 
 
 def _worst(stored: StoredRun, finding: Finding) -> Iterator[Block]:

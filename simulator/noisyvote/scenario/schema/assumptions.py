@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote.wording import Message
+from noisyvote_hw.channels.base import medium_channel
 from noisyvote_hw.faults.crash import Crash
 from noisyvote_hw.faults.upset import Upset
 from noisyvote_hw.sites.declared import Declared
@@ -11,7 +12,8 @@ from noisyvote_hw.sites.declared import Declared
 
 def assumptions_of_use(scenario: Scenario) -> list[Message]:
     """The report's first page and the export's page both list these."""
-    return [*_of_repairs(scenario), *_of_time(scenario), *_of_surroundings(scenario), *_of_diagnostics(scenario)]
+    topics = _of_repairs, _of_time, _of_surroundings, _of_links, _of_diagnostics
+    return [assumption for topic in topics for assumption in topic(scenario)]
 
 
 def assumed_of_the_model(scenario: Scenario) -> list[Message]:
@@ -19,9 +21,15 @@ def assumed_of_the_model(scenario: Scenario) -> list[Message]:
     return [note for note in scenario.ensemble.notes if note.code == "model.may_have_seen_rows"]
 
 
+def _has_verilog(scenario: Scenario) -> bool:
+    """Whether this family of models can be exported as Verilog, beside C."""
+    program_type = scenario.ensemble.program_type
+    return bool(program_type and program_type.verilog_files)
+
+
 def _of_repairs(scenario: Scenario) -> Iterator[Message]:
     if scenario.memory and scenario.memory.scrub_every_s:
-        yield Message.of("use.scrub", period_s=scenario.memory.scrub_every_s)
+        yield Message.of("use.scrub", period_s=scenario.memory.scrub_every_s, has_verilog=_has_verilog(scenario))
     if site := scenario.logic:
         yield Message.of("use.reconfigure", period_s=site.reconfigure_every_s, is_hardened=site.hardening != "none")
 
@@ -47,13 +55,20 @@ def _of_surroundings(scenario: Scenario) -> Iterator[Message]:
     named = zip(data.feature_names, data.features, strict=True)
     if ranges := [(name, *feature.range) for name, feature in named if feature.range]:
         yield Message.of("use.ranges", ranges=ranges)
+
+
+def _of_links(scenario: Scenario) -> Iterator[Message]:
     if scenario.memory and any(not channel.is_inert for channel in scenario.channels):
         yield Message.of("use.links")
+    if medium_channel(scenario.channels):
+        yield Message.of("use.in_step")
+    if labels := [combiner.name for combiner in scenario.combiners if combiner.uses_fades]:
+        yield Message.of("use.new_weights", labels=labels)
 
 
 def _of_diagnostics(scenario: Scenario) -> Iterator[Message]:
     if scenario.logic or any(isinstance(effect, Upset) for effect in scenario.effects):
-        yield Message.of("use.flags")
+        yield Message.of("use.flags", has_verilog=_has_verilog(scenario))
         if (program_type := scenario.ensemble.program_type) and program_type.not_struck:
             yield Message.of("use.not_struck", what=program_type.not_struck)
     for fault in scenario.faults:

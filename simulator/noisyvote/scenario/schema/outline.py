@@ -7,6 +7,7 @@ from typing import Any
 from noisyvote.scenario.schema.names import key_name, kind_title
 from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.base import Kind, Labelled, Section
+from noisyvote_hw.channels.base import medium_channel
 
 Outline = dict[str, list[str]]
 
@@ -32,6 +33,7 @@ def outline(scenario: Scenario) -> Outline:
         "format": [_phrase(scenario.format, "format")] if scenario.format else [],
         "faults": _phrases([fault for fault in scenario.faults if not fault.is_inert]) + _recorded(scenario),
         "gains": [] if has_plain_gains else [f"{gains.kind} gains: {_keys(gains, 'gains')}".removesuffix(": ")],
+        "medium": ["one channel, in which the words add up"] if medium_channel(scenario.channels) else [],
         "links": _phrases([channel for channel in scenario.channels if not channel.is_inert]),
         "timing": [_keys(scenario.timing, "timing")] if scenario.has_delays else [],
     }
