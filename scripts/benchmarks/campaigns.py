@@ -32,9 +32,9 @@ def start() -> Rows:
         least_s = min(command(*arguments.split()).wall_s for _ in range(5))
         yield f"`noisyvote {arguments}`", f"{rounded(least_s)} s"
     with TemporaryDirectory() as kernels:
-        yield "`noisyvote run quickstart`, which first compiles its kernels", f"{rounded(quickstart(kernels).wall_s)} s"
+        yield "`noisyvote run quickstart`, first time", f"{rounded(quickstart(kernels).wall_s)} s"
         warm = min((quickstart(kernels) for _ in range(3)), key=lambda usage: usage.wall_s)
-    yield "The same once they are cached", f"{rounded(warm.wall_s)} s, {rounded(warm.peak_bytes / 1e6)} MB"
+    yield "With its kernels cached", f"{rounded(warm.wall_s)} s, {rounded(warm.peak_bytes / 1e6)} MB"
 
 
 def workers() -> Rows:
@@ -43,7 +43,7 @@ def workers() -> Rows:
     ten_s = seconds(partial(noisyvote.run, ten, workers=1), rounds=2)
     run = partial(noisyvote.run, with_effort(ten, trials=round(10 * _CAMPAIGN_S / ten_s)))
     one_s, two_s = (seconds(partial(run, workers=count), clock=perf_counter) for count in (1, 2))
-    yield f"Two workers, on trials that take one about {_CAMPAIGN_S} s", f"{rounded(one_s / two_s)} × as fast"
+    yield f"Two workers on {_CAMPAIGN_S} s of trials", f"{rounded(one_s / two_s)} × as fast"
 
 
 def memory() -> Rows:

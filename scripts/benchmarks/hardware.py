@@ -28,7 +28,7 @@ def devices() -> Rows:
         "combiners": ["native"],
         "run": {"paired_inferences": 0},
     }
-    cases = {"qemu": ("Ten trees of depth 6 on `qemu`", 8000), "verilator": ("The same on `verilator`", 80_000)}
+    cases = {"qemu": ("Ten depth-6 trees on `qemu`", 8000), "verilator": ("The same on `verilator`", 80_000)}
     for kind, (work, inferences) in cases.items():
         rate = inferences_per_s(scenario | {"devices": [kind]}, inferences, rounds=1, clock=perf_counter)
         yield work, f"{rounded(rate)} inferences/s"
@@ -38,8 +38,8 @@ def export() -> Rows:
     """Counted under QEMU. The cycles of the preset cortex_m_sensor rest on the instructions for each part."""
     ensemble = {"kind": "gradient_boosting", "size": 16, "max_depth": 3, "nodes": 4}
     flash, ram, instructions = _exported({"name": "breast_cancer"}, ensemble, protection="secded")
-    result = f"{instructions:,} instructions; {flash:,} B of flash, {ram:,} B of RAM"
-    yield "The C for 16 trees of depth 3 with SECDED, on a Cortex-M3", result
+    result = f"{instructions:,} instructions; {flash:,} B flash, {ram:,} B RAM"
+    yield "16 depth-3 trees with SECDED on a Cortex-M3", result
 
     # These are differences between designs of full trees, whose inputs are coded in steps and so cost the same in each.
     noise = np.random.default_rng(0).normal(size=(2000, 2))
@@ -59,9 +59,9 @@ def export() -> Rows:
         branch,
         (many - few) / 40 - branch,
     )
-    yield "Instructions for a node, an input, a branch and a leaf", ", ".join(f"{part:.0f}" for part in parts)
+    yield "Instructions per node, input, branch, leaf", ", ".join(f"{part:.0f}" for part in parts)
     added = ((count(50, 3, code) - deep) / 200 for code in ("parity", "secded", "tmr"))
-    yield "Those that parity, SECDED and TMR add to a vertex", ", ".join(f"{part:.0f}" for part in added)
+    yield "Added per vertex by parity, SECDED, TMR", ", ".join(f"{part:.0f}" for part in added)
 
 
 def _exported(data: Scenario, ensemble: Scenario, **memory: str) -> Footprint:

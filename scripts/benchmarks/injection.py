@@ -38,7 +38,7 @@ def trees() -> Rows:
         usage = _injected(scenario, rounds=4)
     booster = model.get_booster()
     by_prediction_s = _bits(usage) * seconds(lambda: booster.inplace_predict(features[:_ROWS]), rounds=50)
-    work = f"Flipping all {_bits(usage):,} bits of 200 trees of depth 5 on 1,000 rows, under four protections"
+    work = f"Flipping all {_bits(usage):,} bits of 200 depth-5 trees, 1,000 rows, four protections"
     yield work, f"{rounded(usage.cpu_s)} s, {rounded(by_prediction_s / usage.cpu_s)} × XGBoost"
 
 
@@ -55,7 +55,7 @@ def network() -> Rows:
             "memory": {"scrub_every_s": 1},
         }
         usage = _injected(scenario, rounds=3)
-    work = f"The same for the {_bits(usage):,} bits of a 64-64-32-10 perceptron, on {len(labels):,} rows"
+    work = f"Flipping all {_bits(usage):,} bits of a 64-64-32-10 perceptron, {len(labels):,} rows"
     yield work, f"{rounded(usage.cpu_s)} s"
 
 
@@ -71,4 +71,4 @@ def logic() -> Rows:
             "sites": [{"kind": "rtl", "fit_per_mbit": 1000, "injections": 1000}],
         }
         usage = _injected(scenario, rounds=2)
-    yield "1,000 upsets in the Verilog of 16 trees of depth 3, once it is synthesised", f"{rounded(usage.cpu_s)} s"
+    yield "1,000 upsets in the synthesised Verilog of 16 depth-3 trees", f"{rounded(usage.cpu_s)} s"

@@ -47,7 +47,7 @@ def race() -> Rows:
             for _ in range(3)
         ]
     ours, theirs = np.max(turns, axis=0)
-    work = "32 nodes with 8-bit words, bit flips at 1e-3, gains, AWGN and six linear combiners"
+    work = "32 nodes, 8-bit words, flips at 1e-3, gains, AWGN, six linear combiners"
     yield work, f"{_words(ours)}, {ours / theirs:.1f} × NumPy"
 
 
@@ -55,14 +55,13 @@ def effects() -> Rows:
     queues = {"arrivals": "poisson", "compute": {"kind": "exponential", "mean_s": 5e-4}, "deadline_s": 2e-3}
     fading = {"channels": ["fading", _AWGN]}
     cases: dict[str, tuple[Scenario, int]] = {
-        "32 stumps with AWGN and one linear combiner": ({}, 30_000_000),
+        "32 stumps, AWGN, one linear combiner": ({}, 30_000_000),
         "With fading": (fading, 8_000_000),
         "With queues and a deadline": ({"timing": queues}, 5_000_000),
         "With `median`": ({"combiners": ["median"]}, 5_000_000),
         "With `guarded`": ({"combiners": ["guarded"]}, 5_000_000),
         "With fading and `lmmse`": (fading | {"combiners": ["lmmse"]}, 1_000_000),
-        "With a crash or repair every 1,000 inferences": (_crashes(1000), 5_000_000),
-        "With one every 10": (_crashes(10), 200_000),
+        "With a crash or repair every 10 inferences": (_crashes(10), 200_000),
     }
     for work, (keys, inferences) in cases.items():
         yield work, _words(inferences_per_s(with_effort(_STUMPS | keys, paired_inferences=0), inferences))
@@ -91,4 +90,4 @@ def rare() -> Rows:
     half_width = (found.high - found.low) / 2
     if abs(found.value - rate) > 3 * half_width:
         raise SystemExit(f"importance sampling finds {found.value:.4g}, where the true rate is {rate}")
-    yield "Importance sampling of a rate of 1e-12, for nine nodes", f"±{half_width / rate:.1%} in {rounded(taken_s)} s"
+    yield "Importance sampling of 1e-12, nine nodes", f"±{half_width / rate:.1%} in {rounded(taken_s)} s"
