@@ -194,6 +194,15 @@ def test_make_predict_reads_a_table_as_people_save_it(on_plant, text, tmp_path):
     assert (answers.tolist(), statuses.any()) == (on_plant[1].tolist(), False)
 
 
+def test_make_predict_takes_true_and_false_for_1_and_0(on_plant, tmp_path):
+    printed = []
+    for cells in [True, False], [1, 0]:
+        TABLE[:20].assign(flow=10 * cells).to_csv(file := tmp_path / "rows.csv", index=False)
+        printed.append(predicted(on_plant[0], file).stdout.splitlines())
+    assert len(printed[0]) == 20
+    assert printed[0] == printed[1]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

@@ -166,7 +166,8 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     if not kept.all():
         features = features[kept]
     if test_start:
-        cautions += _new_categories(columns, categories, features, test_start)
+        learnt_here = [None if at in of_model.own else own for at, own in enumerate(categories)]
+        cautions += _new_categories(columns, learnt_here, features, test_start)
     gaps = np.isnan(features)
     description = [_describe_target(target, labels)]
     if gaps.any():

@@ -132,6 +132,9 @@ model.placed_categories: >-
   The LightGBM model does not record which columns its lists of categories belong to. From the table, the run
   takes them for those of {{ columns | join(", ") }}. If other columns were the pandas categories in training, give the
   table as a data frame or a Parquet file with those types.
+model.absent_categories: >-
+  The CatBoost model splits on {{ count | count }} categories of '{{ column }}' that the table lacks. The fitted object
+  does not know their names, so check that the table spells its categories as the training rows did.
 model.catboost_in_onnx: >-
   CatBoost's ONNX graph leaves out {% if threshold == 0.5 %}the exponential that its {{ loss }} loss ends with{% else
   %}its probability threshold of {{ threshold }}{% endif %}. It is applied here, as in CatBoost's own `predict`, so an

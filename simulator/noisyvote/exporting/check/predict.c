@@ -2,7 +2,7 @@
  *
  * Cells are separated by commas, semicolons or tabs. A first line of names may give the columns in any order, among
  * others; without it they are the features in their order. A category is given as in the table, and a gap as an empty
- * cell, NaN or NA.
+ * cell, NaN or NA. True and False are 1 and 0.
  */
 #include <ctype.h>
 #include <math.h>
@@ -101,6 +101,8 @@ static bool read_cell(unsigned feature, char *cell, float *number) {
         if (alike(cell, GAPS[at])) return true;
     *number = INFINITY;
     if (!noisyvote_columns[feature].has_markers) return columns > 0; /* its categories are text */
+    *number = alike(cell, "true") ? 1.0f : 0.0f;
+    if (alike(cell, "true") || alike(cell, "false")) return true;
     if (separator == ';' && (end = strchr(cell, ',')) && !strchr(cell, '.')) *end = '.'; /* a decimal comma */
     *number = (float)strtod(cell, &end);
     return !*end;

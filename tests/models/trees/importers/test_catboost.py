@@ -109,7 +109,19 @@ def test_one_hot_splits_with_the_names_that_a_pool_gives(policy, tmp_path):
     for in_memory in False, True:
         assert answers(scenario, in_memory) == pytest.approx(model.predict(rows), abs=1e-5)
     with pytest.raises(InputError, match=r"only by their hashes; save it with .*pool="):
-        from_estimator(model)
+        read_model(saved(model, tmp_path))
+
+
+def test_a_fitted_objects_categories_are_found_in_the_table_by_their_hashes():
+    frame = FRAME.assign(mode=FRAME["mode"].replace({"cut": " cut", "wash": ""}), worn=X[:, 1] > 0)
+    model = cb.CatBoostRegressor(**FEW, cat_features=["mode", "bay", "worn"], one_hot_max_size=255)
+    model.fit(frame, SIGNAL + 3 * frame.worn)
+    rows = frame.assign(mode=RNG.choice([" cut", "", "NA", "new"], 300), bay=RNG.choice([0, 10, 20], 300))
+    scenario = imported(model, rows[rows.columns[::-1]], SIGNAL, "regression")
+    for in_memory in False, True:
+        assert answers(scenario, in_memory) == pytest.approx(model.predict(rows), abs=1e-5)
+    with pytest.raises(InputError, match="'mode' holds none of the categories"):
+        imported(model, frame.assign(mode="CUT"), SIGNAL, "regression")
 
 
 def test_features_that_were_dropped_need_not_be_in_the_table(tmp_path):

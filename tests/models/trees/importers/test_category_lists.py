@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 
 from noisyvote.datasets.section import Data
 from noisyvote.models.trees.importers.category_lists import _first_placement, _least_totals
@@ -114,11 +114,11 @@ def test_a_pipeline_has_lists_only_where_its_steps_pass_columns_on(own_rule):
         columns = make_column_transformer((step, ["stops"]), remainder="passthrough").set_output(transform="pandas")
         return make_pipeline(columns, lgb.LGBMRegressor(**LGB)).fit(frame, targets)
 
-    model = pipeline(SimpleImputer())
-    found = own_rule(ImportedTrees(model=model), Data(table=frame.assign(y=targets), **ALL_ROWS))
-    assert found == pytest.approx(model.predict(frame))
-    with pytest.raises(ValueError, match=r"does not record which columns.*OrdinalEncoder"):
-        ImportedTrees(model=pipeline("passthrough"))
+    for model in pipeline(SimpleImputer()), pipeline("passthrough"):
+        found = own_rule(ImportedTrees(model=model), Data(table=frame.assign(y=targets), **ALL_ROWS))
+        assert found == pytest.approx(model.predict(frame))
+    with pytest.raises(ValueError, match=r"does not record which categories.*OrdinalEncoder"):
+        ImportedTrees(model=pipeline(make_union("passthrough", SimpleImputer())))
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

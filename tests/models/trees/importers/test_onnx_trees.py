@@ -346,3 +346,17 @@ def test_what_cannot_be_exact_is_refused_by_name(build, said, tmp_path, monkeypa
 def test_trees_are_not_taken_for_a_network(tmp_path):
     with pytest.raises(InputError, match="holds trees, and `files` is for networks"):
         read_network(saved(ladder(1), tmp_path))
+
+
+def test_a_dropped_category_is_known_and_an_unused_input_need_not_be_in_the_table(tmp_path):
+    frame = pd.DataFrame({"mode": np.array(["None", "cut", "wash"], object)[THREE], "load": X[:, 0], "worn": TWO > 0})
+    columns = make_column_transformer((pre.OneHotEncoder(drop="first"), ["mode"]), ("passthrough", ["load"]))
+    model = make_pipeline(columns, sk.RandomForestRegressor(**FEW)).fit(frame, SIGNAL)
+    scenario = imported(saved(converted(model, frame), tmp_path), frame[["load", "mode"]], SIGNAL, "regression")
+    assert answers(scenario) == pytest.approx(model.predict(frame), abs=1e-5)
+
+
+def test_a_vote_of_regressors(tmp_path):
+    members = [("forest", sk.RandomForestRegressor(**FEW)), ("boosted", sk.GradientBoostingRegressor(**FEW))]
+    graph = converted(sk.VotingRegressor(members, weights=np.array([1, 3])).fit(X, SIGNAL), X)
+    assert_as_runtime(graph, X.astype(float), tmp_path, has_classes=False)

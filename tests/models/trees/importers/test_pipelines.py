@@ -8,12 +8,13 @@ from sklearn import preprocessing as pre
 from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest, f_regression
-from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import FeatureUnion, make_pipeline, make_union
 from sklearn.tree import DecisionTreeRegressor
 
 import noisyvote
-from noisyvote.models.trees.importers.readers import from_estimator
+from noisyvote.models.trees.importers.readers import from_estimator, read_model
 from noisyvote.planning.preparation import train
 from noisyvote.scenario.loading.study import load
 from noisyvote_hw.errors import InputError
@@ -141,6 +142,16 @@ SHAPES = {
         "passthrough",
         FOREST,
     ),
+    "a sparse matrix, in which a forest takes no gaps": (
+        make_column_transformer(
+            (pre.OneHotEncoder(handle_unknown="ignore"), NAMES), (SimpleImputer(), NUMBERS), sparse_threshold=1
+        ),
+        FOREST,
+    ),
+    "a search for the best trees": (
+        make_column_transformer((SimpleImputer(), NUMBERS)),
+        GridSearchCV(FOREST, {"max_depth": [1, 4]}, cv=2),
+    ),
     "a name for gaps": (
         make_column_transformer((make_pipeline(SimpleImputer(strategy="constant"), ONE_HOT), ["mode"])),
         FOREST,
@@ -158,6 +169,80 @@ def test_other_shapes_from_a_skops_file_and_a_csv_file(shape, tmp_path):
     skops.dump(model, tmp_path / "model.skops")
     given["ensemble"] = {"kind": "imported", "file": tmp_path / "model.skops"}
     assert predictions(given) == pytest.approx(model.predict(NEW))
+
+
+WHOLE, WHOLE_SIGNAL = plant(np.random.default_rng(3), gaps=0)
+STUMP = sk.GradientBoostingRegressor(n_estimators=1, max_depth=1)
+# Each fails on a gap or an unseen category in some column, which its trees may not even read.
+STRICT = {
+    "sparse": (
+        make_column_transformer((pre.OneHotEncoder(), NAMES), remainder="passthrough", sparse_threshold=1),
+        FOREST,
+    ),
+    "unread columns": (make_column_transformer((pre.OneHotEncoder(), NAMES), remainder=pre.StandardScaler()), STUMP),
+    "a selector": (
+        make_column_transformer((pre.OrdinalEncoder(), NAMES), remainder="passthrough"),
+        SelectKBest(f_regression, k=2),
+        FOREST,
+    ),
+    "an indicator": (
+        make_column_transformer((MissingIndicator(), NUMBERS), ("passthrough", NUMBERS), (pre.OrdinalEncoder(), NAMES)),
+        FOREST,
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", STRICT)
+def test_a_pipeline_that_takes_no_gaps_runs_on_whole_rows_and_refuses_others(shape):
+    model = make_pipeline(*STRICT[shape]).fit(WHOLE, WHOLE_SIGNAL)
+    assert predictions(document(model, WHOLE)) == pytest.approx(model.predict(WHOLE))
+    gappy = WHOLE.assign(heat=TABLE.heat)
+    with pytest.raises(ValueError, match=r"NaN|missing"):
+        model.predict(gappy)
+    with pytest.raises(InputError, match="takes no missing values in 'heat'"):
+        load(document(model, gappy, gaps="keep"))
+
+
+@pytest.mark.parametrize(("gap", "imputed"), [(None, np.nan), (None, None), ("?", "?")])
+def test_gaps_that_are_not_nan(gap, imputed):
+    """An imputer of NaN lets None through, and the encoder then takes it for a category."""
+    table = TABLE[["mode"]].astype(object).where(TABLE["mode"].notna(), gap)
+    model = make_pipeline(SimpleImputer(missing_values=imputed, strategy="most_frequent"), ONE_HOT, FOREST)
+    model.fit(table, SIGNAL)
+    assert predictions(document(model, table)) == pytest.approx(model.predict(table))
+
+
+@pytest.mark.parametrize(
+    "trees",
+    [
+        xgb.XGBRegressor(n_estimators=1, max_depth=1, enable_categorical=True, n_jobs=1),
+        lgb.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1, min_data_per_group=5),
+    ],
+)
+def test_pandas_categories_that_are_passed_on_to_a_booster(trees, tmp_path):
+    """By its range, `shift` could be the column of either of LightGBM's lists. The table shows that it is not."""
+    table = TABLE.assign(bay=pd.Categorical(TABLE.bay, [10, 20, 30, 70]), shift=np.arange(len(TABLE)) % 3)
+    table = table.astype({"mode": "category"})
+    columns = make_column_transformer((pre.StandardScaler(), NUMBERS), ("passthrough", ["shift", "bay", "mode"]))
+    model = make_pipeline(columns.set_output(transform="pandas"), trees).fit(table, SIGNAL + table["shift"])
+    given = document(model, table)
+    assert predictions(given) == pytest.approx(model.predict(table), abs=1e-5)
+    given["data"].pop("table").to_csv(tmp_path / "rows.csv", index=False)
+    given["data"]["file"] = tmp_path / "rows.csv"
+    assert predictions(given) == pytest.approx(model.predict(table), abs=1e-5)
+
+
+def test_a_column_of_text_that_a_pipeline_drops_by_its_place():
+    rows = TABLE.set_axis([f"x{at}" for at in range(5)], axis=1)
+    model = make_pipeline(make_column_transformer((SimpleImputer(), [0, 2])), FOREST).fit(rows.to_numpy(), SIGNAL)
+    assert predictions(document(model, rows, categorical=["x3"])) == pytest.approx(model.predict(rows.to_numpy()))
+
+
+def test_a_skops_file_that_cannot_be_trusted_is_refused_with_a_remedy_that_keeps_the_steps(tmp_path):
+    model = make_pipeline(SimpleImputer(), xgb.XGBRegressor(n_estimators=1, n_jobs=1)).fit(TABLE[NUMBERS], SIGNAL)
+    skops.dump(model, path := tmp_path / "model.skops")
+    with pytest.raises(InputError, match="give it from Python"):
+        read_model(path)
 
 
 def test_a_column_that_is_both_a_number_and_a_category():
@@ -200,7 +285,7 @@ def test_what_the_library_refuses_is_refused():
     model = make_pipeline(columns, sk.GradientBoostingRegressor(n_estimators=9)).fit(TABLE[whole], SIGNAL[whole])
     with pytest.raises(InputError, match="not trained on, such as 'rinse'"):
         load(document(model, NEW.dropna().assign(bay=10.0)))
-    with pytest.raises(InputError, match="takes no missing values, and 'mode' has some"):
+    with pytest.raises(InputError, match="takes no missing values in 'mode'"):
         load(document(model, TABLE))
     assert predictions(document(model, TABLE, gaps="drop")) == pytest.approx(model.predict(TABLE[whole]))
 

@@ -7,6 +7,7 @@ from warnings import catch_warnings
 import numpy as np
 
 from noisyvote.models.networks.network import Layer, Network, check_size, dense, elementwise
+from noisyvote.models.scikit_objects import class_name, steps_of
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
@@ -18,14 +19,13 @@ _PROBE_ROWS = 16
 
 def is_perceptron(model: Any) -> bool:
     """Whether the last step of this estimator is a perceptron, or of a subclass of one."""
-    steps = _steps(model)
-    return bool(steps) and any(kind.__name__ in PERCEPTRONS for kind in type(steps[-1]).__mro__)
+    return any(kind.__name__ in PERCEPTRONS for kind in type(steps_of(model)[-1]).__mro__)
 
 
 def from_scikit(model: Any) -> Network:
-    *scalers, perceptron = steps = _steps(model) or [model]
+    *scalers, perceptron = steps = steps_of(model)
     source = type(perceptron).__name__
-    if _name(perceptron) not in PERCEPTRONS:
+    if class_name(perceptron) not in PERCEPTRONS:
         raise InputError(f"a {source} cannot be imported as a network; use scikit-learn's {' or '.join(PERCEPTRONS)}")
     if not hasattr(perceptron, "coefs_"):
         raise InputError(f"this {source} is not fitted; call its `fit` first")
@@ -48,23 +48,6 @@ def from_scikit(model: Any) -> Network:
     return network
 
 
-def _name(model: Any) -> str | None:
-    """The name of a class of scikit-learn; None for a subclass, which may predict in its own way."""
-    return type(model).__name__ if type(model).__module__.startswith("sklearn.") else None
-
-
-def _steps(model: Any) -> list[Any]:
-    """The estimators that a row passes through, out of their pipelines and searches."""
-    name = _name(model) or ""
-    if name == "Pipeline" and isinstance(model.steps, list | tuple):
-        return [inner for step in model.steps if isinstance(step, list | tuple) and step for inner in _steps(step[-1])]
-    if name == "FrozenEstimator":
-        return _steps(model.estimator)
-    if name.endswith("SearchCV") and hasattr(model, "best_estimator_"):
-        return _steps(model.best_estimator_)
-    return [] if model is None or isinstance(model, str) else [model]  # a step may be "passthrough"
-
-
 def _check_outputs(perceptron: Any) -> None:
     source, outputs, activation = type(perceptron).__name__, perceptron.n_outputs_, perceptron.out_activation_
     if source == "MLPRegressor":
@@ -81,7 +64,7 @@ def _check_outputs(perceptron: Any) -> None:
 
 def _scaling(scaler: Any) -> tuple[Floats, Floats]:
     """The gain and the offset with which a scaler maps x to gain × x + offset."""
-    name = _name(scaler)
+    name = class_name(scaler)
     if name is None or name not in _SCALERS.replace(",", "").split():
         remedy = f"use {_SCALERS}, or pass the last step and give as `data` the rows that the earlier steps put out"
         raise InputError(f"the step {type(scaler).__name__} cannot be folded into a network; {remedy}")

@@ -9,19 +9,15 @@ from zipfile import ZipFile
 from noisyvote.datasets.tables.files import import_extra
 from noisyvote.models.networks.importers.perceptrons import from_scikit
 from noisyvote.models.networks.network import Network
+from noisyvote.models.scikit_objects import KEPT_BY_A_SEARCH, untrusted
 from noisyvote_hw.errors import InputError
 
 MAX_UNPACKED_BYTES = 200_000_000
 
 _PERCEPTRON = re.compile(rb'"__class__":\s*"MLP(Classifier|Regressor)"')
 _SCHEMA_BYTES = 20_000_000  # that are searched for a perceptron
-# A fitted perceptron keeps its optimiser, and a search its scorer and its splitter. None of them is called here.
-_TRUSTED = re.compile(
-    r"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer"
-    r"|sklearn\.metrics\._scorer\._(Passthrough)?Scorer"
-    r"|sklearn\.metrics\._(classification|regression|ranking)\.\w+_(score|error|loss)"
-    r"|sklearn\.model_selection\._split\.\w+(Fold|Split)"
-)
+# A fitted perceptron keeps its optimiser, which is not called here.
+_TRUSTED = re.compile(rf"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer|{KEPT_BY_A_SEARCH}")
 
 
 def holds_perceptron(path: Path) -> bool:
@@ -40,9 +36,9 @@ def read_skops(content: bytes) -> Network:
             raise InputError(
                 f"it is past the limit of {MAX_UNPACKED_BYTES // 10**6} MB unpacked; use a smaller network"
             )
+        schema = archive.read("schema.json")
     unknown = skops.get_untrusted_types(data=content)
-    if foreign := sorted(name for name in unknown if not _TRUSTED.fullmatch(name)):
-        cause = f"it holds {', '.join(foreign[:5])}, which would have to be trusted to load"
-        raise InputError(f"{cause}; save a plain perceptron, alone or in a Pipeline behind a scaler")
+    if foreign := [name for name in unknown if not _TRUSTED.fullmatch(name)]:
+        raise untrusted(foreign, schema, "save a plain perceptron, alone or in a Pipeline behind a scaler")
     with catch_warnings(action="ignore"):
         return from_scikit(skops.loads(content, trusted=unknown))

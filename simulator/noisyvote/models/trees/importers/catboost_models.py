@@ -10,7 +10,7 @@ A row goes right where its feature, as a float32, is above the split's border, o
 | Settings | The scale, the bias, the class names, `use_best_model` and the probability threshold. A `baseline` is not
   recorded, and a class without training rows is left out |
 | Categories | Only one-hot splits, so train with `one_hot_max_size=255`. Save the JSON with `pool=catboost.Pool(X,
-  cat_features=...)`, which adds the names that the fitted object lacks |
+  cat_features=...)`, which adds their names. A fitted object has only their hashes, which are sought in the table |
 | Its ONNX file | The graph lacks the exponential of Poisson and Tweedie and the probability threshold, and can mislabel
   classes. The file's metadata mends those, so a run follows CatBoost's `predict`. It has no feature names |
 
@@ -20,8 +20,6 @@ and other losses.
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +27,13 @@ import numpy as np
 from noisyvote.datasets.labels import key_function
 from noisyvote.models.files import damaged
 from noisyvote.models.trees.forest import Forest
+from noisyvote.models.trees.importers.catboost_hashes import (
+    HASHES,
+    SAVE_WITH_NAMES,
+    HashedCategories,
+    hashes_by_name,
+    saved_as_json,
+)
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
 from noisyvote.models.trees.importers.refusals import multiple_targets, only_known, task_of
 from noisyvote.models.trees.importers.scores import Scores, VotingTree
@@ -43,7 +48,6 @@ from noisyvote_hw.errors import InputError
 SOURCE = "CatBoost model"
 SAVE_AS_JSON = "`model.save_model('model.json', format='json')`"
 
-_SAVE_WITH_NAMES = "`model.save_model('model.json', format='json', pool=catboost.Pool(X, cat_features=...))`"
 _PLAIN_SUMS = ("RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber", "LogCosh", "Lq")
 _BY_CLASS = ("MultiClass", "MultiClassOneVsAll")
 _SEVERAL_TARGETS = ("MultiRMSE", "MultiRMSEWithMissingValues", "MultiQuantile", "MultiLogloss", "MultiCrossEntropy")
@@ -55,7 +59,6 @@ _LOSSES: dict[str, tuple[Task, LinkFunction | None]] = {
 }
 _MODEL_KEYS = "model_info features_info oblivious_trees trees scale_and_bias ctr_data"
 _FEATURE_KEYS = "float_features categorical_features cat_features_hash ctrs"
-_HASHES = 2**32  # a split has a category's hash with a sign, and the list of names has it without
 
 
 class Meaning(NamedTuple):
@@ -104,10 +107,9 @@ def from_catboost(model: Any) -> ImportedModel:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         cause = f"this {SOURCE} has text or embedding features, from which it computes numbers that a node cannot"
         raise InputError(f"{cause}; train it without `text_features` and `embedding_features`")
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), format="json")
-        imported = read_catboost(path.read_text("utf-8"))
+    imported = _read(saved_as_json(model))
+    if imported.left_to_table:  # no test row can hold a category whose name is unknown
+        return imported
 
     def predict(rows: Floats) -> Any:
         if not imported.forest.task.has_classes:
@@ -121,6 +123,14 @@ def from_catboost(model: Any) -> ImportedModel:
 
 
 def read_catboost(text: str) -> ImportedModel:
+    imported = _read(text)
+    if imported.left_to_table:
+        cause = f"this {SOURCE} knows categories only by their hashes"
+        raise InputError(f"{cause}; save it with {SAVE_WITH_NAMES}, where X has the training rows")
+    return imported
+
+
+def _read(text: str) -> ImportedModel:
     document = json.loads(text)
     only_known(SOURCE, "entry", document, _MODEL_KEYS)
     meaning = Meaning.of(document.get("model_info", {}))
@@ -133,7 +143,9 @@ def read_catboost(text: str) -> ImportedModel:
     scale, bias = document.get("scale_and_bias", (1, 0))
     scores = Scores(tuple(trees), np.zeros(counts.pop())).rescaled(scale, np.array(bias or 0, np.float64))
     rules = InputRules(dict.fromkeys(features.categorical.values(), features.category_names))
-    return ImportedModel(SOURCE, meaning.forest(scores), features.count, rules, features.names, meaning.classes)
+    model = ImportedModel(SOURCE, meaning.forest(scores), features.count, rules, features.names, meaning.classes)
+    model.left_to_table = features.hashed
+    return model
 
 
 class _Splits(NamedTuple):
@@ -151,7 +163,7 @@ class _Features:
     def __init__(self, info: dict[str, Any]) -> None:
         if info.get("ctrs"):
             cause = f"this {SOURCE} splits on statistics that it learnt of categorical features (CTRs)"
-            remedy = f"train it with `one_hot_max_size=255` and save it with {_SAVE_WITH_NAMES}"
+            remedy = f"train it with `one_hot_max_size=255` and save it with {SAVE_WITH_NAMES}"
             raise InputError(
                 f"{cause}, which nodes do not compute; {remedy}, or give it the categories' codes as numeric features"
             )
@@ -169,13 +181,19 @@ class _Features:
         self._gaps_go_right = {
             each["feature_index"] for each in numeric if each["has_nans"] and each["nan_value_treatment"] == "AsTrue"
         }
-        by_name = {each["value"]: each["hash"] % _HASHES for each in info.get("cat_features_hash") or ()}
-        self.category_names = sorted(by_name)  # of all features together
-        self._codes = {by_name[name]: code for code, name in enumerate(self.category_names)}
-        split_on = {value % _HASHES for each in categorical for value in each.get("values", ())}
-        if categorical and not (by_name and split_on <= self._codes.keys()):
-            cause = f"this {SOURCE} knows categories only by their hashes"
-            raise InputError(f"{cause}; save it with {_SAVE_WITH_NAMES}, where X has the training rows, as a `file`")
+        self._read_categories(categorical, hashes_by_name(info))
+
+    def _read_categories(self, categorical: list[dict[str, Any]], by_name: dict[str, int]) -> None:
+        """Give a code to each category's hash. `by_name` has the names of all features' categories together."""
+        split_on = {
+            self.categorical[each["feature_index"]]: [value % HASHES for value in each.get("values", ())]
+            for each in categorical
+        }
+        is_named = bool(by_name) and set().union(*split_on.values()) <= set(by_name.values())
+        self.category_names = sorted(by_name) if is_named else None
+        self.hashed = HashedCategories(split_on) if categorical and not is_named else None
+        named = [by_name[name] for name in self.category_names or ()]
+        self._codes = {at: {own: code for code, own in enumerate(named or hashes)} for at, hashes in split_on.items()}
 
     def splits(self, saved: list[dict[str, Any]]) -> _Splits:
         only_known(SOURCE, "kind of split", (each["split_type"] for each in saved), "FloatFeature OneHotFeature")
@@ -185,7 +203,8 @@ class _Features:
 
     def _split(self, saved: dict[str, Any]) -> tuple[int, float, bool, int]:
         if saved["split_type"] == "OneHotFeature":
-            return self.categorical[saved["cat_feature_index"]], 0.0, True, self._codes[saved["value"] % _HASHES]
+            feature = self.categorical[saved["cat_feature_index"]]
+            return feature, 0.0, True, self._codes[feature][saved["value"] % HASHES]
         at = saved["float_feature_index"]
         return self.numeric[at], saved["border"], at not in self._gaps_go_right, -1
 

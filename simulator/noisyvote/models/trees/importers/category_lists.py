@@ -10,14 +10,17 @@ that training never saw. A close call that can change a prediction is refused, u
 columns that were pandas categories.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from noisyvote.datasets.tables.notation import to_number
+from noisyvote.wording import Message
 from noisyvote_hw.base import Flags, Floats
 from noisyvote_hw.errors import InputError
+
+Lists = dict[int, Sequence[Any]]  # of categories, by feature
 
 # How badly a reading of a column fits what the model saw in training. A placement's misfit is the sum of its columns'.
 _SOME_NEW, _ALL_NEW, _UNREADABLE = 1.0, 2.0, 1e9
@@ -42,23 +45,44 @@ class Shown(NamedTuple):
 
     names: Sequence[str]
     cells: Callable[[int], Sequence[str]]  # a feature's different cells, without the missing values
+    raw_cells: Callable[[int], Collection[str]]  # with them
     typed: Collection[int]  # the features whose columns have a type of categories
     listed: Collection[int]  # under `data.categorical`
 
+    def of(self, features: Sequence[int]) -> "Shown":
+        """What it shows of just these features."""
+        return Shown(
+            names=[self.names[at] for at in features],
+            cells=lambda at: self.cells(features[at]),
+            raw_cells=lambda at: self.raw_cells(features[at]),
+            typed={at for at, feature in enumerate(features) if feature in self.typed},
+            listed={at for at, feature in enumerate(features) if feature in self.listed},
+        )
+
 
 class CategoryLists(NamedTuple):
-    """The lists, and what is known of every feature."""
+    """The lists, and what is known of the features that may have one. `places` has their indices in the model."""
 
     lists: Sequence[Sequence[Any]]
     features: Sequence[Trained]
+    places: Sequence[int]
 
-    def only_placement(self, among: Collection[int] | None = None) -> dict[int, Sequence[Any]] | None:
-        """Each feature's list, if the file leaves no choice. Only the features `among` these may have one."""
-        possible = self._possible(among)
-        owners = np.flatnonzero(possible[:, :-1].any(axis=1)).tolist()
+    def among(self, places: Mapping[int, int]) -> "CategoryLists":
+        """The lists, if only these features may have one. Each is given with its new index."""
+        return CategoryLists(self.lists, [self.features[at] for at in places], list(places.values()))
+
+    def only_placement(self) -> Lists | None:
+        """Each feature's list, if the file leaves no choice."""
+        owners = np.flatnonzero(self._possible()[:, :-1].any(axis=1)).tolist()
         return self._placed(owners) if len(owners) == len(self.lists) else None
 
-    def placement(self, table: Shown) -> tuple[dict[int, Sequence[Any]], bool]:
+    def lists_for(self, table: Shown) -> tuple[Lists, list[Message]]:
+        """Each feature's list, and a caution if another placement is conceivable."""
+        placed, is_in_doubt = self._placement(table.of(self.places))
+        caution = Message.of("model.placed_categories", columns=[repr(table.names[at]) for at in placed])
+        return placed, [caution] if is_in_doubt else []
+
+    def _placement(self, table: Shown) -> tuple[Lists, bool]:
         """Each feature's list, and whether the user should be told that another placement is conceivable.
 
         Column types decide, as they do in LightGBM's `predict`. Failing that, the best placement is the one under which
@@ -109,14 +133,12 @@ class CategoryLists(NamedTuple):
                 leads[at] = float(excess[at, rivals].min())
         return leads
 
-    def _placed(self, owners: Collection[int]) -> dict[int, Sequence[Any]]:
-        return dict(zip(sorted(owners), self.lists, strict=True))
+    def _placed(self, owners: Collection[int]) -> Lists:
+        return {self.places[at]: own for at, own in zip(sorted(owners), self.lists, strict=True)}
 
-    def _possible(self, among: Collection[int] | None = None) -> Flags:
+    def _possible(self) -> Flags:
         """Which options some placement gives each feature: (features, options). An option is a list, or last, none."""
         fits = np.array([[*map(feature.may_have, self.lists), True] for feature in self.features])
-        if among is not None:
-            fits[~np.isin(np.arange(len(fits)), list(among)), :-1] = False
         possible = _least_totals(np.where(fits, 0, np.inf)) == 0
         if not possible.any():
             raise InputError("the model is damaged: its lists of categories do not suit its features; save it again")

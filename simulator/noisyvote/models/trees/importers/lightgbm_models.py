@@ -91,13 +91,14 @@ def read_lightgbm(text: str, classes: Iterable[object] = ()) -> ImportedModel:
         raise InputError(f"the model is damaged: its trees and objective do not suit num_class={count}; save it again")
     if count > 1:
         forest = summed_by_class(read, np.zeros(count), forest.averaged)
-    lists = CategoryLists(_saved_lists(rest), _trained(entries("feature_infos"), read))
+    trained = _trained(entries("feature_infos"), read)
+    lists = CategoryLists(_saved_lists(rest), trained, list(range(len(trained))))
     placed = lists.only_placement()
-    by_category = dict.fromkeys(at for at, feature in enumerate(lists.features) if feature.codes is not None)
+    by_category = dict.fromkeys(at for at, feature in enumerate(trained) if feature.codes is not None)
     rules = InputRules({**by_category, **_declared(rest), **(placed or {})}, _blank(entries("decision_type")))
     features = int(entries("max_feature_idx")[0]) + 1
     model = ImportedModel(_SOURCE, forest, features, rules, entries("feature_names"), classes)
-    model.unplaced = lists if placed is None else None
+    model.left_to_table = lists if placed is None else None
     return model
 
 

@@ -43,25 +43,24 @@ class OwnCategories:
         names = tuple(column.name for column in columns)
         places = feature_columns(self.model, spelt(names), all(names)).tolist()
         categories = dict(self.model.rules.categories)
-        cautions = []
-        if self.model.unplaced:
+        cautions: list[Message] = []
+        if self.model.left_to_table:
             own = [columns[place] for place in places]
             shown = Shown(
                 names=[spelt(names)[place] for place in places],
                 cells=lambda at: table.names_in(own[at], table.options.decimal or "."),
+                raw_cells=lambda at: own[at].distinct,
                 typed={at for at, column in enumerate(own) if column.is_categorical},
                 listed={at for at, column in enumerate(own) if column in listed},
             )
-            placed, rests_on_values = self.model.unplaced.placement(shown)
-            categories |= placed
-            if rests_on_values:
-                cautions.append(Message.of("model.placed_categories", columns=[repr(shown.names[at]) for at in placed]))
+            lists, cautions = self.model.left_to_table.lists_for(shown)
+            categories |= lists
         return ModelCategories({places[at]: own for at, own in categories.items()}, tuple(cautions))
 
 
 def for_table(model: ImportedModel, data: Data) -> ImportedModel:
-    """The model with its lists of categories where `OwnCategories` placed them as the table was read."""
-    return _for_table(model, data, data.identity) if model.unplaced else model
+    """The model with the lists of categories that `OwnCategories` found as the table was read."""
+    return _for_table(model, data, data.identity) if model.left_to_table else model
 
 
 @lru_cache(maxsize=4)
@@ -225,12 +224,13 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
         feature = features[column]
         name = spelt(names)[column]
         if feature.has_gaps and not model.takes_gaps(at):
-            raise InputError(f"a {model.source} takes no missing values, and '{name}' has some; say `data.gaps: drop`")
+            cause = f"this {model.source} takes no missing values in '{name}', which has some"
+            raise InputError(f"{cause}; say `data.gaps: drop`")
         if feature.categories is None and at in model.rules.categories:
             raise InputError(f"the model takes '{name}' as categories; list it under `data.categorical`")
         values = None if feature.categories is None else _values(model, at, name, feature.categories, notes)
         sources.append(Source(column, feature.has_gaps, values, feature.stored_type))
-    if model.may_have_lost_gap_ways and any(source.has_gaps for source in sources):
+    if any(sources[at].has_gaps for at in model.lost_gap_ways):
         notes.append(Message.of("model.lost_gap_ways"))
     return routed(model, sources, len(features)), notes
 
@@ -240,6 +240,8 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     own = model.rules.categories.get(at)
     if own is None:
         numbers = [number_of(category) for category in categories]
+        if None in numbers and at not in model.read_features:
+            return np.zeros(len(categories))
         if None in numbers:
             cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
             raise InputError(f"{cause}; put into that column the codes that it was trained on")
@@ -253,7 +255,9 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     if len(set(texts)) < len(texts):
         raise InputError(f"the model has categories of '{name}' that differ only in spaces; merge them, and retrain")
     values = codes_of(own, categories)
-    is_new = np.isnan(values) & [str(each).lower() not in MISSING for each in categories]
+    # A name such as None, which the model does not know, will have been a gap in its training.
+    markers = MISSING if model.takes_gaps(at) else ()
+    is_new = np.isnan(values) & [str(each).lower() not in markers for each in categories]
     if new := [categories[place] for place in np.flatnonzero(is_new).tolist()]:
         if not model.takes_new_categories(at) or len(new) == len(categories):
             cause = f"'{name}' has {len(new):,} categories that the model was not trained on"

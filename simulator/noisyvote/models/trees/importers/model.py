@@ -12,8 +12,9 @@ import numpy as np
 
 from noisyvote.datasets.labels import MAX_CLASSES
 from noisyvote.models.trees.forest import Forest, rescaled
-from noisyvote.models.trees.importers.category_lists import CategoryLists
-from noisyvote.models.trees.importers.preprocessing import Preprocessed
+from noisyvote.models.trees.importers.catboost_hashes import HashedCategories
+from noisyvote.models.trees.importers.category_lists import CategoryLists, Lists
+from noisyvote.models.trees.importers.preprocessing import Encoding, Preprocessed
 from noisyvote.models.trees.importers.trees import reachable
 from noisyvote.wording import Message
 from noisyvote_hw.errors import InputError
@@ -44,8 +45,8 @@ class ImportedModel:
     """
 
     may_have_unrecorded_marker = False  # whether some number may have meant "missing" in training, without a trace
-    may_have_lost_gap_ways = False  # whether its converter may have dropped the way that each split learnt for gaps
-    unplaced: CategoryLists | None = None  # lists of categories whose features only a table can tell
+    lost_gap_ways: frozenset[int] = frozenset()  # the features whose learnt ways for gaps a converter may have dropped
+    left_to_table: CategoryLists | HashedCategories | None = None  # what is known of categories that only a table names
     compares_codes_as: type[np.floating] | None = None  # the type in which a number must equal a code; else it is cut
 
     def __init__(
@@ -81,47 +82,58 @@ class ImportedModel:
         by_sets = {int(tree.feature[at]) for tree in trees for at in tree.sets}
         coded = dict.fromkeys({self.preprocessed[at].column for at in by_sets} if self.preprocessed else by_sets)
         self.rules = rules._replace(categories=dict(sorted({**coded, **rules.categories}.items())))
+        self._without_gaps: set[int] = set()
+        self._without_new_categories: set[int] = set()
+        self.note_limits(self.preprocessed, rules.takes_gaps)
 
     def __repr__(self) -> str:
         return f"{self.source} of {len(self.forest.trees):,} trees on {self.features:,} features"
 
     @property
     def has_categories(self) -> bool:
-        return bool(self.rules.categories or self.unplaced)
+        return bool(self.rules.categories or self.left_to_table)
 
-    def with_lists(self, placed: Mapping[int, Sequence[Any]]) -> Self:
-        """The model with its `unplaced` lists of categories given to these features."""
+    @cached_property
+    def read_features(self) -> frozenset[int]:
+        """The features that some split depends on."""
+        tested = {at for tree in self.forest.trees for at in tree.feature[tree.left >= 0].tolist()}
+        return frozenset({self.preprocessed[at].column for at in tested} if self.preprocessed else tested)
+
+    def with_lists(self, lists: Lists) -> Self:
+        """The model with the lists of categories that were `left_to_table`."""
         model = copy.copy(self)
-        model.rules = self.rules._replace(categories={**self.rules.categories, **placed})
-        model.unplaced = None
+        model.rules = self.rules._replace(categories={**self.rules.categories, **lists})
+        model.left_to_table = None
+        new = {at: own for at, own in lists.items() if self.rules.categories.get(at) is None}
+        codes = {at: Encoding.as_codes(own, self.rules.takes_new_categories) for at, own in new.items()}
+        model.preprocessed = tuple(
+            own._replace(encoding=codes.get(own.column, own.encoding)) for own in self.preprocessed
+        )
         return model
+
+    def note_limits(self, computed: Iterable[Preprocessed], may_be_missing: bool) -> None:
+        """Note the cells on which the library fails as it computes these, whether or not a tree reads them."""
+        for own in computed:
+            if not own.takes_gaps(may_be_missing):
+                self._without_gaps.add(own.column)
+            if not own.takes_new_categories(may_be_missing):
+                self._without_new_categories.add(own.column)
 
     def takes_gaps(self, feature: int) -> bool:
         """Whether the library has an answer for a row with a missing value in this feature."""
-        if not self.preprocessed:
-            return self.rules.takes_gaps
-        return all(own.takes_gaps(self.rules.takes_gaps) for own in self._by_feature.get(feature, ()))
+        return feature not in self._without_gaps if self.preprocessed else self.rules.takes_gaps
 
     def takes_new_categories(self, feature: int) -> bool:
         """Whether it has an answer for a category of this feature that it was not trained on."""
-        if not self.preprocessed:
-            return self.rules.takes_new_categories
-        return all(own.takes_new_categories(self.rules.takes_gaps) for own in self._by_feature.get(feature, ()))
-
-    @cached_property
-    def _by_feature(self) -> dict[int, list[Preprocessed]]:
-        found: dict[int, list[Preprocessed]] = {}
-        for own in self.preprocessed:
-            found.setdefault(own.column, []).append(own)
-        return found
+        return feature not in self._without_new_categories if self.preprocessed else self.rules.takes_new_categories
 
     def digest(self) -> str:
         """A SHA-256 of everything that can change a prediction."""
         forest = self.forest
         rule = [forest.task.name, forest.averaged, forest.base, forest.tie, self.features, self.names, self.classes]
         digest = hashlib.sha256(json.dumps([*rule, forest.link, self.rules], default=str).encode())
-        if self.unplaced:
-            digest.update(json.dumps(self.unplaced).encode())
+        if self.left_to_table:
+            digest.update(json.dumps(self.left_to_table).encode())
         for own in self.preprocessed:
             digest.update(json.dumps(own.described(), default=str).encode())
         for tree in forest.trees:

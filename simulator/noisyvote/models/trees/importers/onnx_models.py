@@ -10,8 +10,8 @@ exponential for a Poisson `HistGradientBoosting`. Prefer the library's own forma
 | Before them | Scaler, Imputer of NaN, OneHotEncoder, LabelEncoder, arithmetic with positive constants, and picking and
   joining columns |
 | After them | Sums and means of trees, Exp, Sigmoid, Softmax, ArgMax, labels and ZipMap |
-| Features | In order, or by name where each column is an input of its own. A column that is only tested for equality
-  holds categories, and must hold their codes |
+| Features | In order, or by name where each column is an input of its own. The table may then lack unused ones. A
+  column that is only tested for equality holds categories, and must hold their codes |
 | A forest's tied vote | It goes to the first class, as in scikit-learn. In a runtime, rounding decides it |
 
 skl2onnx drops the ways that a forest learned for gaps, so a table with gaps draws a warning. Where both of two classes
@@ -61,7 +61,7 @@ Tensor = np.ndarray | Columns | Outputs | Stack | Decision | InputError  # the l
 _TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")  # in the order of TreeEnsemble's codes
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _LINKS = {"NONE": None, "EXP": LOG, "LOGISTIC": LOGISTIC}
-_INPUT_TYPES = "float double int32 int64 string"
+_INPUT_TYPES = "float double int32 int64 bool string"
 _HANDLERS: dict[type, Mapping[str, Callable[..., Tensor]]] = {
     Columns: ON_COLUMNS,
     Outputs: ON_OUTPUTS,
@@ -120,7 +120,11 @@ class _Graph:
         self.notes: list[Message] = []
         self._code_type: type[np.floating] = np.float32
         self._columns = 0
-        for given in file.inputs:
+        # By name, a column that the graph drops need not be in the table.
+        self._is_named = len(file.inputs) > 1 and all(given.shape[1:] == (1,) for given in file.inputs)
+        used = {name for node in file.nodes for name in node.inputs}
+        self._inputs = [given for given in file.inputs if given.name in used or not self._is_named]
+        for given in self._inputs:
             only_known(SOURCE, "type of input", [given.type], _INPUT_TYPES)
             if len(given.shape) != 2 or given.shape[1] < 1:
                 raise InputError("its input is not rows of a fixed length; export it with the shape [None, features]")
@@ -147,12 +151,11 @@ class _Graph:
 
     def model(self, forest: Forest, classes: Sequence[Any]) -> ImportedModel:
         """The imported model whose trees are this forest's, which read the features of the graph's operators."""
-        inputs = self._file.inputs
-        names = [given.name for given in inputs] if len(inputs) == self._columns > 1 else []
-        categories: dict[int, dict[Any, None]] = {}
+        names = [given.name for given in self._inputs] if self._is_named else []
+        categories: dict[int, set[Any]] = {}
         for feature in self._read:
             if feature.encoding:
-                categories.setdefault(feature.column, {}).update(dict.fromkeys(feature.encoding.values))
+                categories.setdefault(feature.column, set()).update(feature.encoding.known)
         if any(feature.column in categories and not feature.encoding for feature in self._read):
             raise InputError(f"it reads one column both as numbers and as categories; {_OWN_FORMAT}")
         preprocessed = self._read
@@ -160,12 +163,13 @@ class _Graph:
             columns = np.array([feature.column for feature in self._read])
             forest = replace(forest, trees=tuple(rewired(tree, columns) for tree in forest.trees))
             preprocessed = []
-        lists = {column: list(known) for column, known in categories.items()}
+        lists = {column: sorted(known) for column, known in categories.items()}
         rules = InputRules(lists, takes_gaps=self._takes_gaps, takes_new_categories=False)
         model = ImportedModel(SOURCE, forest, self._columns, rules, names, classes, self.notes, preprocessed)
         model.compares_codes_as = self._code_type
         if self._file.producer == "skl2onnx" and not self._has_ways_for_gaps:
-            model.may_have_lost_gap_ways = any(own.takes_gaps(True) != own.takes_gaps(False) for own in self._read)
+            unfilled = (own for own in self._read if own.takes_gaps(True) and not own.takes_gaps(False))
+            model.lost_gap_ways = frozenset(own.column for own in unfilled)
         return model
 
     def _tensor(self, name: str) -> Tensor:

@@ -70,6 +70,12 @@ def _reshape(_: Attributes, given: Outputs, shape: np.ndarray) -> Outputs:
     return replace(given, is_layer=is_layer)
 
 
+def _flatten(attributes: Attributes, given: Outputs) -> Outputs:
+    if attributes.get("axis", 1) != 1 or given.is_layer:
+        raise InputError("changes the rows of the scores")
+    return given
+
+
 def _sum(_: Attributes, *terms: Outputs | np.ndarray) -> Outputs:
     total = _total([term.plain for term in terms if isinstance(term, Outputs)])
     return Outputs(total.rescaled(1, sum(np.ravel(term) for term in terms if isinstance(term, np.ndarray))))
@@ -138,6 +144,7 @@ def _unchanged(_: Attributes, given: Decision, *_shape: np.ndarray) -> Decision:
 ON_OUTPUTS: dict[str, Callable[..., Outputs | Stack | Decision]] = {
     "Cast": _cast,
     "Reshape": _reshape,
+    "Flatten": _flatten,
     "Add": _sum,
     "Sum": _sum,
     "Sub": lambda attributes, given, constants: _sum(attributes, given, np.negative(constants)),

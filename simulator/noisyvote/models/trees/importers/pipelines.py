@@ -10,15 +10,21 @@ stand in any `Pipeline`, `ColumnTransformer` or `FeatureUnion`. Other steps than
 | Encoders | `OneHotEncoder`, `OrdinalEncoder`, `TargetEncoder` |
 | Selectors of features | Any |
 
-From Python, a pipeline may also end in XGBoost or LightGBM. A `.skops` file must end in scikit-learn's own trees.
+A search over settings, such as `GridSearchCV`, stands for its best estimator. From Python, a pipeline may also end in
+XGBoost, LightGBM, or CatBoost without `cat_features`. A `.skops` file must end in scikit-learn's own trees.
+
+The table need not have the columns that the pipeline drops, if it knows them by name. A gap or an unseen category is
+refused wherever the library's `predict` fails on it, as scikit-learn's trees do on a gap in a sparse matrix.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from noisyvote.models.scikit_objects import class_name, steps_of
 from noisyvote.models.trees.forest import rewired
 from noisyvote.models.trees.importers.category_lists import CategoryLists
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
@@ -27,7 +33,6 @@ from noisyvote.models.trees.importers.transformers import (
     Matrix,
     Output,
     Tracer,
-    class_name,
     unseen_among,
     with_encoded_indicator,
 )
@@ -36,63 +41,73 @@ from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
 
-def steps_of(model: Any) -> list[Any]:
-    """The steps that a row passes through, out of their pipelines. The last is the estimator."""
-    if class_name(model) == "FrozenEstimator":
-        return steps_of(model.estimator)
-    if class_name(model) != "Pipeline":
-        return [model]
-    steps = [step for _, step in model.steps if step is not None and not isinstance(step, str)]
-    return [inner for step in steps for inner in steps_of(step)] or [model]
-
-
 def behind_steps(pipeline: Any, trees: ImportedModel) -> tuple[ImportedModel, Callable[[Floats], Any]]:
     """The pipeline as a model of its raw columns, given its last step's. Also its own `predict`, for `verified`."""
     *steps, estimator = steps_of(pipeline)
-    # Steps that pass everything on record nothing of their input.
-    first = next(step for step in (*steps, estimator) if hasattr(step, "n_features_in_"))
-    names = tuple(getattr(first, "feature_names_in_", ()))
-    count = first.n_features_in_
-
-    # By name, a column that the pipeline drops need not be in the table. So only the others are counted.
-    used = list(range(count))
-    if names:
-        tracer, matrix = _traced(steps, used)
-        used = sorted(tracer.used | {output.feature.column for output in matrix.outputs})
-    tracer, matrix = _traced(steps, np.searchsorted(used, range(count)).tolist())
-    features = [output.feature for output in matrix.outputs]
+    columns = _Columns.of(steps, estimator)
+    tracer, matrix = _traced(steps, np.searchsorted(columns.used, range(columns.width)).tolist())
+    features = matrix.features
     if len(features) != trees.features:
         cause = f"the steps of this Pipeline put out {len(features)} features, and its trees take {trees.features}"
         raise InputError(f"{cause}; fit the pipeline as a whole")
 
-    if trees.unplaced:
-        trees = _with_lists_placed(trees, trees.unplaced, features)
-    as_given = {features[at].column for at in trees.rules.categories if not features[at].encoding}
+    open_lists = _open_lists(trees, features)
+    as_given = [features[at].column for at in trees.rules.categories if not features[at].encoding]
     for at, own in trees.rules.categories.items():
         if own is not None:
-            features[at] = tracer.encoded(features[at], own, _codes(own, trees.rules))
+            features[at] = tracer.encoded(features[at], own, Encoding.as_codes(own, trees.rules.takes_new_categories))
     categories: dict[int, Sequence[Any] | None] = dict.fromkeys(as_given)
     categories |= {column: list(known) for column, known in tracer.categories.items()}
     features = [_on_categories(feature, categories.get(feature.column)) for feature in features]
 
-    rules = trees.rules._replace(blank=_blank(trees, matrix), categories=categories)
-    imported = _model(trees, features, rules, len(used), [names[column] for column in used] if names else [])
-    markers = {
-        output.feature.column: output.feature.marker for output in matrix.outputs if output.feature.marker is not None
-    }
+    # scikit-learn's own trees take gaps only in dense arrays.
+    takes_gaps = trees.rules.takes_gaps and not (matrix.is_sparse and class_name(estimator))
+    rules = trees.rules._replace(blank=_blank(trees, matrix), categories=categories, takes_gaps=takes_gaps)
+    imported = _model(trees, features, rules, columns)
+    imported.left_to_table = open_lists
+    imported.note_limits(features, may_be_missing=takes_gaps)
+    imported.note_limits(tracer.computed, may_be_missing=True)
+    imported.note_limits(tracer.never_missing, may_be_missing=False)
 
     def predict(codes: Floats) -> Any:
-        import pandas as pd
-
-        columns: dict[int, Any] = dict.fromkeys(range(count), np.zeros(len(codes)))
-        for at, column in enumerate(used):
-            cells = _cells(codes[:, at], categories.get(at), markers.get(at, np.nan))
-            columns[column] = pd.Categorical(cells) if at in as_given and categories[at] else cells
-        rows = pd.DataFrame(columns)
-        answers = pipeline.predict(rows.set_axis(names, axis=1) if names else rows.to_numpy())
+        rows = columns.table(
+            [_cells(own, categories.get(at), tracer.gap_cells.get(at, np.nan)) for at, own in enumerate(codes.T)]
+        )
+        for step in steps:
+            rows = step.transform(rows)
+        takes_codes = trees.has_categories and not class_name(estimator)
+        answers = estimator.predict(_with_codes(rows, trees.rules) if takes_codes else rows)
         return class_indices(answers, estimator.classes_) if trees.forest.task.has_classes else answers
 
     return imported, predict
+
+
+class _Columns(NamedTuple):
+    """The columns that a pipeline was fitted on. Those that are `used` are the imported model's features."""
+
+    width: int
+    names: tuple[str, ...]  # none if it was fitted on an array
+    used: list[int]
+
+    @classmethod
+    def of(cls, steps: Sequence[Any], estimator: Any) -> "_Columns":
+        """By name, a column that the pipeline drops need not be in the table. In order, all are used."""
+        # Steps that pass everything on record nothing of their input.
+        first = next(step for step in (*steps, estimator) if hasattr(step, "n_features_in_"))
+        names = tuple(getattr(first, "feature_names_in_", ()))
+        used = list(range(first.n_features_in_))
+        if names:
+            tracer, matrix = _traced(steps, used)
+            used = sorted(tracer.used | {feature.column for feature in matrix.features})
+        return cls(first.n_features_in_, names, used)
+
+    def table(self, used: Sequence[Any]) -> Any:
+        """Rows as the pipeline takes them, from the cells of the columns that it uses."""
+        import pandas as pd
+
+        zeros = dict.fromkeys(range(self.width), np.zeros(len(used[0])))
+        rows = pd.DataFrame(zeros | dict(zip(self.used, used, strict=True)))
+        return rows.set_axis(self.names, axis=1) if self.names else rows.to_numpy()
 
 
 def _traced(steps: Sequence[Any], places: Sequence[int]) -> tuple[Tracer, Matrix]:
@@ -107,19 +122,19 @@ def _traced(steps: Sequence[Any], places: Sequence[int]) -> tuple[Tracer, Matrix
     return tracer, matrix
 
 
-def _with_lists_placed(trees: ImportedModel, lists: CategoryLists, features: Sequence[Preprocessed]) -> ImportedModel:
-    """The trees with LightGBM's lists of categories, which belong to features that no step has computed."""
-    placed = lists.only_placement(among=[at for at, own in enumerate(features) if not own.steps and not own.encoding])
-    if placed is None:
-        cause = f"the {trees.source} in this Pipeline does not record which columns its lists of categories belong to"
-        raise InputError(f"{cause}; encode those columns with an OrdinalEncoder, or import the model without the steps")
-    return trees.with_lists(placed)
-
-
-def _codes(categories: Sequence[Hashable], rules: InputRules) -> Encoding:
-    """The encoding of an estimator that takes categories itself."""
-    codes = {category: float(code) for code, category in enumerate(categories)}
-    return Encoding(frozenset(codes), codes, np.nan if rules.takes_new_categories else None, np.nan)
+def _open_lists(trees: ImportedModel, features: Sequence[Preprocessed]) -> CategoryLists | None:
+    """LightGBM's lists of categories, if the table must place them. They belong to columns that are passed on."""
+    lists = trees.left_to_table
+    if lists is None:
+        return None
+    if isinstance(lists, CategoryLists):
+        passed = {at: own.column for at, own in enumerate(features) if not own.steps and not own.encoding}
+        uses = Counter(own.column for own in features)
+        shared = (lists.features[at] for at, column in passed.items() if uses[column] > 1)
+        if not any(feature.may_have(own) for feature in shared for own in lists.lists):
+            return lists.among(passed)
+    cause = f"the {trees.source} in this Pipeline does not record which categories its features have"
+    raise InputError(f"{cause}; encode those columns with an OrdinalEncoder, and give it the codes as numbers")
 
 
 def _on_categories(feature: Preprocessed, categories: Sequence[Any] | None) -> Preprocessed:
@@ -142,24 +157,39 @@ def _blank(trees: ImportedModel, matrix: Matrix) -> tuple[float, float] | None:
     return trees.rules.blank or (0.0, 0.0)
 
 
-def _model(
-    trees: ImportedModel, features: list[Preprocessed], rules: InputRules, columns: int, names: list[str]
-) -> ImportedModel:
-    """The model of so many columns. It keeps only the features that its trees read."""
-    tested = np.concatenate([tree.feature[tree.left >= 0] for tree in trees.forest.trees])
-    read = np.unique(tested) if len(tested) else np.zeros(1, np.int64)
+def _model(trees: ImportedModel, features: list[Preprocessed], rules: InputRules, columns: _Columns) -> ImportedModel:
+    """The model of these columns. It keeps only the features that its trees read."""
+    read = sorted(trees.read_features) or [0]
     places = np.searchsorted(read, np.arange(len(features)))
     forest = replace(trees.forest, trees=tuple(rewired(tree, places) for tree in trees.forest.trees))
-    kept = [features[at] for at in read.tolist()]
+    kept = [features[at] for at in read]
     if rules.blank and any(feature.marker is not None for feature in kept):
         cause = "this Pipeline imputes a number that marks gaps, and its trees take another number for missing"
         raise InputError(f"{cause}; train it with NaN for gaps")
-    return ImportedModel(f"Pipeline ({trees.source})", forest, columns, rules, names, trees.classes, trees.notes, kept)
+    source = f"Pipeline ({trees.source})"
+    names = [columns.names[at] for at in columns.used] if columns.names else []
+    return ImportedModel(source, forest, len(columns.used), rules, names, trees.classes, trees.notes, kept)
+
+
+def _with_codes(rows: Any, rules: InputRules) -> Any:
+    """The steps' output as an array with codes for categories, which a booster takes whatever their type was."""
+    import pandas as pd
+
+    if not isinstance(rows, pd.DataFrame):
+        return rows
+    columns = [rows.iloc[:, at] for at in range(rows.shape[1])]
+    for at, own in rules.categories.items():
+        if own is not None:
+            columns[at] = columns[at].map({category: code for code, category in enumerate(own)})
+    return np.column_stack(columns).astype(np.float64)
 
 
 def _cells(codes: Floats, categories: Sequence[Any] | None, gap: Any) -> Any:
     """A column as the pipeline takes it. The code after the last category's stands for an unseen one."""
+    import pandas as pd
+
     if categories is None:
         return np.where(np.isnan(codes), gap, codes)
     cells = [*categories, unseen_among(categories)]
-    return [gap if np.isnan(code) else cells[int(code)] for code in codes]
+    column = [gap if np.isnan(code) else cells[int(code)] for code in codes]
+    return pd.Series(column, dtype=object if gap is None else None)  # pandas would turn None into NaN

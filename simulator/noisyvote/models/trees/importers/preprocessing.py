@@ -66,6 +66,12 @@ class Encoding(NamedTuple):
     unseen: float | None
     gap: float | None
 
+    @classmethod
+    def as_codes(cls, categories: Sequence[Hashable], takes_unseen: bool) -> "Encoding":
+        """That of trees which take categories themselves. An unseen one is then a gap."""
+        codes = {category: float(code) for code, category in enumerate(categories)}
+        return cls(frozenset(codes), codes, np.nan if takes_unseen else None, np.nan)
+
     def of(self, category: Hashable) -> float | None:
         return self.values.get(category, 0.0) if category in self.known else self.unseen
 

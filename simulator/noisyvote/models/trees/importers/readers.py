@@ -8,11 +8,12 @@ from typing import Any
 from noisyvote.datasets.tables.files import decode_text
 from noisyvote.models.files import read_model_file
 from noisyvote.models.onnx_file import holds_trees
+from noisyvote.models.scikit_objects import steps_of
 from noisyvote.models.trees.importers.catboost_models import SAVE_AS_JSON, from_catboost, read_catboost
 from noisyvote.models.trees.importers.lightgbm_models import from_lightgbm, read_lightgbm
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.onnx_models import read_onnx
-from noisyvote.models.trees.importers.pipelines import behind_steps, steps_of
+from noisyvote.models.trees.importers.pipelines import behind_steps
 from noisyvote.models.trees.importers.scikit import from_scikit, read_skops
 from noisyvote.models.trees.importers.verification import verified
 from noisyvote.models.trees.importers.xgboost_models import from_xgboost, read_xgboost

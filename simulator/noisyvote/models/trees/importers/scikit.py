@@ -13,12 +13,13 @@ from zipfile import ZipFile
 import numpy as np
 
 from noisyvote.datasets.tables.files import import_extra
+from noisyvote.models.scikit_objects import KEPT_BY_A_SEARCH, class_name, steps_of, untrusted
 from noisyvote.models.trees.cart import from_cart
 from noisyvote.models.trees.forest import Forest, one_for_each_class, rescaled, rewired, summed_by_class
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
-from noisyvote.models.trees.importers.pipelines import behind_steps, steps_of
+from noisyvote.models.trees.importers.pipelines import behind_steps
 from noisyvote.models.trees.importers.refusals import multiple_targets, one_class, only_known, task_of
-from noisyvote.models.trees.importers.transformers import class_name, release
+from noisyvote.models.trees.importers.transformers import release
 from noisyvote.models.trees.importers.trees import codes_in, library_tree
 from noisyvote.models.trees.importers.verification import class_indices, verified
 from noisyvote.models.trees.thresholds import plain_tree
@@ -33,10 +34,8 @@ _SINGLE = ("DecisionTree", "ExtraTree")
 _PLAIN_LOSSES = ("squared_error", "absolute_error", "quantile")
 _LINKS = dict.fromkeys(_PLAIN_LOSSES) | {"poisson": LOG, "gamma": LOG}
 _USABLE = "a forest, bagged trees or gradient boosting from scikit-learn, XGBoost, LightGBM or CatBoost"
-_REMEDIES = {
-    "GridSearchCV": "pass its `best_estimator_`",
-    "RandomizedSearchCV": "pass its `best_estimator_`",
-}
+_SAVE_PLAIN = "save a plain scikit-learn ensemble, or use XGBoost's, LightGBM's or CatBoost's `save_model`"
+_FROM_PYTHON = "load the pipeline yourself, and give it from Python as `ensemble.model`"
 # skops leaves the first two to the caller, as the library follows their indices unchecked; here they are checked
 # before any prediction. The others are how the library passes columns on, and how an imputer notes their type.
 _TRUSTED = frozenset(
@@ -53,7 +52,7 @@ _KEPT_FROM_TRAINING = re.compile(
     r"(sklearn\._loss\.)?_loss\.Cy\w+"
     r"|sklearn\.feature_selection\._(univariate_selection|mutual_info)\.\w+"
     r"|sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)"
-    r"|builtins\.object|numpy\.number"
+    rf"|builtins\.object|numpy\.number|{KEPT_BY_A_SEARCH}"
 )
 _SHARES_SINCE = 1, 4  # earlier classifiers keep counts in their leaves, which a later `predict` takes for shares
 _SAVED_BY = re.compile(rb'"_sklearn_version": \{[^{}]*?"content": "\\"([\w.+]+)')
@@ -73,7 +72,8 @@ def read_skops(content: bytes) -> ImportedModel:
 
     skops = import_extra("skops.io")
     with ZipFile(BytesIO(content)) as archive:
-        found = _SAVED_BY.search(archive.read("schema.json"))
+        schema = archive.read("schema.json")
+    found = _SAVED_BY.search(schema)
     saved = found[1].decode() if found else installed
     versions = f"saved by scikit-learn {saved}, and {installed} is installed"
     cannot_load = InputError(
@@ -84,8 +84,7 @@ def read_skops(content: bytes) -> ImportedModel:
     if foreign := sorted(name for name in unknown if name not in _TRUSTED and not _KEPT_FROM_TRAINING.fullmatch(name)):
         if not is_current and all(name.startswith("sklearn.") for name in foreign):
             raise cannot_load
-        cause = f"it holds {', '.join(foreign[:5])}, which would have to be trusted to load"
-        raise InputError(f"{cause}; save a plain scikit-learn ensemble, or use XGBoost's or LightGBM's `save_model`")
+        raise untrusted(foreign, schema, _FROM_PYTHON if b'"Pipeline"' in schema else _SAVE_PLAIN)
     try:
         with catch_warnings(action="ignore"):
             model = skops.loads(content, trusted=unknown)
@@ -119,8 +118,10 @@ def _imported(model: Any) -> ImportedModel:
 
     source = type(model).__name__
     family = _family(model)
+    if source.endswith("SearchCV"):
+        raise InputError(f"this {source} has no `best_estimator_`; fit it, with `refit=True`")
     if family not in _FORESTS:
-        raise InputError(f"a {source} cannot be imported; {_REMEDIES.get(source, f'use {_USABLE}')}")
+        raise InputError(f"a {source} cannot be imported; use {_USABLE}")
     if not hasattr(model, "n_features_in_"):
         raise InputError(f"this {source} is not fitted; call its `fit` first")
     if getattr(model, "n_outputs_", 1) > 1:

@@ -1,13 +1,14 @@
 """Following each column of a table through scikit-learn's scalers, imputers and encoders."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 from warnings import catch_warnings
 
 import numpy as np
 import scipy
 
+from noisyvote.models.scikit_objects import class_name
 from noisyvote.models.trees.importers.preprocessing import Encoding, Operation, Precision, Preprocessed, Step
 from noisyvote_hw.errors import InputError
 
@@ -34,14 +35,16 @@ class Matrix(NamedTuple):
     def precision(self) -> Precision:
         return Precision(tuple(dict.fromkeys(output.type for output in self.outputs)))
 
+    @property
+    def features(self) -> list[Preprocessed]:
+        return [output.feature for output in self.outputs]
+
+    def picked(self, places: Iterable[int]) -> "Matrix":
+        return self._replace(outputs=[self.outputs[at] for at in places])
+
 
 def release(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
-def class_name(step: Any) -> str | None:
-    """The name of a class of scikit-learn; None for a subclass, which may work in its own way."""
-    return type(step).__name__ if type(step).__module__.startswith("sklearn.") else None
 
 
 class Tracer:
@@ -50,6 +53,9 @@ class Tracer:
     def __init__(self) -> None:
         self.categories: dict[int, dict[Hashable, None]] = {}  # those that some encoder knows, by column and in order
         self.used: set[int] = set()  # the columns that some step reads
+        self.computed: list[Preprocessed] = []  # by an encoder, which may fail on a gap or on an unseen category
+        self.never_missing: list[Preprocessed] = []  # what a step is given that fails on a gap
+        self.gap_cells: dict[int, Any] = {}  # what stood for a gap in a column's training rows, where that was not NaN
 
     def through(self, step: Any, matrix: Matrix) -> Matrix:
         """What the step makes of this array."""
@@ -67,19 +73,31 @@ class Tracer:
         if name in ("ColumnTransformer", "FeatureUnion"):
             return self._side_by_side(step, matrix)
 
-        self.used |= {output.feature.column for output in matrix.outputs}
+        self.used |= {feature.column for feature in matrix.features}
         if name in _SCALERS:
             return _scaled(step, matrix)
+        if name in ("SimpleImputer", "MissingIndicator"):
+            self._note_gap_cell(matrix.features, step.missing_values)
         if name == "SimpleImputer":
             return _imputed(step, matrix)
         if name == "MissingIndicator":
+            if step.error_on_new:
+                self.never_missing += (own for at, own in enumerate(matrix.features) if at not in step.features_)
             return Matrix(_indicators(step, matrix), matrix.is_sparse if step.sparse == "auto" else step.sparse)
         if name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
             return self._through_encoder(step, matrix)
         if name and hasattr(step, "get_support"):  # it selects features
-            return matrix._replace(outputs=[matrix.outputs[at] for at in step.get_support(indices=True)])
+            if not step.__sklearn_tags__().input_tags.allow_nan:
+                self.never_missing += matrix.features
+            return matrix.picked(step.get_support(indices=True))
         cause = f"its step {type(step).__name__} is no {_USABLE}, whose work the trees' splits can take over"
-        raise InputError(f"{cause}; import the steps after it, and give as `data` the rows that it puts out")
+        raise InputError(f"{cause}; import `pipeline[-1]`, and give as `data` the rows that `pipeline[:-1]` puts out")
+
+    def _note_gap_cell(self, features: Iterable[Preprocessed], cell: Any) -> None:
+        import pandas as pd
+
+        if cell is None or not pd.isna(cell):
+            self.gap_cells |= {feature.column: cell for feature in features}
 
     def _side_by_side(self, step: Any, matrix: Matrix) -> Matrix:
         """Several transformers whose outputs are joined. Those of a ColumnTransformer each take some columns."""
@@ -88,7 +106,7 @@ class Tracer:
         for name, inner, *_ in step.transformers_ if selects else step.transformer_list:
             places = step._transformer_to_input_indices[name] if selects else range(len(matrix.outputs))
             if len(places) and not (isinstance(inner, str) and inner == "drop"):
-                parts.append(self.through(inner, matrix._replace(outputs=[matrix.outputs[at] for at in places])))
+                parts.append(self.through(inner, matrix.picked(places)))
         if step.transformer_weights:
             raise InputError(f"its {class_name(step)} has `transformer_weights`; train it without, as trees need none")
         is_sparse = step.sparse_output_ if selects else any(part.is_sparse for part in parts)
@@ -96,11 +114,17 @@ class Tracer:
 
     def _through_encoder(self, encoder: Any, matrix: Matrix) -> Matrix:
         output_type = np.dtype(getattr(encoder, "dtype", np.float64)).name
+        features = matrix.features
+        for at, own in enumerate(encoder.categories_):
+            if any(category is None for category in own):  # the gaps were None, which an imputer of NaN lets through
+                self._note_gap_cell([features[at]], None)
+                features[at] = features[at]._replace(steps=())
         outputs = [
-            Output(self.encoded(output.feature, categories, encoding), output_type)
-            for output, (categories, encodings) in zip(matrix.outputs, _encodings(encoder), strict=True)
+            Output(self.encoded(feature, categories, encoding), output_type)
+            for feature, (categories, encodings) in zip(features, _encodings(encoder), strict=True)
             for encoding in encodings
         ]
+        self.computed += (output.feature for output in outputs)
         return Matrix(outputs, getattr(encoder, "sparse_output", False))
 
     def encoded(self, feature: Preprocessed, categories: Sequence[Hashable], encoding: Encoding) -> Preprocessed:
@@ -242,7 +266,7 @@ def _scaled(scaler: Any, matrix: Matrix) -> Matrix:
 
     name, precision = class_name(scaler), matrix.precision
     rounds_operands = name == "StandardScaler" and not matrix.is_sparse and release(installed) >= _ROUNDS_OPERANDS_SINCE
-    features = [output.feature for output in matrix.outputs]
+    features = matrix.features
     for operation, operands in _SCALERS[name](scaler, matrix.is_sparse):
         each = np.broadcast_to(operands, len(features)).tolist()
         steps = (Step(operation, operand, precision, rounds_operands) for operand in each)

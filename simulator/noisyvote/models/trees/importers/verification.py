@@ -33,8 +33,7 @@ def verified(model: ImportedModel, predict: Callable[[Floats], Any]) -> Imported
         outputs = outputs.reshape(forest.rounds, forest.task.words, _ROWS)
     scores = forest.base + outputs.sum(axis=0)
     rounding = _FLOAT32_ROUNDING * (len(outputs) + 8) * (abs(forest.base) + np.abs(outputs).sum(axis=0))
-    with catch_warnings(action="ignore"):
-        expected = np.ravel(predict(rows))
+    expected = _answers(model, predict, rows)
     if forest.task.words > 1:
         deficits = scores.max(axis=0) - scores[expected.astype(np.int64), np.arange(_ROWS)]
         differs = deficits > 2 * rounding.max(axis=0) + 4 * _FLOAT32_ROUNDING
@@ -49,6 +48,18 @@ def verified(model: ImportedModel, predict: Callable[[Floats], Any]) -> Imported
         cause = f"this {model.source}'s own `predict` differs from its trees on {differs.sum()} of {_ROWS} test rows"
         raise InputError(f"{cause}, so it uses a setting that is not known here; train it with plainer settings")
     return model
+
+
+def _answers(model: ImportedModel, predict: Callable[[Floats], Any], rows: Floats) -> Any:
+    try:
+        with catch_warnings(action="ignore"):
+            return np.ravel(predict(rows))
+    except (AttributeError, InputError):  # the first shows that another version of the library fitted it
+        raise
+    except Exception as error:  # each library has errors of its own
+        said = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+        cause = f"this {model.source}'s own `predict` fails on the rows that test its import ({said})"
+        raise InputError(f"{cause}; train it with plainer settings") from error
 
 
 def class_indices(answers: Any, classes: Any) -> Any:
