@@ -6,7 +6,7 @@ faults, the channels and time stay in the simulator. Simulated time stands still
 
 | Kind | Words | Nodes | Features | `memory.bits` | Networks | Counts cycles |
 |---|--:|--:|--:|--:|---|---|
-| `qemu` | 522,106 | 1,024 | 1,024 | up to 32 | yes | no |
+| `qemu` | 522,105 | 1,024 | 1,024 | up to 32 | yes | no |
 | `verilator` | 2,048 | 256 | 512 | up to 16 | no | yes |
 | `serial` | its own | its own | its own | its own | with `DEFINE_NETWORK` | if it says so |
 

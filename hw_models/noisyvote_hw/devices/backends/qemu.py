@@ -26,7 +26,7 @@ class Qemu(Emulated):
 
     @property
     def capacity(self) -> Capacity:
-        return Capacity(words=522_106, features=1024, value_bits=32, images=1024)
+        return Capacity(words=522_105, features=1024, value_bits=32, images=1024)
 
     def command(self) -> list[str | Path]:
         tools.require("arm-none-eabi-gcc", "qemu-system-arm")
