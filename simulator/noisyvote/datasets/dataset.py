@@ -75,7 +75,7 @@ class Dataset:
         """Return a SHA-256 of everything in it that can change a result."""
         described = repr((self.columns, self.labels, self.header, self.places))
         # A board's exposure goes on only under the same digest, so a field at its default is left out.
-        for default in (", range=None", ", stored_type='float64'"):
+        for default in (", range=None", ", stored_type='float64'", ", absent=0"):
             described = described.replace(default, "")
         digest = hashlib.sha256(described.encode())
         for array in (self.features, self.targets, self.groups):
@@ -172,10 +172,11 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     description = [_describe_target(target, labels)]
     if gaps.any():
         description.append(Message.of("data.kept_gaps", rows=gaps.any(axis=1).sum()))
-    described = [
-        Feature(column.name, bool(has_gaps), own, stored_type=_stored_type(column, roles.needs))
-        for column, has_gaps, own in zip(columns, np.ravel(gaps.any(axis=0)), categories, strict=True)
-    ]
+    described = []
+    for at, (column, own) in enumerate(zip(columns, categories, strict=True)):
+        absent = of_model.absent_from(at, own or ())
+        feature = Feature(column.name, bool(gaps[:, at].any()), own and own + absent, absent=len(absent))
+        described.append(feature._replace(stored_type=_stored_type(column, roles.needs)))
     return Dataset(
         features=features,
         targets=targets,

@@ -25,9 +25,15 @@ class Feature(NamedTuple):
 
     name: str = ""  # empty where the file gives none
     has_gaps: bool = False
-    categories: tuple[Category, ...] | None = None  # sorted
+    categories: tuple[Category, ...] | None = None  # the table's, sorted, and then the `absent` ones
     range: tuple[float, float] | None = None  # the lowest and the highest number that the design takes
     stored_type: str = "float64"  # in a data frame or a typed file, if the model's arithmetic depends on it
+    absent: int = 0  # how many of the categories only an imported model has. The built code takes those too
+
+    @property
+    def categories_in_table(self) -> tuple[Category, ...]:
+        categories = self.categories or ()
+        return categories[: len(categories) - self.absent]
 
 
 class ModelCategories(NamedTuple):
@@ -35,6 +41,19 @@ class ModelCategories(NamedTuple):
 
     own: Mapping[int, Sequence[Any] | None] = {}  # by a column's index among the features, the model's categories
     cautions: tuple[Message, ...] = ()
+    codes: Mapping[int, Collection[int]] = {}  # where it has no list of categories, the codes that its splits name
+
+    def absent_from(self, feature: int, in_table: Sequence[Category]) -> tuple[Category, ...]:
+        """The model's categories of a feature that the table lacks in any spelling. They are of the table's type."""
+        if feature not in self.own or not in_table:
+            return ()
+        if isinstance(in_table[0], str):
+            spelt = {_plain(str(name), ".") for name in in_table}
+            names = (name for name in self.names(feature) if name and name.isprintable())
+            return tuple(sorted(name for name in names if _plain(name, ".") not in spelt))
+        known = self.own[feature] or self.codes.get(feature, ())
+        numbers = {float(own) for own in known if isinstance(own, int | float) and np.isfinite(own)}
+        return tuple(sorted(numbers - set(in_table)))
 
     def names(self, feature: int) -> set[str]:
         """Those of a feature's categories that are text."""
@@ -92,12 +111,16 @@ def lookalikes(names: Iterable[Category], mark: Decimal) -> tuple[str, str] | No
     seen: dict[Category, str] = {}
     for name in names:
         if isinstance(name, str):
-            number = to_number(name, mark)
-            plain = normalise_name(unicodedata.normalize("NFKC", name)).rstrip(".,;")
-            first = seen.setdefault(plain if number is None else number, name)
+            first = seen.setdefault(_plain(name, mark), name)
             if first != name:
                 return first, name
     return None
+
+
+def _plain(name: str, mark: Decimal) -> Category:
+    """What a name has in common with its other spellings."""
+    number = to_number(name, mark)
+    return normalise_name(unicodedata.normalize("NFKC", name)).rstrip(".,;") if number is None else number
 
 
 def likely_marker(values: Floats) -> float | None:

@@ -49,6 +49,26 @@ def test_thousands_of_sets_predict_as_the_library_does_exactly_from_memory_and_i
     assert results == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("as_codes", [False, True])
+def test_the_export_takes_categories_that_the_model_knows_and_the_table_lacks(as_codes, tmp_path):
+    table = TABLE.astype(float) if as_codes else TABLE
+    fitted = lgb.LGBMRegressor(n_estimators=30, verbose=-1, min_data_per_group=5)
+    fitted.fit(table, DATA["table"].y, categorical_feature=["line", "tool"] if as_codes else "auto")
+    few = table[table.line.astype(float).fillna(0) < 30][:200]
+    given = scenario(fitted, data=ROWS | {"table": few.assign(y=fitted.predict(few))}, memory={"bits": 24})
+    statuses, results = Built(noisyvote.export(given, tmp_path).folder).predict(table.astype(float))
+    is_taken = statuses == 0
+    assert is_taken.mean() > 0.9 if as_codes else is_taken.all()  # a model of codes records only those in its sets
+    assert results[is_taken] == pytest.approx(fitted.predict(table)[is_taken], abs=1e-3)
+
+
+def test_a_column_of_categories_in_place_of_their_codes_is_refused():
+    codes = TABLE.astype(float)
+    fitted = lgb.LGBMRegressor(n_estimators=3, verbose=-1).fit(codes, DATA["table"].y, categorical_feature=["tool"])
+    with pytest.raises(InputError, match="knows the categories of 'tool' as codes"):
+        prepare_trial(scenario(fitted, data=ROWS | {"table": codes.assign(tool=codes.tool + 100, y=1.0)}))
+
+
 def test_columns_that_no_tree_reads_take_no_input_and_are_still_checked(tmp_path):
     wide = pd.concat([TABLE[:300], pd.DataFrame(np.ones((300, 1100))).add_prefix("spare")], axis=1)
     fitted = lgb.LGBMRegressor(n_estimators=5, verbose=-1, min_data_per_group=5).fit(wide, ROWS["table"].y)

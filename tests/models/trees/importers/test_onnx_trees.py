@@ -333,7 +333,7 @@ def test_no_gaps_are_taken_where_the_runtime_and_the_specification_differ(tmp_pa
         (lambda: ladder(1, n_targets=2), "2 numbers"),
         (lambda: ladder(1, post_transform="PROBIT"), "through PROBIT"),
         (lambda: graph_of([random_ensemble(RNG, np.float32, aggregate_function=3)]), "takes the MAX"),
-        (lambda: converted(make_pipeline(PCA(), DecisionTreeClassifier()).fit(X, TWO), X), r"MatMul.*\.skops file"),
+        (lambda: converted(make_pipeline(PCA(), DecisionTreeClassifier()).fit(X, TWO), X), r"MatMul.*as \.skops"),
         (lambda: converted(sk.AdaBoostRegressor(n_estimators=2).fit(X, SIGNAL), X), "its operator"),
     ],
 )

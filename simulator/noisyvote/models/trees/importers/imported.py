@@ -90,7 +90,7 @@ class ImportedTrees(Imported, TreeKind):
             check_markers(for_table(self._model, data), data)
 
     def inputs(self, data: Data) -> InputMap:
-        return matched(self._model, data).inputs
+        return matched(for_table(self._model, data), data).inputs
 
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
         return matched(for_table(self._model, data), data)

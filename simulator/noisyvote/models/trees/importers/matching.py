@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from noisyvote.datasets import Data, Rows
-from noisyvote.datasets.features import Category, Feature, ModelCategories
+from noisyvote.datasets.features import Feature, ModelCategories
 from noisyvote.datasets.labels import LabelKey, are_codes, key_function
 from noisyvote.datasets.tables.notation import MISSING
 from noisyvote.datasets.tables.table import Column, Table
@@ -55,7 +55,8 @@ class OwnCategories:
             )
             lists, cautions = self.model.left_to_table.lists_for(shown)
             categories |= lists
-        return ModelCategories({places[at]: own for at, own in categories.items()}, tuple(cautions))
+        codes = {places[at]: own for at, own in self.model.codes_in_sets.items()}
+        return ModelCategories({places[at]: own for at, own in categories.items()}, tuple(cautions), codes)
 
 
 def for_table(model: ImportedModel, data: Data) -> ImportedModel:
@@ -228,16 +229,16 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
             raise InputError(f"{cause}; say `data.gaps: drop`")
         if feature.categories is None and at in model.rules.categories:
             raise InputError(f"the model takes '{name}' as categories; list it under `data.categorical`")
-        values = None if feature.categories is None else _values(model, at, name, feature.categories, notes)
+        values = None if feature.categories is None else _values(model, at, name, feature, notes)
         sources.append(Source(column, feature.has_gaps, values, feature.stored_type))
     if any(sources[at].has_gaps for at in model.lost_gap_ways):
         notes.append(Message.of("model.lost_gap_ways"))
     return routed(model, sources, len(features)), notes
 
 
-def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Category], notes: list[Message]) -> Floats:
+def _values(model: ImportedModel, at: int, name: str, feature: Feature, notes: list[Message]) -> Floats:
     """The number that the model's trees see for each of a column's categories."""
-    own = model.rules.categories.get(at)
+    own, categories = model.rules.categories.get(at), feature.categories or ()
     if own is None:
         numbers = [number_of(category) for category in categories]
         if None in numbers and at not in model.read_features:
@@ -245,6 +246,7 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
         if None in numbers:
             cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
             raise InputError(f"{cause}; put into that column the codes that it was trained on")
+        _check_codes(model.codes_in_sets.get(at, set()), numbers[: len(feature.categories_in_table)], name)
         if at in model.rules.categories and not model.rules.takes_new_categories:
             notes.append(Message.of("model.categories_as_codes", column=name))
         if at in model.rules.categories and model.compares_codes_as:
@@ -254,12 +256,13 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
     texts = [known.strip() for known in own if isinstance(known, str)]
     if len(set(texts)) < len(texts):
         raise InputError(f"the model has categories of '{name}' that differ only in spaces; merge them, and retrain")
-    values = codes_of(own, categories)
+    in_table = feature.categories_in_table
+    values = np.append(codes_of(own, in_table), codes_of(own, categories[len(in_table) :]))
     # A name such as None, which the model does not know, will have been a gap in its training.
     markers = MISSING if model.takes_gaps(at) else ()
     is_new = np.isnan(values) & [str(each).lower() not in markers for each in categories]
     if new := [categories[place] for place in np.flatnonzero(is_new).tolist()]:
-        if not model.takes_new_categories(at) or len(new) == len(categories):
+        if not model.takes_new_categories(at) or len(new) == len(in_table):
             cause = f"'{name}' has {len(new):,} categories that the model was not trained on"
             remedy = f"correct them or list them under `data.missing`: {suggest(new[0], map(str, own))}"
             raise InputError(f"{cause}, such as '{new[0]}'; {remedy}")
@@ -268,3 +271,10 @@ def _values(model: ImportedModel, at: int, name: str, categories: Sequence[Categ
         else:
             notes.append(Message.of("model.new_categories", column=name, count=len(new)))
     return np.where(is_new, len(own), values) if model.preprocessed else values
+
+
+def _check_codes(in_sets: set[int], in_table: Sequence[float], name: str) -> None:
+    """Refuse a column that holds none of the codes which the model's splits name, though it has as many categories."""
+    if 0 < len(in_sets) <= len(in_table) and in_sets.isdisjoint(np.trunc(in_table).tolist()):
+        cause = f"the model knows the categories of '{name}' as codes, such as {min(in_sets)}, and the table has none"
+        raise InputError(f"{cause}; put into that column the codes that it was trained on, such as pandas' `cat.codes`")

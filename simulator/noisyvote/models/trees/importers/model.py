@@ -15,7 +15,7 @@ from noisyvote.models.trees.forest import Forest, rescaled
 from noisyvote.models.trees.importers.catboost_hashes import HashedCategories
 from noisyvote.models.trees.importers.category_lists import CategoryLists, Lists
 from noisyvote.models.trees.importers.preprocessing import Encoding, Preprocessed
-from noisyvote.models.trees.importers.trees import reachable
+from noisyvote.models.trees.importers.trees import LibraryTree, reachable
 from noisyvote.wording import Message
 from noisyvote_hw.errors import InputError
 
@@ -98,6 +98,16 @@ class ImportedModel:
         """The features that some split depends on."""
         tested = {at for tree in self.forest.trees for at in tree.feature[tree.left >= 0].tolist()}
         return frozenset({self.preprocessed[at].column for at in tested} if self.preprocessed else tested)
+
+    @cached_property
+    def codes_in_sets(self) -> dict[int, set[int]]:
+        """For each feature that is split by sets without any preprocessing, the codes that those name."""
+        found: dict[int, set[int]] = {}
+        for tree in () if self.preprocessed else self.forest.trees:
+            assert isinstance(tree, LibraryTree)
+            for vertex, codes in tree.sets.items():
+                found.setdefault(int(tree.feature[vertex]), set()).update(codes)
+        return found
 
     def with_lists(self, lists: Lists) -> Self:
         """The model with the lists of categories that were `left_to_table`."""

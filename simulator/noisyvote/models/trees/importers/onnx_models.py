@@ -68,7 +68,9 @@ _HANDLERS: dict[type, Mapping[str, Callable[..., Tensor]]] = {
     Stack: ON_STACKS,
     Decision: ON_DECISIONS,
 }
-_OWN_FORMAT = "import the model as its library saves it, and a scikit-learn pipeline as a .skops file"
+_OWN_FORMAT = (
+    "if it is trees, bagged or boosted by gradients, import it as its library saves it, or a pipeline as .skops"
+)
 _FLOAT32_ROUNDING = 2.0**-23
 
 
