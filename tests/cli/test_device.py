@@ -79,7 +79,7 @@ def test_a_served_device_is_checked_through_its_port():
             port = re.search(r"at (\S+) until", server.stdout.readline())[1]
             for seed in (0, 1):
                 printed = device("check", port, "--seed", seed, "--timeout-s", 10)
-                assert (printed.count("  ok  "), printed.splitlines()[-1]) == (10, "It conforms.")
+                assert (printed.count("  ok  "), printed.splitlines()[-1]) == (11, "It conforms.")
         finally:
             server.send_signal(signal.SIGTERM)
 

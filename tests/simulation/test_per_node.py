@@ -55,7 +55,7 @@ def test_upset_rates_by_node_are_those_of_separate_faults():
     ]
     first, second = (noisyvote.inject(stumps(3, faults=own, **MEMORY)).fit.value for own in (listed, apart))
     np.testing.assert_allclose(first, second)
-    run = {"trials": 1, "inferences": 40_000, "sampling": "importance"}
+    run = {"trials": 1, "inferences": 100_000, "sampling": "importance"}
     silent = figure(
         stumps(3, faults=listed, memory={"scrub_every_s": 0.3, "protection": "parity"}, run=run), "detected"
     )

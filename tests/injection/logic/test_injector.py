@@ -40,7 +40,7 @@ def test_with_a_dead_node_the_flag_that_is_always_up_hides_nothing():
 
 
 def test_duplication_flags_what_triplication_outvotes():
-    duplicated, triplicated = (upsets(small(hardening), parts=2) for hardening in ("duplicated", "triplicated"))
+    duplicated, triplicated = (upsets(small(hardening), parts=3) for hardening in ("duplicated", "triplicated"))
     assert not any(upset.silent for upset in (*duplicated, *triplicated) if upset.is_guarded)
     flagged = sum(upset.detected > 0 for upset in duplicated)
     assert flagged > 100
@@ -67,7 +67,7 @@ def test_a_bench_that_shares_no_code_finds_the_same_shares_in_the_exported_veril
     folder = noisyvote.export(small(), tmp_path / "export").folder
     subprocess.run(["make", "-sC", folder, "ice40"], check=True, capture_output=True)
     pd.DataFrame(FEATURES).to_csv(tmp_path / "rows.csv", index=False)
-    strike = [sys.executable, ROOT / "scripts/strike_export.py", folder, tmp_path / "rows.csv", "--upsets", "200"]
+    strike = [sys.executable, ROOT / "scripts/strike_export.py", folder, tmp_path / "rows.csv", "--upsets", "400"]
     printed = subprocess.check_output(strike, text=True)
     bits = int(re.search(r"of (\d+) bits", printed)[1])
     found = {name: int(count) for count, name in re.findall(r"(\d+) (detected|silent)", printed)}
@@ -79,4 +79,4 @@ def test_a_bench_that_shares_no_code_finds_the_same_shares_in_the_exported_veril
     drawn = round(tables.injections.sum() * bits / tables.open_bits.sum())  # with the bits that no input selects
     for name, injected in (("silent", counts["silent"]), ("detected", counts["detected"] + counts["hung"])):
         assert found[name] > 5
-        assert fisher_exact([[found[name], 200 - found[name]], [injected, drawn - injected]]).pvalue > 0.01
+        assert fisher_exact([[found[name], 400 - found[name]], [injected, drawn - injected]]).pvalue > 0.01

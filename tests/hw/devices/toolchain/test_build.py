@@ -59,7 +59,7 @@ def test_the_whole_design_conforms_at_its_pins(tmp_path):
     copy_sources(build.RTL, sources)
     shutil.copy(Path(__file__).with_name("pins.cpp"), sources)
     with running([built(sources, compile_pins)]).connected() as client:
-        assert [failure for _, failure in conformance.outcomes(client)] == [None] * 10
+        assert [failure for _, failure in conformance.outcomes(client)] == [None] * 11
 
 
 def test_a_design_that_is_too_large_is_refused_with_the_excess():
