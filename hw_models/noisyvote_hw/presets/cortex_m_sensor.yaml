@@ -4,7 +4,7 @@ values:
   memory: {inputs: fixed}
   format: {kind: fixed, bits: 16}
   processor:
-    {start_cycles: 415, branch_cycles: 100, leaf_cycles: 90, parity_cycles: 15, secded_cycles: 160, tmr_cycles: 100,
+    {start_cycles: 425, branch_cycles: 115, leaf_cycles: 100, parity_cycles: 15, secded_cycles: 160, tmr_cycles: 100,
      mac_cycles: 75, input_cycles: 195, words: 6000, features: 1024, value_bits: 32}
   timing:
     clock_hz: 6.4e+7

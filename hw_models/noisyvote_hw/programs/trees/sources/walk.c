@@ -115,35 +115,44 @@ static inline uint32_t code_at(const uint8_t *row, uint32_t feature, unsigned va
     return noisyvote_code_bytes(value_bits) == 2 ? low : low | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
-/* At a branch that tests a set, moves `at` from the left child to the right one if the category is in the set. */
-static bool look_up(const struct noisyvote_image *image, const struct layout *layout, uint32_t code, struct word word,
-                    uint32_t *at) {
-    const uint32_t set_word = *at + 1 + (code >> SET_WORD_AT);
-    if (code >> SET_WORD_AT && (set_word >= image->vertices || !fetch(image, layout, set_word, &word))) return false;
-    *at += (word.value & layout->used.value) >> code % (1u << SET_WORD_AT) & 1;
-    return true;
+/* Whether the category with this code is in the set, given the word that holds its bit. */
+static inline bool is_member(uint32_t code, struct word word, const struct layout *layout) {
+    return (word.value & layout->used.value) >> code % (1u << SET_WORD_AT) & 1;
 }
 
 bool noisyvote_walk(const struct noisyvote_image *image, const uint8_t *row, int64_t *sum) {
     struct layout layout;
     lay_out(image, &layout);
     const uint32_t sign = layout.used.value ^ layout.used.value >> 1;
+    const uint32_t numbers = (uint32_t)(image->features - image->category_inputs);
     uint32_t at = 0, leaves = 0, branches = 0;
+    uint32_t pending = 0; /* while a set word is read, the code of the category */
     *sum = 0;
     while (leaves < image->trees) {
         struct word word;
         if (at >= image->vertices || !fetch(image, &layout, at, &word)) return false;
+        if (pending) { /* back from the set word to the left child, and then to the right one for a member */
+            at = at - 1 - (pending >> SET_WORD_AT) + is_member(pending, word, &layout);
+            pending = 0;
+            continue;
+        }
         at = word.fields >> layout.pointer_at & layout.pointer_mask;
         if (word.fields >> layout.leaf_at & 1) {
             *sum += (int64_t)(word.value ^ sign) - sign;
             leaves++;
             branches = 0;
+            continue;
+        }
+        const uint32_t feature = word.fields & layout.feature_mask;
+        if (feature >= image->features || branches++ == image->depth) return false;
+        const uint32_t code = code_at(row, feature, image->value_bits);
+        if (feature < numbers) {
+            at += code > word.value;
+        } else if (code >> SET_WORD_AT) {
+            at += 1 + (code >> SET_WORD_AT);
+            pending = code;
         } else {
-            const uint32_t feature = word.fields & layout.feature_mask;
-            if (feature >= image->features || branches++ == image->depth) return false;
-            const uint32_t code = code_at(row, feature, image->value_bits);
-            if (feature + image->category_inputs < image->features) at += code > word.value;
-            else if (!look_up(image, &layout, code, word, &at)) return false;
+            at += is_member(code, word, &layout);
         }
     }
     return true;
