@@ -11,6 +11,7 @@ KEPT_BY_A_SEARCH = (
     r"sklearn\.metrics\._scorer\._(Passthrough)?Scorer"
     r"|sklearn\.metrics\._(classification|regression|ranking)\.\w+_(score|error|loss)"
     r"|sklearn\.model_selection\._split\.\w+(Fold|Split)"
+    r"|sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest"  # in the scorers of earlier versions
 )
 _SEARCH = re.compile(rb'"__class__":\s*"\w+SearchCV"')
 
