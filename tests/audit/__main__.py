@@ -21,6 +21,7 @@ The audit leaves out:
 - devices, the site `rtl`, percentiles, latency, energy and the guard's own metrics;
 - `calibrate`, `fixed_point` other than its default, `data.ranges`, `allocation`, `snr_db`, `covariance`,
   `estimation_error`, compute times and sweeps; and `across_words`, except for FIT;
+- the saturation of a receiver in fixed point, so with `memory` and impulses the truth can be too high;
 - trees with more than one split, and nodes with more than one tree;
 - for networks: layers other than dense ones, networks without `memory`, and undetected errors in two words at once;
 - for `lmmse`: digital links, recordings, and fades that are not equalised;
