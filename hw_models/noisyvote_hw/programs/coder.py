@@ -34,9 +34,8 @@ class DerivedInput:
     categories: frozenset[int] | None = None  # the codes that become +∞, and all others -∞; None keeps the number
     blank: tuple[float, float] | None = None  # the lowest and highest number that count as missing
     blank_opposes_gap: bool = False  # whether those become the other infinity, as they can when gaps are imputed
-    codes: tuple[int, ...] | None = (
-        None  # in place of a set: each category's code, or 0 past the last. `gap` is one too
-    )
+    # In place of a set: each category's code, or 0 past the last. `gap` is then a code too.
+    codes: tuple[int, ...] | None = None
 
     @classmethod
     def unread(cls, column: int) -> Self:

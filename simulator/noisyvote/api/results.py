@@ -1,6 +1,6 @@
 """What a run gives back to Python: its tables, summary, plots and predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ import pandas as pd
 from noisyvote.analysis.stored_run import StoredRun
 from noisyvote.api.predictions import chosen_point, moments, outputs, predictions
 from noisyvote.scenario.loading.study import Study
+from noisyvote.scenario.schema.scenario import Scenario
 from noisyvote_hw.interrupts import interruptible
 
 if TYPE_CHECKING:
@@ -182,9 +183,7 @@ class Results:
             The columns are row (its place among the usable rows of the data), combiner, target, prediction, and the
             features. Classes are given by their labels. A prediction is missing where no word arrived.
         """
-        chosen = chosen_point(self._study, point, trial)
-        with interruptible(), chosen.source.locating():
-            return predictions(chosen.scenario, trial)
+        return self._of_trial(predictions, point, trial)
 
     def outputs(self, point: int = 0, trial: int = 0) -> pd.DataFrame:
         """Return what each fault-free node computes on each evaluation row, from its memory and before any `format`.
@@ -199,9 +198,7 @@ class Results:
         pandas.DataFrame
             The columns are row (as in `predictions`), node, word (its class's index, or else 0) and value.
         """
-        chosen = chosen_point(self._study, point, trial)
-        with interruptible(), chosen.source.locating():
-            return outputs(chosen.scenario, trial)
+        return self._of_trial(outputs, point, trial)
 
     def moments(self, point: int = 0, trial: int = 0) -> pd.DataFrame:
         """Return the moments on the training rows from which `lmmse` solves for its weights.
@@ -220,6 +217,10 @@ class Results:
             A row for each node that is switched on. The columns are node, origin, level, cross (its entry of c), and
             with_0, with_1 and so on (its row of C, by the other node).
         """
+        return self._of_trial(moments, point, trial)
+
+    def _of_trial(self, table: Callable[[Scenario, int], pd.DataFrame], point: int, trial: int) -> pd.DataFrame:
+        """A table that is worked out anew for one trial of one design."""
         chosen = chosen_point(self._study, point, trial)
         with interruptible(), chosen.source.locating():
-            return moments(chosen.scenario, trial)
+            return table(chosen.scenario, trial)

@@ -173,9 +173,10 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
     if gaps.any():
         description.append(Message.of("data.kept_gaps", rows=gaps.any(axis=1).sum()))
     described = []
+    has_gaps = np.ravel(gaps.any(axis=0)).tolist()
     for at, (column, own) in enumerate(zip(columns, categories, strict=True)):
         absent = of_model.absent_from(at, own or ())
-        feature = Feature(column.name, bool(gaps[:, at].any()), own and own + absent, absent=len(absent))
+        feature = Feature(column.name, has_gaps[at], own and own + absent, absent=len(absent))
         described.append(feature._replace(stored_type=_stored_type(column, roles.needs)))
     return Dataset(
         features=features,

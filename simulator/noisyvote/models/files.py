@@ -23,9 +23,14 @@ def read_model_file(path: Path, parse: Callable[[bytes, str], Model], what: str,
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}); check the path and its permissions") from None
     except Exception as error:  # each format's parser has errors of its own
-        cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
+        cause = in_brief(error)
         remedy = "save it again, and update noisyvote or skops if the library that wrote it is newer"
         raise InputError(f"{path.name} cannot be read as a {what} ({cause}); it may be damaged, so {remedy}") from error
+
+
+def in_brief(error: Exception) -> str:
+    """Another library's error, by its class and the start of its first line."""
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
 
 
 def damaged(cause: str) -> InputError:

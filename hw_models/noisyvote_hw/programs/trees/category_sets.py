@@ -69,8 +69,8 @@ def _column_sets(sets: Sequence[DerivedInput], bits: int) -> _ColumnSets:
         row[-2] = own.gap == np.inf
     signatures = [column.tobytes() for column in np.packbits(members, axis=0).T]
     _, firsts, groups = np.unique(np.array(signatures, object), return_index=True, return_inverse=True)
-    if len(firsts) > MOST_SET_WORDS * bits:
-        most = MOST_SET_WORDS * bits
+    most = MOST_SET_WORDS * bits
+    if len(firsts) > most:
         cause = f"the sets of one column tell {len(firsts):,} categories apart, and a bitmap holds {most:,}"
         raise InputError(f"{cause} in words of {bits} bits; raise memory.bits, or merge rare categories")
 

@@ -90,9 +90,8 @@ def pack(
     _check_size(size, sum(map(len, orders)), len(trees))
 
     step = finest_step(np.concatenate([tree.value[tree.left < 0] for tree in trees]), bits)
-    words = np.full(
-        size, (2 ** (size - 1).bit_length() - 1) << POINTER_AT
-    )  # set words, until vertices take their places
+    # Every word is a set word, until a vertex takes its place.
+    words = np.full(size, (2 ** (size - 1).bit_length() - 1) << POINTER_AT)
     for tree, order, room, root, next_root in zip(trees, orders, rooms, roots, [*roots[1:], 0], strict=True):
         is_branch = tree.left[order] >= 0
         branches = order[is_branch]

@@ -26,7 +26,6 @@ _ARITHMETIC: dict[Operation, Callable[[np.ndarray, Any], np.ndarray]] = {
     "mark_gaps": lambda values, _: np.isnan(values),
 }
 _LARGEST = np.finfo(np.float64).max
-_MAGNITUDE = 2**63 - 1  # the bits of a float64 without its sign
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,4 +139,4 @@ class Preprocessed(NamedTuple):
 
 def _numbers_of(keys: Ints) -> Floats:
     """The float64s with these keys. A key counts the float64s from 0, upwards or downwards."""
-    return np.copysign((np.abs(keys) & _MAGNITUDE).view(np.float64), keys)
+    return np.copysign(np.abs(keys).view(np.float64), keys)

@@ -6,6 +6,7 @@ from warnings import catch_warnings
 
 import numpy as np
 
+from noisyvote.models.files import in_brief
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
@@ -57,8 +58,7 @@ def _answers(model: ImportedModel, predict: Callable[[Floats], Any], rows: Float
     except (AttributeError, InputError):  # the first shows that another version of the library fitted it
         raise
     except Exception as error:  # each library has errors of its own
-        said = f"{type(error).__name__}: {str(error).partition(chr(10))[0][:200]}"
-        cause = f"this {model.source}'s own `predict` fails on the rows that test its import ({said})"
+        cause = f"this {model.source}'s own `predict` fails on the rows that test its import ({in_brief(error)})"
         raise InputError(f"{cause}; train it with plainer settings") from error
 
 
