@@ -159,6 +159,7 @@ class Emitter:
 
     builder: Any
     register_lanes: int  # the 32-bit numbers in the processor's widest register, but at least 8
+    registers: int  # how many of those it has
 
     def range(self, start: Vector | int, stop: Vector | int, step: int = 1) -> Iterator[Vector]:
         """Make the body of a `for` into a loop of the machine code. The index is a vector of one int64."""
@@ -178,7 +179,7 @@ def vector_code(function: Callable[..., None]) -> Any:
 
     def generate(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
         _triple, _name, features = context.codegen().magic_tuple()
-        code = Emitter(builder, 16 if "+avx512f" in features else 8)
+        code = Emitter(builder, 16, 32) if "+avx512f" in features else Emitter(builder, 8, 16)
 
         def wrapped(kind: Any, value: Any) -> Array | Vector:
             if not isinstance(kind, numba.types.Array):

@@ -161,10 +161,15 @@ def rare_hits(
 def _rare_hits(
     keys: Bits, rows: Ints, bits: Ints, rates: Floats, start: int, stop: int, found: Ints
 ) -> tuple[int, int]:
-    """The kernel of `rare_hits`. Each block of samples is one string of bits, along which the gaps are laid."""
+    """The kernel of `rare_hits`. Each block of samples is one string of bits, along which the gaps are laid.
+
+    A first batch of gaps is drawn for all of a row's blocks at once, as the processor is slow on one short batch.
+    """
     wide_vectors()
     words = flips = 0
-    gaps = np.empty(_MOST_GAPS, np.int32)
+    first_block = start // BLOCK
+    blocks = (stop - 1) // BLOCK + 1 - first_block
+    states, gaps = np.empty(blocks * _MOST_GAPS, uint64), np.empty(blocks * _MOST_GAPS, np.int32)
     hit_rows, hit_columns, hit_masks = found[0], found[1], found[2]
     for k in range(len(rows)):
         rate = rates[k]
@@ -173,39 +178,50 @@ def _rare_hits(
         per_log = 1 / np.log1p(-rate)
         width, last, mask = bits[k], -1, 0
         size, per_width = BLOCK * width, (1 << 32) // width + 1  # the reciprocal, with 32 fraction bits
-        batch = gaps[: min(int(1.25 * rate * size) // 8 * 8 + 8, _MOST_GAPS)]
-        for block in range(start // BLOCK, (stop - 1) // BLOCK + 1):
-            state, at = _mix(keys[k] + uint64(block) * _STRIDE), -1
-            while at < size:
-                _geometric(state, per_log, batch)
-                state += uint64(len(batch)) * _STRIDE
-                for i in range(len(batch)):
-                    at += batch[i]
+        batch = min(int(1.5 * rate * size) + 2, _MOST_GAPS)
+        for block in range(blocks):
+            state = _mix(keys[k] + uint64(first_block + block) * _STRIDE)
+            for i in range(block * batch, (block + 1) * batch):
+                state += _STRIDE
+                states[uint64(i)] = state
+        _geometric(states, per_log, gaps, 0, blocks * batch)
+        row = rows[k]
+        for block in range(blocks):
+            begin, end = block * batch, (block + 1) * batch
+            at, first_column = -1, (first_block + block) * BLOCK - start
+            while True:
+                for i in range(begin, end):
+                    at += gaps[uint64(i)]
                     if at >= size:
                         break
                     word = at * per_width >> 32
-                    column = block * BLOCK + word - start
-                    if 0 <= column < stop - start:
+                    column = first_column + word
+                    if uint64(column) < uint64(stop - start):
                         mask = (mask if column == last else 0) | 1 << (at - word * width)
                         words, flips, last = words + (column != last), flips + 1, column
                         slot = uint64(words - 1)
-                        hit_rows[slot], hit_columns[slot], hit_masks[slot] = rows[k], column, mask
+                        hit_rows[slot], hit_columns[slot], hit_masks[slot] = row, column, mask
+                if at >= size:
+                    break
+                for i in range(begin, end):  # the block needs another batch
+                    states[uint64(i)] += uint64(batch) * _STRIDE
+                _geometric(states, per_log, gaps, begin, end)
     return words, flips
 
 
-@inlined
-def _geometric(state: Any, per_log: Any, gaps: Any) -> None:
-    """Fill `gaps` with geometric draws, where `per_log` is 1 / ln(1 - rate).
+@kernel
+def _geometric(states: Bits, per_log: float, gaps: Any, begin: int, end: int) -> None:
+    """Write a geometric draw for each of the `states` from `begin` to `end`, where `per_log` is 1 / ln(1 - rate).
 
     The logarithm of the mantissa m is computed as 2 artanh((m - 1) / (m + 1)), good to 14 digits.
     """
-    for i in range(len(gaps)):
-        state += _STRIDE
-        shifted = _as_int64(_uniform(state)) - _ROOT_HALF_64
+    wide_vectors()
+    for i in range(begin, end):
+        shifted = _as_int64(_uniform(states[uint64(i)])) - _ROOT_HALF_64
         m = _as_float64((shifted & (2**52 - 1)) + _ROOT_HALF_64)
         s = (m - 1) / (m + 1)
         log = s * _polynomial(_ARTANH, s * s) + np.float64(int32(shifted >> 32) >> int32(20)) * np.log(2)
-        gaps[i] = int32(min(log * per_log, 2.0**30) + 1)
+        gaps[uint64(i)] = int32(min(log * per_log, 2.0**30) + 1)
 
 
 def _splitmix(state: Any) -> Any:

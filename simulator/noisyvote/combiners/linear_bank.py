@@ -129,7 +129,7 @@ def _add_weighted(
 
     done = rules.like(0)
     for size in range(_RULES_AT_ONCE, 0, -1):
-        lanes = code.register_lanes * (2 if size > 2 else 4)
+        lanes = code.register_lanes * (4 if 4 * (size + 1) < code.registers else 2)  # the sums and the words
         stop, whole = rules - (rules - done) % size, width - width % lanes
         for first in code.range(done, stop, size):
             group = [first + k for k in range(size)]

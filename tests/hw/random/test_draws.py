@@ -198,7 +198,8 @@ def test_hits_fall_evenly_over_a_block():
 @pytest.mark.parametrize("rate", [1e-7, 1e-3, 0.5])
 def test_gaps_are_those_of_the_exact_logarithm(rate):
     gaps = np.empty(10_000, np.int32)
-    draws._geometric(KEYS[0], 1 / np.log1p(-rate), gaps)
+    states = KEYS[0] + np.arange(1, len(gaps) + 1, dtype=np.uint64) * draws._STRIDE
+    draws._geometric(states, 1 / np.log1p(-rate), gaps, 0, len(gaps))
     np.testing.assert_array_equal(gaps, stats.geom.isf(draws.uniforms(KEYS[:1], 1, len(gaps) + 1)[0], rate))
 
 
