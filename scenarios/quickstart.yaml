@@ -18,4 +18,4 @@ requirements:
 run: {trials: 10, inferences: 20000}
 
 sweep:
-  channels.awgn.snr_db: [-2, 2, 6, 10]
+  channels.awgn.snr_db: [-2, 2, 6]

@@ -23,6 +23,7 @@ from noisyvote.scenario.loading.source import ScenarioInput
 from noisyvote.scenario.loading.study import Study, load
 from noisyvote.store.folder import ResultsFolder
 from noisyvote_hw.errors import DeviceError
+from noisyvote_hw.interpreter import with_room_for_frames
 from noisyvote_hw.interrupts import interruptible
 
 
@@ -151,6 +152,7 @@ def _frame(header: Sequence[str], rows: Iterable[Sequence[object]]) -> pd.DataFr
     return frame.astype({name: float for name, column in frame.items() if column.isna().all()})
 
 
+@with_room_for_frames
 def _perform(options: ExecutionOptions, study: Study, out: str | PathLike[str] | None, injecting: bool) -> Results:
     with ExitStack() as stack:
         folder = ResultsFolder(Path(out or stack.enter_context(TemporaryDirectory(prefix="noisyvote-"))))

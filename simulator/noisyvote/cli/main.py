@@ -1,18 +1,17 @@
 """The `noisyvote` command. It imports next to nothing until it is ready for Ctrl-C."""
 
 import atexit
-import gc
 import signal
 import sys
 
 from noisyvote.cli.terminal import outlive_closed_pipes, print_error, say_stopped
+from noisyvote_hw.interpreter import collect_less_garbage, with_room_for_frames
 from noisyvote_hw.interrupts import interruptible
 
 
 def main() -> None:
     """Run the command line, and exit with its status."""
-    gc.set_threshold(10_000)  # importing the libraries, and taking them down again, would spend seconds in collections
-    atexit.register(gc.freeze)
+    collect_less_garbage()
     outlive_closed_pipes()
     try:
         with interruptible():
@@ -25,6 +24,7 @@ def main() -> None:
         atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)  # nothing is left to stop by then
 
 
+@with_room_for_frames
 def _run() -> None:
     """Run a subcommand, and turn each expected failure into a message and an exit status."""
     import logging

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 from fontTools import subset
@@ -28,7 +29,7 @@ from noisyvote_hw.progress import steps
 _NOTEBOOK_ROWS = 24
 # Metadata that is left out, so that a rebuilt file is the same.
 _UNDATED = {"svg": ("Date", "Creator", "Type", "Format"), "pdf": ("CreationDate",)}
-_TYPESETTING_TABLES = ["GDEF", "GPOS", "GSUB", "MATH", "kern"]  # of a TrueType font
+_TYPESETTING_TABLES = {"GDEF", "GPOS", "GSUB", "MATH", "kern"}  # of a TrueType font
 _TEMPLATES = environment(Path(__file__).parent / "templates")
 
 
@@ -87,9 +88,8 @@ def _blocks(stored: StoredRun, point: int | None) -> Iterator[tuple[Section, Blo
 def _drawing() -> Iterator[None]:
     """Draw in the report's style, whatever the user's own Matplotlib settings."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", UserWarning
-        )  # of crowded layouts, and of missing glyphs, which the report names
+        # Matplotlib warns of crowded layouts, and of missing glyphs, which the report names.
+        warnings.simplefilter("ignore", UserWarning)
         yield
 
 
@@ -108,9 +108,16 @@ def _fonts_without_typesetting() -> Iterator[None]:
 
     A PDF gives each glyph and its place, so no viewer reads them. Matplotlib has no setting for this.
     """
-    usual = subset.Options
-    subset.Options = lambda **given: usual(**{"drop_tables": usual().drop_tables + _TYPESETTING_TABLES} | given)
+    usual = subset.load_font
+
+    def load_font(*arguments: Any, **keywords: Any) -> Any:
+        font = usual(*arguments, **keywords)
+        for table in _TYPESETTING_TABLES.intersection(font.keys()):
+            del font[table]
+        return font
+
+    subset.load_font = load_font
     try:
         yield
     finally:
-        subset.Options = usual
+        subset.load_font = usual

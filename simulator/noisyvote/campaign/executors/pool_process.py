@@ -1,6 +1,5 @@
 """The code that runs in a pool's process. It imports little, so as to watch its parent before the slow imports."""
 
-import gc
 import os
 import signal
 import threading
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
+from noisyvote_hw.interpreter import collect_less_garbage, with_room_for_frames
 from noisyvote_hw.progress import Phase, listening
 
 if TYPE_CHECKING:
@@ -60,20 +60,20 @@ _reporter: _Reporter
 _collect_garbage: "GarbageCollector"
 
 
+@with_room_for_frames
 def initialise(parent: int, pipe: Connection) -> None:
     """Set up a new process: ignore Ctrl-C, exit when the parent does, and load the libraries."""
     global _reporter, _collect_garbage
     _reporter = _Reporter(pipe)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    gc.disable()  # importing leaves no garbage worth a search
+    collect_less_garbage()
     from noisyvote.campaign.executors.worker import GarbageCollector
 
     _collect_garbage = GarbageCollector()
-    gc.freeze()
-    gc.enable()
 
 
+@with_room_for_frames
 def perform(number: int, batch: "WorkBatch", payload: bytes) -> "BatchResult | None":
     """Run a batch, or return None to ask for the pickled worker if this process has not been sent it yet.
 
