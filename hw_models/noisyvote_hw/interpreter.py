@@ -1,4 +1,4 @@
-"""Sparing Python two chores that each take a tenth of a short run. Neither changes a result."""
+"""Sparing Python two chores that slow a short run. Neither changes a result."""
 
 import atexit
 import gc

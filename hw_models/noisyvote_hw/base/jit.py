@@ -3,11 +3,14 @@
 Numba is imported when the first kernel is called, so that a command that calls none does not wait for it. Modules
 therefore take `intrinsic`, `numba`, `ir` and `cgutils` from here, and use the last three only inside functions.
 
-A kernel calls only kernels of its own file: Numba's cache does not notice an edit to a callee elsewhere.
+A kernel calls only kernels of its own folder. Its cached machine code is kept under a digest of that folder, as Numba
+itself notices only edits to the kernel's own file.
 """
 
+import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, update_wrapper
+from pathlib import Path
 from pkgutil import resolve_name
 from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
@@ -91,10 +94,18 @@ def intrinsic(definition: Callable[..., Any]) -> Any:
 
 def _cached(function: Callable[..., Any], fastmath: set[str]) -> Any:
     """Compile on first use, and cache the machine code on disk if there is a writable folder."""
+    function.__qualname__ += f"_{_digest_of_sources(Path(function.__code__.co_filename).parent)}"
     try:
         return numba.njit(cache=True, fastmath=fastmath, **_OPTIONS)(function)
     except RuntimeError:  # Numba found no writable cache folder
         return numba.njit(fastmath=fastmath, **_OPTIONS)(function)
+
+
+@cache
+def _digest_of_sources(folder: Path) -> str:
+    """A digest of the code from which a folder's kernels are compiled."""
+    files = [*sorted(folder.glob("*.py")), Path(__file__), Path(__file__).with_name("vectors.py")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 
 def _with_callees_made(function: Any) -> FunctionType:

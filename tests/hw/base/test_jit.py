@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import cloudpickle
 import numpy as np
@@ -35,3 +37,12 @@ def test_a_kernel_finds_its_callees_and_defaults():
 def test_a_kernel_is_pickled_by_its_name():
     assert pickle.loads(pickle.dumps(uniforms)) is uniforms
     assert pickle.loads(cloudpickle.dumps(uniforms)) is uniforms
+
+
+def test_a_kernel_is_compiled_again_when_a_callee_in_another_file_changes(tmp_path):
+    top = "from noisyvote_hw.base.jit import kernel\n"
+    (tmp_path / "caller.py").write_text(f"{top}from callee import inner\n@kernel\ndef outer(): return inner()")
+    for value in (1, 20):
+        (tmp_path / "callee.py").write_text(f"{top}@kernel\ndef inner(): return {value}")
+        script = f"import caller; assert caller.outer() == {value}"
+        subprocess.run([sys.executable, "-B", "-c", script], cwd=tmp_path, check=True)

@@ -7,9 +7,10 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints, page_aligned
 from noisyvote_hw.programs.base import Inputs
+from noisyvote_hw.programs.networks.flip_kernels import Found, Groups, flip_tile
 from noisyvote_hw.programs.networks.geometry import LANES
 from noisyvote_hw.programs.networks.graph import Graph, Operator, Step
-from noisyvote_hw.programs.networks.kernels import Arena, Code, Found, Groups, Outputs, flip_tile, run_tile
+from noisyvote_hw.programs.networks.kernels import Arena, Code, Outputs, run_tile
 from noisyvote_hw.programs.networks.parameters import FIELDS, WORD_BITS, Changes, Numbers, Packing
 
 _WORK_OF_A_VALUE = 8  # to scale and store an output, in multiplications
@@ -93,7 +94,8 @@ def _grouped(graph: Graph, packing: Packing, changes: Changes) -> tuple[Ints, Gr
     starts = np.flatnonzero(np.diff(keys[order], axis=0, prepend=keys[:1] + 2**32).any(axis=1))
     each = order[starts]
     is_one_value = _has_single_values(graph)[step] & (stop_channel - first_channel == 1) & ~reaches_later
-    columns: tuple[np.ndarray, ...] = step, first_channel, stop_channel, reaches_later, is_one_value
+    is_dense_next = np.array([*map(_is_dense, graph.steps[1:]), False])[step]
+    columns: tuple[np.ndarray, ...] = step, first_channel, stop_channel, reaches_later, is_one_value, is_dense_next
     groups = Groups(np.append(starts, len(order)), *(column[each] for column in columns))
 
     flips = flips[order]
