@@ -196,12 +196,12 @@ def test_codes_that_are_equal_as_numbers_stay_apart(first, second, own):
     assert (data.labels, rows_of(data).targets.tolist()) == ((first, second), [-1, 1, -1, 1])
     assert rows_of(own(text, positive=first)).targets.tolist() == [1, -1, 1, -1]
     assert own(text, drop=(), categorical="who").features[0].categories == (first, second)
-    assert own(text, drop=(), group="who").subjects_per_row == 0.5
+    assert own(text, drop=(), group="who").hold_out.subjects_per_row == 0.5
 
 
 def test_one_whole_number_in_several_spellings_is_one_class_and_one_subject(own):
     data = own("who,state,y\n1,1,1.5\n1.0,1.0,2.5\n2,+1,3.5\n2,0,4.5\n", drop=(), group="who")
-    assert (data.labels, data.subjects_per_row) == (("0", "1"), 0.5)
+    assert (data.labels, data.hold_out.subjects_per_row) == (("0", "1"), 0.5)
 
 
 def test_a_positive_label_that_lost_its_spelling_is_refused(own):

@@ -52,8 +52,8 @@ def test_refusals_name_the_file_and_the_cause(test, keys, said, both):
 
 def test_a_subject_in_both_files_is_not_new(both):
     data = both("who,volts,mode,state\nbob,1,run,ok\ncy,2,run,ok\ncy,4,run,fault\ndi,5,run,ok\n", drop=(), group="who")
-    assert data.repeats_of_training_rows == (0.25, {"false_negative_rate": 1 / 3, "false_positive_rate": 0})
-    assert data.subjects_per_row == pytest.approx(4 / 6)
+    assert data.hold_out.repeats_of_training_rows == (0.25, {"false_negative_rate": 1 / 3, "false_positive_rate": 0})
+    assert data.hold_out.subjects_per_row == pytest.approx(4 / 6)
 
 
 def test_the_test_rows_are_part_of_the_identity(both):

@@ -90,7 +90,7 @@ INDEPENDENT = {
 def test_independent_rows_are_split_singly_and_count_in_full(name):
     for seed in SEEDS:
         data = section(*INDEPENDENT[name](np.random.default_rng(seed)))
-        assert data.subjects_per_row == 1
+        assert data.hold_out.subjects_per_row == 1
         held_out = data.split(np.random.default_rng(0)).evaluation.numbers
         assert held_out.tolist() == np.random.default_rng(0).permutation(data.facts.rows)[-len(held_out) :].tolist()
 
@@ -108,7 +108,7 @@ def test_copies_stay_on_one_side_and_count_once(subjects, each, columns, jitter,
         data = section(features, targets)
         split = data.split(rng)
         assert not set(who[split.training.numbers]) & set(who[split.evaluation.numbers])
-        assert 0.8 * subjects <= round(data.subjects_per_row * len(who)) <= subjects
+        assert 0.8 * subjects <= round(data.hold_out.subjects_per_row * len(who)) <= subjects
 
 
 @pytest.mark.parametrize("has_clock", [False, True])
@@ -121,20 +121,20 @@ def test_noisy_episodes_are_held_out_nearly_whole(has_clock):
     data = section(features, coins(rng, 60)[who])
     splits = [data.split(rng) for _ in range(10)]
     assert np.mean([np.isin(who[s.evaluation.numbers], who[s.training.numbers]).mean() for s in splits]) < 0.25
-    assert 20 < data.subjects_per_row * len(who) <= 60
+    assert 20 < data.hold_out.subjects_per_row * len(who) <= 60
 
 
 def test_episodes_of_round_numbers():
     rng = np.random.default_rng(0)
     who = np.repeat(np.arange(15), 100)
-    assert section(rng.integers(10, size=(15, 3))[who], coins(rng, 15)[who]).subjects_per_row <= 1 / 100
+    assert section(rng.integers(10, size=(15, 3))[who], coins(rng, 15)[who]).hold_out.subjects_per_row <= 1 / 100
 
 
 def test_a_log_counts_as_no_more_rows_than_its_mean_is_worth():
     """The mean of n steps of an autoregression has the variance of n (1 - φ) / (1 + φ) independent ones."""
     rng = np.random.default_rng(0)
     features = lfilter([1], [1, -0.9], rng.normal(size=(20_000, 3)), axis=0)
-    assert 0.3 / 19 < section(features, features[:, 0] + rng.normal(size=20_000)).subjects_per_row <= 1 / 19
+    assert 0.3 / 19 < section(features, features[:, 0] + rng.normal(size=20_000)).hold_out.subjects_per_row <= 1 / 19
 
 
 def test_dependence_that_shows_only_in_the_errors():
@@ -142,13 +142,13 @@ def test_dependence_that_shows_only_in_the_errors():
     labels, targets = coins(rng, 3000), rng.normal(size=3000)
     wrong = np.repeat(np.where(np.arange(30) % 7 == 3, -1, 1), 100)
     drift = np.sin(np.arange(3000) / 300)
-    assert section(labels * wrong, labels).subjects_per_row < 30 / 3000
-    assert section(10 * targets + drift + rng.normal(size=3000), 10 * targets).subjects_per_row < 30 / 3000
+    assert section(labels * wrong, labels).hold_out.subjects_per_row < 30 / 3000
+    assert section(10 * targets + drift + rng.normal(size=3000), 10 * targets).hold_out.subjects_per_row < 30 / 3000
 
 
 def test_classes_that_positive_merges_may_be_sorted():
     table = sorted_by(blobs(np.random.default_rng(0), 5), lambda x, y: [y])
-    assert section(*table, positive="2").subjects_per_row == 1
+    assert section(*table, positive="2").hold_out.subjects_per_row == 1
 
 
 def test_the_note_quotes_no_cell_and_the_user_has_the_last_word():
@@ -158,13 +158,13 @@ def test_the_note_quotes_no_cell_and_the_user_has_the_last_word():
     assert "180 are copies or near copies of others. So such rows stay on one side" in str(note)
     assert "count as 20 independent ones" in str(note)
     told = section(*table, independent=True)
-    assert (told.subjects_per_row, told.cautions) == (1, ())
+    assert (told.hold_out.subjects_per_row, told.cautions) == (1, ())
 
 
 @pytest.mark.parametrize("name", ["breast_cancer", "diabetes", "digits", "heart", "parkinsons", "white_wine"])
 def test_only_the_named_sets_that_leak_are_kept_together(name):
     needs_data(name)
-    assert (Data(name=name).subjects_per_row < 1) == (name in ("parkinsons", "white_wine"))
+    assert (Data(name=name).hold_out.subjects_per_row < 1) == (name in ("parkinsons", "white_wine"))
 
 
 @pytest.mark.parametrize("classes_follow", [False, True])
@@ -174,4 +174,4 @@ def test_few_stretches_are_held_out_whole_only_if_neighbours_tell_the_class(clas
     data = section(np.column_stack([heat, load]), (heat > np.median(heat) if classes_follow else load > 0).astype(int))
     held_out = np.sort(data.split(rng).evaluation.numbers)
     assert (np.mean(np.diff(held_out) == 1) > 0.9) == classes_follow
-    assert data.subjects_per_row * 4000 <= 20
+    assert data.hold_out.subjects_per_row * 4000 <= 20

@@ -1,6 +1,6 @@
 """The scenario's `data` section."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -20,6 +20,7 @@ from pydantic import (
 from noisyvote.datasets.dataset import ColumnRoles, Dataset, Rows, Split
 from noisyvote.datasets.download import PublishedFile
 from noisyvote.datasets.features import Feature, ModelNeeds, likely_marker, outside_ranges
+from noisyvote.datasets.hold_out import HoldOut, Shares
 from noisyvote.datasets.labels import Positive
 from noisyvote.datasets.named import NAMED, SYNTHETIC
 from noisyvote.datasets.sources import read_file, read_frame, read_named, synthetic_outline
@@ -28,10 +29,9 @@ from noisyvote.datasets.tables.frames import Frame
 from noisyvote.datasets.tables.notation import marker_values
 from noisyvote.datasets.tables.records import WHITESPACE
 from noisyvote.datasets.tables.table import ReadOptions, find_column
-from noisyvote.datasets.units import Units, effective_count
 from noisyvote.tasks import TASKS, Task, TaskName, task_for
 from noisyvote.wording import Message
-from noisyvote_hw.base import Flags, Floats, InputFile, Ints, Number, Section, Singles
+from noisyvote_hw.base import Floats, InputFile, Number, Section, Singles
 from noisyvote_hw.errors import InputError, suggest, under
 
 ColumnKey = Annotated[StrictInt | str, Field(union_mode="left_to_right")]
@@ -48,13 +48,6 @@ class TableSize(NamedTuple):
     rows: int  # without the dropped ones
     features: int
     dropped_rows: int
-
-
-class Shares(NamedTuple):
-    """A share of the rows, and that of each class's rows under the name of the error on that class."""
-
-    overall: float
-    by_class: dict[str, float]
 
 
 class _Ranges(dict[int | str, tuple[float, float]]):
@@ -268,16 +261,16 @@ class Data(Section):
 
     def load(self) -> None:
         """Read the rows, and refuse ranges that do not fit them and a split that leaves either side empty."""
-        if self.rows_outside_ranges(in_float32=True) == len(self._judged_targets):
+        hold_out = self.hold_out
+        if self.rows_outside_ranges(in_float32=True) == len(hold_out.judged_targets):
             raise InputError("every row is outside them, so none would be answered; check their units", "ranges")
-        rows = self.facts.rows
-        units = self._units
-        if not self._is_split:
+        units = hold_out.units
+        if not hold_out.is_drawn:
             return
-        if self._training_rows == 0 or self.evaluation_rows == 0:
-            side = "train" if self._training_rows == 0 else "test"
+        if hold_out.training_rows == 0 or self.evaluation_rows == 0:
+            side = "train" if hold_out.training_rows == 0 else "test"
             remedy = "change it, or say `train_fraction: 1` and `evaluate_on: train`"
-            cause = f"{self.train_fraction:g} of {rows} rows leaves none to {side} on"
+            cause = f"{self.train_fraction:g} of {self.facts.rows} rows leaves none to {side} on"
             raise InputError(f"{cause}; {remedy}", "train_fraction")
         if units and units.parts.max() == 0:
             if self.group is None:
@@ -413,15 +406,7 @@ class Data(Section):
     @property
     def cautions(self) -> tuple[Message, ...]:
         """The notes on what was skipped, dropped or guessed."""
-        found = self._units.findings if self._units else ()
-        notes = []
-        if self._units and found:
-            count = self.subjects_per_row * len(self._judged_targets)
-            is_split = self._is_split and self._units.are_whole
-            notes.append(Message.of("data.dependent_rows", findings=found, count=count, is_split=is_split))
-        if repeats := np.count_nonzero(self._test_repeats):
-            notes.append(Message.of("data.shared_rows", rows=repeats, are_subjects=self.group is not None))
-        return (*self._dataset.cautions, *notes)
+        return (*self._dataset.cautions, *self.hold_out.cautions)
 
     @property
     def assumptions(self) -> list[Message]:
@@ -441,53 +426,10 @@ class Data(Section):
         return found
 
     @property
-    def _units(self) -> Units | None:
-        """Which rows belong together, among those that may be evaluated; None if all are independent."""
-        dataset = self._dataset
-        if dataset.groups is not None:
-            return Units(dataset.groups[dataset.test_start :], dataset.groups)
-        return None if self.independent or self.is_synthetic else dataset.found_units
-
-    @property
-    def _judged_targets(self) -> Floats:
-        """The targets of the rows that may be evaluated."""
-        return self._dataset.targets[self._dataset.test_start :]
-
-    @property
-    def _test_repeats(self) -> Flags:
-        """Which rows of the test file repeat a training row, or are of a subject that has one."""
-        dataset, start = self._dataset, self._dataset.test_start
-        if not start or self.independent:
-            return np.zeros(len(self._judged_targets), bool)
-        if dataset.groups is not None:
-            return np.isin(dataset.groups[start:], dataset.groups[:start]) | dataset.test_repeats
-        return dataset.test_repeats
-
-    def _shares(self, targets: Floats, share_of: Callable[[Flags], float]) -> Shares:
-        """A share among all the rows with these targets, and among those of each class."""
-        classes = self.task_type.rows_by_class(targets)
-        by_class = {name: float(share_of(rows)) for name, rows in classes.items() if rows.any()}
-        return Shares(float(share_of(np.ones(len(targets), bool))), by_class)
-
-    @property
-    def subjects_per_row(self) -> float:
-        """The independent observations for each row: less than 1 if rows share a subject, repeat or follow others."""
-        units = self._units
-        return effective_count(units.of_rows) / len(units.of_rows) if units else 1
-
-    @property
-    def independence(self) -> Shares:
-        """`subjects_per_row`, also for the rows of each class."""
-        if not (units := self._units):
-            return Shares(1, {})
-        return self._shares(self._judged_targets, lambda rows: effective_count(units.of_rows[rows]) / rows.sum())
-
-    @property
-    def repeats_of_training_rows(self) -> Shares:
-        """The share of the test file's rows that are not new."""
-        if not (repeats := self._test_repeats).any():
-            return Shares(0, {})
-        return self._shares(self._judged_targets, lambda rows: repeats[rows].mean())
+    def hold_out(self) -> HoldOut:
+        """Which rows a trial holds out, and how far they are independent and new."""
+        fraction = self.train_fraction if self.test_file is None else 1
+        return HoldOut(self._dataset, self.task_type, fraction, self.independent or self.is_synthetic)
 
     @property
     def dropped_unasked(self) -> Shares:
@@ -497,7 +439,7 @@ class Data(Section):
             return Shares(0, {})
         targets = np.concatenate([dataset.targets, dataset.targets_of_gaps])
         is_dropped = np.arange(len(targets)) >= len(dataset.targets)
-        return self._shares(targets, lambda rows: is_dropped[rows].mean())
+        return Shares.among(targets, self.task_type, lambda rows: is_dropped[rows].mean())
 
     @property
     def dropped_mse(self) -> float:
@@ -511,23 +453,15 @@ class Data(Section):
         return self.name in SYNTHETIC
 
     @property
-    def _is_split(self) -> bool:
-        """Whether each trial draws the rows that it holds out."""
-        return self.train_fraction < 1 and self.test_file is None
-
-    @property
-    def _training_rows(self) -> int:
-        return self._dataset.test_start or int(self.train_fraction * self.facts.rows + 0.5)
-
-    @property
     def evaluation_rows(self) -> int:
         """How many rows a trial is evaluated on. It varies from trial to trial where rows are kept together."""
-        return self._training_rows if self.evaluate_on == "train" else self.facts.rows - self._training_rows
+        training = self.hold_out.training_rows
+        return training if self.evaluate_on == "train" else self.facts.rows - training
 
     @property
     def varies(self) -> bool:
         """Whether trials differ in their rows."""
-        return self._is_split or self.name in SYNTHETIC
+        return self.hold_out.is_drawn or self.is_synthetic
 
     def split(self, rng: np.random.Generator) -> Split:
         """Draw one trial's training and evaluation rows."""
@@ -535,21 +469,9 @@ class Data(Section):
         exact = observed = self._dataset.targets
         if self.name in SYNTHETIC:
             features, exact, observed = SYNTHETIC[self.name].draw(rng)
-        training, held_out = self._partition(rng)
+        training, held_out = self.hold_out.partition(rng)
         evaluation = training if self.evaluate_on == "train" else held_out
         return Split(
             Rows(features[training], observed[training], training),
             Rows(features[evaluation], exact[evaluation], evaluation),
         )
-
-    def _partition(self, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """Draw the indices of the training rows and of the held-out rows. Rows that belong together stay so."""
-        order = rng.permutation(self.facts.rows) if self._is_split else np.arange(self.facts.rows)
-        if not self._is_split or self._units is None:
-            return order[: self._training_rows], order[self._training_rows :]
-        groups = self._units.parts
-        subjects = rng.permutation(groups.max() + 1)
-        rows_so_far = np.bincount(groups)[subjects].cumsum()[:-1]
-        taken = np.abs(rows_so_far - self._training_rows).argmin() + 1
-        trains = np.isin(groups[order], subjects[:taken])
-        return order[trains], order[~trains]

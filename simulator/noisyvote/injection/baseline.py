@@ -70,7 +70,7 @@ class Baseline:
         captured = [effect.exposure(site, scenario.setting).observations for effect, site in acting]
         self.independent_draws = max(min([draws, *captured]), 1)
         # The rows of one subject depend on each other too.
-        subjects = prepared.truth.rows * scenario.data.subjects_per_row
+        subjects = prepared.truth.rows * scenario.data.hold_out.subjects_per_row
         self.independent_rows = min(max(min(subjects, rows), 1), self.independent_draws)
 
     def received(self, outputs: Floats) -> Singles:

@@ -101,7 +101,7 @@ class LogicInjector:
             memory_bits=sum(image.size_bits for images in design.node_images for image in images),
             rows=len(rows),
             evaluation_rows=len(table),
-            independent_rows=min(max(len(table) * scenario.data.subjects_per_row, 1), len(rows)),
+            independent_rows=min(max(len(table) * scenario.data.hold_out.subjects_per_row, 1), len(rows)),
             is_disturbed=is_stuck
             or has_links
             or (hardware.has_delays and scenario.slowest_timing.can_be_late(scenario.size)),

@@ -190,7 +190,7 @@ class PointPlan(Record):
             is_overloaded=scenario.timing.is_overloaded,
             deadline_s=scenario.timing.deadline_s,
             training_rows=_rows_left_out(scenario),
-            subjects_per_row=data.subjects_per_row,
+            subjects_per_row=data.hold_out.subjects_per_row,
             rows=RowsRecord.of(scenario),
             trains_model=scenario.ensemble.is_trained,
             losses_depend_on_rows=dependence.losses_depend_on_rows(scenario),

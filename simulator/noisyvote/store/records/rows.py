@@ -24,11 +24,11 @@ class RowsRecord(Record):
     @classmethod
     def of(cls, scenario: Scenario) -> Self:
         data = scenario.data
-        learnt, dropped = data.repeats_of_training_rows, data.dropped_unasked
+        learnt, dropped = data.hold_out.repeats_of_training_rows, data.dropped_unasked
         if scenario.ensemble.has_learnt_from(data):
             learnt = learnt._replace(overall=1, by_class=dict.fromkeys(learnt.by_class, 1))
         return cls(
-            subjects_per_row=data.independence.by_class,
+            subjects_per_row=data.hold_out.independence.by_class,
             learnt_share=learnt.overall,
             learnt_shares=learnt.by_class,
             dropped_share=dropped.overall,
