@@ -1,9 +1,12 @@
 """How fast words are sampled: against NumPy, with each costly effect, and for a rare failure."""
 
 import math
+import re
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from joblib.externals.loky import ProcessPoolExecutor
+from llvmlite.binding import get_host_cpu_features
 from scipy.stats import norm
 
 import noisyvote
@@ -26,6 +29,16 @@ def _words(inferences_per_s: float) -> str:
 
 
 def race() -> Rows:
+    """A processor with AVX-512 races again without it, in a process whose Numba is told so. NumPy keeps it."""
+    yield "32 nodes, 8-bit words, flips at 1e-3, gains, AWGN, six linear combiners", _against_numpy()
+    features = get_host_cpu_features().flatten()
+    if "+avx512f" in features:
+        held = re.sub(r"\+(?=avx512|avx10|evex512)", "-", features)
+        with ProcessPoolExecutor(1, env={"NUMBA_CPU_FEATURES": held, "OPENBLAS_NUM_THREADS": "1"}) as pool:
+            yield "Held to AVX2", pool.submit(_against_numpy).result()
+
+
+def _against_numpy() -> str:
     """The two take turns, so that they meet the same load on the machine."""
     with TemporaryDirectory() as folder:
         scenario = {
@@ -47,8 +60,7 @@ def race() -> Rows:
             for _ in range(3)
         ]
     ours, theirs = np.max(turns, axis=0)
-    work = "32 nodes, 8-bit words, flips at 1e-3, gains, AWGN, six linear combiners"
-    yield work, f"{_words(ours)}, {ours / theirs:.1f} × NumPy"
+    return f"{_words(ours)}, {ours / theirs:.1f} × NumPy"
 
 
 def effects() -> Rows:

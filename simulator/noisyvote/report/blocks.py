@@ -89,7 +89,7 @@ class Table:
             return [self]
         return [
             replace(own, caption=f"In design {finding.plan.number}. {own.caption}"),
-            replace(self, caption="The same for every design"),
+            replace(self, caption="This table for all designs"),
         ]
 
 
