@@ -100,6 +100,7 @@ def test_quoted_values_come_back_as_they_were(rows):
         ("6 worn}", "6 worn}, {2}", "line 17 ends with a weight"),
         ("6 worn}", "7 worn}", "line 17 is not a row"),
         ("note string", "note relational", "line 9 has a relational attribute"),
+        ("{ok,worn}", "{ok,\nworn}", "line 10 has a list of values that is not"),
         ("'shaft heat'", "shaft heat", "line 5 has the unknown type 'heat integer'"),
         ("@attribute note", "@atribute note", "line 9 is not `@attribute name type`"),
         ("@DATA", "", "no line @data"),
@@ -109,3 +110,8 @@ def test_quoted_values_come_back_as_they_were(rows):
 def test_a_malformed_file_is_refused_with_its_line(old, new, said, tmp_path):
     with pytest.raises(InputError, match=said):
         Data(file=written(tmp_path, PUMPS.replace(old, new)), **KEYS).load()
+
+
+def test_any_run_of_commas_and_spaces_parts_two_values_as_in_weka(tmp_path):
+    text = "@relation r\n@attribute i integer[0,9]\n@attribute j real\n@attribute k real\n@data\n1,2,3,\n4, 5 6\n7,,9\n"
+    np.testing.assert_array_equal(read_numbers(written(tmp_path, text)), [[1, 2, 3], [4, 5, 6], [7, np.nan, 9]])

@@ -1,8 +1,9 @@
 """ARFF files, the format of Weka and OpenML: a header that declares each attribute, and then dense or sparse rows.
 
 A file is read as ARFF if it starts with `@relation`. Nominal attributes are categories, even `{1,2,3}`, and a listed
-value such as `NA` or a quoted `'?'` is a name and not a gap. Strings and dates are text, so list them under `drop` or
-`categorical`. Row weights, relational attributes and a value that its attribute does not list are refused.
+value such as `NA` or a quoted `'?'` is a name and not a gap. Strings and dates are read as a CSV file's cells are, so
+unless they look like numbers, list them under `drop` or `categorical`. Row weights, relational attributes and a value
+that its attribute does not list are refused.
 
 In the code:
 liac-arff reads the rows. It gets the header in a plainer form, with every attribute that is not nominal as a string,
@@ -104,7 +105,10 @@ def _attribute(line: _Line) -> _Attribute:
     name, kind = found.groups()
     if _NOMINAL.fullmatch(kind):
         return _Attribute(_quoted(name), tuple(map(_quoted, _VALUE.findall(kind))))
-    keyword = kind.split()[0].lower()
+    if kind.startswith("{"):
+        remedy = "keep it on one line, and put quotes around a value that holds a space, a comma, a quote or %"
+        raise InputError(f"line {line.number} has a list of values that is not {{a,b,...}}; {remedy}")
+    keyword = re.split(r"[\s\[]", kind)[0].lower()
     if keyword in _OTHER_TYPES:  # a date's format or a number's range may follow
         return _Attribute(_quoted(name), ())
     if keyword == "relational":
@@ -129,7 +133,7 @@ def _decoded(attributes: Sequence[_Attribute], rows: Sequence[_Line]) -> Iterato
     header = ["@relation table", *(f"@attribute a{at} {kind}" for at, kind in enumerate(types)), "@data"]
     done = 0
     try:
-        texts = (_with_commas(row.text) for row in rows)
+        texts = (_with_commas(row.text, len(attributes)) for row in rows)
         for cells in arff.load(chain(header, texts), return_type=arff.DENSE_GEN)["data"]:
             yield [cell.strip() if cell else "" for cell in cells]
             done += 1
@@ -140,11 +144,12 @@ def _decoded(attributes: Sequence[_Attribute], rows: Sequence[_Line]) -> Iterato
         raise _malformed(rows[done], len(attributes)) from None
 
 
-def _with_commas(row: str) -> str:
-    """Return a dense row with commas between its values, where Weka also takes tabs or spaces."""
-    if "," in row or row.startswith("{") or _VALUE.sub("", row).strip():
+def _with_commas(row: str, attributes: int) -> str:
+    """Return a dense row with one comma between its values. Weka takes any run of commas, tabs and spaces for one."""
+    if row.count(",") == attributes - 1 or row.startswith("{") or _VALUE.sub("", row).replace(",", "").strip():
         return row
-    return ",".join(_VALUE.findall(row))
+    values = _VALUE.findall(row)
+    return ",".join(values) if len(values) == attributes else row
 
 
 def _malformed(row: _Line, attributes: int) -> InputError:
