@@ -1,7 +1,7 @@
 """Features as the exported code takes them: float32, in the table's order and as the table writes them.
 
 The simulator holds a category as its index, and a gap as NaN. A raw category is its own number if all of its column's
-are numbers, and else that index. A raw gap is NaN, or a number that `data.missing` lists.
+are numbers, and else its place among their sorted names. A raw gap is NaN, or a number that `data.missing` lists.
 """
 
 from dataclasses import dataclass
@@ -30,8 +30,9 @@ class RawColumn:
         names = tuple(own if isinstance(own, str) else np.format_float_positional(own, trim="-") for own in categories)
         numbers = [to_number(own, ".") for own in names]
         is_text = None in numbers or len(set(numbers)) < len(numbers)
+        places = {own: at for at, own in enumerate(sorted(names))}  # those that the table lacks come last in `names`
         with np.errstate(over="ignore"):
-            singles = np.array(range(len(names)) if is_text else numbers, np.float32)
+            singles = np.array([places[own] for own in names] if is_text else numbers, np.float32)
             ends = None if feature.range is None else np.array(feature.range, np.float32).tolist()
         if len(np.unique(singles[np.isfinite(singles)])) < len(names):
             cause = f"the categories of '{name}' are numbers that float32 cannot tell apart"

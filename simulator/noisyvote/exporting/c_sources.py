@@ -1,19 +1,21 @@
 """The folder c/: the code that all designs share, and this design's tables.
 
 `int noisyvote_predict(const float *features, float *result)` takes the raw features in the table's order. It writes the
-prediction, or the class's index among the sorted labels. With `positive` against the rest, 1 is that class.
+prediction, or the class's index among the sorted labels. With `positive` against the rest, 1 is that class. An imported
+model of more than two classes keeps its own order of them.
 `c/noisyvote.h` describes the other functions, with which a node and the combiner each link by themselves.
 
 | Status | Meaning | In the Verilog |
 |--:|---|---|
 | 0 | An answer | `answered` |
 | 1 | No word reached the combiner. The result is the mean training target, or -1 | No `answered` |
-| 2 | A feature is infinite or outside `data.ranges`, or is a gap or a category that its column never had | `refused` |
+| 2 | A feature is infinite or outside `data.ranges`, or is a gap or a category that its column lacks | `refused` |
 | 3 | An answer without some nodes, which detected an error. The report counts it as detected | `degraded` |
 | 4 | An answer for which a sum was out of its word's range. The report does not count it as detected | `overflowed` |
 
 - A gap is NaN, or a number under `data.missing`. A category is its own number if all of its column's are numbers, and
-  else its index among the sorted names, which `noisyvote_category` looks up.
+  else its index among the sorted names, which `noisyvote_category` looks up. A column also takes the gaps and the
+  categories that an imported model expects. The export's page lists them.
 - Each image lies in RAM, and is loaded on first use from a constant copy, from which `noisyvote_scrub()` rewrites it.
 - The words lie end to end in 32-bit cells. So a strike on two consecutive cells can hit a word of over 32 bits twice,
   which `across_words` does not model.

@@ -26,7 +26,7 @@ extern "C" {
 enum noisyvote_status {
     NOISYVOTE_OK,
     NOISYVOTE_NO_ANSWER, /* no word reached the combiner */
-    NOISYVOTE_BAD_INPUT, /* a feature is infinite, out of its range, an unknown category, or a gap where none was seen */
+    NOISYVOTE_BAD_INPUT, /* a feature is infinite, out of its range, an unknown category, or an unexpected gap */
     NOISYVOTE_DEGRADED,  /* an answer was written, but without some nodes */
     NOISYVOTE_OVERFLOW,  /* an answer or a word was written, but a node's sum was out of its word's range */
     NOISYVOTE_DETECTED_ERROR = NOISYVOTE_DEGRADED /* of a node: it met an error that it cannot correct, and sends nothing */
