@@ -60,10 +60,12 @@ PAGES: dict[str, tuple[str, dict[str, list[Part]]]] = {
         {
             "Nodes, features and classes": ["noisyvote.models"],
             "Imported trees": ["noisyvote.models.trees"],
+            "What a file does not record": ["noisyvote.models.trees.importers.omissions"],
             "Pipelines": ["noisyvote.models.trees.importers.pipelines"],
             "LightGBM's categories": ["noisyvote.models.trees.importers.category_lists"],
             "CatBoost": ["noisyvote.models.trees.importers.catboost_models"],
             "ONNX trees": ["noisyvote.models.trees.importers.onnx_models"],
+            "What ONNX converters lose": ["noisyvote.models.trees.importers.onnx_converters"],
             "Link functions": ["noisyvote.tasks.link_functions"],
             "Networks": ["noisyvote.models.networks"],
         },

@@ -17,9 +17,9 @@ from noisyvote.combiners import Combiner
 from noisyvote.datasets import Rows, Split
 from noisyvote.design.model import TrainedModel
 from noisyvote.models.ensemble import Ensemble
+from noisyvote.models.matching import feature_columns
 from noisyvote.models.recorded.kind import RecordedEnsemble
 from noisyvote.models.trees.forest import Forest
-from noisyvote.models.trees.importers.matching import feature_columns
 from noisyvote.models.trees.importers.readers import from_estimator
 from noisyvote.models.trees.importers.routing import Source, routed
 from noisyvote.models.trees.real_adaboost import boost_stumps

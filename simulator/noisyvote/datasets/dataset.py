@@ -174,9 +174,10 @@ def from_table(table: Table, roles: ColumnRoles) -> Dataset:
         description.append(Message.of("data.kept_gaps", rows=gaps.any(axis=1).sum()))
     described = []
     has_gaps = np.ravel(gaps.any(axis=0)).tolist()
+    expected = roles.needs.gaps(columns) if roles.needs.gaps and roles.needs.keeps_gaps else ()
     for at, (column, own) in enumerate(zip(columns, categories, strict=True)):
         absent = of_model.absent_from(at, own or ())
-        feature = Feature(column.name, has_gaps[at], own and own + absent, absent=len(absent))
+        feature = Feature(column.name, has_gaps[at] or at in expected, own and own + absent, absent=len(absent))
         described.append(feature._replace(stored_type=_stored_type(column, roles.needs)))
     return Dataset(
         features=features,

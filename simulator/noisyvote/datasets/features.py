@@ -24,7 +24,7 @@ class Feature(NamedTuple):
     """One feature of a data set. If it has categories, its values are their indices."""
 
     name: str = ""  # empty where the file gives none
-    has_gaps: bool = False
+    has_gaps: bool = False  # in the table, or as an imported model expects. The built code takes gaps only then
     categories: tuple[Category, ...] | None = None  # the table's, sorted, and then the `absent` ones
     range: tuple[float, float] | None = None  # the lowest and the highest number that the design takes
     stored_type: str = "float64"  # in a data frame or a typed file, if the model's arithmetic depends on it
@@ -41,17 +41,17 @@ class ModelCategories(NamedTuple):
 
     own: Mapping[int, Sequence[Any] | None] = {}  # by a column's index among the features, the model's categories
     cautions: tuple[Message, ...] = ()
-    codes: Mapping[int, Collection[int]] = {}  # where it has no list of categories, the codes that its splits name
+    certain: Mapping[int, Collection[Any]] = {}  # the categories, or else the codes, that the column is known to have
 
     def absent_from(self, feature: int, in_table: Sequence[Category]) -> tuple[Category, ...]:
         """The model's categories of a feature that the table lacks in any spelling. They are of the table's type."""
-        if feature not in self.own or not in_table:
+        known = self.certain.get(feature, ())
+        if not in_table:
             return ()
         if isinstance(in_table[0], str):
             spelt = {_plain(str(name), ".") for name in in_table}
-            names = (name for name in self.names(feature) if name and name.isprintable())
-            return tuple(sorted(name for name in names if _plain(name, ".") not in spelt))
-        known = self.own[feature] or self.codes.get(feature, ())
+            names = {name.strip() for name in known if isinstance(name, str) and name.strip().isprintable()}
+            return tuple(sorted(name for name in names if name and _plain(name, ".") not in spelt))
         numbers = {float(own) for own in known if isinstance(own, int | float) and np.isfinite(own)}
         return tuple(sorted(numbers - set(in_table)))
 
@@ -65,11 +65,13 @@ class ModelNeeds:
     """How an imported model wants its table read.
 
     `categories` is given the table, the features' columns, and those of them that the user lists as categorical.
+    `gaps` is given the features' columns, and returns the indices of those in which the model expects gaps.
     `classes` has the model's own classes, if there are more than two.
     """
 
     keeps_gaps: bool = False
     categories: Callable[[Table, Sequence[Column], Collection[Column]], ModelCategories] | None = None
+    gaps: Callable[[Sequence[Column]], Collection[int]] | None = None
     classes: tuple[str, ...] = ()
     keeps_types: bool = False  # whether it computes in the type in which the columns are stored
 

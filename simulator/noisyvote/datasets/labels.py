@@ -1,5 +1,6 @@
 """Reading the columns whose cells are names: the class labels, and the subjects that group the rows."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -74,9 +75,17 @@ def key_function(*label_sets: Iterable[str], mark: Decimal = ".") -> Callable[[s
 
     def key(label: str) -> LabelKey:
         value = label_value(label, mark)
-        return normalise_name(label) if value in clashing else value
+        return normalise_name(label) if value in clashing else _without_float32_noise(value)
 
     return key
+
+
+def _without_float32_noise(value: LabelKey) -> LabelKey:
+    """Return 0.1 for 0.10000000149011612, which is how a float32 holds it. Other values stay."""
+    if not isinstance(value, float) or value.is_integer() or not 1e-30 < abs(value) < 1e30:
+        return value
+    single = np.float32(value)
+    return float(str(single)) if math.isclose(single, value, rel_tol=1e-14) else value  # as it may have 16 digits only
 
 
 def are_codes(labels: Sequence[str]) -> bool:

@@ -371,7 +371,8 @@ class Data(Section):
     @property
     def has_one_number(self) -> bool:
         """Whether the only feature is a number without gaps, against which predictions can be plotted."""
-        return len(self.features) == 1 and not self.features[0].has_gaps and self.features[0].categories is None
+        is_one_number = len(self.features) == 1 and self.features[0].categories is None
+        return is_one_number and not np.isnan(self._dataset.features).any()
 
     def feature_index(self, column: int | str) -> int:
         """The index among the features of a column that is given by its name, or by its index in the table."""

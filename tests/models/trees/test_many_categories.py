@@ -65,8 +65,8 @@ def test_the_export_takes_categories_that_the_model_knows_and_the_table_lacks(as
 def test_a_column_of_categories_in_place_of_their_codes_is_refused():
     codes = TABLE.astype(float)
     fitted = lgb.LGBMRegressor(n_estimators=3, verbose=-1).fit(codes, DATA["table"].y, categorical_feature=["tool"])
-    with pytest.raises(InputError, match="knows the categories of 'tool' as codes"):
-        prepare_trial(scenario(fitted, data=ROWS | {"table": codes.assign(tool=codes.tool + 100, y=1.0)}))
+    with pytest.raises(InputError, match="know 'tool' only by the codes"):
+        prepare_trial(scenario(fitted, data=ROWS | {"table": codes.assign(tool=codes.tool + 100, y=DATA["table"].y)}))
 
 
 def test_columns_that_no_tree_reads_take_no_input_and_are_still_checked(tmp_path):
@@ -114,3 +114,26 @@ def test_a_board_of_version_1_runs_sets_as_inputs_and_is_refused_bitmaps():
         assert max(board.commands) <= Command.SCRUB
         with pytest.raises(InputError, match="speaks version 1 of the protocol, and sets of categories in memory need"):
             noisyvote.run(given | {"memory": {"categories": "bitmaps"}})
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "catboost"])
+def test_the_export_numbers_categories_by_the_manual_if_the_table_lacks_the_first(library, tmp_path):
+    """CatBoost keeps one list of names for all columns, of which each must get only its own."""
+    rng = np.random.default_rng(0)
+    site, gear = rng.integers(3, size=(2, 300))
+    frame = pd.DataFrame({"site": np.array(["East", "bay", "lab"])[site], "gear": np.array([2, 10, 30])[gear]})
+    frame, targets = frame.astype("category"), site**2 + 5.0 * gear
+    if library == "lightgbm":
+        fitted = lgb.LGBMRegressor(n_estimators=5, verbose=-1).fit(frame, targets)
+        fitted.booster_.save_model(path := tmp_path / "model.txt")
+    else:
+        catboost, keys = pytest.importorskip("catboost"), {"verbose": 0, "allow_writing_files": False}
+        pool = catboost.Pool(frame, targets, cat_features=[0, 1])
+        fitted = catboost.CatBoostRegressor(iterations=8, one_hot_max_size=255, thread_count=1, **keys).fit(pool)
+        fitted.save_model(str(path := tmp_path / "model.json"), format="json", pool=pool)
+    given = scenario(None, data=ROWS | {"table": frame.assign(y=targets)[site > 0]}, memory={"bits": 24})
+    folder = noisyvote.export(given | {"ensemble": {"kind": "imported", "file": path}}, tmp_path / "out").folder
+    statuses, results = Built(folder).predict(np.column_stack([site, frame.gear.astype(float)]))
+    assert not statuses.any()
+    assert results == pytest.approx(fitted.predict(frame), abs=1e-3)
+    assert "0 for East; 1 for bay; 2 for lab" in (folder / "README.md").read_text()

@@ -1,16 +1,7 @@
 """Where each field of a vertex lies in its data word. The firmware and the RTL use the same positions.
 
-    bit  56    55..42    41..32    31..0
-         leaf  pointer   feature   value
-
-The value is a branch's threshold or a leaf's signed output. A program uses only the low bits of each slot.
-
-A branch that tests a set of categories holds the first bits of the set's bitmap as its value. The others are the values
-of the *set words*, which follow its two children. A set word's pointer is all ones, and so lies past the last word: a
-walk that strays into one ends in a detected error. The code of a category gives the place of its bit:
-
-    bit  15..5                                       4..0
-         the set word from 1, or 0 for the branch    the bit of that word's value
+The package's docstring describes the fields and the set words. A set word's pointer is all ones, and so lies past the
+last word: a walk that strays into one ends in a detected error.
 """
 
 from noisyvote_hw.base import Flags, Ints

@@ -27,6 +27,7 @@ def fit_coding(
         cause = f"an image addresses {most} features, and the trees read {features}"
         if np.any(unbounded):
             cause += ", counting twice a feature whose gaps go both ways"
+            raise InputError(f"{cause}; train them on fewer, or say `data.gaps: drop`")
         raise InputError(f"{cause}; train them on fewer")
     if not by_rank:
         return FixedCoding.fit(training, bits, unbounded)

@@ -10,15 +10,13 @@ with its own `predict`, on rows that lie on its thresholds and have gaps and cat
 | Early stopping | The trees that the saved object predicts with: up to the best round, but all of them for an XGBoost
   `Booster` |
 | Missing values | The model's own branches, also under `zero_as_missing` and XGBoost's `missing` |
+| Gaps in an export | Taken in a column where the table has one, where a pipeline fills them, or where the trees show
+  that training had some. Elsewhere, and under `data.gaps: drop`, a gap is refused as a bad input |
 | An offset in a tree | In summed regression it moves to the base score, so that it does not set the words' range |
 
 Only what is known is accepted, so an unknown entry, kind of split or objective is refused. So are several targets,
 vector leaves, survival and ranking objectives, linear boosters and leaves, `pred_early_stop`, extra trees with
 categorical features, an `init` estimator, scikit-learn's AdaBoost, and files over 500 MB.
-
-What a file does not record cannot be kept: XGBoost's `base_margin`, LightGBM's `init_score`, and from XGBoost 2 on its
-`missing` or a sparse matrix. So an XGBoost model is refused if a feature holds a likely marker such as -999, or if its
-loss halves when zeros count as missing, until `data.missing` says `[-999]`, `[0]` or `[]`.
 
 In the code, these ensembles' nodes run `noisyvote_hw.programs.trees`.
 """

@@ -155,3 +155,11 @@ def test_the_binary_format_is_refused_with_a_remedy_that_works(tmp_path):
     assert read_model(again).digest() == from_estimator(model).digest()
     with pytest.raises(InputError, match="not fitted"):
         from_estimator(cb.CatBoostRegressor())
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_classes_that_are_fractions_which_catboost_rounds(kind):
+    sizes = np.array([0.007, 0.014, 0.021], kind)[THREE]
+    model = cb.CatBoostClassifier(**FEW).fit(X, sizes)
+    found = answers(imported(model, X, sizes, "classification"))
+    assert found.astype(float) == pytest.approx(model.predict(X).ravel())

@@ -17,10 +17,9 @@ from noisyvote.models.trees.importers import onnx_trees
 from noisyvote.models.trees.importers.readers import read_model
 from noisyvote_hw.errors import InputError
 from support.imports import answers, imported, near
+from support.onnx_trees import converted, run, saved
 
-onnx, ort, skl2onnx, onnxmltools, xgb, lgb = map(
-    pytest.importorskip, ("onnx", "onnxruntime", "skl2onnx", "onnxmltools", "xgboost", "lightgbm")
-)
+onnx, xgb, lgb = map(pytest.importorskip, ("onnx", "xgboost", "lightgbm"))
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
 RNG = np.random.default_rng(0)
@@ -30,29 +29,6 @@ SIGNAL = pre.scale(X.astype(float)) @ [1, -2, 1] + RNG.normal(size=300)
 COUNTS, TWO, THREE = np.exp(SIGNAL / 4), (SIGNAL > 0.5).astype(int), np.digitize(SIGNAL, [-1, 1])
 FEW = {"n_estimators": 5, "max_depth": 3, "random_state": 0}
 XGB, LGB = FEW | {"n_jobs": 1}, FEW | {"n_jobs": 1, "verbose": -1, "learning_rate": 0.5, "min_data_per_group": 3}
-
-
-def run(graph, rows):
-    """ONNX Runtime's first output."""
-    options = ort.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 3, 1
-    session = ort.InferenceSession(graph.SerializeToString(), options)
-    names = [given.name for given in session.get_inputs()]
-    parts = [rows] if len(names) == 1 else [rows[[column]].to_numpy() for column in rows]
-    return np.ravel(session.run(None, dict(zip(names, parts, strict=True)))[0])
-
-
-def saved(graph, folder):
-    (path := folder / "model.onnx").write_bytes(graph.SerializeToString())
-    return path
-
-
-def converted(model, rows, **keys):
-    if not isinstance(model, xgb.XGBModel | lgb.LGBMModel):
-        return skl2onnx.to_onnx(model, rows[:1])
-    convert = onnxmltools.convert_xgboost if isinstance(model, xgb.XGBModel) else onnxmltools.convert_lightgbm
-    given = onnxmltools.convert.common.data_types.FloatTensorType([None, rows.shape[1]])
-    return convert(model, initial_types=[("rows", given)], **keys)
 
 
 def assert_as_runtime(graph, rows, folder, has_classes, kind=np.float32):

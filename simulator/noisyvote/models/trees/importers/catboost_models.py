@@ -84,7 +84,7 @@ class Meaning(NamedTuple):
         labels = entry("class_params") or entry("multiclass_params")  # as early versions call it
         names = labels.get("class_names")
         seen = map(int, labels.get("class_to_label", ()))  # a class without training rows has no score
-        classes = tuple(names[at] if names else at for at in seen)
+        classes = tuple(_as_typed(names[at]) if names else at for at in seen)
         threshold = 0.5 if loss in _BY_CLASS else float(info.get("binclass_probability_threshold", 0.5))
         return cls(loss, *task_of(SOURCE, loss, _LOSSES), classes, threshold)
 
@@ -98,6 +98,11 @@ class Meaning(NamedTuple):
         if not 0 < self.threshold < 1:
             raise InputError(f"this {SOURCE} always decides for one class; set a probability threshold within (0, 1)")
         return scores.rescaled(1, -LOGISTIC.score(self.threshold)).classifier()
+
+
+def _as_typed(label: Any) -> Any:
+    """A class as the training rows had it. CatBoost has rounded a fraction to float32."""
+    return float(str(np.float32(label))) if isinstance(label, float) and not label.is_integer() else label
 
 
 def from_catboost(model: Any) -> ImportedModel:
@@ -145,6 +150,8 @@ def _read(text: str) -> ImportedModel:
     rules = InputRules(dict.fromkeys(features.categorical.values(), features.category_names))
     model = ImportedModel(SOURCE, meaning.forest(scores), features.count, rules, features.names, meaning.classes)
     model.left_to_table = features.hashed
+    model.pools_categories = features.category_names is not None
+    model.expected_gaps = features.with_gaps
     return model
 
 
@@ -178,6 +185,7 @@ class _Features:
         places = {column: at if is_named else column for at, column in enumerate(sorted(names))}
         self.numeric = {each["feature_index"]: places[each["flat_feature_index"]] for each in numeric}
         self.categorical = {each["feature_index"]: places[each["flat_feature_index"]] for each in categorical}
+        self.with_gaps = frozenset(self.numeric[each["feature_index"]] for each in numeric if each["has_nans"])
         self._gaps_go_right = {
             each["feature_index"] for each in numeric if each["has_nans"] and each["nan_value_treatment"] == "AsTrue"
         }

@@ -10,8 +10,9 @@ from noisyvote.datasets import Data, Rows
 from noisyvote.datasets.features import ModelNeeds
 from noisyvote.models.imported import Imported
 from noisyvote.models.trees.forest import Forest
-from noisyvote.models.trees.importers.matching import OwnCategories, cautions, check_markers, for_table, matched
+from noisyvote.models.trees.importers.matching import OwnCategories, OwnGaps, matched
 from noisyvote.models.trees.importers.model import ImportedModel
+from noisyvote.models.trees.importers.omissions import check_omissions
 from noisyvote.models.trees.importers.readers import from_estimator, read_model
 from noisyvote.models.trees.importers.traces import has_learnt_from
 from noisyvote.models.trees.kind import TreeKind
@@ -73,24 +74,24 @@ class ImportedTrees(Imported, TreeKind):
         return ModelNeeds(
             keeps_gaps=any(map(model.takes_gaps, range(model.features))),
             categories=OwnCategories(model) if model.has_categories else None,
+            gaps=OwnGaps(model) if model.expected_gaps else None,
             classes=model.classes if len(model.classes) > 2 else (),
             keeps_types=bool(model.preprocessed),
         )
 
     def cautions(self, data: Data) -> list[Message]:
-        return list(cautions(for_table(self._model, data), data))
+        return list(matched(self._model, data).cautions)
 
     def has_learnt_from(self, data: Data) -> bool:
-        return has_learnt_from(for_table(self._model, data), data)
+        return has_learnt_from(matched(self._model, data))
 
     def check(self, data: Data) -> None:
         super().check(data)
         with under(self.source_key):
-            matched(for_table(self._model, data), data)
-            check_markers(for_table(self._model, data), data)
+            check_omissions(matched(self._model, data))
 
     def inputs(self, data: Data) -> InputMap:
-        return matched(for_table(self._model, data), data).inputs
+        return matched(self._model, data).forest.inputs
 
     def grow(self, data: Data, rows: Rows, rng: np.random.Generator) -> Forest:
-        return matched(for_table(self._model, data), data)
+        return matched(self._model, data).forest

@@ -99,6 +99,8 @@ def read_lightgbm(text: str, classes: Iterable[object] = ()) -> ImportedModel:
     features = int(entries("max_feature_idx")[0]) + 1
     model = ImportedModel(_SOURCE, forest, features, rules, entries("feature_names"), classes)
     model.left_to_table = lists if placed is None else None
+    splits = zip(filter(None, entries("split_feature")), filter(None, entries("decision_type")), strict=True)
+    model.expected_gaps = frozenset(int(at) for at, decision in splits if int(decision) & _MISSING_TYPE)
     return model
 
 

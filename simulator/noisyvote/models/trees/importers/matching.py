@@ -1,8 +1,9 @@
 """Fitting an imported model to the data: its features to the columns, and its classes to the labels."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,6 @@ from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError, suggest
 
-_WORTH_TELLING = 0.01  # of a constant's loss
-
 
 @dataclass(frozen=True)
 class OwnCategories:
@@ -41,7 +40,7 @@ class OwnCategories:
 
     def __call__(self, table: Table, columns: Sequence[Column], listed: Collection[Column]) -> ModelCategories:
         names = tuple(column.name for column in columns)
-        places = feature_columns(self.model, spelt(names), all(names)).tolist()
+        places = _columns_of(self.model, columns)
         categories = dict(self.model.rules.categories)
         cautions: list[Message] = []
         if self.model.left_to_table:
@@ -55,164 +54,166 @@ class OwnCategories:
             )
             lists, cautions = self.model.left_to_table.lists_for(shown)
             categories |= lists
-        codes = {places[at]: own for at, own in self.model.codes_in_sets.items()}
-        return ModelCategories({places[at]: own for at, own in categories.items()}, tuple(cautions), codes)
+        certain = {places[at]: self._certain(at, own) for at, own in categories.items()}
+        return ModelCategories({places[at]: own for at, own in categories.items()}, tuple(cautions), certain)
+
+    def _certain(self, feature: int, listed: Sequence[Any] | None) -> Collection[Any]:
+        """The categories that a feature is known to have had. Without a list of its own, only its splits tell."""
+        codes = self.model.codes_in_sets.get(feature, set())
+        if listed is None:
+            return codes
+        return [listed[code] for code in codes] if self.model.pools_categories else listed
 
 
-def for_table(model: ImportedModel, data: Data) -> ImportedModel:
-    """The model with the lists of categories that `OwnCategories` found as the table was read."""
-    return _for_table(model, data, data.identity) if model.left_to_table else model
+@dataclass(frozen=True)
+class OwnGaps:
+    """Tells the table reader in which columns the model expects gaps."""
+
+    model: ImportedModel
+
+    def __call__(self, columns: Sequence[Column]) -> Collection[int]:
+        try:
+            places = _columns_of(self.model, columns)
+        except InputError:  # which the ensemble's check reports, under its own key
+            return ()
+        return {places[at] for at in self.model.expected_gaps if self.model.takes_gaps(at)}
 
 
-@lru_cache(maxsize=4)
-def _for_table(model: ImportedModel, data: Data, _identity: object) -> ImportedModel:
-    names = tuple(feature.name for feature in data.features)
-    lists = map(data.model_categories.get, feature_columns(model, spelt(names), all(names)).tolist())
-    return model.with_lists({at: own for at, own in enumerate(lists) if own is not None})
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A model, with the lists of categories that only the table could give it, and that table."""
+
+    model: ImportedModel
+    data: Data
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The index among the data's features of each of the model's."""
+        return _columns_of(self.model, self.data.features)
+
+    @cached_property
+    def sample(self) -> Rows:
+        return self.data.sample(SAMPLE_ROWS)
+
+    @cached_property
+    def results(self) -> Floats:
+        """What the forest predicts for the sample."""
+        return _results(self.forest, self.sample.features)
+
+    @cached_property
+    def losses(self) -> tuple[float, float]:
+        """The error or the MSE of the model on the sample, and that of the best constant."""
+        return losses_beside_constant(self.data.task_type, self.results, self.sample.targets)
+
+    def results_if(self, features: tuple[Feature, ...], rows: Floats) -> Floats:
+        """What the model would predict for these rows, if the data had these features."""
+        return _results(self._forest_for(features), rows)
+
+    @cached_property
+    def forest(self) -> Forest:
+        """The model's forest, reading the data's columns and scoring the data's positive class as positive."""
+        model, data = self.model, self.data
+        if data.labels and max(len(model.classes), len(data.labels)) > 2 and model.forest.task.has_classes:
+            return self._forest_by_class()
+        if model.forest.task != data.task_type and not self._predicts_probability():
+            cause = f"the {model.source} is for {model.forest.task}, and the data's task is {data.problem}"
+            raise InputError(f"{cause}; change `data.task`, or import another model")
+        forest = self._forest_for(data.features)
+        own, wanted = self._class_keys
+        if data.labels is None or set(own) == set(wanted):
+            return forest
+        if own not in TWO_CODES:
+            cause = f"the model's classes are {model.classes}, and the data's are {data.labels}"
+            raise InputError(f"{cause}; label the data as the model's training rows were labelled")
+        # A model that knows its classes only as codes is taken to mean the positive one by 1, if the rows agree.
+        wrong = np.mean(_results(forest, self.sample.features) != self.sample.targets)
+        if wrong > 0.5:
+            negative, positive = data.labels
+            cause = f"with its class {model.classes[1]} taken as '{positive}', the model is wrong on {wrong:.0%}"
+            raise InputError(f"{cause} of the rows; if that class is '{negative}', set `data.positive` to '{negative}'")
+        return forest
+
+    @cached_property
+    def cautions(self) -> list[Message]:
+        """Warnings on the signs that the table is not like the one that the model was trained on."""
+        _, notes = _reading(self.model, self.data.features)
+        task = self.data.task_type
+        loss, constant = self.losses
+        is_weak = loss >= NO_BETTER * constant > 0
+        if not is_weak or (task.has_classes and relative_balanced_error(self.results, self.sample.targets) < NO_BETTER):
+            return notes
+        figures = {"metric": task.headline, "loss": loss, "constant": constant}
+        return [*notes, Message.of("model.no_better_than_constant", source=self.model.source, **figures)]
+
+    def _forest_for(self, features: tuple[Feature, ...]) -> Forest:
+        """The forest that reads these features. It is negated if the data's positive class is the model's first."""
+        forest = replace(_reading(self.model, features)[0], task=self.data.task_type)
+        own, wanted = self._class_keys
+        return forest.negated() if len(own) == 2 and own == wanted[::-1] else forest
+
+    def _forest_by_class(self) -> Forest:
+        """The forest, where it or the data have more than two classes. The table was read in the model's order."""
+        model, labels = self.model, self.data.labels or ()
+        count = len(model.classes)
+        if self.data.positive is not None:
+            cause = f"the {model.source} tells {count} classes apart, and `data.positive` makes two of them"
+            raise InputError(f"{cause}; remove that key, or import a model of that class against the rest")
+        if count == 2:
+            cause = f"the {model.source} has two classes, and the data have {len(labels)}: {listed_labels(labels)}"
+            remedy = "name the one that it detects as `data.positive`, or list some under `data.missing`"
+            raise InputError(f"{cause}; {remedy}")
+        own, wanted = self._class_keys
+        if len(set(own)) < count:
+            cause = f"the {model.source} has classes that differ only in case or spacing"
+            raise InputError(f"{cause}; merge them, and retrain")
+        forest, _ = _reading(model, self.data.features)
+        if own == wanted:
+            return forest
+        if not are_codes(model.classes) or count != len(labels):
+            new = [label for label, key in zip(labels, wanted, strict=True) if key not in own]
+            cause = f"the model's {count} classes are {listed_labels(model.classes)}, and the data's {len(labels)}"
+            remedy = "label the data as the model's training rows were labelled"
+            raise InputError(f"{cause} include {listed_labels(new or labels)}; {remedy}")
+        check_class_order(_results(forest, self.sample.features), self.sample.targets, labels)
+        return forest
+
+    def _predicts_probability(self) -> bool:
+        """Whether the model has a logistic link, and so serves both to decide and to predict targets from 0 to 1."""
+        link, task = self.model.forest.link, self.data.task_type
+        if not (link and link.name == "logistic") or task.words > 1:
+            return False
+        return task.has_classes or bool(np.all(np.abs(self.sample.targets - 0.5) <= 0.5))
+
+    @cached_property
+    def _class_keys(self) -> tuple[list[LabelKey], list[LabelKey]]:
+        """The keys by which the model's classes and the data's are compared."""
+        labels = self.data.labels or ()
+        key = key_function(self.model.classes, labels)
+        return list(map(key, self.model.classes)), list(map(key, labels))
 
 
-def matched(model: ImportedModel, data: Data) -> Forest:
-    """The model's forest, reading the data's columns and scoring the data's positive class as positive."""
-    return _matched(model, data, data.identity)
+def matched(model: ImportedModel, data: Data) -> Match:
+    """The model on this table, with the lists of categories that `OwnCategories` found as the table was read."""
+    return _matched(model, data, (data.identity, data.states_its_markers))
 
 
 @lru_cache(maxsize=4)  # for the points of a sweep
-def _matched(model: ImportedModel, data: Data, _identity: object) -> Forest:
-    if data.labels and max(len(model.classes), len(data.labels)) > 2 and model.forest.task.has_classes:
-        return _matched_by_class(model, data)
-    if model.forest.task != data.task_type and not _predicts_probability(model, data):
-        cause = f"the {model.source} is for {model.forest.task}, and the data's task is {data.problem}"
-        raise InputError(f"{cause}; change `data.task`, or import another model")
-    forest, _ = _reading(model, data.features)
-    forest = replace(forest, task=data.task_type)
-    if data.labels is None:
-        return forest
-    own, wanted = _class_keys(model, data)
-    if set(own) == set(wanted):
-        return forest.negated() if _is_reversed(model, data) else forest
-    if own not in TWO_CODES:
-        cause = f"the model's classes are {model.classes}, and the data's are {data.labels}"
-        raise InputError(f"{cause}; label the data as the model's training rows were labelled")
-    # A model that knows its classes only as codes is taken to mean the positive one by 1, if the rows agree.
-    wrong, _ = _losses(forest, data, data.identity)
-    if wrong > 0.5:
-        negative, positive = data.labels
-        cause = f"with its class {model.classes[1]} taken as '{positive}', the model is wrong on {wrong:.0%}"
-        raise InputError(f"{cause} of the rows; if that class is '{negative}', set `data.positive` to '{negative}'")
-    return forest
+def _matched(model: ImportedModel, data: Data, _unseen_by_equality: object) -> Match:
+    if model.left_to_table:
+        lists = map(data.model_categories.get, _columns_of(model, data.features))
+        model = model.with_lists({at: own for at, own in enumerate(lists) if own is not None})
+    return Match(model, data)
 
 
-def _matched_by_class(model: ImportedModel, data: Data) -> Forest:
-    """The forest, where it or the data have more than two classes. The table was read in the model's order of them."""
-    labels = data.labels or ()
-    count = len(model.classes)
-    if data.positive is not None:
-        cause = f"the {model.source} tells {count} classes apart, and `data.positive` makes two of them"
-        raise InputError(f"{cause}; remove that key, or import a model of that class against the rest")
-    if count == 2:
-        cause = f"the {model.source} has two classes, and the data have {len(labels)}: {listed_labels(labels)}"
-        raise InputError(f"{cause}; name the one that it detects as `data.positive`, or list some under `data.missing`")
-    own, wanted = _class_keys(model, data)
-    if len(set(own)) < count:
-        raise InputError(f"the {model.source} has classes that differ only in case or spacing; merge them, and retrain")
-    forest, _ = _reading(model, data.features)
-    if own == wanted:
-        return forest
-    if not are_codes(model.classes) or count != len(labels):
-        new = [label for label, key in zip(labels, wanted, strict=True) if key not in own]
-        cause = f"the model's {count} classes are {listed_labels(model.classes)}, and the data's {len(labels)} include"
-        raise InputError(
-            f"{cause} {listed_labels(new or labels)}; label the data as the model's training rows were labelled"
-        )
-    rows, ensemble = data.sample(SAMPLE_ROWS), forest.deal(1)
-    check_class_order(ensemble.results(ensemble.outputs(rows.features)), rows.targets, labels)
-    return forest
+def _columns_of(model: ImportedModel, columns: Sequence[Feature | Column]) -> list[int]:
+    """The index among these columns of each of the model's features."""
+    names = tuple(column.name for column in columns)
+    return list(feature_columns(model, spelt(names), all(names)).tolist())
 
 
-def _predicts_probability(model: ImportedModel, data: Data) -> bool:
-    """Whether the model has a logistic link, and so serves both to decide and to predict targets from 0 to 1."""
-    if not (model.forest.link and model.forest.link.name == "logistic") or data.task_type.words > 1:
-        return False
-    return data.task_type.has_classes or bool(np.all(np.abs(data.sample(SAMPLE_ROWS).targets - 0.5) <= 0.5))
-
-
-def _is_reversed(model: ImportedModel, data: Data) -> bool:
-    """Whether the data's positive class is the one that the model scores as negative."""
-    own, wanted = _class_keys(model, data)
-    return len(own) == 2 and own == wanted[::-1]
-
-
-def _class_keys(model: ImportedModel, data: Data) -> tuple[list[LabelKey], list[LabelKey]]:
-    """The keys by which the model's classes and the data's are compared."""
-    labels = data.labels or ()
-    key = key_function(model.classes, labels)
-    return list(map(key, model.classes)), list(map(key, labels))
-
-
-def check_markers(model: ImportedModel, data: Data) -> None:
-    """Refuse a table whose zeros, or whose numbers such as -999, may be gaps that the model's file does not record."""
-    if data.states_its_markers or not model.may_have_unrecorded_marker:
-        return
-    names = tuple(feature.name for feature in data.features)
-    for column in feature_columns(model, spelt(names), all(names)).tolist():
-        if (marker := data.likely_marker(column)) is not None:
-            raise _marker_in_doubt(model, f"'{spelt(names)[column]}' holds {marker:.10g}", marker)
-    loss, constant = _losses(matched(model, data), data, data.identity)
-    sparse = _loss_without_zeros(model, data, data.identity)
-    if sparse < min(loss / 2, loss - _WORTH_TELLING * constant):
-        change = f"its {data.task_type.headline} falls from {loss:.3g} to {sparse:.3g}"
-        raise _marker_in_doubt(model, f"{change} if zeros are missing, as in a sparse matrix", 0)
-
-
-def _marker_in_doubt(model: ImportedModel, sign: str, marker: float) -> InputError:
-    cause = f"this {model.source} does not record which number marked a missing value in training, and {sign}"
-    return InputError(f"{cause}; say `data.missing: [{marker:.10g}]` if that did, or `data.missing: []` if none did")
-
-
-def cautions(model: ImportedModel, data: Data) -> Iterator[Message]:
-    """Warnings on the signs that the table is not like the one that the model was trained on."""
-    yield from _reading(model, data.features)[1]
-    forest = matched(model, data)
-    loss, constant = _losses(forest, data, data.identity)
-    if loss >= NO_BETTER * constant > 0 and not _tells_classes_apart(forest, data, data.identity):
-        metric = data.task_type.headline
-        yield Message.of(
-            "model.no_better_than_constant", source=model.source, metric=metric, loss=loss, constant=constant
-        )
-
-
-@lru_cache(maxsize=4)
-def _tells_classes_apart(forest: Forest, data: Data, _identity: object) -> bool:
-    """Whether the model is a classifier that beats a constant when all classes count alike."""
-    if not forest.task.has_classes:
-        return False
-    rows = data.sample(SAMPLE_ROWS)
+def _results(forest: Forest, rows: Floats) -> Floats:
     ensemble = forest.deal(1)
-    return relative_balanced_error(ensemble.results(ensemble.outputs(rows.features)), rows.targets) < NO_BETTER
-
-
-@lru_cache(maxsize=4)
-def _losses(forest: Forest, data: Data, _identity: object) -> tuple[float, float]:
-    """The error or the MSE of the model on a sample of the rows, and that of the best constant."""
-    return _losses_on(forest, data.sample(SAMPLE_ROWS))
-
-
-@lru_cache(maxsize=4)
-def _loss_without_zeros(model: ImportedModel, data: Data, _identity: object) -> float:
-    """The model's loss if zeros are missing values, which XGBoost's files do not record; infinite if there are none."""
-    rows = data.sample(SAMPLE_ROWS)
-    zeros = (rows.features == 0) & [feature.categories is None for feature in data.features]
-    if not zeros.any():
-        return np.inf
-    forest, _ = _reading(model, tuple(feature._replace(has_gaps=True) for feature in data.features))
-    forest = replace(forest, task=data.task_type)
-    rows = replace(rows, features=np.where(zeros, np.nan, rows.features))
-    return _losses_on(forest.negated() if _is_reversed(model, data) else forest, rows)[0]
-
-
-def _losses_on(forest: Forest, rows: Rows) -> tuple[float, float]:
-    ensemble = forest.deal(1)
-    return losses_beside_constant(forest.task, ensemble.results(ensemble.outputs(rows.features)), rows.targets)
+    return ensemble.results(ensemble.outputs(rows))
 
 
 @lru_cache(maxsize=4)
@@ -221,7 +222,7 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
     names = tuple(feature.name for feature in features)
     sources = []
     notes: list[Message] = []
-    for at, column in enumerate(feature_columns(model, spelt(names), all(names)).tolist()):
+    for at, column in enumerate(_columns_of(model, features)):
         feature = features[column]
         name = spelt(names)[column]
         if feature.has_gaps and not model.takes_gaps(at):
@@ -231,7 +232,7 @@ def _reading(model: ImportedModel, features: tuple[Feature, ...]) -> tuple[Fores
             raise InputError(f"the model takes '{name}' as categories; list it under `data.categorical`")
         values = None if feature.categories is None else _values(model, at, name, feature, notes)
         sources.append(Source(column, feature.has_gaps, values, feature.stored_type))
-    if any(sources[at].has_gaps for at in model.lost_gap_ways):
+    if any(sources[at].has_gaps for at in model.omissions.gap_ways):
         notes.append(Message.of("model.lost_gap_ways"))
     return routed(model, sources, len(features)), notes
 
@@ -246,7 +247,6 @@ def _values(model: ImportedModel, at: int, name: str, feature: Feature, notes: l
         if None in numbers:
             cause = f"the model does not record what number stands for '{categories[numbers.index(None)]}' in '{name}'"
             raise InputError(f"{cause}; put into that column the codes that it was trained on")
-        _check_codes(model.codes_in_sets.get(at, set()), numbers[: len(feature.categories_in_table)], name)
         if at in model.rules.categories and not model.rules.takes_new_categories:
             notes.append(Message.of("model.categories_as_codes", column=name))
         if at in model.rules.categories and model.compares_codes_as:
@@ -271,10 +271,3 @@ def _values(model: ImportedModel, at: int, name: str, feature: Feature, notes: l
         else:
             notes.append(Message.of("model.new_categories", column=name, count=len(new)))
     return np.where(is_new, len(own), values) if model.preprocessed else values
-
-
-def _check_codes(in_sets: set[int], in_table: Sequence[float], name: str) -> None:
-    """Refuse a column that holds none of the codes which the model's splits name, though it has as many categories."""
-    if 0 < len(in_sets) <= len(in_table) and in_sets.isdisjoint(np.trunc(in_table).tolist()):
-        cause = f"the model knows the categories of '{name}' as codes, such as {min(in_sets)}, and the table has none"
-        raise InputError(f"{cause}; put into that column the codes that it was trained on, such as pandas' `cat.codes`")

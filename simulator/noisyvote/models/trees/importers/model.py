@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -17,6 +17,7 @@ from noisyvote.models.trees.importers.category_lists import CategoryLists, Lists
 from noisyvote.models.trees.importers.preprocessing import Encoding, Preprocessed
 from noisyvote.models.trees.importers.trees import LibraryTree, reachable
 from noisyvote.wording import Message
+from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
 _MAX_OUTPUT = 1e30
@@ -35,6 +36,25 @@ class InputRules(NamedTuple):
     takes_new_categories: bool = True  # as missing values
 
 
+class LastStep(NamedTuple):
+    """A function of a regressor's sum of trees, which a converter may have left out."""
+
+    apply: Callable[[Floats], Floats]
+    is_lost: Callable[[Floats, Floats, Floats], bool]  # given the outputs without it and with it, and their targets
+    name: str  # such as "exponential"
+    advice: str  # who leaves it out of which models, and what to do
+
+
+class Omissions(NamedTuple):
+    """What a model's file may have left out without a trace. A table can show most of it."""
+
+    marker: bool = False  # a number such as -999 that meant "missing" in training
+    zeros_as_gaps: bool = False  # that 0 meant "missing" in training
+    ordered_categories: bool = False  # that a feature which is split by thresholds was the codes of categories
+    gap_ways: frozenset[int] = frozenset()  # the ways for gaps that these features had learnt
+    last_step: LastStep | None = None
+
+
 class ImportedModel:
     """A library's trees, with its feature names (empty if it has none) and classes.
 
@@ -44,9 +64,10 @@ class ImportedModel:
     categories are those of the features all the same, and `rules.blank` holds for what the trees read.
     """
 
-    may_have_unrecorded_marker = False  # whether some number may have meant "missing" in training, without a trace
-    lost_gap_ways: frozenset[int] = frozenset()  # the features whose learnt ways for gaps a converter may have dropped
+    omissions = Omissions()
+    expected_gaps: frozenset[int] = frozenset()  # the features that are imputed, or that show gaps in their training
     left_to_table: CategoryLists | HashedCategories | None = None  # what is known of categories that only a table names
+    pools_categories = False  # whether each feature's list has the categories of all features together
     compares_codes_as: type[np.floating] | None = None  # the type in which a number must equal a code; else it is cut
 
     def __init__(
@@ -101,13 +122,24 @@ class ImportedModel:
 
     @cached_property
     def codes_in_sets(self) -> dict[int, set[int]]:
-        """For each feature that is split by sets without any preprocessing, the codes that those name."""
+        """For each feature that is split by sets with no encoder before them, the codes that those sets name."""
         found: dict[int, set[int]] = {}
-        for tree in () if self.preprocessed else self.forest.trees:
+        for tree in self.forest.trees:
             assert isinstance(tree, LibraryTree)
             for vertex, codes in tree.sets.items():
-                found.setdefault(int(tree.feature[vertex]), set()).update(codes)
+                at = int(tree.feature[vertex])
+                read = self.preprocessed[at] if self.preprocessed else Preprocessed(at)
+                if not read.encoding:
+                    found.setdefault(read.column, set()).update(codes)
         return found
+
+    @cached_property
+    def thresholds(self) -> dict[int, Floats]:
+        """The different thresholds, sorted, for each of the things that the trees read."""
+        splits = [np.column_stack([tree.feature, tree.threshold])[tree.left >= 0] for tree in self.forest.trees]
+        tested, thresholds = np.unique(np.concatenate(splits), axis=0).T
+        features, starts = np.unique(tested.astype(np.int64), return_index=True)
+        return dict(zip(features.tolist(), np.split(thresholds, starts)[1:], strict=True))
 
     def with_lists(self, lists: Lists) -> Self:
         """The model with the lists of categories that were `left_to_table`."""

@@ -1,7 +1,6 @@
 """Ensembles of trees in ONNX files, as skl2onnx, onnxmltools and CatBoost write them.
 
-The trees predict as the file does, so a converter's rounding and omissions are kept, such as skl2onnx's missing
-exponential for a Poisson `HistGradientBoosting`. Prefer the library's own format.
+The trees predict as the file does, so a converter's rounding is kept. Prefer the library's own format.
 
 | Matter | What is read |
 |---|---|
@@ -14,8 +13,8 @@ exponential for a Poisson `HistGradientBoosting`. Prefer the library's own forma
   column that is only tested for equality holds categories, and must hold their codes |
 | A forest's tied vote | It goes to the first class, as in scikit-learn. In a runtime, rounding decides it |
 
-skl2onnx drops the ways that a forest learned for gaps, so a table with gaps draws a warning. Where both of two classes
-have base values, the higher score decides, as in the specification, although ONNX Runtime 1.32 labels them otherwise.
+Where both of two classes have base values, the higher score decides, as in the specification, although ONNX Runtime
+1.32 labels them otherwise.
 
 Other operators are refused, as are MIN and MAX. A model whose BRANCH_NEQ sends gaps to the false branch takes no gaps,
 since the runtime and the specification differ there.
@@ -39,6 +38,7 @@ from noisyvote.models.trees.forest import Forest, rewired
 from noisyvote.models.trees.importers import catboost_models
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
 from noisyvote.models.trees.importers.onnx_columns import ON_COLUMNS, Attributes, Columns, check_width
+from noisyvote.models.trees.importers.onnx_converters import SKL2ONNX, check_conversion, omissions_of
 from noisyvote.models.trees.importers.onnx_outputs import ON_DECISIONS, ON_OUTPUTS, ON_STACKS, Decision, Outputs, Stack
 from noisyvote.models.trees.importers.onnx_trees import (
     SOURCE,
@@ -48,9 +48,10 @@ from noisyvote.models.trees.importers.onnx_trees import (
     numbers,
     voting_trees,
 )
-from noisyvote.models.trees.importers.preprocessing import Preprocessed
+from noisyvote.models.trees.importers.preprocessing import Preprocessed, columns_expecting_gaps
 from noisyvote.models.trees.importers.refusals import one_class, only_known
 from noisyvote.models.trees.importers.scores import Scores
+from noisyvote.models.trees.importers.trees import learnt_gaps
 from noisyvote.tasks.link_functions import LOG, LOGISTIC
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
@@ -85,6 +86,7 @@ def read_onnx(content: bytes) -> ImportedModel:
             graph.notes.append(Message.of("model.catboost_in_onnx", loss=meaning.loss, threshold=meaning.threshold))
     else:
         forest, classes = _forest(answer), answer.classes if isinstance(answer, Decision) else ()
+    check_conversion(file, forest)
     return graph.model(forest, classes)
 
 
@@ -160,6 +162,8 @@ class _Graph:
                 categories.setdefault(feature.column, set()).update(feature.encoding.known)
         if any(feature.column in categories and not feature.encoding for feature in self._read):
             raise InputError(f"it reads one column both as numbers and as categories; {_OWN_FORMAT}")
+        # scikit-learn sends gaps both ways even if it has seen none.
+        learnt = learnt_gaps(forest.trees) if forest.trees and self._file.producer != SKL2ONNX else ()
         preprocessed = self._read
         if not any(feature.steps or feature.encoding for feature in self._read):
             columns = np.array([feature.column for feature in self._read])
@@ -169,9 +173,9 @@ class _Graph:
         rules = InputRules(lists, takes_gaps=self._takes_gaps, takes_new_categories=False)
         model = ImportedModel(SOURCE, forest, self._columns, rules, names, classes, self.notes, preprocessed)
         model.compares_codes_as = self._code_type
-        if self._file.producer == "skl2onnx" and not self._has_ways_for_gaps:
-            unfilled = (own for own in self._read if own.takes_gaps(True) and not own.takes_gaps(False))
-            model.lost_gap_ways = frozenset(own.column for own in unfilled)
+        model.expected_gaps = columns_expecting_gaps(self._read, learnt)
+        unfilled = {own.column for own in self._read if own.takes_gaps(True) and not own.takes_gaps(False)}
+        model.omissions = omissions_of(self._file.producer, forest, () if self._has_ways_for_gaps else unfilled)
         return model
 
     def _tensor(self, name: str) -> Tensor:

@@ -28,7 +28,7 @@ from noisyvote.models.scikit_objects import class_name, steps_of
 from noisyvote.models.trees.forest import rewired
 from noisyvote.models.trees.importers.category_lists import CategoryLists
 from noisyvote.models.trees.importers.model import ImportedModel, InputRules
-from noisyvote.models.trees.importers.preprocessing import Encoding, Preprocessed
+from noisyvote.models.trees.importers.preprocessing import Encoding, Preprocessed, columns_expecting_gaps
 from noisyvote.models.trees.importers.transformers import (
     Matrix,
     Output,
@@ -65,6 +65,7 @@ def behind_steps(pipeline: Any, trees: ImportedModel) -> tuple[ImportedModel, Ca
     rules = trees.rules._replace(blank=_blank(trees, matrix), categories=categories, takes_gaps=takes_gaps)
     imported = _model(trees, features, rules, columns)
     imported.left_to_table = open_lists
+    imported.expected_gaps = columns_expecting_gaps(features, trees.expected_gaps)
     imported.note_limits(features, may_be_missing=takes_gaps)
     imported.note_limits(tracer.computed, may_be_missing=True)
     imported.note_limits(tracer.never_missing, may_be_missing=False)

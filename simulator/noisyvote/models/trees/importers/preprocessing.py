@@ -5,7 +5,7 @@ threshold on the feature is exactly a threshold on the column. The nodes therefo
 this arithmetic.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -104,6 +104,11 @@ class Preprocessed(NamedTuple):
         gap = np.array([self.encoding.gap if self.encoding else np.nan], np.float64)
         return self.of_numbers(gap, stored_types).item()
 
+    @property
+    def fills_gaps(self) -> bool:
+        """Whether an imputer or an encoder gives it a number where its column has NaN."""
+        return self.marker is None and self.takes_gaps(trees_take_gaps=False)
+
     def takes_gaps(self, trees_take_gaps: bool) -> bool:
         return self._takes(self.encoding.gap if self.encoding else np.nan, trees_take_gaps)
 
@@ -135,6 +140,11 @@ class Preprocessed(NamedTuple):
         steps = [(step.operation, step.operand, step.rounds_operand) for step in self.steps]
         encoding = self.encoding and [list(self.encoding.values.items()), self.encoding.unseen, self.encoding.gap]
         return [self.column, steps, encoding, self.marker]
+
+
+def columns_expecting_gaps(features: Sequence[Preprocessed], learnt: Collection[int]) -> frozenset[int]:
+    """The columns of the features whose gaps are filled, and of those at the places for which trees `learnt` a way."""
+    return frozenset(own.column for at, own in enumerate(features) if own.fills_gaps or at in learnt)
 
 
 def _numbers_of(keys: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """scikit-learn's tree ensembles, fitted or saved with skops."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from io import BytesIO
@@ -26,7 +26,7 @@ from noisyvote.models.trees.thresholds import plain_tree
 from noisyvote.tasks import REGRESSION, Task, task_for
 from noisyvote.tasks.link_functions import LOG
 from noisyvote.wording import Message
-from noisyvote_hw.base import Floats, Ints
+from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.trees.tree import Tree
 
@@ -136,7 +136,30 @@ def _imported(model: Any) -> ImportedModel:
     with suppress(AttributeError):  # of a model that another version saved
         takes_gaps = get_tags(model).input_tags.allow_nan
     rules = InputRules(_categories(model), takes_gaps=takes_gaps)
-    return ImportedModel(source, forest, model.n_features_in_, rules, getattr(model, "feature_names_in_", ()), classes)
+    names = getattr(model, "feature_names_in_", ())
+    imported = ImportedModel(source, forest, model.n_features_in_, rules, names, classes)
+    imported.expected_gaps = frozenset(_learnt_gaps(model) if takes_gaps else ())
+    return imported
+
+
+def _learnt_gaps(model: Any) -> Iterator[int]:
+    """The features for which a split sends gaps to its smaller child, as only one that was trained on gaps does."""
+    if hasattr(model, "_predictors"):
+        for predictor in chain.from_iterable(model._predictors):
+            splits, sizes = predictor.nodes[predictor.nodes["is_leaf"] == 0], predictor.nodes["count"]
+            is_learnt = _to_smaller(splits["missing_go_to_left"], sizes[splits["left"]], sizes[splits["right"]])
+            yield from _histogram_columns(model)[splits["feature_idx"][is_learnt]].tolist()
+        return
+    members = np.ravel(getattr(model, "estimators_", [model]))
+    by_member = getattr(model, "estimators_features_", [np.arange(model.n_features_in_)] * len(members))
+    for fitted, columns in zip(members, by_member, strict=True):
+        tree, sizes = fitted.tree_, fitted.tree_.n_node_samples
+        is_learnt = _to_smaller(tree.missing_go_to_left, sizes[tree.children_left], sizes[tree.children_right])
+        yield from np.asarray(columns)[tree.feature[is_learnt]].tolist()
+
+
+def _to_smaller(goes_left: Ints, left_sizes: Ints, right_sizes: Ints) -> Flags:
+    return np.where(goes_left, left_sizes < right_sizes, right_sizes < left_sizes)
 
 
 def _predict(model: Any, imported: ImportedModel, codes: Floats) -> Any:
@@ -240,13 +263,18 @@ def _boosted(model: Any, task: Task) -> Forest:
     return Forest(trees, task, averaged=False, base=base)
 
 
+def _histogram_columns(model: Any) -> Ints:
+    """The column for each feature of the trees, which see the categorical ones first."""
+    if model.is_categorical_ is None:
+        return np.arange(model.n_features_in_)
+    return np.argsort(~model.is_categorical_, kind="stable")
+
+
 def _histogram_boosted(model: Any, task: Task) -> Forest:
     """Histogram gradient boosting, which unlike the rest of scikit-learn compares in float64."""
     source = type(model).__name__
     link = task_of(source, model.loss, {"log_loss": None} if task.has_classes else _LINKS)
-    columns = np.arange(model.n_features_in_)
-    if model.is_categorical_ is not None:  # the trees see the categorical features first
-        columns = np.argsort(~model.is_categorical_, kind="stable")
+    columns = _histogram_columns(model)
     trees = []
     for predictor in chain.from_iterable(model._predictors):
         nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets

@@ -9,10 +9,7 @@ from functools import lru_cache
 import numpy as np
 import scipy
 
-from noisyvote.datasets import Data
-from noisyvote.models.trees.forest import Forest
-from noisyvote.models.trees.importers.matching import matched
-from noisyvote.models.trees.importers.model import ImportedModel
+from noisyvote.models.trees.importers.matching import Match
 from noisyvote_hw.base import Floats
 
 _MOST_COLUMNS = 32
@@ -21,13 +18,10 @@ _LEAST_TRACES = 3
 _BY_CHANCE = 1e-6
 
 
-def has_learnt_from(model: ImportedModel, data: Data) -> bool:
-    """Whether more of the model's thresholds line up with the rows that may be evaluated than chance explains."""
-    return _has_learnt_from(matched(model, data), data, data.identity)
-
-
 @lru_cache(maxsize=4)  # for the points of a sweep
-def _has_learnt_from(forest: Forest, data: Data, _identity: object) -> bool:
+def has_learnt_from(match: Match) -> bool:
+    """Whether more of the model's thresholds line up with the rows that may be evaluated than chance explains."""
+    forest, data = match.forest, match.data
     inputs = forest.inputs.listed(data.facts.features)
     branches = [np.flatnonzero(tree.left >= 0) for tree in forest.trees]
     read = np.concatenate([tree.feature[at] for tree, at in zip(forest.trees, branches, strict=True)])

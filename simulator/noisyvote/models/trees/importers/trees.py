@@ -1,6 +1,6 @@
 """A tree as its library holds it, with a way for gaps at every split, and splits by sets of categories."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from noisyvote_hw.base import Flags
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.trees.tree import Tree
+
+BEYOND_NUMBERS = 1e30  # a threshold beyond it stands for infinity
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,25 @@ def mirrored(tree: LibraryTree, vertices: list[int]) -> LibraryTree:
     left[vertices], right[vertices] = right[vertices], left[vertices]
     gap_left[vertices] = ~gap_left[vertices]
     return replace(tree, left=left, right=right, gap_left=gap_left)
+
+
+def learnt_gaps(trees: Iterable[Tree]) -> frozenset[int]:
+    """The features whose splits show that they had gaps in training.
+
+    Without any, boosters send a gap where some fixed number would go, such as 0 or infinity, and the same way at all
+    sets. Nor do they then have a split that only parts the gaps from all numbers.
+    """
+    parts = []
+    for tree in trees:
+        assert isinstance(tree, LibraryTree)
+        parts.append(np.column_stack([tree.feature, tree.threshold, tree.gap_left])[tree.left >= 0])
+    feature, threshold, gap_left = np.concatenate(parts).T  # a set's threshold is 0
+    features, which = np.unique(feature.astype(np.int64), return_inverse=True)
+    at_most, above = np.full(len(features), np.inf), np.full(len(features), -np.inf)  # what that number would be
+    np.minimum.at(at_most, which[gap_left == 1], threshold[gap_left == 1])
+    np.maximum.at(above, which[gap_left == 0], threshold[gap_left == 0])
+    parts_only_gaps = np.abs(threshold) > BEYOND_NUMBERS
+    return frozenset(features[at_most <= above].tolist()) | frozenset(features[which[parts_only_gaps]].tolist())
 
 
 def reachable(tree: Tree, features: int) -> LibraryTree:

@@ -10,7 +10,6 @@ from noisyvote.models.files import in_brief
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import ImportedModel
 from noisyvote.models.trees.importers.routing import Source, routed
-from noisyvote.models.trees.importers.trees import LibraryTree
 from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 
@@ -72,18 +71,13 @@ def _category_counts(model: ImportedModel) -> dict[int, int]:
 
     Where an encoder takes unseen categories, one more code stands for those.
     """
-    counts = {at: len(names or ()) or 1 for at, names in model.rules.categories.items()}
-    for tree in model.forest.trees:
-        assert isinstance(tree, LibraryTree)
-        for vertex, codes in tree.sets.items():
-            feature = int(tree.feature[vertex])
-            if model.preprocessed:
-                feature = model.preprocessed[feature].column
-            if model.rules.categories[feature] is None:
-                counts[feature] = max(counts[feature], max(codes, default=0) + 2)
+    counts = {}
     for at, names in model.rules.categories.items():
-        if names and model.preprocessed and model.takes_new_categories(at):
-            counts[at] += 1
+        if names is None:
+            counts[at] = max(model.codes_in_sets.get(at, ()), default=-1) + 2
+        else:
+            has_unseen = bool(model.preprocessed) and model.takes_new_categories(at)
+            counts[at] = len(names) + has_unseen if names else 1
     return counts
 
 

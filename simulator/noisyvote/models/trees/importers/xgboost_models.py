@@ -9,9 +9,9 @@ import numpy as np
 
 from noisyvote.models.trees.forest import Forest, summed_by_class
 from noisyvote.models.trees.importers import ubjson
-from noisyvote.models.trees.importers.model import ImportedModel, InputRules
+from noisyvote.models.trees.importers.model import ImportedModel, InputRules, Omissions
 from noisyvote.models.trees.importers.refusals import multiple_targets, only_known, task_of
-from noisyvote.models.trees.importers.trees import LibraryTree, library_tree, mirrored
+from noisyvote.models.trees.importers.trees import LibraryTree, learnt_gaps, library_tree, mirrored
 from noisyvote.models.trees.importers.verification import verified
 from noisyvote.models.trees.thresholds import at_most_in_float32, below_in_float32, plain_tree
 from noisyvote.tasks import BINARY, REGRESSION, Task
@@ -96,7 +96,8 @@ def read_xgboost(content: bytes, wrapper: dict[str, Any] | None = None) -> Impor
     classes = wrapper.get("classes_") or ()  # version 1 encodes labels itself
     names = learner.get("feature_names", ())
     imported = ImportedModel(_SOURCE, forest, sizes["num_feature"], rules, names, classes, notes)
-    imported.may_have_unrecorded_marker = "missing" not in wrapper
+    imported.omissions = Omissions(marker="missing" not in wrapper, zeros_as_gaps="missing" not in wrapper)
+    imported.expected_gaps = learnt_gaps(imported.forest.trees)
     return imported
 
 
