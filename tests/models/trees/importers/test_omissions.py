@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from noisyvote_hw.errors import InputError
 from support.imports import answers, imported
-from support.onnx_trees import converted, run, saved
+from support.onnx_trees import converted, run, saved, skl2onnx
 
 xgb, lgb, skops = map(pytest.importorskip, ("xgboost", "lightgbm", "skops.io"))
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -123,6 +126,27 @@ def test_a_garbled_file_is_refused_and_the_librarys_own_is_right(model, rows, ta
     with pytest.raises(InputError, match=said):
         on_test_rows(saved(graph, tmp_path), rows, targets)
     assert on_test_rows(in_own_format(model, tmp_path), rows, targets) == pytest.approx(expected, rel=1e-5)
+
+
+def test_xgboost_behind_a_sparse_one_hot_encoder(tmp_path):
+    from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
+    from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes as shapes
+
+    skl2onnx.update_registered_converter(xgb.XGBRegressor, "XGBRegressor", shapes, convert_xgboost)
+    frame, _, targets = with_category(list("abcdefgh"))
+    frame = frame.astype({"f1": object})
+
+    def fitted(is_sparse):
+        encoder = make_column_transformer((OneHotEncoder(sparse_output=is_sparse), ["f1"]), remainder="passthrough")
+        model = make_pipeline(encoder, xgb.XGBRegressor(**XGB)).fit(frame[TRAIN], targets[TRAIN])
+        return model, saved(skl2onnx.to_onnx(model, frame[:1], target_opset={"": 17, "ai.onnx.ml": 3}), tmp_path)
+
+    model, path = fitted(is_sparse=True)
+    with pytest.raises(InputError, match="trained on a sparse matrix"):
+        on_test_rows(path, frame, targets)
+    assert on_test_rows(model, frame, targets) == pytest.approx(model.predict(frame[TEST]), abs=1e-5)
+    model, path = fitted(is_sparse=False)
+    assert on_test_rows(path, frame, targets) == pytest.approx(model.predict(frame[TEST]), abs=1e-5)
 
 
 def test_a_lost_square_is_refused(tmp_path):

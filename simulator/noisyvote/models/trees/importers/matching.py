@@ -142,8 +142,14 @@ class Match:
         is_weak = loss >= NO_BETTER * constant > 0
         if not is_weak or (task.has_classes and relative_balanced_error(self.results, self.sample.targets) < NO_BETTER):
             return notes
-        figures = {"metric": task.headline, "loss": loss, "constant": constant}
-        return [*notes, Message.of("model.no_better_than_constant", source=self.model.source, **figures)]
+        caution = Message.of(
+            "model.no_better_than_constant",
+            source=self.model.source,
+            metric=task.headline,
+            loss=loss,
+            constant=constant,
+        )
+        return [*notes, caution]
 
     def _forest_for(self, features: tuple[Feature, ...]) -> Forest:
         """The forest that reads these features. It is negated if the data's positive class is the model's first."""

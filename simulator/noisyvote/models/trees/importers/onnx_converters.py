@@ -4,6 +4,7 @@
 |---|---|---|
 | skl2onnx | The exponential of a Poisson or gamma `HistGradientBoostingRegressor` | Refused if the table shows it |
 | skl2onnx | Splits on sets of categories | Refused if the file shows it, by repeating a test |
+| skl2onnx | That a one-hot encoder gave XGBoost a sparse matrix, whose zeros are gaps | Refused |
 | skl2onnx | The ways that a forest learnt for gaps | A table with gaps draws a warning |
 | onnxmltools | The lists of pandas categories, and that zeros were gaps | Refused if the table shows it |
 | onnxmltools | The sigmoid of XGBoost's `reg:logistic`, and the square of LightGBM's `reg_sqrt` | Refused if the table
@@ -15,7 +16,7 @@
 The library's own format has none of these faults, though linear leaves are refused there.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from noisyvote.models.matching import NO_BETTER, losses_beside_constant
 from noisyvote.models.onnx_file import OnnxFile
 from noisyvote.models.trees.forest import Forest
 from noisyvote.models.trees.importers.model import LastStep, Omissions
+from noisyvote.models.trees.importers.preprocessing import Preprocessed
 from noisyvote.models.trees.importers.trees import LibraryTree
 from noisyvote.tasks import REGRESSION
 from noisyvote.tasks.link_functions import LOG, LOGISTIC
@@ -88,8 +90,12 @@ def _makes_it_useful(outputs: Floats, mended: Floats, targets: Floats) -> bool:
     return bool(lower < loss / 2 and lower < NO_BETTER * constant <= loss)
 
 
-def check_conversion(file: OnnxFile, forest: Forest) -> None:
-    """Refuse a file which shows by itself that its converter has garbled the model."""
+def check_conversion(file: OnnxFile, forest: Forest, features: Sequence[Preprocessed]) -> None:
+    """Refuse a file which shows by itself that its converter has garbled the model. Its trees read these features."""
+    if file.producer == SKL2ONNX and _tests_one_hot_for_gaps(forest, features):
+        cause = "its trees were trained on a sparse matrix, whose zeros XGBoost takes for gaps and this file does not"
+        remedy = "give the fitted pipeline from Python as `ensemble.model`, or train it with a dense one-hot encoder"
+        raise InputError(f"{cause}; {remedy}")
     if file.producer == SKL2ONNX and any(map(_repeats_a_test_of_zero, forest.trees)):
         cause = "a tree repeats the test `x <= 0`, which skl2onnx writes in place of each split on a set of categories"
         raise InputError(f"{cause}; {_AS_SKOPS}")
@@ -100,6 +106,15 @@ def check_conversion(file: OnnxFile, forest: Forest) -> None:
                 f"onnxmltools divides the sum of this forest's {trees:,} trees by {divisor:g}, which is not their mean"
             )
             raise InputError(f"{cause}; {_AS_SAVED}")
+
+
+def _tests_one_hot_for_gaps(forest: Forest, features: Sequence[Preprocessed]) -> bool:
+    """Whether some split sends the 0 and the 1 of a one-hot feature the same way, and so parts only gaps from them."""
+    is_one_hot = np.array([bool(own.encoding and own.encoding.is_one_hot and not own.steps) for own in features])
+    return any(
+        np.any((tree.left >= 0) & is_one_hot[tree.feature] & ((tree.threshold < 0) | (tree.threshold >= 1)))
+        for tree in forest.trees
+    )
 
 
 def _repeats_a_test_of_zero(tree: Tree) -> bool:

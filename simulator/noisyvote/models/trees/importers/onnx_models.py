@@ -86,7 +86,6 @@ def read_onnx(content: bytes) -> ImportedModel:
             graph.notes.append(Message.of("model.catboost_in_onnx", loss=meaning.loss, threshold=meaning.threshold))
     else:
         forest, classes = _forest(answer), answer.classes if isinstance(answer, Decision) else ()
-    check_conversion(file, forest)
     return graph.model(forest, classes)
 
 
@@ -155,6 +154,7 @@ class _Graph:
 
     def model(self, forest: Forest, classes: Sequence[Any]) -> ImportedModel:
         """The imported model whose trees are this forest's, which read the features of the graph's operators."""
+        check_conversion(self._file, forest, self._read)
         names = [given.name for given in self._inputs] if self._is_named else []
         categories: dict[int, set[Any]] = {}
         for feature in self._read:

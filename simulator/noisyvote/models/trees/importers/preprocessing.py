@@ -71,6 +71,11 @@ class Encoding(NamedTuple):
         codes = {category: float(code) for code, category in enumerate(categories)}
         return cls(frozenset(codes), codes, np.nan if takes_unseen else None, np.nan)
 
+    @property
+    def is_one_hot(self) -> bool:
+        """Whether it gives 1 to one category, and 0 to all others."""
+        return list(self.values.values()) == [1] and not self.unseen
+
     def of(self, category: Hashable) -> float | None:
         return self.values.get(category, 0.0) if category in self.known else self.unseen
 
