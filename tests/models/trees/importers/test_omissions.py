@@ -128,6 +128,12 @@ def test_a_garbled_file_is_refused_and_the_librarys_own_is_right(model, rows, ta
     assert on_test_rows(in_own_format(model, tmp_path), rows, targets) == pytest.approx(expected, rel=1e-5)
 
 
+def test_targets_below_0_do_not_call_for_an_exponential(tmp_path):
+    graph = converted(boosted().fit(X[TRAIN], SIGNAL[TRAIN] - 3), X)
+    expected = run(graph, X[TEST])
+    assert on_test_rows(saved(graph, tmp_path), X, SIGNAL) == pytest.approx(expected, abs=1e-5)
+
+
 def test_xgboost_behind_a_sparse_one_hot_encoder(tmp_path):
     from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost
     from skl2onnx.common.shape_calculator import calculate_linear_regressor_output_shapes as shapes

@@ -77,6 +77,8 @@ def _mends_the_mean(outputs: Floats, mended: Floats, targets: Floats) -> bool:
 
     On noisy counts even the right model's MSE is near a constant's. And a model of a low quantile gains from any rise.
     """
+    if targets.min() < 0:  # no model with an exponential is trained on such targets
+        return False
     loss, constant = losses_beside_constant(REGRESSION, outputs, targets)
     mean = targets.mean()
     is_mended = abs(mended.mean() - mean) < abs(outputs.mean() - mean) / 4 or outputs.mean() < mean / 10
