@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from noisyvote.combiners import Evidence, Rule
-from noisyvote.combiners.guard.consensus import Agreement, suspects
+from noisyvote.combiners.guard.consensus import Agreement, polarities, suspects
 from noisyvote.combiners.lmmse.rule import LmmseRule
 from noisyvote.tasks import Centres
 from noisyvote_hw.base import Flags, Floats, Singles
@@ -40,6 +40,7 @@ class ConsensusGuard(Rule):
         self._means = words.mean(axis=1, keepdims=True)
         deviations = words.std(axis=1, keepdims=True)
         self._scales = np.maximum(deviations, 1e-3 * (deviations.max() or 1))
+        self._scales *= polarities((words - self._means) / self._scales)[:, None]
         self._agreement = Agreement.of((words - self._means) / self._scales)
         self._remembers = True
         self._reset()
