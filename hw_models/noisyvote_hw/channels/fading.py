@@ -78,12 +78,11 @@ class Fading(Channel):
         each = zip(map(rician, *self._levels(site)), np.sqrt(1 - self._error_powers(site)), strict=True)
         return [FadeStates(own.amplitudes * size, own.chances) for own, size in each]
 
-    def sample(self, site: EffectSite, blocks: int) -> tuple[Floats, Floats]:
-        """For planning: a fixed sample of the estimated amplitudes, (links, blocks), and their mean squared errors."""
-        k_factors, missed = self._levels(site)[0][:, None], self._error_powers(site)
-        real, imaginary = np.random.default_rng(0).normal(size=(2, len(site.nodes), blocks))
-        powers = (np.square(np.sqrt(2 * k_factors) + real) + np.square(imaginary)) / (2 * k_factors + 2)
-        return np.sqrt(powers * (1 - missed[:, None])), missed
+    def powers(self, site: EffectSite) -> Floats:
+        """The direct and the scattered power of each link's estimated fade, and that of its error, (3, links)."""
+        k_factors, missed = self._levels(site)[0], self._error_powers(site)
+        scattered = (1 - missed) / (k_factors + 1)
+        return np.array([k_factors * scattered, scattered, missed])
 
     def _self_noise(self, site: EffectSite) -> Floats:
         """The noise variance that estimation error adds to an analog word of 1 at a fade of 1.

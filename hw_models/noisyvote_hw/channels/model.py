@@ -135,14 +135,14 @@ class LinkModel:
         columns = np.maximum(np.reshape(gains, (self.size, -1)), _LEAST_AMPLITUDE)
         amplitudes = np.ones((1, 1)) if fades is None else np.maximum(fades, _LEAST_AMPLITUDE, dtype=float)
         found = self._of_curves(self._saturated(columns) * amplitudes)
-        found.variance[:] += self._additive(columns) / np.square(amplitudes)
+        found.variance[:] += self.additive(columns) / np.square(amplitudes)
         return self._with_losses(found, np.shape(gains) if fades is None else found.loss.shape)
 
     def mean(self, gains: Floats) -> LinkResponse:
         """The response averaged over the fades, which is what a combiner with fixed weights meets."""
         columns = np.maximum(np.reshape(gains, (self.size, -1)), _LEAST_AMPLITUDE)
         found = self._raw_fading().then(self._mean_of_curves(self._saturated(columns)))
-        found.variance[:] += self._additive(columns) * self.magnified[:, None]
+        found.variance[:] += self.additive(columns) * self.magnified[:, None]
         return self._with_losses(found, np.shape(gains))
 
     def adapted_noise(self, gains: Floats, spreads: Floats) -> Floats:
@@ -163,7 +163,7 @@ class LinkModel:
             noise[:, k] = numerator / np.maximum(precisions.sum(axis=1), 1e-100)
         return noise.reshape(np.shape(gains))
 
-    def _additive(self, gains: Floats) -> Floats:
+    def additive(self, gains: Floats) -> Floats:
         """The variance of the additive noise at a fade of 1, once these gains are undone."""
         return np.diag(self.covariance)[:, None] / np.square(gains) + self.self_noise[:, None]
 

@@ -22,6 +22,14 @@ from noisyvote_hw.signal.distribution import WordDistribution
 from noisyvote_hw.signal.tile import NominalWords, Tile
 
 
+class FadeSample(NamedTuple):
+    """Some blocks of all links' fades, as they are estimated. It is one block if no link fades."""
+
+    amplitudes: Floats  # (nodes, blocks)
+    chances: Floats  # with which each block counts in a mean; they add up to 1
+    missed: Floats  # the mean squared error of each node's estimate of its fade
+
+
 class TrainingWords(NamedTuple):
     """The training rows to which a channel may fit its medium."""
 
@@ -31,8 +39,7 @@ class TrainingWords(NamedTuple):
     base: float  # the constant that this rule adds
     results: Floats  # what that rule is to give for each column, less `base`: the target, or the exact ensemble's score
     paths: Floats  # the amplitude of each node's path, at a fade of 1
-    fades: Floats  # a sample of the fades' amplitudes as they are estimated, (nodes, blocks); one block if none fades
-    missed: Floats  # the mean squared error of each node's estimate of its fade
+    fades: FadeSample
 
 
 class Medium(ABC):

@@ -8,6 +8,7 @@ import numpy as np
 
 from noisyvote_hw.base import Flags, Floats, Ints
 from noisyvote_hw.channels.base import Channel
+from noisyvote_hw.channels.fade_sample import sample_fades
 from noisyvote_hw.channels.fading import Fading, fades_before
 from noisyvote_hw.channels.model import LinkModel
 from noisyvote_hw.channels.path_loss import PathLoss
@@ -21,7 +22,7 @@ from noisyvote_hw.programs.base import Inputs
 from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal import Effect, EffectSite, WordDistribution
 from noisyvote_hw.signal.clock import ScrubSchedule
-from noisyvote_hw.signal.medium import SEPARATE_LINKS, Medium
+from noisyvote_hw.signal.medium import SEPARATE_LINKS, FadeSample, Medium
 from noisyvote_hw.signal.node import Transmitter
 from noisyvote_hw.signal.tile import NominalWords
 from noisyvote_hw.timing.section import Timing
@@ -189,15 +190,11 @@ class HardwareSystem:
         losses = [channel.amplitudes(self.size) for channel in self.channels if isinstance(channel, PathLoss)]
         return np.asarray(np.prod([np.ones(self.size), *losses], axis=0)[self.links])
 
-    def fade_sample(self, blocks: int) -> tuple[Floats, Floats]:
-        """Each node's `Fading.sample`. If no link fades, it is a single block of ones."""
-        fades, missed = np.ones((self.size, 1)), np.zeros(self.size)
-        for effect, site in self.effects():
-            if isinstance(effect, Fading):
-                fades = fades * np.ones(blocks)
-                own, missed[site.nodes] = effect.sample(site, blocks)
-                fades[site.nodes] *= own
-        return fades, missed
+    def fade_sample(self) -> FadeSample:
+        """A fixed sample of the links' fades, for planning."""
+        return sample_fades(
+            [(effect, site) for effect, site in self.effects() if isinstance(effect, Fading)], self.size
+        )
 
     def of_live(self, table: Floats) -> Floats:
         """The live nodes' rows of a table, which is not copied if all are live."""

@@ -29,8 +29,6 @@ from noisyvote_hw.random.streams import Stream
 from noisyvote_hw.signal.medium import TrainingWords
 from noisyvote_hw.system.hardware import HardwareSystem
 
-_SAMPLED_BLOCKS = 4096  # of fades, over which a medium's mean weights and power are taken
-
 
 def stream_of(scenario: Scenario, trial: int) -> Stream:
     """The root of all of a trial's random streams."""
@@ -130,7 +128,7 @@ def _with_medium(model: TrainedModel, hardware: HardwareSystem) -> HardwareSyste
     results = sent.targets - sent.base
     if sent.task_type.has_classes:
         results = model.exact.training.outputs.sum(axis=0) / (hardware.size if sent.averaged else 1)
-    links = hardware.paths, *hardware.fade_sample(_SAMPLED_BLOCKS)
+    links = hardware.paths, hardware.fade_sample()
     training = TrainingWords(sent.words, sent.targets, sent.averaged, sent.base, results, *links)
     with under("channels", channel.name):
         medium = channel.fit_medium(training)

@@ -292,6 +292,8 @@ basis.always_met: >-
   trial{% endif %}
 basis.state: forms of it that no trial met may take up {{ unseen | number }} of the time, at their worst harm
 basis.never_fired: it never fired, so its chance of {{ chance | number }} counts at its worst harm
+basis.deep_fades: >-
+  those that no trial met count as if they lay at `outage_db`, so a higher level narrows this
 basis.extremes: at any age it does no more harm than at its two extremes together, at which each trial was run again
 basis.by_chance: its chance of {{ chance | number }} counts at its worst harm
 basis.within_reach: >-

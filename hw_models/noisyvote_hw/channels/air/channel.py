@@ -82,27 +82,30 @@ class OverTheAir(Channel):
             cross = standardised @ (training.results - level) / words.shape[1]
             control = LeastSquares(covariance, cross, self.power * varies, self.variance)
 
-        amplitudes = training.paths[:, None] * training.fades
-        setting = control.setting(amplitudes, _own_variances(training.missed, training.fades))
-        weights = setting.weights / deviations[:, None]
-        changes = setting.weights - setting.weights.mean(axis=1, keepdims=True)
+        fades, chances, missed = training.fades
+        amplitudes = training.paths[:, None] * fades
+        own_variances = _own_variances(missed, fades)
+        setting = control.setting(amplitudes, own_variances)
+        mean_weights = setting.weights @ chances
+        changes = setting.weights - mean_weights[:, None]
         noises = self.variance * np.square(setting.scales)
-        errors = setting.weights.mean(axis=1) @ standardised + level - training.results
+        errors = mean_weights @ standardised + level - training.results
+        sizes = np.abs(setting.weights) * (1 + np.sqrt(own_variances)) / deviations[:, None]
         return AirSum(
-            weights=weights.mean(axis=1)[None],
-            offsets=np.array([level - weights.mean(axis=1) @ means]),
+            weights=(mean_weights / deviations)[None],
+            offsets=np.array([level - mean_weights / deviations @ means]),
             silent_words=means,
             control=control,
             deviations=deviations,
             paths=training.paths,
-            missed=training.missed,
-            noise=float(noises.mean()),
-            mean_power=float(setting.powers(amplitudes).sum(axis=0).mean()),
-            largest_sum=float(np.abs(weights).sum(axis=0).max()),
-            fades=training.fades.shape[1] > 1,
-            spread=changes @ changes.T / len(noises),
-            fourth_moment=_fourth_moment(changes, noises, standardised),
-            precision=_precision(changes, noises, standardised, errors),
+            missed=missed,
+            noise=float(noises @ chances),
+            mean_power=float(setting.powers(amplitudes).sum(axis=0) @ chances),
+            largest_sum=float(sizes.sum(axis=0)[chances > 0].max()),
+            fades=len(chances) > 1,
+            spread=(changes * chances) @ changes.T,
+            fourth_moment=_fourth_moment(changes, noises, chances, standardised),
+            precision=_precision(changes, noises, chances, standardised, errors),
         )
 
     def noise(self, site: EffectSite) -> Floats:
@@ -146,18 +149,19 @@ def _medium_of(site: EffectSite) -> AirSum:
     return site.medium
 
 
-def _fourth_moment(changes: Floats, noises: Floats, words: Floats) -> float:
+def _fourth_moment(changes: Floats, noises: Floats, chances: Floats, words: Floats) -> float:
     """That of what the blocks' changes of weight and their noise add, on the worst of the largest columns of words."""
     largest = words[:, np.argsort(-np.square(words).sum(axis=0))[:_LARGEST_COLUMNS]]
     squares = np.square(largest.T @ changes)
-    return float((squares**2 + 6 * squares * noises + 3 * noises**2).mean(axis=1).max())
+    return float(((squares**2 + 6 * squares * noises + 3 * noises**2) @ chances).max())
 
 
-def _precision(changes: Floats, noises: Floats, words: Floats, errors: Floats) -> float:
+def _precision(changes: Floats, noises: Floats, chances: Floats, words: Floats, errors: Floats) -> float:
     """Four standard errors of the mean squared error that the sampled blocks add to `errors`, as a share of it."""
     squares = (changes * (words @ words.T @ changes)).sum(axis=0) / len(errors)
     added = squares + 2 * (words @ errors) @ changes / len(errors) + noises
-    return float(4 * added.std() / len(added) ** 0.5 / added.mean()) if added.any() else 0.0
+    mean = added @ chances
+    return float(4 * np.linalg.norm(chances * (added - mean)) / mean) if mean else 0.0
 
 
 def _own_variances(missed: Floats, fades: Floats) -> Floats:

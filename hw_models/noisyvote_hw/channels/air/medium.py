@@ -23,7 +23,7 @@ class AirSum(Superposition):
     missed: Floats  # the mean squared error of each node's estimate of its fade
     noise: float  # the variance that the channel adds to the observation, as a mean over the fades
     mean_power: float  # of one word of all nodes, on the training rows
-    largest_sum: float  # of the weights' sizes, over a sample of the fades
+    largest_sum: float  # of the weights' sizes with their typical errors, over a sample of the fades
     fades: bool
     spread: Floats  # the covariance of the standardised words' weights over that sample, (nodes, nodes)
     fourth_moment: float  # the most that the fades and the noise add to one training row, on average

@@ -101,7 +101,7 @@ def _diagnostics(trials: TrialSamples, k: int, metric: str) -> tuple[float | Non
 def _of_combiner(trials: TrialSamples, k: int) -> Iterator[_Metric]:
     for metric in ("mismatch", "error", "mse", "mae"):
         if trials.has(k, metric):
-            yield metric, trials.estimate(metric, trials.series(k, metric)), trials.forecast(k, metric)
+            yield _toward_theory(trials, k, metric, trials.series(k, metric), trials.forecast(k, metric))
     if trials.has(k, "mse"):
         yield from _regression(trials, k)
     unanswered = trials.estimate("unanswered", trials.series(k, "unanswered"))
@@ -116,6 +116,15 @@ def _of_combiner(trials: TrialSamples, k: int) -> Iterator[_Metric]:
         yield "gain_db", *gain
     if names := class_metrics(trials):
         yield from _classes(trials, k, names)
+
+
+def _toward_theory(trials: TrialSamples, k: int, metric: str, series: Series, theory: float | None) -> _Metric:
+    """A metric, whose interval reaches up to its closed form as far as fades that no trial met could explain that."""
+    estimate = trials.estimate(metric, series)
+    if metric in ("mse", "nmse") and theory is not None and theory > estimate.high and trials.allows_for_fades:
+        fades = [state for state in trials.states.all if state.reach is None]
+        estimate = estimate._replace(high=min(trials.allow_for(fades, k, metric, estimate).high, theory))
+    return metric, estimate, theory
 
 
 def class_metrics(trials: TrialSamples) -> list[str]:
@@ -150,10 +159,10 @@ def _regression(trials: TrialSamples, k: int) -> Iterator[_Metric]:
     if min(result.target_variance for result in trials.trial_results) > 1e-60:
         scales = [1 / result.target_variance for result in trials.trial_results]
         scaled = Series(k, list(map(_scaled, squared.sums, scales)))
-        yield "nmse", trials.estimate("nmse", scaled), trials.forecast(k, "mse", scales)
+        yield _toward_theory(trials, k, "nmse", scaled, trials.forecast(k, "mse", scales))
     yield "mse_generalisation", trials.estimate("mse", fault_free), trials.forecast(k, "mse_generalisation")
     noise = trials.contrast("mse", (1, squared), (-1, fault_free))
-    if trials.unbounded(k) or trials.states.rare or trials.plan.is_weighted:
+    if trials.unbounded(k) or trials.states.rare or trials.plan.is_weighted or trials.from_unmet_fades(k, "mse"):
         total = trials.estimate("mse", squared)  # its upper limit allows for harm that the paired runs did not see
         noise = noise._replace(high=max(noise.high, noise.value + total.high - total.value))
     yield "mse_noise", noise, trials.forecast(k, "mse_noise")
@@ -248,4 +257,25 @@ def _cost(trials: TrialSamples, metric: str) -> Estimate:
         return Estimate.exact(sums[0].mean)
     if metric != "energy_j" and len(results) == 1 and not is_random:
         return Estimate.exact(sums[0].mean)
-    return intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))
+    estimate = intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))
+    return _with_rare_faults(trials, estimate) if follows_power else estimate
+
+
+def _with_rare_faults(trials: TrialSamples, estimate: Estimate) -> Estimate:
+    """Allow for the power in states that the trials met too rarely: none at all, or that of words at their reach.
+
+    Where the medium sets the gains, they are not stored, and a changed word's power has no known limit.
+    """
+    results = trials.trial_results
+    power = sum(result.power or 0 for result in results) / trials.inferences.sum()
+    squared_gains = max(np.square(result.design.gains).sum() * (len(result.classes) or 1) for result in results)
+    value, low, high = estimate
+    for state in trials.states.rare:
+        if not state.name.startswith("faults."):
+            continue
+        low -= state.unseen * value
+        if state.reach is None or (state.reach and (trials.plan.outline.get("medium") or not power)):
+            high = math.inf
+        elif state.reach:
+            high += state.unseen * value * (1 + state.reach * math.sqrt(squared_gains / power)) ** 2
+    return Estimate(value, max(low, 0), high)

@@ -15,7 +15,7 @@ from noisyvote.analysis.intervals.weighted import WeightedMean, weighted_mean
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.store.database import Store
 from noisyvote.store.records.plan import PointPlan
-from noisyvote.store.records.trial import CombinerResult, Sum, TrialResult
+from noisyvote.store.records.trial import AT_DEEPEST_FADE, FROM_DEEP_FADES, CombinerResult, Sum, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 
@@ -46,6 +46,7 @@ class TrialSamples:
     def __init__(self, plan: PointPlan, trial_results: Iterable[TrialResult]) -> None:
         self.plan = plan
         self.trial_results = list(trial_results)
+        self.allows_for_fades = True  # for those that are too deep for the trials to have met
 
     @classmethod
     def stored(cls, store: Store, plan: PointPlan) -> "TrialSamples":
@@ -57,6 +58,7 @@ class TrialSamples:
     def as_seen(self, ignored: Collection[str]) -> "TrialSamples":
         """The same trials, whose estimates allow for no state that was not met, and take no notice of the `ignored`."""
         seen = TrialSamples(self.plan, self.trial_results)
+        seen.allows_for_fades = False
         seen.states = copy(self.states)
         seen.states.all = [state._replace(is_rare=False) for state in self.states.all if state.name not in ignored]
         return seen
@@ -153,6 +155,15 @@ class TrialSamples:
             high = estimate.widened(0, possible).high + certain
         return estimate._replace(high=min(high, 1) if METRICS[metric].is_rate else high)
 
+    def from_unmet_fades(self, k: int, metric: str, more_trials: float = 1) -> float:
+        """The most that fades too deep for so many times the trials to meet can add to a squared error."""
+        if metric not in ("mse", "nmse", "mse_noise") or not self.allows_for_fades:
+            return 0
+        unseen = max((state.unseen_after(more_trials) for state in self.states.all if state.reach is None), default=0)
+        each = (score.forecast.bounds for score in self.scores(k))
+        added = np.mean([min(unseen * own.get(AT_DEEPEST_FADE, 0), own.get(FROM_DEEP_FADES, 0)) for own in each])
+        return float(added / self.target_variance if added and metric == "nmse" else added)
+
     def dependence(self, k: int | None = None, by_row: bool = False) -> Dependence:
         """The dependence between inferences in combiner k's results, or in the hardware's if k is None.
 
@@ -183,6 +194,7 @@ class TrialSamples:
         low, high = min(interval.low, value), max(interval.high, value)
         if metric in ("mse", "nmse") and self.unbounded(series.k):
             high = math.inf
+        high += self.from_unmet_fades(series.k, metric)
         return self.allow_for(self.states.rare, series.k, metric, Estimate(value, low, high))
 
     def weighted(self, series: Series) -> WeightedMean | None:

@@ -11,6 +11,8 @@ thought of makes a verdict undecided, and never a pass.
 | Trainings | The spread between trainings, or one frozen design |
 | Each fault and channel | Its reach, its closed form, its chance times its worst harm, or the states that the trials
   met. A recording counts as a sample of its link |
+| Deep fades that magnify a regressor's noise | The share of the time that the trials did not see, at the outage level.
+  That is at most their whole part of the MSE |
 | Each declared site | The share of the mission in which it has a dangerous fault, at the worst harm |
 | Age | A steady state, or a mission |
 | The worst nodes | Judging every set of them |
@@ -32,6 +34,7 @@ ROWS = "rows"
 TRAININGS = "trainings"
 AGE = "age"
 CLOSED_FORM = "closed_form"  # where there is one, the interval is widened to hold it
+DEEP_FADES = "deep_fades"  # a source of a squared error, if equalised fades magnify the noise in it
 # The sources that a figure has if the evaluation rows are not like new ones
 DROPPED_ROWS = "dropped_rows"
 LEARNT_ROWS = "learnt_rows"

@@ -16,7 +16,16 @@ from noisyvote.analysis.estimates.metrics import SUMS_OF, MetricEstimate, metric
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
-from noisyvote.analysis.verdicts.entries import AGE, CLOSED_FORM, ROWS, SAMPLING, TRAININGS, Entry, UncertaintyBudget
+from noisyvote.analysis.verdicts.entries import (
+    AGE,
+    CLOSED_FORM,
+    DEEP_FADES,
+    ROWS,
+    SAMPLING,
+    TRAININGS,
+    Entry,
+    UncertaintyBudget,
+)
 from noisyvote.analysis.verdicts.reach import Loss
 from noisyvote.analysis.verdicts.rows import effective_rows, row_margins, with_other_rows
 from noisyvote.scenario.schema.metrics import METRICS
@@ -81,6 +90,8 @@ class Figure:
             *map(self._site, self._sites),
             self._age(forecast),
         ]
+        if unmet := self.trials.from_unmet_fades(self.loss.k, self.loss.metric, forecast.trials):
+            entries.append(Entry(DEEP_FADES, Message.of("basis.deep_fades"), unmet))
         budget = UncertaintyBudget.of(self.trials.plan, value, entries)
         return budget if self.theory is None else self._holding_the_closed_form(budget, forecast)
 

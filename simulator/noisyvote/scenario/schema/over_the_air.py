@@ -24,5 +24,9 @@ def check(scenario: Scenario) -> None:
         if combiner.kind != "native":
             cause = f"over_the_air gives one sum, the result itself, and leaves {combiner.kind} nothing to combine"
             raise InputError(f"{cause}; use native", "combiners", combiner.name)
+    for at, requirement in enumerate(scenario.requirements):
+        if requirement.metric in ("availability", "unanswered"):
+            cause = f"over_the_air answers even when every node is dead, so {requirement.metric} says nothing of them"
+            raise InputError(f"{cause}; limit the error instead", "requirements", at, "metric")
     if scenario.energy and scenario.energy.link_j_per_bit and scenario.energy.symbol_s is None:
         raise InputError("is needed, as over_the_air sends amplitudes and no bits", "energy", "symbol_s")

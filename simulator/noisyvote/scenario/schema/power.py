@@ -6,7 +6,8 @@ and the ranking of designs use the power on the training rows.
 
 - `power` and `channel_uses` need a channel or `energy.symbol_s`.
 - From one trial they are exact for its design and rows, if every fault is always present. Where chance moves them, as
-  with crashes that come and go or fades over the air, an interval takes several trials.
+  with crashes that come and go or fades over the air, an interval takes several trials. That of `power` allows for
+  faults that the trials met too rarely, and over the air it then has no upper limit if they can change a word.
 - `energy_j` cannot be required under `symbol_s`, as a fault or a new row can raise it without limit.
 - Importance sampling with faults gives neither metric, and refuses `symbol_s`.
 - `gains.centre` is refused with plug-in channels, with fades that are not equalised, and by an export.

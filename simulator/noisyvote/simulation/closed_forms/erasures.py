@@ -44,6 +44,12 @@ class ErasureModel:
         if len(self._shared) > _MOST_SHARED:
             self.unknown = self.unknown or "too many faults take down groups of nodes"
 
+    @property
+    def arriving(self) -> Floats:
+        """The chance that each word arrives, as far as its losses are known."""
+        kept = [1 - chance * nodes for nodes, chance in self._shared]
+        return np.asarray(np.prod([1 - self._alone, *kept], axis=0))
+
     @cached_property
     def cases(self) -> Cases:
         """One case for each combination of the events that lose several words."""

@@ -13,6 +13,7 @@ from noisyvote.combiners.linear_form import LinearForm
 from noisyvote.combiners.linked import LinkedRule
 from noisyvote.design import PreparedTrial
 from noisyvote.scenario.schema.metrics import BOUNDS
+from noisyvote.simulation.closed_forms.deep_fades import deep_fade_bounds
 from noisyvote.simulation.closed_forms.erasures import ErasureModel
 from noisyvote.simulation.closed_forms.log_link import HIGHEST_VARIANCE, lognormal_losses
 from noisyvote.simulation.closed_forms.refusals import with_refused_rows
@@ -85,6 +86,8 @@ class AnalyticModel:
             self._note_exponential_tails(forecast, rule)
         elif "mse" in self._task.losses and self._heavy_tailed.any() and not rule.uses_fades:
             self._note_heavy_tails(forecast, rule)
+        elif "mse" in self._task.losses:
+            forecast.bounds = deep_fade_bounds(rule, self._prepared.evidence, self._erasures.arriving)
         if self._has_gaussian_noise_alone and (form := rule.linear_form) and not form.intercept:
             forecast.bounds = self._bounds_for(combiner, form)
         return forecast

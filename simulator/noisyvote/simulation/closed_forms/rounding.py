@@ -80,7 +80,7 @@ def allowing_for_rounding(
         found.unbounded = Message.of("unbounded.but_for_saturation", reason=found.unbounded)
     # The upper bounds are for the best weights, which rounding may have spoilt.
     mismatch = found.values.get("mismatch")
-    bounds = {} if mismatch is None else found.bounds
+    bounds = {} if mismatch is None and rule.decides else found.bounds
     found.bounds = {name: bound for name, bound in bounds.items() if name == "bound_lower" or bound >= (mismatch or 0)}
     return found
 

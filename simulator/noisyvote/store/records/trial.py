@@ -133,6 +133,11 @@ class Ceiling(Record):
     worst_on_any_row: bool = False
 
 
+# Two of a regressor's `ClosedForm.bounds`: the MSE that the links' noise adds
+AT_DEEPEST_FADE = "mse_at_deepest_fade"  # while each link is at its outage level
+FROM_DEEP_FADES = "mse_from_deep_fades"  # on average over time, in all deep fades together
+
+
 class ClosedForm(Record):
     """The values that theory predicts for one combiner on this trial's rows, by metric."""
 
@@ -142,7 +147,9 @@ class ClosedForm(Record):
     variance_between: float = 0  # of the rows' mean squared errors
     unbounded: Message | None = None  # why the MSE does not exist, or may not
     rounding: float = 0  # the share of each value by which fixed point, or a sample of the fades, may move it
-    bounds: dict[str, float] = {}  # those of the classification paper that apply to this combiner on these rows
+    bounds: dict[
+        str, float
+    ] = {}  # the classification paper's that apply to this combiner on these rows, or those above
 
 
 class CombinerResult(Record):
