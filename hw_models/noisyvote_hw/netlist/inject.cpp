@@ -7,6 +7,7 @@
 #include <fstream>
 #include <vector>
 
+// It marks the work of one clock. All that this calls is inlined into it, so marking more is slow to compile.
 #if defined(__x86_64__) && defined(__GLIBC__)
 #define FOR_EACH_PROCESSOR __attribute__((target_clones("avx2", "default"), flatten))
 #else
@@ -262,7 +263,7 @@ struct Host {
         for (size_t bit = 0; bit < port.size(); bit++) circuit.set(port[bit], Lanes::all(value >> bit & 1));
     }
 
-    void settle() {
+    FOR_EACH_PROCESSOR void settle() {
         circuit.settle();
         flash.follow(circuit);
         circuit.settle();
@@ -280,7 +281,7 @@ struct Host {
         }
     }
 
-    void tick(const Lanes &running) {
+    FOR_EACH_PROCESSOR void tick(const Lanes &running) {
         if (const Lanes valid = circuit.nets[score_valid] & running) note_scores(valid);
         if (running[0])
             for (int32_t net : watched) strayed = strayed | (circuit.nets[net].unlike(0) & running);
@@ -356,7 +357,7 @@ struct Host {
         });
     }
 
-    FOR_EACH_PROCESSOR void run() {
+    void run() {
         for (size_t lane = 0; lane <= upsets.size(); lane++) alive = alive | Lanes::only(lane);
         for (int32_t net : tied_high) circuit.set(net, Lanes::all(true));
         for (size_t at = 0; at < upsets.size(); at++)

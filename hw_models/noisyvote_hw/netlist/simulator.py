@@ -103,7 +103,7 @@ class Simulator:
     def __init__(self, netlist: Netlist, board: Board, watched: Iterable[Net] = ()) -> None:
         self._netlist = netlist
         self._classes = board.classes
-        unused = 1 + max(net for cell in netlist.cells for net in (*cell.inputs, *cell.outputs, *netlist.used))
+        unused = 1 + max(netlist.used.union(*(cell.outputs for cell in netlist.cells)))
         next_nets = range(unused, unused + len(netlist.flip_flops))
         gates = {cell.net("O"): [*cell.selectors, cell.parameters["LUT_INIT"]] for cell in netlist.luts}
         gates |= {cell.net("CO"): [*map(cell.net, ("I0", "I1", "CI")), 0, _CARRY] for cell in netlist.carries}
