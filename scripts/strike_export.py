@@ -37,7 +37,8 @@ def build(rtl: Path, work: Path, rows: pd.DataFrame) -> list[str]:
     macros = dict(re.findall(r"`define (\w+) (\S+)", (rtl / "vectors.vh").read_text()))
     command = ["verilator", "--binary", "-Wno-fatal", "-Wno-lint", "-Wno-style", "--timescale", "1ps/1ps", f"-I{rtl}"]
     command += ["-DNO_ICE40_DEFAULT_ASSIGNMENTS", f"-DROWS={len(rows)}", f"-DTIME_OUT={macros['TIME_OUT']}"]
-    command += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0", "--top-module", "striker", BENCH, "netlist.v", cells]
+    command += ["-MAKEFLAGS", "VM_PARALLEL_BUILDS=0 OPT_FAST=-Og OPT_GLOBAL=-O1"]
+    command += ["--top-module", "striker", BENCH, "netlist.v", cells]
     subprocess.run(command, cwd=work, check=True, capture_output=True)
     return names
 

@@ -107,7 +107,7 @@ def draw(seed):
 
 
 def _make(folder, *targets):
-    made = subprocess.run(["make", "-sC", folder, "OPTIMISE=-O0", *targets], capture_output=True, text=True)
+    made = subprocess.run(["make", "-sC", folder, "OPTIMISE=-Og", *targets], capture_output=True, text=True)
     assert made.returncode == 0, f"make {targets[0]}: {(made.stdout + made.stderr)[-600:]}"
     return made.stdout
 

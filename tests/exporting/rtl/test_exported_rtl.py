@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -90,10 +91,11 @@ def folders(tmp_path_factory):
 
 
 def make_bench(folder):
-    tools.run(["make", "check", "OPTIMISE=-O0"], folder)
+    tools.run(["make", "check", "OPTIMISE=-Og"], folder)
     return next(folder.glob(".noisyvote-work/*/Vbench"))
 
 
+@cache
 def run_bench(folder, data=None):
     require(*PROGRAMS["verilator"])
     return subprocess.run([built(folder, make_bench)], cwd=data or folder, capture_output=True, text=True)
@@ -161,7 +163,7 @@ def test_the_synthesised_netlist_passes_the_vectors_too(folders):
 
 def make_printer(folder, top):
     """Builds a bench that prints what one module gives for every input."""
-    speed = ["-j", "2", "-MAKEFLAGS", "VM_PARALLEL_BUILDS=0 OPT_FAST=-O0 OPT_GLOBAL=-O0"]
+    speed = ["-j", "2", "-MAKEFLAGS", "VM_PARALLEL_BUILDS=0 OPT_FAST=-O0 OPT_GLOBAL=-O1"]
     tools.run(["verilator", "--binary", "-Wno-lint", *speed, "--top-module", top, f"{top}.sv"], folder)
     return folder / f"obj_dir/V{top}"
 

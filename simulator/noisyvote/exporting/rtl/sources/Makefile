@@ -25,8 +25,9 @@ SEEDS ?= 3 4 5 6 7 8
 BENCH := $(WORK)/bench-$(COPIES)
 CELLS ?= $(dir $(realpath $(shell command -v yosys)))../share/yosys/ice40/cells_sim.v
 VERILATOR_FLAGS = -Wno-UNOPTFLAT -Wno-lint -Wno-style -Wno-fatal --unroll-stmts 100 \
-    -j 2 -MAKEFLAGS "VM_PARALLEL_BUILDS=0 OPT_FAST=$(OPTIMISE) OPT_GLOBAL=-O0"
-VERILATE = verilator --binary $(VERILATOR_FLAGS)
+    -j 2 -MAKEFLAGS "VM_PARALLEL_BUILDS=0 OPT_FAST=$(OPTIMISE)"
+# A bench spends most of its time in Verilator's own library, unless that is optimised. The predictor hardly uses it.
+VERILATE = verilator --binary $(VERILATOR_FLAGS) -MAKEFLAGS OPT_GLOBAL=-O1
 
 .PHONY: check check-netlist predictor ice40 ice40-nodes ice40-combiner clean
 .DELETE_ON_ERROR:
@@ -47,7 +48,7 @@ $(PREDICTOR)/predict: predict.cpp $(wildcard *.v *.vh ../c/* ../check/predict.c)
 	@mkdir -p $(PREDICTOR)
 	cd $(PREDICTOR) && $(CC) -std=c99 -O1 -c -I../../../c -DPREDICT=predict_in_rtl ../../../check/predict.c -o main.o
 	cd $(PREDICTOR) && $(CC) -std=c99 -O1 -r ../../../c/*.c -o tables.o
-	verilator --cc --exe --build $(VERILATOR_FLAGS) --Mdir $(PREDICTOR) --prefix Vchip -o predict \
+	verilator --cc --exe --build $(VERILATOR_FLAGS) -MAKEFLAGS OPT_GLOBAL=-O0 --Mdir $(PREDICTOR) --prefix Vchip -o predict \
 	    -CFLAGS "-I../../../c -DSCORE_BITS=$(SCORE_BITS) -DTIME_OUT_CLOCKS=$(TIME_OUT_CLOCKS)" -LDFLAGS "main.o tables.o" \
 	    -GPERIOD=1000000000 --top-module $(BEFORE)ensemble $(BEFORE)ensemble.v ../../predict.cpp > $(PREDICTOR)/log
 
