@@ -3,7 +3,9 @@
 from audit import tally
 from audit.runner import Outcome, audit
 
-SEEDS = range(16)
+# Seed 15 is advised 690 weighted trials, which take longer than all these together. Seed 33 has a shorter remedy of
+# that kind, and 43 a limit of that kind.
+SEEDS = [*range(15), 33, 43]
 
 
 def test_bad_limits_do_not_pass_and_good_ones_do():
