@@ -21,6 +21,7 @@ def command(*arguments):
     """An exception that the user would see as a traceback passes through."""
     out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.TextIOWrapper(io.BytesIO(), "utf-8")
     argv = patch.object(sys, "argv", ["noisyvote", *map(str, arguments)])
-    with argv, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit_:
+    collector = patch("noisyvote.cli.main.collect_less_garbage")  # each call would add a callback to this process
+    with argv, collector, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit_:
         main()
     return Ran(exit_.value.code, *(stream.detach().getvalue().decode() for stream in (out, err)))

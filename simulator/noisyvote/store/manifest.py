@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -71,7 +72,7 @@ class Manifest(Record):
             task=scenarios[0].data.problem,
             scenario=files.without_paths(study.resolved()),
             written=files.without_paths(Origin.of(study).written),
-            versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+            versions=_versions(),
             data=scenarios[0].data.facts._asdict(),
             notes=_without_paths(dict.fromkeys(notes), files),
             sources=_sources(study),
@@ -125,6 +126,12 @@ def _plan(point: Point, keys: CacheKeys, files: InputFiles) -> PointPlan:
 
 def _without_paths(messages: Iterable[Message], files: InputFiles) -> list[Message]:
     return [Message(**files.without_paths(message.model_dump())) for message in messages]
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """Those of Python and the packages. Reading them takes as long as a small run."""
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
 def _sources(study: Study) -> dict[str, str]:
