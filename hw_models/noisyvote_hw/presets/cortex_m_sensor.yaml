@@ -23,7 +23,8 @@ sources:
   processor.secded_cycles: *counted
   processor.tmr_cycles: *counted
   processor.mac_cycles: >-
-    Illustrative: the same for dense layers, with what the codes add beyond their cycles for trees. Convolutions take fewer.
+    Illustrative: the same for dense layers of 64 inputs, with what the codes add beyond their cycles for trees.
+    Narrow and depthwise layers take more: nearly twice as many in a perceptron with 4 inputs and 8 units.
   processor.input_cycles: *counted
   processor.words: "Illustrative: 48 kB of the RAM at up to 8 bytes a word, with the intact copy in flash."
   processor.features: &reported What the firmware reports to `noisyvote device check qemu`.

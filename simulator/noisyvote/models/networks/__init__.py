@@ -14,6 +14,9 @@ regression outputs, and columns with categories or gaps. A file may have 100 MB,
 weights and 200 million multiplications. Networks cannot be written as Verilog, so `verilator`, the site `rtl` and
 `processor.chip` refuse them. So does `on_mismatch: record`.
 
+A classifier's largest output gives the class. A single output that can only lie from 0 to 1, as after a logistic, is
+the probability of the second class. Any other must be a score that is above 0 for that class, and below 0 for the first.
+
 Runtimes differ on the same int8 file, so noisyvote follows one bit for bit: the reference kernels of TensorFlow Lite
 Micro. A quantised ONNX file runs in the same arithmetic, and can differ slightly from onnxruntime. A floating-point
 network runs as it is, unless the scenario has `memory`. It is then quantised on up to 4,096 training rows.

@@ -168,11 +168,12 @@ def _reading_codes(network: Network, origin: Floats, step: Floats) -> Network:
 def _centred(network: Network, rows: Floats) -> tuple[Network, float]:
     """A regressor with its mean output taken off, so that its 256 levels need not reach down to 0, and that mean."""
     *earlier, last = network.layers
-    if last.biases is None or np.isfinite([last.low, last.high]).any():
+    if last.biases is None:
         return network, 0
     outputs = network.real_outputs(rows)
     centre = float(np.clip(outputs.mean(), outputs.min(), outputs.max()))  # so that a constant leaves exactly 0
-    return replace(network, layers=(*earlier, replace(last, biases=last.biases - centre))), centre
+    last = replace(last, biases=last.biases - centre, low=last.low - centre, high=last.high - centre)
+    return replace(network, layers=(*earlier, last)), centre
 
 
 def _rounded(values: Singles, quantisation: Quantisation) -> Ints:

@@ -29,6 +29,7 @@ MAX_VALUES = 2_000_000  # in all the tensors of one inference
 MAX_PRODUCTS = 200_000_000  # in one inference
 
 _ONE_VALUE = Window()
+_RANGES = {"logistic": (0.0, 1.0), "softmax": (0.0, 1.0), "tanh": (-1.0, 1.0)}
 _VALUES_AT_ONCE = 2**22
 
 
@@ -126,6 +127,7 @@ class Network:
     source: str = "network"  # what it was read from, for messages
     names: tuple[str, ...] = ()  # of the features, if it knows them
     classes: tuple[str, ...] = ()  # of a classifier, in the order of its outputs, if it knows them
+    is_regressor: bool = False  # whether it is known to be one
 
     def __post_init__(self) -> None:
         if not any(layer.weights is not None for layer in self.layers):
@@ -165,6 +167,36 @@ class Network:
         found = self.layers[tensor - 1].output if tensor else self.input
         assert found is not None
         return found
+
+    def bounds(self, tensor: int) -> tuple[float, float]:
+        """Limits that a tensor's real values keep to on any row, by the activations, scalings and clamps before it."""
+        low, high = -math.inf, math.inf
+        if tensor == 0:
+            return low, high
+        layer = self.layers[tensor - 1]
+        if layer.operator in _RANGES:
+            low, high = _RANGES[layer.operator]
+        elif layer.operator in ("clamp", "average_pool", "max_pool", "reorder"):
+            low, high = self.bounds(layer.sources[0])
+        elif layer.operator == "depthwise" and layer.products == 1:
+            low, high = self._scaled_bounds(layer)
+        clamps = [(layer.low, layer.high)]
+        if layer.output is not None:
+            scale, zero_point = layer.output
+            clamps.append((scale * (-128 - zero_point), scale * (127 - zero_point)))
+        for least, most in clamps:
+            low, high = (min(max(end, least), most) for end in (low, high))
+        return low, high
+
+    def _scaled_bounds(self, layer: Layer) -> list[float]:
+        """The bounds after a layer that multiplies one value by its weight, and adds its bias."""
+        assert layer.weights is not None
+        assert layer.biases is not None
+        gain, offset = layer.weights.item(), layer.biases.item()
+        if layer.weight_scales is not None:
+            unit = layer.weight_scales.item()
+            gain, offset = gain * unit, offset * unit * self.quantisation(layer.sources[0]).scale
+        return sorted(gain * end + offset if gain else offset for end in self.bounds(layer.sources[0]))
 
     def tensors(self, rows: Floats) -> Iterator[list[Floats]]:
         """Every tensor of a floating-point network, each (rows, values), for a few of these rows at a time."""

@@ -20,6 +20,8 @@ from noisyvote_hw.base import Floats
 from noisyvote_hw.errors import InputError
 from noisyvote_hw.programs.coder import InputMap
 
+_ROUNDING = 0.02  # by which the int8 layers after a probability may move its ends
+
 
 def classes_of(network: Network) -> tuple[str, ...]:
     """Its classes, if it is taken for a classifier. One that does not know them has 0, 1, ..."""
@@ -82,6 +84,9 @@ def _words(network: Network, data: Data) -> Words:
             )
             raise InputError(f"{cause}; change `data.task`, or import a network with one output")
         return Words()
+    if network.is_regressor:
+        cause = f"the {network.source} predicts a number, and the task is classification"
+        raise InputError(f"{cause}; change `data.task`, or import a classifier")
     own, wanted = _keys(network, data)
     if len(own) > 2 and data.positive is not None:
         cause = f"the {network.source} tells {len(own)} classes apart, and `data.positive` makes two of them"
@@ -93,9 +98,20 @@ def _words(network: Network, data: Data) -> Words:
         remedy = "label the data as its training rows were labelled"
         raise InputError(f"{cause}, and the data have the {len(wanted)} classes {listed_labels(data.labels)}; {remedy}")
     sign = -1 if is_reversed else 1
-    if network.outputs == 1 and network.layers[-1].operator == "logistic":
+    if network.outputs == 1 and _gives_a_probability(network):
         return Words(2 * sign, -sign)
     return Words(sign, is_difference=network.outputs == 2)
+
+
+def _gives_a_probability(network: Network) -> bool:
+    """Whether a classifier's one output is a probability. If it is not, its sign must be able to tell the class."""
+    low, high = network.bounds(len(network.layers))
+    if low >= -_ROUNDING * high and 0 < high <= 1 + _ROUNDING:
+        return True
+    if low < 0 < high:
+        return False
+    cause = f"the {network.source} has one output, from {low:.4g} to {high:.4g}, and no way to tell the class from it"
+    raise InputError(f"{cause}; end it with a probability, or with a score whose sign is the class")
 
 
 def _keys(network: Network, data: Data) -> tuple[list, list]:

@@ -42,6 +42,7 @@ def from_scikit(model: Any) -> Network:
         source=source,
         names=tuple(map(str, getattr(steps[0], "feature_names_in_", ()))),
         classes=tuple(map(str, getattr(perceptron, "classes_", ()))),
+        is_regressor=source == "MLPRegressor",
     )
     scaled_probes = np.random.default_rng(0).normal(size=(_PROBE_ROWS, features))
     _verify(network, model, (scaled_probes - offset) / gain)
