@@ -68,8 +68,14 @@ class Drift(Fault):
         return super().can_be_weighted and not self._walks
 
     def _longest_s(self, setting: HardwareSummary) -> float:
-        """The longest time since the onset. It allows for one more trial, and for its Poisson arrivals to run late."""
+        """The longest time since the onset. It allows for one more trial, and for its Poisson arrivals to run late.
+
+        Without a mission, service goes on after the trials. The drift then runs to its end, and one that has no end is
+        taken over the length of a trial, however late it begins.
+        """
         overrun_s = setting.duration_s + _DEVIATIONS * math.sqrt(setting.duration_s / setting.rate_hz)
+        if not setting.mission_s:
+            return self.end_s - self.onset_s if self.end_s else setting.span_s + overrun_s
         return max(min(self.end_s or math.inf, setting.span_s + overrun_s) - self.onset_s, 0)
 
     def at_its_extremes(self, setting: HardwareSummary) -> tuple[Self, ...]:

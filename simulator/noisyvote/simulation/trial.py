@@ -19,6 +19,7 @@ from noisyvote.scenario.schema.dependence import (
 from noisyvote.scenario.schema.power import measures_power
 from noisyvote.simulation.ceilings import ceilings
 from noisyvote.simulation.closed_forms.model import AnalyticModel
+from noisyvote.simulation.costs import costs_by_row, joules
 from noisyvote.simulation.death_sets import select, with_deaths
 from noisyvote.simulation.engine import Batch, Simulation
 from noisyvote.simulation.exposure import Exposures, can_wrap, exposures, word_span, word_spread
@@ -38,13 +39,12 @@ from noisyvote_hw.devices.beam.log import Logbook
 from noisyvote_hw.faults.base import Fault
 from noisyvote_hw.importance.rows import EVEN_SHARE
 from noisyvote_hw.signal import TICKS_PER_S, Tile
-from noisyvote_hw.system.power import PowerMeter, Transmitted, digital_symbols
+from noisyvote_hw.system.power import PowerMeter, Transmitted
 
 Progress = Callable[[float], None]  # a callback that takes the share done so far
 
 _PACED_WINDOW_S = 0.02  # the length of a window in a run that keeps pace with the wall clock
 _CURVE_ROWS = 1000  # the most rows in a stored prediction curve
-_UNFORMATTED_BITS = 32  # the length assumed for a word that has no format, to price sending it
 _COUNTLESS = 10**18  # the most sets of deaths that a record counts
 
 
@@ -233,8 +233,9 @@ class _Trial:
         analytic = AnalyticModel(prepared) if self._start == 0 else None
         scores = [self._score(k, baselines, analytic, exposure) for k in range(len(prepared.design.rules))]
         if self._start == 0:
+            costs = costs_by_row(prepared)
             for score, own in zip(scores, ceilings(prepared, exposure), strict=True):
-                score.ceilings = own
+                score.ceilings, score.by_row = own, score.by_row | costs
         sent = self._meter.totals() if self._meter else None
         return TrialResult(
             inferences=self._stop - self._start,
@@ -315,10 +316,9 @@ class _Trial:
         return score
 
     def _energy_j(self, transmitted: Transmitted | None) -> float | None:
-        hardware, energy = self._prepared.hardware, self._prepared.design.energy
-        if energy is None:
+        if self._prepared.design.energy is None:
             return None
-        duration_s = (self._stop - self._start) / hardware.timing.rate_hz
+        hardware, inferences = self._prepared.hardware, self._stop - self._start
         counts = [
             [(node.counts["computed"], node.counts["flagged"]) for node in class_nodes]
             for class_nodes in self._simulation.nodes
@@ -327,22 +327,8 @@ class _Trial:
         sent = computed - flagged
         if sampler := hardware.sampler:
             computed = computed - hardware.words * sampler.down[hardware.live]
-            sent = computed - sampler.flagged[hardware.live] * computed / (hardware.words * (self._stop - self._start))
-        scrubbed = hardware.stored_bits[hardware.live] * duration_s / (hardware.scrub_every_s or np.inf)
-        bits = hardware.codec.bits[hardware.live] if hardware.codec else _UNFORMATTED_BITS
-        word_cycles = 0 if hardware.cycles is None else hardware.cycles.mean(axis=1)[hardware.live] / hardware.words
-        if energy.symbol_s:  # only digital links are then priced by the bit
-            sent = sent * (digital_symbols(hardware)[hardware.live] > 0)
-        analog_power = transmitted.analog_power if transmitted else 0
-        return energy.joules(
-            computed,
-            computed * word_cycles,
-            sent * bits,
-            hardware.gains[hardware.live],
-            scrubbed,
-            duration_s,
-            analog_power,
-        )
+            sent = computed - sampler.flagged[hardware.live] * computed / (hardware.words * inferences)
+        return joules(self._prepared, inferences, computed, sent, transmitted.analog_power if transmitted else 0)
 
     def _predicted_curve(self) -> PredictionCurve:
         errors, truth = np.hstack(self._predictions), self._prepared.truth

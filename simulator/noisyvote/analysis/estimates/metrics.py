@@ -184,11 +184,13 @@ def percentile(
     rows: float = math.inf,
     states: Sequence[State] | None = None,
     more_trials: float = 1,
+    is_ceiling: bool = True,
 ) -> Estimate:
     """A percentile of combiner k's absolute error, or else of the latency, for a sample of this many rows.
 
     The trials may have missed a lasting state of a fault. So the upper limit assumes that the share of inferences that
     these `states` could take unseen lies at the top of the distribution. By default they are the rare states.
+    Unless the figure is held to a ceiling, the lower limit likewise puts that share at the bottom.
     With `more_trials` it is the interval that so many times the trials would give.
     """
     by_trial = (result.latency if k is None else result.scores[k].tail for result in trials.trial_results)
@@ -198,7 +200,8 @@ def percentile(
     if states is None:
         states = trials.states.rare
 
-    raised_share = share + sum(state.unseen for state in states if state.persistence)
+    unseen = sum(state.unseen for state in states if state.persistence)
+    raised_share = share + unseen
     high = math.inf
     if raised_share < 1:
         high = intervals.percentile(histograms, raised_share, dependence, rows, more_trials).high
@@ -212,6 +215,11 @@ def percentile(
         elif trials.plan.longest_s is not None and not trials.states.is_overloaded:
             high = min(high, trials.plan.longest_s + max(result.design.other_s for result in trials.trial_results))
     estimate = intervals.percentile(histograms, share, dependence, rows, more_trials)
+    if not is_ceiling:
+        low = 0.0
+        if unseen < share:
+            low = intervals.percentile(histograms, share - unseen, dependence, rows, more_trials).low
+        estimate = estimate._replace(low=low)
     return estimate._replace(high=max(high, estimate.value))
 
 
@@ -255,7 +263,8 @@ def _cost(trials: TrialSamples, metric: str) -> Estimate:
     is_random = results[0].power_is_random or any(own != deaths[0] for own in deaths)
     if trials.dependence().is_independent and not (follows_power and is_random):
         return Estimate.exact(sums[0].mean)
-    if metric != "energy_j" and len(results) == 1 and not is_random:
+    is_priced_by_word = metric == "energy_j" and not follows_power  # so that only a lasting outage changes it
+    if len(results) == 1 and not (trials.persistence if is_priced_by_word else is_random):
         return Estimate.exact(sums[0].mean)
     estimate = intervals.mean(sums, trials.dependence()._replace(persistence=np.inf))
     return _with_rare_faults(trials, estimate) if follows_power else estimate

@@ -15,7 +15,7 @@ from noisyvote.analysis.intervals.weighted import WeightedMean, weighted_mean
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.store.database import Store
 from noisyvote.store.records.plan import PointPlan
-from noisyvote.store.records.trial import AT_DEEPEST_FADE, FROM_DEEP_FADES, CombinerResult, Sum, TrialResult
+from noisyvote.store.records.trial import AT_DEEPEST_FADE, FROM_DEEP_FADES, CombinerResult, RowLosses, Sum, TrialResult
 from noisyvote.wording import Message
 from noisyvote_hw.base import Floats
 
@@ -83,6 +83,15 @@ class TrialSamples:
     def share_of(self, k: int, metric: str) -> float:
         """The share of the inferences that this metric counts, which for the error on one class is that class's."""
         return float(sum(sums.n for sums in self.series(k, metric).sums) / self.inferences.sum())
+
+    def row_losses(self, k: int, metric: str) -> RowLosses | None:
+        """How a loss differs between the rows, over all trials; None if the trials did not record that."""
+        found = [score.by_row[metric] for score in self.scores(k) if metric in score.by_row]
+        if not found:
+            return None
+        rows = [losses.rows for losses in found]
+        mean, square = np.average([(losses.mean, losses.mean_square) for losses in found], axis=0, weights=rows)
+        return RowLosses(rows=sum(rows), mean=mean, mean_square=square, largest=max(losses.largest for losses in found))
 
     def paired_run(self, k: int, name: str) -> Series:
         """Combiner k's headline metric in one of the paired runs that make up the error budget."""

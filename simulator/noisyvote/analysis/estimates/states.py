@@ -83,10 +83,14 @@ class States:
             return found[0].model_copy(update=largest | {"loses": any(exposure.loses for exposure in found)})
         return ExposureRecord(state=0, strike=0, reach=0, loses=False, flags=False, settles=True)
 
+    def _counts(self, name: str) -> np.ndarray:
+        """How often an effect fired in each trial."""
+        return np.array([result.counts.get(f"{name}.{self.exposures[name].counter}", 0) for result in self._results])
+
     def _of_effect(self, name: str, effect: EffectRecord) -> State:
         exposure = self.exposures[name]
         persistence = _or_infinite(effect.persistence)
-        counts = np.array([result.counts.get(f"{name}.{exposure.counter}", 0) for result in self._results])
+        counts = self._counts(name)
         if self._plan.mission_s and effect.in_fit == "condition" and name.startswith("faults."):
             # A fault that is simply present has shown all that it does in a trial that met it, even if that is nothing.
             counts = counts + [meets(self._plan, effect, result.age_s or 0) for result in self._results]
@@ -152,6 +156,12 @@ class States:
     def unsettled(self) -> list[str]:
         """The effects that change with time, so that no one trial stands for every age."""
         return [name for name, exposure in self.exposures.items() if not exposure.settles]
+
+    def may_hide_its_absence(self, name: str) -> bool:
+        """Whether an effect fired, and the trials may then have seen too little of the hardware without it."""
+        is_seldom_absent = any(state.name == name and 1 - state.chance < state.unmet for state in self.all)
+        is_in_one_phase = name in self.unsettled and not self._plan.mission_s
+        return (is_seldom_absent or is_in_one_phase) and bool(self._counts(name).any())
 
     def observations(self, name: str) -> float:
         """The size of the sample from which this effect's law is known; infinite if the scenario states the law."""

@@ -13,6 +13,7 @@ from noisyvote_hw.base import Floats
 TAIL = 0.025  # the probability beyond each limit
 Z = 1.959963984540054  # the standard normal quantile at 1 - TAIL
 _SPACING = 10  # inferences this many persistences apart count as independent
+_NEARLY_NORMAL = 1e9  # a beta distribution whose parameters both pass this is normal, and its own quantiles can fail
 ENOUGH_TRIALS = 5  # trials that must see a failure before the spread between trials is trusted
 
 
@@ -132,6 +133,8 @@ def bounded_mean(value: float, mean_square: float, size: float, ceiling: float) 
         if variance <= 0:
             return centre
         concentration = centre * (1 - centre) / variance - 1
+        if min(centre, 1 - centre) * concentration > _NEARLY_NORMAL:
+            return centre + float(scipy.special.ndtri(level)) * math.sqrt(variance)
         return float(scipy.special.betaincinv(centre * concentration, (1 - centre) * concentration, level))
 
     unseen = 1 - TAIL ** (1 / size)  # the share of the population that the sample may have missed altogether

@@ -2,7 +2,8 @@
 
 The judged interval is the measured value plus one entry for each source of uncertainty. Statistical margins add in
 quadrature, and bounds add in full. A source that has no entry is given one with an infinite margin. So what nobody
-thought of makes a verdict undecided, and never a pass.
+thought of makes a verdict undecided, and never a pass. Where a requirement asks for at least so much harm, what the
+trials did not meet is also taken to do none.
 
 | Source | It is covered by |
 |---|---|
@@ -83,6 +84,11 @@ class UncertaintyBudget(NamedTuple):
         below = math.hypot(*(entry.below for entry in statistical)) + sum(entry.below for entry in bounds)
         above = math.hypot(*(entry.above for entry in statistical)) + sum(entry.above for entry in bounds)
         return Estimate(self.value, self.value - below, self.value + above)
+
+    def negated(self) -> "UncertaintyBudget":
+        """The budget of minus the figure, on which a lower limit is an upper one."""
+        swapped = (entry._replace(above=entry.below, below=entry.above) for entry in self.entries)
+        return UncertaintyBudget(-self.value, tuple(swapped))
 
     def blamed(self, limit: float) -> list[Entry]:
         """The fewest entries without which the interval would lie on one side of the limit, the largest first."""

@@ -152,13 +152,14 @@ class Figure:
         name = SUMS_OF.get(self.loss.metric, [self.loss.metric])[0]
         if not self.trials.has(self.loss.k, name):
             return np.zeros(0)
-        return np.array([sums.mean for sums in self.trials.series(self.loss.k, name).sums if sums.n])
+        means = np.array([sums.mean for sums in self.trials.series(self.loss.k, name).sums if sums.n])
+        return 1 - means if self.loss.is_complement and name == self.loss.required else means
 
     @property
     def _rows_hold_the_noise(self) -> bool:
         """Whether the rows' margin comes from observations that also hold the randomness of the hardware."""
         plan = self.trials.plan
-        if not self._for_new_rows or self.loss.row_ceiling < 1 or plan.is_weighted:
+        if not self._for_new_rows or self.loss.row_ceiling < 1 or plan.is_weighted or self.loss.metric == "energy_j":
             return False
         return plan.design_varies or self.trials.dependence(self.loss.k).persistence == 0
 
@@ -182,7 +183,7 @@ class Figure:
 
     @property
     def _rows_basis(self) -> Message:
-        return Message.of("basis.rows", rows=effective_rows(self.loss), is_mean=not self.loss.is_rate)
+        return Message.of("basis.rows", rows=effective_rows(self.loss), is_mean=self._grows_with_words)
 
     def _trainings(self, forecast: Forecast, value: float) -> Entry:
         """The spread between many trainings is part of the sampling. Between a few, it is itself uncertain."""
@@ -233,7 +234,7 @@ class Figure:
                     if name in self._extremes
                     else Message.of("basis.by_chance", chance=chance)
                 )
-                yield Entry(name, basis, chance * self._harm(states[name], forecast))
+                yield Entry(name, basis, chance * self._harm(states[name], forecast), self._relief(chance))
             elif self.theory is not None:
                 yield Entry(name, Message.of("basis.closed_form"))
             elif name in states:
@@ -247,13 +248,17 @@ class Figure:
 
     def _state(self, state: State, forecast: Forecast) -> Entry:
         """The harm that a state may do in the share of the time that no trial saw."""
-        if state.reach is None and state.is_rare and not self.loss.is_rate and forecast.trials < ENDLESS:
+        if state.reach is None and state.is_rare and self._grows_with_words and forecast.trials < ENDLESS:
             return Entry(state.name, Message.of("basis.unknown_reach"), math.inf)
         unseen = state.unseen_after(forecast.trials)
-        margin = unseen * self._harm(state, forecast)
+        margin, relief = unseen * self._harm(state, forecast), self._relief(unseen)
         if state.never_fired and unseen == state.chance:
-            return Entry(state.name, Message.of("basis.never_fired", chance=unseen), margin)
-        return Entry(state.name, Message.of("basis.state", unseen=unseen), margin, is_statistical=True)
+            return Entry(state.name, Message.of("basis.never_fired", chance=unseen), margin, relief)
+        return Entry(state.name, Message.of("basis.state", unseen=unseen), margin, relief, is_statistical=True)
+
+    def _relief(self, share: float) -> float:
+        """By how much the loss falls if there is none in this share of the time. Only a lower limit rests on that."""
+        return 0 if self.loss.is_ceiling else min(share, 1) * max(self.measured.value, 0)
 
     @cached_property
     def _extremes(self) -> dict[str, list["Figure"]]:
@@ -270,7 +275,7 @@ class Figure:
             for results in zip(*runs, strict=False):
                 samples = TrialSamples(trials.plan, results)
                 if measured := metric_estimate(samples, loss.k, loss.required):
-                    figures.append(Figure(Loss(samples, loss.k, loss.required), measured, False, []))
+                    figures.append(Figure(Loss(samples, loss.k, loss.requirement), measured, False, []))
             if figures:
                 found[state.name] = figures
         return found
@@ -295,24 +300,33 @@ class Figure:
         """No trial simulates a site's faults, so their share of the time counts in full."""
         if not state.chance:
             return Entry(state.name, Message.of("basis.cannot_move"))
+        relief = self._relief(state.chance)
         if math.isinf(state.chance):
-            return Entry(state.name, Message.of("basis.site_never_repaired"), math.inf, remedy=_MISSION)
-        if state.reach is None and not self.loss.is_rate:
-            return Entry(state.name, Message.of("basis.unlimited_words"), math.inf, remedy=Message.of("remedy.format"))
+            return Entry(state.name, Message.of("basis.site_never_repaired"), math.inf, relief, remedy=_MISSION)
+        if state.reach is None and self._grows_with_words:
+            remedy = Message.of("remedy.format")
+            return Entry(state.name, Message.of("basis.unlimited_words"), math.inf, relief, remedy=remedy)
         basis = Message.of("basis.site", share=state.chance)
-        return Entry(state.name, basis, state.chance * self.loss.harm(state), remedy=Message.of("remedy.site"))
+        return Entry(state.name, basis, state.chance * self.loss.harm(state), relief, remedy=Message.of("remedy.site"))
+
+    @property
+    def _grows_with_words(self) -> bool:
+        """Whether it is an error that has no limit unless the words have one."""
+        return METRICS[self.loss.metric].needs == "regression"
 
     def _age(self, forecast: Forecast) -> Entry:
         plan = self.trials.plan
         if plan.recorded_nodes:
             return Entry(AGE, Message.of("basis.test", duration_s=plan.duration_s))
         if not plan.mission_s:
-            if changing := [name for name in self.trials.states.unsettled if self.loss.is_moved_by(name)]:
-                return Entry(AGE, Message.of("basis.never_settles", effect=changing[0]), math.inf, remedy=_MISSION)
+            if changing := self.loss.changing:
+                basis = Message.of("basis.never_settles", effect=changing[0])
+                return Entry(AGE, basis, math.inf, self._relief(1), remedy=_MISSION)
             return Entry(AGE, Message.of("basis.steady"))
-        unmet = [state for state in self.trials.states.all if state.name == UNMET_AGES and self.loss.is_over_time]
+        unmet = [state for state in self.trials.states.all if state.name == UNMET_AGES]
         margin = sum(state.unseen_after(forecast.trials) * self.loss.harm(state) for state in unmet)
-        return Entry(AGE, Message.of("basis.mission", mission_s=plan.mission_s), margin)
+        relief = self._relief(sum(state.unseen_after(forecast.trials) for state in unmet))
+        return Entry(AGE, Message.of("basis.mission", mission_s=plan.mission_s), margin, relief)
 
     def _holding_the_closed_form(self, budget: UncertaintyBudget, forecast: Forecast) -> UncertaintyBudget:
         """The budget, widened if need be, so that its interval holds the closed form and that one's own margins."""
@@ -402,7 +416,7 @@ class PercentileFigure(Figure):
         def with_margins(entry: Entry) -> Entry:
             nonlocal reached
             before = reached
-            reached = percentile(self.trials, self.loss.metric, k, rows, states, forecast.trials)
+            reached = percentile(self.trials, self.loss.metric, k, rows, states, forecast.trials, self.loss.is_ceiling)
             above = reached.high - before.high if reached.high > before.high else 0
             return entry._replace(above=max(above, entry.above), below=max(before.low - reached.low, 0))
 

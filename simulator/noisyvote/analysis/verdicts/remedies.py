@@ -14,7 +14,7 @@ from noisyvote.analysis.intervals import ENOUGH_TRIALS
 from noisyvote.analysis.intervals.weighted import ENOUGH_SAMPLES
 from noisyvote.analysis.verdicts.entries import ROWS, SAMPLING, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.figures import ENDLESS, Figure, Forecast
-from noisyvote.analysis.verdicts.rows import effective_rows
+from noisyvote.analysis.verdicts.rows import effective_rows, rows_per_queue
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.run import MAX_INFERENCES, MAX_TRIALS
 from noisyvote.wording import Message
@@ -165,7 +165,7 @@ def _more_rows(figure: Figure, limit: float, expected: float) -> Remedy:
 
         factor = 2 * _least_factor(lambda rows: is_enough(ENDLESS, rows))
         trials = len(figure.trials) * _least_factor(lambda trials: is_enough(trials, factor))
-    needed = None if math.isinf(factor) else factor * effective_rows(figure.loss)
+    needed = None if math.isinf(factor) else factor * effective_rows(figure.loss) * rows_per_queue(figure.loss)
     advised = _rounded_up(trials) if needed and trials and trials <= MAX_TRIALS else None
     rows = next(entry for entry in figure.budget().entries if entry.source == ROWS)
     are_dependent = figure.trials.plan.subjects_per_row < _MOSTLY_INDEPENDENT

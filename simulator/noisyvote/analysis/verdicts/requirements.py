@@ -57,6 +57,11 @@ class Judgement(NamedTuple):
         return 1 - self.requirement.limit if self.is_complement else self.requirement.limit
 
     @property
+    def is_ceiling(self) -> bool:
+        """Whether that limit is an upper one."""
+        return (self.requirement.at_most is not None) != self.is_complement
+
+    @property
     def verdict(self) -> Verdict:
         return verdict_on(self.requirement, self.estimate)
 
@@ -108,13 +113,16 @@ def among(judgement: Judgement, designs: int, trials: int) -> Judgement:
     growth = math.log(_WRONG_CHOICES / designs) / math.log(TAIL)
     if (budget := judgement.budget) is None or growth <= 1:
         return judgement
+    limit = judgement.budget_limit
+    if not judgement.is_ceiling:
+        budget, limit = budget.negated(), -limit
     margin = math.hypot(*(entry.above for entry in budget.entries if entry.is_statistical))
     entry = Entry(CHEAPEST_DESIGN, Message.of("basis.cheapest", designs=designs), (growth - 1) * margin)
     wider = budget._replace(entries=(*budget.entries, entry))
-    widened = judgement._replace(budget=wider)
+    widened = judgement._replace(budget=wider if judgement.is_ceiling else wider.negated())
     if widened.verdict == judgement.verdict:
         return widened
-    return widened._replace(remedy=remedies.for_choice(wider, judgement.budget_limit, trials))
+    return widened._replace(remedy=remedies.for_choice(wider, limit, trials))
 
 
 def allowing_for_dead_boards(judgement: Judgement, devices: Iterable[Measurement], is_finished: bool) -> Judgement:
@@ -140,7 +148,7 @@ def allowing_for_obstacles(judgement: Judgement, plan: PointPlan) -> Judgement:
 def _not_covered(judgement: Judgement, source: str, basis: Message) -> Judgement:
     """The judgement with one more source of uncertainty, which has no limit."""
     if budget := judgement.budget:
-        entry = Entry(source, basis, math.inf)
+        entry = Entry(source, basis, math.inf, 0 if judgement.is_ceiling else math.inf)
         judgement = judgement._replace(budget=budget._replace(entries=(*budget.entries, entry)))
     return judgement._replace(remedy=Remedy(basis)) if judgement.verdict == "undecided" else judgement
 
@@ -170,7 +178,7 @@ def _on_failure_rate(requirement: Requirement, fmeda: Fmeda, k: int) -> Judgemen
 def _on_trials(requirement: Requirement, label: str, trials: TrialSamples, k: int, fmeda: Fmeda) -> Judgement:
     """Judge a requirement on a metric that the trials measure, for each set of nodes that a worst crash can take."""
     sets, choice = candidates(trials, k, requirement)
-    losses = [Loss(samples, k, requirement.metric) for samples in sets]
+    losses = [Loss(samples, k, requirement) for samples in sets]
     if choice is None:
         return _on_figure(requirement, label, losses[0], fmeda)
 
@@ -179,7 +187,7 @@ def _on_trials(requirement: Requirement, label: str, trials: TrialSamples, k: in
     if worst.budget is None or math.isinf(worst.budget.value):
         return worst
     budgets = [judgement.budget for judgement, _ in each if judgement.budget]
-    is_ceiling = (requirement.at_most is not None) != worst.is_complement
+    is_ceiling = worst.is_ceiling
     whole = worst._replace(budget=over_all_sets(worst.budget, budgets, choice, is_ceiling))
     if whole.verdict != "undecided":
         return whole
@@ -225,7 +233,7 @@ def _site_state(site: SiteRecord, loss: Loss, fmeda: Fmeda, over: str) -> State:
     counts_silent, counts_detected = loss.required != "detected", loss.required != "silent"
     repair_s = plan.mission_s or math.inf
 
-    if not loss.is_over_time or loss.is_latency:
+    if not loss.is_of_faulty_hardware or (loss.falls_with_losses and loss.is_ceiling):
         chance = 0.0
     elif site.declared:
         _, detected, silent = site.declared

@@ -13,6 +13,9 @@ Clopper-Pearson where each row is right or wrong.
 | Rows that were dropped for a gap, unasked | They count as unanswered, at the upper limit of their share |
 | Test rows that repeat a training row | A share s of them raises the figure by s / (1 - s). Above a half there is no
   pass |
+| Walks that queue | A long walk delays the rows after it. At a load ρ with a deviation σ between rows, and r at the
+  longest possible walk, (r - ρ) / (1 - ρ) + σ² / (1 - ρ)² further rows count as one with it |
+| The ceiling of the energy | That of the longest possible walks |
 | The ceiling of a rate | 1. For `silent` and `detected` it is the chance that a fault strikes at all |
 | The ceiling of an error | The worst row's times 1.5 + 30/rows, times a power of kurtosis/3 that rises from 1 at 300
   rows to 3 at 100. It is at least that of predicting the mean, and of a word that wraps around |
@@ -33,7 +36,7 @@ from noisyvote.analysis.intervals import Estimate
 from noisyvote.analysis.verdicts.entries import DROPPED_ROWS, LEARNT_ROWS, ROWS, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.reach import Loss
 from noisyvote.scenario.schema.metrics import METRICS
-from noisyvote.store.records.trial import RowLosses
+from noisyvote.store.records.trial import LOAD, RowLosses
 from noisyvote.wording import Message
 
 _GAUSSIAN_KURTOSIS = 3
@@ -52,10 +55,23 @@ def effective_rows(loss: Loss, more_trials: float = 1) -> float:
     rows = trials.rows
     tested = rows * len(trials) * more_trials
     if plan.training_rows is None:
-        return tested
+        return max(tested / rows_per_queue(loss), 1)
     over_splits = 1 / (1 / tested + 1 / plan.training_rows) if plan.training_rows else 0
     per_row = min(_by_class(loss, plan.subjects_per_row, plan.rows.subjects_per_row))
-    return max(max(rows, over_splits) * per_row * (1 - _learnt_share(loss)), 1)
+    return max(max(rows, over_splits) * per_row * (1 - _learnt_share(loss)) / rows_per_queue(loss), 1)
+
+
+def rows_per_queue(loss: Loss) -> float:
+    """How many rows count as one, because the lengths of their walks add up in a queue.
+
+    Replaying the rows never shows a load above their own mean. The nearer that is to 1, the more rows it takes to know
+    the queue: one long walk holds up many rows, and a small error in the load changes the wait by much.
+    """
+    load = loss.trials.row_losses(loss.k, LOAD)
+    if load is None or load.mean >= 1 or not (loss.is_latency or loss.depends_on_queues):
+        return 1
+    spare = 1 - load.mean
+    return 1 + (load.largest - load.mean) / spare + max(load.mean_square - load.mean**2, 0) / spare**2
 
 
 def _by_class(loss: Loss, overall: float, by_class: dict[str, float]) -> list[float]:
@@ -128,8 +144,11 @@ def row_margins(loss: Loss, value: float, rows: float, ceiling: float | None = N
     the most that it can be on one row.
     """
     trials, metric, unit = loss.trials, loss.metric, 1.0
-    if METRICS[metric].percentile or not METRICS[metric].per_combiner:
+    if METRICS[metric].percentile:
         return 0, 0
+    if metric == "energy_j" and (seen := trials.row_losses(loss.k, metric)):
+        mean, low, high = intervals.bounded_mean(seen.mean, seen.mean_square, rows, seen.largest)
+        return mean - low, high - mean
     if metric == "nmse":
         metric, unit = "mse", trials.target_variance
         value *= unit
@@ -149,7 +168,7 @@ def _interval(trials: TrialSamples, k: int, metric: str, value: float, rows: flo
         margins = [(part.value - part.low, part.high - part.value) for part in parts]
         below, above = np.linalg.norm(margins, axis=0) / len(parts)
         return Estimate(value, value - below, value + above)
-    seen = _row_losses(trials, k, metric)
+    seen = trials.row_losses(k, metric)
     if metric in names:
         rows *= trials.share_of(k, metric)
         metric = "error"
@@ -158,15 +177,6 @@ def _interval(trials: TrialSamples, k: int, metric: str, value: float, rows: flo
     typical = seen.mean_square / seen.mean if seen and seen.mean else ceiling
     found = intervals.bounded_mean(value, value * typical, rows, ceiling)
     return found._replace(high=found.high + _optimism(trials, k, metric, value, rows, ceiling))
-
-
-def _row_losses(trials: TrialSamples, k: int, metric: str) -> RowLosses | None:
-    """How a loss differs between the rows, over all trials; None if the trials did not record that."""
-    if not (found := [score.by_row[metric] for score in trials.scores(k) if metric in score.by_row]):
-        return None
-    rows = [losses.rows for losses in found]
-    mean, square = np.average([(losses.mean, losses.mean_square) for losses in found], axis=0, weights=rows)
-    return RowLosses(rows=sum(rows), mean=mean, mean_square=square, largest=max(losses.largest for losses in found))
 
 
 def _largest_loss(

@@ -165,8 +165,7 @@ class _Ranking:
     @property
     def _is_worse_above(self) -> bool:
         """Whether a higher loss does worse against the requirement, as it does unless that sets a floor on it."""
-        is_complement = Loss(self._trials, self._k, self._requirement.metric).is_complement
-        return (self._sign > 0) != is_complement
+        return Loss(self._trials, self._k, self._requirement).is_ceiling
 
     def _not_covered(self, basis: Message, remedy: Message) -> Entry:
         """A set that was not run can only be worse, so a requirement that fails still does."""

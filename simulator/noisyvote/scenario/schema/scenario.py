@@ -16,7 +16,7 @@ from noisyvote.scenario.schema.prices import Prices
 from noisyvote.scenario.schema.requirement import Requirement
 from noisyvote.scenario.schema.run import RunSettings
 from noisyvote.wording import Message
-from noisyvote_hw.base import Labelled, Section
+from noisyvote_hw.base import Floats, Labelled, Section
 from noisyvote_hw.channels.base import Channel, medium_channel
 from noisyvote_hw.devices.backends.verilator import Verilator
 from noisyvote_hw.devices.base import Device
@@ -212,11 +212,15 @@ class Scenario(Section):
         """The timing if every walk were as long as any can be, and each inference took these cycles too."""
         if self.processor is None or self.timing.clock_hz is None:
             return self.timing
+        return self.timing.with_walks(self.longest_walks() + other_cycles)
+
+    def longest_walks(self) -> Floats:
+        """The most cycles that each node's walks can take on any row. It needs a `processor`."""
+        assert self.processor is not None
         operations = self.ensemble.most_operations(self.data, self.memory)
         codes = list(map(self.protections_of, range(self.size)))
         longest = {own: self.processor.cycles(operations, *own) for own in set(codes)}
-        walks = self.ensemble.programs_per_node(self.data) * np.array([longest[own] for own in codes])
-        return self.timing.with_walks(walks + other_cycles)
+        return self.ensemble.programs_per_node(self.data) * np.array([longest[own] for own in codes], float)
 
     def inferences(self, rows: int | None = None) -> int:
         """Return the number of inferences in a trial, rounded up to whole passes over the evaluation rows."""
