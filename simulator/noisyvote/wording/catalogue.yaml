@@ -307,6 +307,8 @@ basis.unlimited_words: its faults can change a word by any amount
 basis.steady: all that can move this figure is in a steady state
 basis.any_age: the reach holds at any age
 basis.mission: the verdict is for the mean over a mission of {{ mission_s | duration }}
+basis.overrun: >-
+  each trial makes whole passes over the rows, and so runs {{ (100 * share) | number }}% longer than its part of the mission
 basis.test: the verdict is for the conditions of this test, which lasted {{ duration_s | duration }} a trial
 basis.never_settles: the {{ effect | source_name }} changes with time, and the trials show only its start
 basis.cheapest: it is one of {{ designs | count }} designs, of which some may pass by chance
@@ -399,6 +401,8 @@ remedy.rows: >-
   together count as one, so bring more subjects or separate logs, or see `data.group` and `data.independent`{% endif %}. If
   these rows are all that there are, say `over: rows`
 remedy.give_mission: state the length of service in `run.mission_s`
+remedy.whole_passes: >-
+  a mission of whole passes avoids that, such as `run.mission_s: {{ mission_s | spec(".12g") }}`, and so may fewer evaluation rows
 remedy.longer_capture: a longer capture would narrow that
 remedy.format: give the words a `format`
 remedy.site: a lower rate, a shorter mission or an earlier repair would narrow that

@@ -28,6 +28,17 @@ def covers_mission(plan: PointPlan, ages_s: Sequence[float]) -> bool:
     return bool(gaps_s.max() < plan.duration_s / 2)
 
 
+def slots(plan: PointPlan) -> int:
+    """The number of slots into which the mission is cut."""
+    return max(math.ceil((plan.mission_s or 0) / plan.duration_s - 1e-9), 1)
+
+
+def overrun(plan: PointPlan) -> float:
+    """By what share of its slot a trial outlasts it, as it makes whole passes over the rows; 0 without a mission."""
+    share = slots(plan) * plan.duration_s / plan.mission_s - 1 if plan.mission_s else 0
+    return share if share > 1e-9 else 0
+
+
 def meets(plan: PointPlan, effect: EffectRecord, age_s: float) -> bool:
     """Whether an effect acts throughout a trial that starts at this age."""
     return effect.onset_s <= age_s and age_s + plan.duration_s <= (effect.end_s or math.inf)

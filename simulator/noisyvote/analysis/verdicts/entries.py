@@ -15,7 +15,8 @@ trials did not meet is also taken to do none.
 | Deep fades that magnify a regressor's noise | The share of the time that the trials did not see, at the outage level.
   That is at most their whole part of the MSE |
 | Each declared site | The share of the mission in which it has a dangerous fault, at the worst harm |
-| Age | A steady state, or a mission |
+| Age | A steady state, or a mission. If whole passes over the rows outlast a trial's slot by some share, the upper
+  limit is raised by that share |
 | The worst nodes | Judging every set of them |
 | The circuit | Its being buildable, if the design is in Verilog |
 | The cheapest of several designs | Margins so wide that the named design breaks a limit in at most one sweep of 20 |

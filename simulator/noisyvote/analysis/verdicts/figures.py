@@ -13,6 +13,7 @@ import numpy as np
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.metrics import SUMS_OF, MetricEstimate, metric_estimate, percentile
+from noisyvote.analysis.estimates.mission import overrun, slots
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
@@ -93,6 +94,8 @@ class Figure:
         if unmet := self.trials.from_unmet_fades(self.loss.k, self.loss.metric, forecast.trials):
             entries.append(Entry(DEEP_FADES, Message.of("basis.deep_fades"), unmet))
         budget = UncertaintyBudget.of(self.trials.plan, value, entries)
+        if self._overrun:
+            budget = budget._replace(entries=(*budget.entries, self._past_the_slots(budget)))
         return budget if self.theory is None else self._holding_the_closed_form(budget, forecast)
 
     def _as_seen(self, by_chance: frozenset[str]) -> Estimate:
@@ -328,6 +331,25 @@ class Figure:
         relief = self._relief(sum(state.unseen_after(forecast.trials) for state in unmet))
         return Entry(AGE, Message.of("basis.mission", mission_s=plan.mission_s), margin, relief)
 
+    @cached_property
+    def _overrun(self) -> float:
+        """By what share the trials outlast their slots of the mission, if the loss changes with age."""
+        return overrun(self.trials.plan) if any(map(self.loss.is_moved_by, self.trials.states.unsettled)) else 0
+
+    def _past_the_slots(self, budget: UncertaintyBudget) -> Entry:
+        """The extra time dilutes the mission's own loss, and what lies past the mission's end adds a loss of its own."""
+        value, _, high = budget.interval
+        past_the_end = self._overrun / (1 + self._overrun) / slots(self.trials.plan)
+        harm = max((self.loss.harm(state) for state in self._states), default=0)
+        below = min(past_the_end * harm + self._overrun * value, value)
+        return self._overrun_entry._replace(above=self._overrun * high if high < math.inf else 0, below=max(below, 0))
+
+    @property
+    def _overrun_entry(self) -> Entry:
+        plan = self.trials.plan
+        remedy = Message.of("remedy.whole_passes", mission_s=slots(plan) * plan.duration_s)
+        return Entry(AGE, Message.of("basis.overrun", share=self._overrun), remedy=remedy)
+
     def _holding_the_closed_form(self, budget: UncertaintyBudget, forecast: Forecast) -> UncertaintyBudget:
         """The budget, widened if need be, so that its interval holds the closed form and that one's own margins."""
         assert self.theory is not None
@@ -395,14 +417,19 @@ class Figure:
         trials = self.trials
         if self.loss.metric in _WITH_NOISE and (reason := trials.unbounded(self.loss.k)):
             return reason
-        if self.loss.depends_on_queues:
-            if trials.states.is_overloaded:
-                return Message.of("undecided.overloaded")
-            if needed := trials.states.inferences_to_settle:
-                return Message.of("undecided.queues_not_settled", inferences=needed)
+        if self.loss.depends_on_queues and self._unsettled_queues:
+            return self._unsettled_queues
         if self.loss.metric == "detection_delay" and math.isinf(self.measured.high) and len(trials) > 1:
             return Message.of("undecided.faults_never_found")
         return None
+
+    @property
+    def _unsettled_queues(self) -> Message | None:
+        """Why the trials do not show the queues in a steady state; None if they do."""
+        if self.trials.states.is_overloaded:
+            return Message.of("undecided.overloaded")
+        needed = self.trials.states.inferences_to_settle
+        return Message.of("undecided.queues_not_settled", inferences=needed) if needed else None
 
 
 class PercentileFigure(Figure):
@@ -420,7 +447,8 @@ class PercentileFigure(Figure):
             above = reached.high - before.high if reached.high > before.high else 0
             return entry._replace(above=max(above, entry.above), below=max(before.low - reached.low, 0))
 
-        basis = self._obstacle or self._sampling(AS_RUN, self.measured.value, by_chance).basis
+        unsettled = self._unsettled_queues if self.loss.is_latency else None  # which a deadline still limits
+        basis = self._obstacle or unsettled or self._sampling(AS_RUN, self.measured.value, by_chance).basis
         entries = [with_margins(Entry(SAMPLING, basis, math.inf if self._obstacle else 0))]
         if not self._rows_without_margin:
             rows = effective_rows(self.loss, forecast.trials) * forecast.rows
@@ -432,6 +460,11 @@ class PercentileFigure(Figure):
                 states.append(state._replace(chance=min(state.unseen_after(forecast.trials), 1), never_fired=True))
                 entry = with_margins(entry._replace(above=0, is_statistical=False))
             entries.append(entry)
+        if self._overrun:  # it dilutes the share of the values on the far side of the percentile
+            share = METRICS[self.loss.metric].percentile or 0
+            diluted = (1 - share if self.loss.is_ceiling else share) * self._overrun / (1 + self._overrun)
+            states.append(State(AGE, math.inf, diluted, math.inf, reach=0, never_fired=True))
+            entries.append(with_margins(self._overrun_entry))
         entries += [self._trainings(forecast, value), self._age(forecast)]
         return UncertaintyBudget.of(self.trials.plan, value, entries)
 

@@ -48,7 +48,7 @@ def for_figure(figure: Figure, limit: float) -> Remedy:
     """Find out whether more trials, more rows or another change would decide a limit on a figure's loss."""
     budget = figure.budget()
     expected = budget.value if figure.theory is None else figure.theory
-    if figure.trials.states.inferences_to_settle and figure.loss.depends_on_queues:
+    if figure.trials.states.inferences_to_settle and (figure.loss.depends_on_queues or figure.loss.is_latency):
         needed = 2 * figure.trials.states.inferences_to_settle
         return from_entries(budget, limit)._replace(settings=(f"run.inferences={math.ceil(needed)}",))
     endless = figure.budget(Forecast(ENDLESS, ENDLESS, expected))
