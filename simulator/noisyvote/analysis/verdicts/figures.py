@@ -13,6 +13,7 @@ import numpy as np
 
 from noisyvote.analysis import intervals
 from noisyvote.analysis.estimates.metrics import SUMS_OF, MetricEstimate, metric_estimate, percentile
+from noisyvote.analysis.estimates.mission import overrun, slots
 from noisyvote.analysis.estimates.samples import TrialSamples
 from noisyvote.analysis.estimates.states import UNMET_AGES, State
 from noisyvote.analysis.intervals import ENOUGH_TRIALS, Dependence, Estimate
@@ -93,6 +94,8 @@ class Figure:
         if unmet := self.trials.from_unmet_fades(self.loss.k, self.loss.metric, forecast.trials):
             entries.append(Entry(DEEP_FADES, Message.of("basis.deep_fades"), unmet))
         budget = UncertaintyBudget.of(self.trials.plan, value, entries)
+        if self._overrun:
+            budget = budget._replace(entries=(*budget.entries, self._past_the_slots(budget)))
         return budget if self.theory is None else self._holding_the_closed_form(budget, forecast)
 
     def _as_seen(self, by_chance: frozenset[str]) -> Estimate:
@@ -152,13 +155,14 @@ class Figure:
         name = SUMS_OF.get(self.loss.metric, [self.loss.metric])[0]
         if not self.trials.has(self.loss.k, name):
             return np.zeros(0)
-        return np.array([sums.mean for sums in self.trials.series(self.loss.k, name).sums if sums.n])
+        means = np.array([sums.mean for sums in self.trials.series(self.loss.k, name).sums if sums.n])
+        return 1 - means if self.loss.is_complement and name == self.loss.required else means
 
     @property
     def _rows_hold_the_noise(self) -> bool:
         """Whether the rows' margin comes from observations that also hold the randomness of the hardware."""
         plan = self.trials.plan
-        if not self._for_new_rows or self.loss.row_ceiling < 1 or plan.is_weighted:
+        if not self._for_new_rows or self.loss.row_ceiling < 1 or plan.is_weighted or self.loss.metric == "energy_j":
             return False
         return plan.design_varies or self.trials.dependence(self.loss.k).persistence == 0
 
@@ -182,7 +186,7 @@ class Figure:
 
     @property
     def _rows_basis(self) -> Message:
-        return Message.of("basis.rows", rows=effective_rows(self.loss), is_mean=not self.loss.is_rate)
+        return Message.of("basis.rows", rows=effective_rows(self.loss), is_mean=self._grows_with_words)
 
     def _trainings(self, forecast: Forecast, value: float) -> Entry:
         """The spread between many trainings is part of the sampling. Between a few, it is itself uncertain."""
@@ -233,7 +237,7 @@ class Figure:
                     if name in self._extremes
                     else Message.of("basis.by_chance", chance=chance)
                 )
-                yield Entry(name, basis, chance * self._harm(states[name], forecast))
+                yield Entry(name, basis, chance * self._harm(states[name], forecast), self._relief(chance))
             elif self.theory is not None:
                 yield Entry(name, Message.of("basis.closed_form"))
             elif name in states:
@@ -247,13 +251,17 @@ class Figure:
 
     def _state(self, state: State, forecast: Forecast) -> Entry:
         """The harm that a state may do in the share of the time that no trial saw."""
-        if state.reach is None and state.is_rare and not self.loss.is_rate and forecast.trials < ENDLESS:
+        if state.reach is None and state.is_rare and self._grows_with_words and forecast.trials < ENDLESS:
             return Entry(state.name, Message.of("basis.unknown_reach"), math.inf)
         unseen = state.unseen_after(forecast.trials)
-        margin = unseen * self._harm(state, forecast)
+        margin, relief = unseen * self._harm(state, forecast), self._relief(unseen)
         if state.never_fired and unseen == state.chance:
-            return Entry(state.name, Message.of("basis.never_fired", chance=unseen), margin)
-        return Entry(state.name, Message.of("basis.state", unseen=unseen), margin, is_statistical=True)
+            return Entry(state.name, Message.of("basis.never_fired", chance=unseen), margin, relief)
+        return Entry(state.name, Message.of("basis.state", unseen=unseen), margin, relief, is_statistical=True)
+
+    def _relief(self, share: float) -> float:
+        """By how much the loss falls if there is none in this share of the time. Only a lower limit rests on that."""
+        return 0 if self.loss.is_ceiling else min(share, 1) * max(self.measured.value, 0)
 
     @cached_property
     def _extremes(self) -> dict[str, list["Figure"]]:
@@ -270,7 +278,7 @@ class Figure:
             for results in zip(*runs, strict=False):
                 samples = TrialSamples(trials.plan, results)
                 if measured := metric_estimate(samples, loss.k, loss.required):
-                    figures.append(Figure(Loss(samples, loss.k, loss.required), measured, False, []))
+                    figures.append(Figure(Loss(samples, loss.k, loss.requirement), measured, False, []))
             if figures:
                 found[state.name] = figures
         return found
@@ -295,24 +303,52 @@ class Figure:
         """No trial simulates a site's faults, so their share of the time counts in full."""
         if not state.chance:
             return Entry(state.name, Message.of("basis.cannot_move"))
+        relief = self._relief(state.chance)
         if math.isinf(state.chance):
-            return Entry(state.name, Message.of("basis.site_never_repaired"), math.inf, remedy=_MISSION)
-        if state.reach is None and not self.loss.is_rate:
-            return Entry(state.name, Message.of("basis.unlimited_words"), math.inf, remedy=Message.of("remedy.format"))
+            return Entry(state.name, Message.of("basis.site_never_repaired"), math.inf, relief, remedy=_MISSION)
+        if state.reach is None and self._grows_with_words:
+            remedy = Message.of("remedy.format")
+            return Entry(state.name, Message.of("basis.unlimited_words"), math.inf, relief, remedy=remedy)
         basis = Message.of("basis.site", share=state.chance)
-        return Entry(state.name, basis, state.chance * self.loss.harm(state), remedy=Message.of("remedy.site"))
+        return Entry(state.name, basis, state.chance * self.loss.harm(state), relief, remedy=Message.of("remedy.site"))
+
+    @property
+    def _grows_with_words(self) -> bool:
+        """Whether it is an error that has no limit unless the words have one."""
+        return METRICS[self.loss.metric].needs == "regression"
 
     def _age(self, forecast: Forecast) -> Entry:
         plan = self.trials.plan
         if plan.recorded_nodes:
             return Entry(AGE, Message.of("basis.test", duration_s=plan.duration_s))
         if not plan.mission_s:
-            if changing := [name for name in self.trials.states.unsettled if self.loss.is_moved_by(name)]:
-                return Entry(AGE, Message.of("basis.never_settles", effect=changing[0]), math.inf, remedy=_MISSION)
+            if changing := self.loss.changing:
+                basis = Message.of("basis.never_settles", effect=changing[0])
+                return Entry(AGE, basis, math.inf, self._relief(1), remedy=_MISSION)
             return Entry(AGE, Message.of("basis.steady"))
-        unmet = [state for state in self.trials.states.all if state.name == UNMET_AGES and self.loss.is_over_time]
+        unmet = [state for state in self.trials.states.all if state.name == UNMET_AGES]
         margin = sum(state.unseen_after(forecast.trials) * self.loss.harm(state) for state in unmet)
-        return Entry(AGE, Message.of("basis.mission", mission_s=plan.mission_s), margin)
+        relief = self._relief(sum(state.unseen_after(forecast.trials) for state in unmet))
+        return Entry(AGE, Message.of("basis.mission", mission_s=plan.mission_s), margin, relief)
+
+    @cached_property
+    def _overrun(self) -> float:
+        """By what share the trials outlast their slots of the mission, if the loss changes with age."""
+        return overrun(self.trials.plan) if any(map(self.loss.is_moved_by, self.trials.states.unsettled)) else 0
+
+    def _past_the_slots(self, budget: UncertaintyBudget) -> Entry:
+        """The extra time dilutes the mission's own loss, and what lies past the mission's end adds a loss of its own."""
+        value, _, high = budget.interval
+        past_the_end = self._overrun / (1 + self._overrun) / slots(self.trials.plan)
+        harm = max((self.loss.harm(state) for state in self._states), default=0)
+        below = min(past_the_end * harm + self._overrun * value, value)
+        return self._overrun_entry._replace(above=self._overrun * high if high < math.inf else 0, below=max(below, 0))
+
+    @property
+    def _overrun_entry(self) -> Entry:
+        plan = self.trials.plan
+        remedy = Message.of("remedy.whole_passes", mission_s=slots(plan) * plan.duration_s)
+        return Entry(AGE, Message.of("basis.overrun", share=self._overrun), remedy=remedy)
 
     def _holding_the_closed_form(self, budget: UncertaintyBudget, forecast: Forecast) -> UncertaintyBudget:
         """The budget, widened if need be, so that its interval holds the closed form and that one's own margins."""
@@ -381,14 +417,19 @@ class Figure:
         trials = self.trials
         if self.loss.metric in _WITH_NOISE and (reason := trials.unbounded(self.loss.k)):
             return reason
-        if self.loss.depends_on_queues:
-            if trials.states.is_overloaded:
-                return Message.of("undecided.overloaded")
-            if needed := trials.states.inferences_to_settle:
-                return Message.of("undecided.queues_not_settled", inferences=needed)
+        if self.loss.depends_on_queues and self._unsettled_queues:
+            return self._unsettled_queues
         if self.loss.metric == "detection_delay" and math.isinf(self.measured.high) and len(trials) > 1:
             return Message.of("undecided.faults_never_found")
         return None
+
+    @property
+    def _unsettled_queues(self) -> Message | None:
+        """Why the trials do not show the queues in a steady state; None if they do."""
+        if self.trials.states.is_overloaded:
+            return Message.of("undecided.overloaded")
+        needed = self.trials.states.inferences_to_settle
+        return Message.of("undecided.queues_not_settled", inferences=needed) if needed else None
 
 
 class PercentileFigure(Figure):
@@ -402,11 +443,12 @@ class PercentileFigure(Figure):
         def with_margins(entry: Entry) -> Entry:
             nonlocal reached
             before = reached
-            reached = percentile(self.trials, self.loss.metric, k, rows, states, forecast.trials)
+            reached = percentile(self.trials, self.loss.metric, k, rows, states, forecast.trials, self.loss.is_ceiling)
             above = reached.high - before.high if reached.high > before.high else 0
             return entry._replace(above=max(above, entry.above), below=max(before.low - reached.low, 0))
 
-        basis = self._obstacle or self._sampling(AS_RUN, self.measured.value, by_chance).basis
+        unsettled = self._unsettled_queues if self.loss.is_latency else None  # which a deadline still limits
+        basis = self._obstacle or unsettled or self._sampling(AS_RUN, self.measured.value, by_chance).basis
         entries = [with_margins(Entry(SAMPLING, basis, math.inf if self._obstacle else 0))]
         if not self._rows_without_margin:
             rows = effective_rows(self.loss, forecast.trials) * forecast.rows
@@ -418,6 +460,11 @@ class PercentileFigure(Figure):
                 states.append(state._replace(chance=min(state.unseen_after(forecast.trials), 1), never_fired=True))
                 entry = with_margins(entry._replace(above=0, is_statistical=False))
             entries.append(entry)
+        if self._overrun:  # it dilutes the share of the values on the far side of the percentile
+            share = METRICS[self.loss.metric].percentile or 0
+            diluted = (1 - share if self.loss.is_ceiling else share) * self._overrun / (1 + self._overrun)
+            states.append(State(AGE, math.inf, diluted, math.inf, reach=0, never_fired=True))
+            entries.append(with_margins(self._overrun_entry))
         entries += [self._trainings(forecast, value), self._age(forecast)]
         return UncertaintyBudget.of(self.trials.plan, value, entries)
 

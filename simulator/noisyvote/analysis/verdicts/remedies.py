@@ -14,7 +14,7 @@ from noisyvote.analysis.intervals import ENOUGH_TRIALS
 from noisyvote.analysis.intervals.weighted import ENOUGH_SAMPLES
 from noisyvote.analysis.verdicts.entries import ROWS, SAMPLING, Entry, UncertaintyBudget
 from noisyvote.analysis.verdicts.figures import ENDLESS, Figure, Forecast
-from noisyvote.analysis.verdicts.rows import effective_rows
+from noisyvote.analysis.verdicts.rows import effective_rows, rows_per_queue
 from noisyvote.scenario.schema.metrics import METRICS
 from noisyvote.scenario.schema.run import MAX_INFERENCES, MAX_TRIALS
 from noisyvote.wording import Message
@@ -48,7 +48,7 @@ def for_figure(figure: Figure, limit: float) -> Remedy:
     """Find out whether more trials, more rows or another change would decide a limit on a figure's loss."""
     budget = figure.budget()
     expected = budget.value if figure.theory is None else figure.theory
-    if figure.trials.states.inferences_to_settle and figure.loss.depends_on_queues:
+    if figure.trials.states.inferences_to_settle and (figure.loss.depends_on_queues or figure.loss.is_latency):
         needed = 2 * figure.trials.states.inferences_to_settle
         return from_entries(budget, limit)._replace(settings=(f"run.inferences={math.ceil(needed)}",))
     endless = figure.budget(Forecast(ENDLESS, ENDLESS, expected))
@@ -165,7 +165,7 @@ def _more_rows(figure: Figure, limit: float, expected: float) -> Remedy:
 
         factor = 2 * _least_factor(lambda rows: is_enough(ENDLESS, rows))
         trials = len(figure.trials) * _least_factor(lambda trials: is_enough(trials, factor))
-    needed = None if math.isinf(factor) else factor * effective_rows(figure.loss)
+    needed = None if math.isinf(factor) else factor * effective_rows(figure.loss) * rows_per_queue(figure.loss)
     advised = _rounded_up(trials) if needed and trials and trials <= MAX_TRIALS else None
     rows = next(entry for entry in figure.budget().entries if entry.source == ROWS)
     are_dependent = figure.trials.plan.subjects_per_row < _MOSTLY_INDEPENDENT
