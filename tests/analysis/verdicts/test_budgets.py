@@ -137,16 +137,18 @@ def test_the_advised_run_decides_five_nodes_that_are_often_down(seed, tmp_path):
     assert noisyvote.run(scenario, overrides=parse_overrides(first.remedy.split()), workers=1).passed
 
 
-def test_the_cheapest_of_thirty_bad_designs_is_named_in_at_most_one_sweep_of_twenty():
+@pytest.mark.parametrize(("side", "luckiest_of"), [("at_most", np.min), ("at_least", np.max)])
+def test_the_cheapest_of_thirty_bad_designs_is_named_in_at_most_one_sweep_of_twenty(side, luckiest_of):
     """Each design's true rate is its limit. Judged alone, one of the thirty passes in over a third of the sweeps."""
-    requirement, basis = Requirement(metric="error", at_most=0.01), Message.of("basis.steady")
+    requirement, basis = Requirement(metric="error", **{side: 0.01}), Message.of("basis.steady")
 
     def judgement(errors):
         value, low, high = clopper_pearson(errors / 5000, 5000)
         entry = Entry(SAMPLING, basis, high - value, value - low, is_statistical=True)
         return Judgement(requirement, "native", UncertaintyBudget(value, (entry,)))
 
-    luckiest = [judgement(errors) for errors in np.random.default_rng(0).binomial(5000, 0.01, (1000, 30)).min(axis=1)]
+    sweeps = np.random.default_rng(0).binomial(5000, 0.01, (1000, 30))
+    luckiest = [judgement(errors) for errors in luckiest_of(sweeps, axis=1)]
     assert np.mean([each.verdict == "passes" for each in luckiest]) > 1 / 3
     assert np.mean([among(each, 30, trials=1).verdict == "passes" for each in luckiest]) <= 1 / 20
 

@@ -144,3 +144,10 @@ def test_a_word_that_can_wrap_may_err_by_its_whole_span(tmp_path):
     judgement = only(recorded(tmp_path, targets[:, None], targets, "regression", 300, format=word), "mse", at_most=0.04)
     assert judgement.estimate.value < 0.001
     assert judgement.estimate.high > 0.195
+
+
+@pytest.mark.parametrize("rows", [1e12, 1e15, 1e18])
+def test_the_margins_of_very_many_rows_are_the_normal_ones(rows):
+    """The forecast of a remedy asks for so many."""
+    value, low, high = bounded_mean(0.3, 0.3**2 + 0.01**2, rows, 1)
+    assert (value - low, high - value) == pytest.approx([1.96 * 0.01 / rows**0.5] * 2, rel=0.001, abs=0)

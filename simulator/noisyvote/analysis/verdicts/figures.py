@@ -337,7 +337,7 @@ class Figure:
         return overrun(self.trials.plan) if any(map(self.loss.is_moved_by, self.trials.states.unsettled)) else 0
 
     def _past_the_slots(self, budget: UncertaintyBudget) -> Entry:
-        """The extra time dilutes the mission's own loss, and what lies past the mission's end adds a loss of its own."""
+        """The extra time dilutes the mission's own loss, and what lies past its end adds a loss of its own."""
         value, _, high = budget.interval
         past_the_end = self._overrun / (1 + self._overrun) / slots(self.trials.plan)
         harm = max((self.loss.harm(state) for state in self._states), default=0)

@@ -15,7 +15,7 @@ weights and 200 million multiplications. Networks cannot be written as Verilog, 
 `processor.chip` refuse them. So does `on_mismatch: record`.
 
 A classifier's largest output gives the class. A single output that can only lie from 0 to 1, as after a logistic, is
-the probability of the second class. Any other must be a score that is above 0 for that class, and below 0 for the first.
+the probability of the second class. Any other must be a score: above 0 for that class, and below 0 for the first.
 
 Runtimes differ on the same int8 file, so noisyvote follows one bit for bit: the reference kernels of TensorFlow Lite
 Micro. A quantised ONNX file runs in the same arithmetic, and can differ slightly from onnxruntime. A floating-point

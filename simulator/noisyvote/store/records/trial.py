@@ -133,8 +133,9 @@ class Ceiling(Record):
     worst_on_any_row: bool = False
 
 
-# Two of a regressor's `ClosedForm.bounds`: the MSE that the links' noise adds
 LOAD = "load"  # in `by_row`, where walks can queue: a row's service time times the rate of inferences
+
+# Two of a regressor's `ClosedForm.bounds`: the MSE that the links' noise adds
 AT_DEEPEST_FADE = "mse_at_deepest_fade"  # while each link is at its outage level
 FROM_DEEP_FADES = "mse_from_deep_fades"  # on average over time, in all deep fades together
 
