@@ -90,3 +90,10 @@ def test_a_sum_of_dead_nodes_is_not_called_available(tmp_path, limit):
     dead = [{"kind": "crash", "nodes": [0, 1, 2, 3]}]
     with pytest.raises(ScenarioError, match="answers even when every node is dead"):
         run(averaging(tmp_path, [AIR], faults=dead, requirements=[limit]))
+
+
+@pytest.mark.parametrize(("channel", "availability"), [(NOISE, [0]), (AIR, [])])
+def test_only_separate_links_report_an_availability(tmp_path, channel, availability):
+    dead = [{"kind": "crash", "nodes": [0, 1, 2, 3]}]
+    table = run(averaging(tmp_path, [channel], faults=dead, combiners=["native"])).results
+    assert table.query("metric == 'availability'").value.tolist() == availability

@@ -8,7 +8,7 @@ policy `optimal` chooses the bₖ and a exactly for each block of fades, for up 
   estimates.
 - A dead or late node sends nothing, and the others do not make up for it. A faulty word is sent as it is, even past
   `power`, and no guard can act on a sum.
-- The receiver answers even if no node sends, so `availability` and `unanswered` cannot be required.
+- The receiver answers even if no node sends, so `availability` is not reported and `unanswered` cannot be required.
 - `weights.csv` has each word's weight wₖ in the result, and no `gain`. With no fading bₖ = wₖσₖ / (a·hₖ), where σₖ is
   the word's standard deviation. Under `optimal`, a is the least that keeps every bₖ² within `power`.
 - Under fading, the closed form of the MSE and the rows of `weights.csv` are means over 8,192 sampled blocks. Half

@@ -107,7 +107,8 @@ def _of_combiner(trials: TrialSamples, k: int) -> Iterator[_Metric]:
     unanswered = trials.estimate("unanswered", trials.series(k, "unanswered"))
     theory = trials.forecast(k, "unanswered")
     yield "unanswered", unanswered, theory
-    yield "availability", unanswered.complement(), None if theory is None else 1 - theory
+    if not trials.plan.outline.get("medium"):  # a shared medium answers even when every node is dead
+        yield "availability", unanswered.complement(), None if theory is None else 1 - theory
     if trials.has(k, "silent"):
         yield from _outcomes(trials, k)
     if trials.has(k, "caught"):

@@ -46,7 +46,7 @@ METRICS = {
     "mse_noise": Metric("The rest of the MSE", "regression"),
     "abs_error_p99": Metric("The absolute error that 1 inference in 100 exceeds", "regression", percentile=0.99),
     "abs_error_p999": Metric("The absolute error that 1 inference in 1,000 exceeds", "regression", percentile=0.999),
-    "unanswered": Metric("Share of inferences for which no word arrived", is_rate=True),
+    "unanswered": Metric("Share of inferences that got no answer", is_rate=True),
     "availability": Metric("Share of inferences that were answered", is_rate=True),
     "silent": Metric("Share of inferences whose result a fault changed, with nothing flagged", "faults", is_rate=True),
     "detected": Metric("Share of inferences in which a node flagged an error", "faults", is_rate=True),
