@@ -91,15 +91,12 @@ def _outcome(outputs: Arena, column: Any, intact: Arena, lane: Any, found: Found
 
 
 @kernel
-def _copy_channels(step: Any, channels: range, source: Arena, target: Arena) -> bool:
-    """Copy these channels of a step's output from one arena to the other, and return whether that changed any."""
-    differs = False
+def _copy_channels(step: Any, channels: range, source: Arena, target: Arena) -> None:
+    """Copy these channels of a step's output from one arena to the other."""
     for position in range(step.height * step.width):
         for channel in channels:
             row = step.output_at + position * step.channels + channel
-            differs |= differ(load(source, row), load(target, row))
             store(target, row, load(source, row))
-    return differs
 
 
 @kernel
