@@ -118,7 +118,7 @@ def _weights(stored: StoredRun, finding: Finding) -> Iterator[Row]:
     for trial, result in enumerate(stored.trial_results(finding.plan)):
         design = result.design
         absent = [None] * finding.plan.nodes
-        gains = absent if finding.plan.outline.get("medium") else design.gains
+        gains = absent if finding.plan.has_shared_medium else design.gains
         for label, score in zip(finding.plan.labels, result.scores, strict=True):
             intercept = score.intercept if score.weights else None
             nodes = zip(score.weights or absent, gains, design.links, design.word_bits or absent, strict=True)

@@ -107,7 +107,7 @@ def _of_combiner(trials: TrialSamples, k: int) -> Iterator[_Metric]:
     unanswered = trials.estimate("unanswered", trials.series(k, "unanswered"))
     theory = trials.forecast(k, "unanswered")
     yield "unanswered", unanswered, theory
-    if not trials.plan.outline.get("medium"):  # a shared medium answers even when every node is dead
+    if not trials.plan.has_shared_medium:  # which answers even when every node is dead
         yield "availability", unanswered.complement(), None if theory is None else 1 - theory
     if trials.has(k, "silent"):
         yield from _outcomes(trials, k)
@@ -284,7 +284,7 @@ def _with_rare_faults(trials: TrialSamples, estimate: Estimate) -> Estimate:
         if not state.name.startswith("faults."):
             continue
         low -= state.unseen * value
-        if state.reach is None or (state.reach and (trials.plan.outline.get("medium") or not power)):
+        if state.reach is None or (state.reach and (trials.plan.has_shared_medium or not power)):
             high = math.inf
         elif state.reach:
             high += state.unseen * value * (1 + state.reach * math.sqrt(squared_gains / power)) ** 2

@@ -137,9 +137,8 @@ class PointPlan(Record):
     cautions: tuple[Message, ...]
     gains_are_fitted: bool  # whether they are made for the robust combiner
     prices: Prices | None
-    longest_s: (
-        float | None
-    )  # that a word can take without its design's `other_s`, where walks are timed and nothing else is random
+    # The longest that a word can take without its design's `other_s`, where walks are timed and nothing else is random
+    longest_s: float | None
     sites: tuple[SiteRecord, ...]
     outline: Outline
     assumptions: tuple[Message, ...] = ()  # of use
@@ -210,6 +209,11 @@ class PointPlan(Record):
     @property
     def labels(self) -> list[str]:
         return [combiner.label for combiner in self.combiners]
+
+    @property
+    def has_shared_medium(self) -> bool:
+        """Whether the nodes' words add up in one channel, in place of each having its own link."""
+        return bool(self.outline.get("medium"))
 
     @property
     def requires_fit(self) -> bool:

@@ -149,9 +149,8 @@ class ClosedForm(Record):
     variance_between: float = 0  # of the rows' mean squared errors
     unbounded: Message | None = None  # why the MSE does not exist, or may not
     rounding: float = 0  # the share of each value by which fixed point, or a sample of the fades, may move it
-    bounds: dict[
-        str, float
-    ] = {}  # the classification paper's that apply to this combiner on these rows, or those above
+    # The classification paper's bounds that apply to this combiner on these rows, or a regressor's two on deep fades
+    bounds: dict[str, float] = {}
 
 
 class CombinerResult(Record):
